@@ -1,0 +1,114 @@
+package routes
+
+import (
+	"errors"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+const maxHostLength = 253
+
+// SplitHost splits a Host header into the name that routes are matched by, in
+// lower case and with no final dot, and the port, which may be empty. It
+// reports false for anything but a plain name or an IP address.
+func SplitHost(header string) (name, port string, ok bool) {
+	name = header
+	if colon := strings.LastIndexByte(header, ':'); colon > strings.LastIndexByte(header, ']') {
+		name, port = header[:colon], header[colon+1:]
+		if len(port) > len("65535") || strings.ContainsFunc(port, func(r rune) bool { return r < '0' || r > '9' }) {
+			return "", "", false
+		}
+	}
+	name = strings.TrimSuffix(lowerASCII(name), ".")
+	if inner, found := strings.CutPrefix(name, "["); found {
+		inner, closed := strings.CutSuffix(inner, "]")
+		addr, err := netip.ParseAddr(inner)
+		return name, port, closed && err == nil && addr.Is6() && addr.Zone() == ""
+	}
+	return name, port, validName(name)
+}
+
+func validName(name string) bool {
+	previous := byte('.')
+	for i := range len(name) {
+		c := name[i]
+		letterOrDigit := 'a' <= c && c <= 'z' || '0' <= c && c <= '9'
+		if !letterOrDigit && c != '-' && c != '_' && (c != '.' || previous == '.') {
+			return false
+		}
+		previous = c
+	}
+	return previous != '.' && len(name) <= maxHostLength
+}
+
+// ParseHost reads a configured host name, which may begin with "*." to stand
+// for any one label.
+func ParseHost(text string) (string, error) {
+	rest, wildcard := strings.CutPrefix(text, "*.")
+	name, port, ok := SplitHost(rest)
+	if !ok || port != "" {
+		return "", errors.New("write a host name such as app.example.com or *.example.com, with no scheme, port or path")
+	}
+	if wildcard {
+		return "*." + name, nil
+	}
+	return name, nil
+}
+
+// Parent returns the host name less its first label.
+func Parent(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return parent
+}
+
+// ParseOrigin reads an origin and returns it as a browser would send it.
+func ParseOrigin(text string) (string, error) {
+	u, err := url.Parse(strings.TrimSuffix(text, "/"))
+	if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.User == nil && u.Path+u.RawQuery+u.Fragment == "" {
+		if name, port, ok := SplitHost(u.Host); ok {
+			return Origin(u.Scheme, name, port), nil
+		}
+	}
+	return "", errors.New("write an origin such as https://app.example.com, with no path or wildcard")
+}
+
+// Origin joins the parts of an origin, leaving out the scheme's default port.
+func Origin(scheme, host, port string) string {
+	if port == "" || scheme == "http" && port == "80" || scheme == "https" && port == "443" {
+		return scheme + "://" + host
+	}
+	return scheme + "://" + host + ":" + port
+}
+
+// ParseNetwork reads a CIDR block or a single address.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.Prefix(addr.BitLen())
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return network, errors.New("write a CIDR block such as 192.0.2.0/24, or one address")
+	}
+	return network.Masked(), nil
+}
+
+// ParseEmailDomain reads the domain of an email rule.
+func ParseEmailDomain(text string) (string, error) {
+	domain := lowerASCII(strings.TrimPrefix(text, "@"))
+	if !validName(domain) {
+		return "", errors.New("write a domain such as example.com, with no wildcard")
+	}
+	return domain, nil
+}
+
+// lowerASCII leaves other letters alone: Unicode folding would turn the Kelvin
+// sign into a k, and so one name into another.
+func lowerASCII(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, s)
+}

@@ -1,0 +1,99 @@
+package routes
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Canonical returns the form of an escaped path that routes and policies are
+// matched against. Every escape is decoded but %2F and %25, so the result has
+// the same segments as the input and is its own canonical form.
+func Canonical(escaped string) string {
+	return unescape(escaped, func(c byte) bool { return c != '/' && c != '%' }, "%25")
+}
+
+// unescape decodes the escapes of the wanted bytes, writes the others in upper
+// case, and writes stray in place of a percent sign that starts no escape.
+func unescape(s string, wanted func(byte) bool, stray string) string {
+	if !strings.Contains(s, "%") {
+		return s
+	}
+	var out strings.Builder
+	out.Grow(len(s))
+	for i := 0; i < len(s); i++ {
+		if s[i] != '%' {
+			out.WriteByte(s[i])
+			continue
+		}
+		c, ok := escapeAt(s, i)
+		switch {
+		case !ok:
+			out.WriteString(stray)
+			continue
+		case wanted(c):
+			out.WriteByte(c)
+		default:
+			out.WriteString(strings.ToUpper(s[i : i+3]))
+		}
+		i += 2
+	}
+	return out.String()
+}
+
+func escapeAt(s string, i int) (byte, bool) {
+	if i+2 >= len(s) {
+		return 0, false
+	}
+	c, err := strconv.ParseUint(s[i+1:i+3], 16, 8)
+	return byte(c), err == nil
+}
+
+// ParsePath reads a configured path, adding a missing first slash. It refuses
+// a path that apps could read in more than one way.
+func ParsePath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") {
+		text = "/" + text
+	}
+	path := Canonical(text)
+	switch {
+	case strings.Contains(path, "://"):
+		return "", errors.New("write only the path, such as /app; the host has a setting of its own")
+	case strings.ContainsAny(path, "*{}^"):
+		return "", errors.New("patterns are not supported; a prefix such as /app already covers all below it")
+	case strings.ContainsFunc(text, unicode.IsSpace):
+		return "", errors.New("separate paths with commas, and write a space as %20")
+	case !plain(path) || strings.ContainsFunc(path, unicode.IsControl):
+		return "", errors.New(`write a plain path such as /app, with none of ? # ; \ // %2F %25 and no . or .. segment`)
+	}
+	return path, nil
+}
+
+// ParsePrefix is ParsePath for a prefix, where a final slash means nothing.
+func ParsePrefix(text string) (string, error) {
+	path, err := ParsePath(text)
+	if path != "/" {
+		path = strings.TrimSuffix(path, "/")
+	}
+	return path, err
+}
+
+// Under reports whether a canonical path is the prefix or lies below it.
+func Under(path, prefix string) bool {
+	rest, found := strings.CutPrefix(path, prefix)
+	return found && (rest == "" || rest[0] == '/' || prefix == "/")
+}
+
+// Strip removes from an escaped path the segments that a prefix matched. The
+// rest keeps its bytes; it is empty or starts with a slash.
+func Strip(escaped, prefix string) string {
+	for range strings.Count(strings.TrimSuffix(prefix, "/"), "/") {
+		slash := strings.IndexByte(escaped[1:], '/')
+		if slash < 0 {
+			return ""
+		}
+		escaped = escaped[1+slash:]
+	}
+	return escaped
+}

@@ -1,0 +1,72 @@
+package routes
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Auth says whether a route needs sign-in. The zero Auth refuses everyone.
+type Auth int
+
+// The values of Auth.
+const (
+	AuthRefuse   Auth = iota
+	AuthRequired      // only people whom the Allow rules admit
+	AuthOptional      // everyone; the app is told of those who are signed in
+	AuthNone          // everyone; the app is told of no one
+)
+
+// Allow says which signed-in people are admitted. Any one match admits, and
+// the zero Allow admits no one.
+type Allow struct {
+	Anyone       bool
+	Groups       []string
+	Users        []string
+	EmailDomains []string // lower case
+}
+
+// Admits reports whether the rules admit a person. The email must be one that
+// the provider has verified, or empty.
+func (a *Allow) Admits(user, email string, groups []string) bool {
+	if a.Anyone || slices.Contains(a.Users, user) {
+		return true
+	}
+	for _, group := range a.Groups {
+		if slices.Contains(groups, group) {
+			return true
+		}
+	}
+	_, domain, found := strings.Cut(email, "@")
+	return found && slices.Contains(a.EmailDomains, lowerASCII(domain))
+}
+
+// A Policy says who may use a route. The zero Policy refuses everyone.
+type Policy struct {
+	Auth          Auth
+	Allow         Allow
+	PublicPaths   []string       // prefixes that skip sign-in
+	CIDRs         []netip.Prefix // if any, the client must be in one
+	Origins       []string       // other origins that may act with the cookie
+	ForwardGroups []string       // if any, the only groups that the app is told of
+	Provider      string         // where to sign in; empty for the default
+}
+
+// AdmitsAddress reports whether a client at addr may use the route.
+func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
+	return len(p.CIDRs) == 0 || Contains(p.CIDRs, addr)
+}
+
+// open reports whether all of the route can be had without sign-in.
+func (p *Policy) open() bool { return p.Auth == AuthNone || p.Auth == AuthOptional }
+
+// public reports whether the canonical path skips sign-in.
+func (p *Policy) public(path string) bool {
+	return p.Auth == AuthNone ||
+		slices.ContainsFunc(p.PublicPaths, func(prefix string) bool { return Under(path, prefix) })
+}
+
+// Contains reports whether addr is in one of the networks.
+func Contains(networks []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+}

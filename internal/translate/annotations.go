@@ -1,0 +1,139 @@
+// Package translate turns Kubernetes objects and their annotations into route
+// specs and endpoint lists. Its functions are pure.
+package translate
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const annotationPrefix = "gateway/"
+
+// placeKeys are the keys that make a route.
+var placeKeys = []string{"prefix", "exact", "subdomain", "host"}
+
+var knownKeys = append([]string{
+	"port", "strip-prefix", "share-with", "enabled",
+	"auth", "public-paths", "allow-groups", "allow-users", "allow-email-domains", "allow-cidrs", "allow-origins", "forward-groups",
+	"timeout", "connect-timeout", "idle-timeout", "total-timeout", "max-body",
+	"title", "description", "icon",
+}, placeKeys...)
+
+// A setting is one annotation: gateway/<key> or gateway/<key>.<route>.
+type setting struct{ key, route string }
+
+func (s setting) String() string {
+	if s.route == "" {
+		return annotationPrefix + s.key
+	}
+	return annotationPrefix + s.key + "." + s.route
+}
+
+// annotations are the gateway/ annotations of one object.
+type annotations struct {
+	values map[setting]string
+	// faults break every route of the object, because it cannot be told which
+	// route the mistake was meant for.
+	faults []string
+}
+
+func readAnnotations(all map[string]string) *annotations {
+	a := &annotations{values: map[setting]string{}}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if !IsOurs(name) {
+			continue
+		}
+		var s setting
+		s.key, s.route, _ = strings.Cut(name[len(annotationPrefix):], ".")
+		if !slices.Contains(knownKeys, s.key) || s.String() != name {
+			s.key = nearestKey(strings.ToLower(s.key))
+			a.faults = append(a.faults, fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, s))
+			// A misspelt place still marks out what to refuse.
+			if _, set := all[s.String()]; set || !slices.Contains(placeKeys, s.key) || !misspells(name, s) {
+				continue
+			}
+		}
+		a.values[s] = strings.TrimSpace(all[name])
+	}
+	return a
+}
+
+// IsOurs reports whether an annotation is meant for the gateway.
+func IsOurs(name string) bool {
+	return len(name) >= len(annotationPrefix) && strings.EqualFold(name[:len(annotationPrefix)], annotationPrefix)
+}
+
+// routeNames lists the routes that the annotations make, the unnamed one as "".
+func (a *annotations) routeNames() []string {
+	var names []string
+	for s := range a.values {
+		if slices.Contains(placeKeys, s.key) && !slices.Contains(names, s.route) {
+			names = append(names, s.route)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// checkSuffixes finds settings for a route that does not exist.
+func (a *annotations) checkSuffixes(names []string) {
+	var faults []string
+	for s := range a.values {
+		if s.route != "" && !slices.Contains(names, s.route) {
+			faults = append(faults, fmt.Sprintf("%s is for a route named %q, and there is none; correct the name, or add %s",
+				s, s.route, setting{"prefix", s.route}))
+		}
+	}
+	slices.Sort(faults)
+	a.faults = append(a.faults, faults...)
+}
+
+func misspells(name string, s setting) bool {
+	return editDistance(strings.ToLower(name), strings.ToLower(s.String())) <= 2
+}
+
+func nearestKey(key string) string {
+	return slices.MinFunc(knownKeys, func(a, b string) int { return editDistance(key, a) - editDistance(key, b) })
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := diagonal
+			if a[i] != b[j] {
+				replace++
+			}
+			diagonal, row[j+1] = row[j+1], min(replace, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+// splitList reads a JSON array, or items separated by commas or line breaks.
+func splitList(text string) ([]string, error) {
+	items := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' })
+	if strings.HasPrefix(text, "[") {
+		items = nil
+		if err := json.Unmarshal([]byte(text), &items); err != nil {
+			return nil, errors.New(`write a JSON array of strings such as ["a", "b"], or leave out the brackets`)
+		}
+	}
+	for i := range items {
+		items[i] = strings.TrimSpace(items[i])
+	}
+	items = slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	if len(items) == 0 {
+		return nil, errors.New("the list is empty; name at least one item, or remove the annotation")
+	}
+	return items, nil
+}

@@ -1,0 +1,149 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// maxFaults bounds how many of one object's mistakes are reported at a time.
+const maxFaults = 10
+
+// Options are the operator's settings that bear on translation.
+type Options struct {
+	Home              string // the host name of --url
+	AllowExternalName bool
+}
+
+// A Result is what one object contributes to the table.
+type Result struct {
+	Specs    []*routes.Spec
+	Problems []routes.Problem
+}
+
+// Service translates a Service. A route with a mistake is kept, with a Fault.
+// If a mistake leaves unclear where a route is, the places in the Service's
+// previous result are kept too.
+func Service(service *corev1.Service, previous Result, opts Options) Result {
+	source := sourceOf("Service", &service.ObjectMeta)
+	a := readAnnotations(service.Annotations)
+	names := a.routeNames()
+	a.checkSuffixes(names)
+	a.checkEmptyRules(names)
+	placeUnclear := len(a.faults) > 0
+
+	var drafts []draft
+	for _, name := range names {
+		r := &reader{annotations: a, route: name}
+		if !value(r, "enabled", true, parseBool) {
+			continue
+		}
+		place, clear := readPlace(r, &service.ObjectMeta, opts.Home)
+		if !clear {
+			// The Service's other routes would serve what this one was to guard.
+			placeUnclear = true
+			a.faults = append(a.faults, r.faults...)
+		}
+		spec := &routes.Spec{Source: source, Name: name, Place: place}
+		readServiceRoute(r, spec, service, opts)
+		if len(place.Hosts) > 0 && len(place.Prefixes)+len(place.Exact) > 0 {
+			drafts = append(drafts, draft{spec, r.faults})
+		}
+	}
+	if whole := (&reader{annotations: a}); value(whole, "enabled", true, parseBool) {
+		spec := &routes.Spec{Source: source, Policy: readPolicy(whole, routes.AuthRequired)}
+		drafts = append(drafts, draft{spec, whole.faults})
+	}
+	if placeUnclear && len(drafts) > 0 {
+		drafts = append(drafts, formerPlaces(source, drafts, previous)...)
+	}
+	result := finish(source, drafts, a.faults)
+	result.Problems = append(result.Problems, strayPublicPaths(result.Specs)...)
+	return result
+}
+
+func sourceOf(kind string, meta *metav1.ObjectMeta) routes.Source {
+	return routes.Source{
+		Kind:    kind,
+		Object:  routes.Object{Namespace: meta.Namespace, Name: meta.Name},
+		UID:     string(meta.UID),
+		Created: meta.CreationTimestamp.Unix(),
+	}
+}
+
+func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, opts Options) {
+	spec.Policy = readPolicy(r, routes.AuthRequired)
+	spec.ShareWith = list(r, "share-with", verbatim)
+	readForwarding(r, spec)
+
+	s, wanted, found := r.lookup("port")
+	var err error
+	if spec.Backend, err = backendOf(service, wanted, opts); err != nil && found {
+		r.fail(s, wanted, err)
+	} else if err != nil {
+		r.faults = append(r.faults, err.Error())
+	}
+}
+
+// A draft is a spec with the mistakes that concern it alone.
+type draft struct {
+	spec   *routes.Spec
+	faults []string
+}
+
+// formerPlaces keeps the places of the previous result that no draft has.
+func formerPlaces(source routes.Source, drafts []draft, previous Result) []draft {
+	var kept []draft
+	for _, old := range previous.Specs {
+		if old.Source == source && len(old.Hosts) > 0 && !slices.ContainsFunc(drafts, func(d draft) bool {
+			return slices.Equal(d.spec.Hosts, old.Hosts) && slices.Equal(d.spec.Prefixes, old.Prefixes) && slices.Equal(d.spec.Exact, old.Exact)
+		}) {
+			kept = append(kept, draft{spec: &routes.Spec{Source: source, Name: old.Name, Place: old.Place, ShareWith: old.ShareWith}})
+		}
+	}
+	return kept
+}
+
+// finish marks the drafts that are broken and reports each mistake once.
+func finish(source routes.Source, drafts []draft, shared []string) Result {
+	var result Result
+	for _, d := range drafts {
+		faults := slices.Concat(shared, d.faults)
+		if len(faults) > 0 {
+			d.spec.Fault, d.spec.Policy = faults[0], routes.Policy{}
+		}
+		result.Specs = append(result.Specs, d.spec)
+		for _, fault := range faults {
+			problem := routes.Problem{Source: source, Reason: routes.ReasonBroken, Message: fault}
+			if len(result.Problems) < maxFaults && !slices.Contains(result.Problems, problem) {
+				result.Problems = append(result.Problems, problem)
+			}
+		}
+	}
+	return result
+}
+
+// strayPublicPaths warns of public paths that no route of the object takes,
+// which is what comes of writing them as the app sees them.
+func strayPublicPaths(specs []*routes.Spec) []routes.Problem {
+	var claimed, public []string
+	for _, spec := range specs {
+		claimed = slices.Concat(claimed, spec.Prefixes, spec.Exact)
+		public = append(public, spec.Policy.PublicPaths...)
+	}
+	slices.Sort(public)
+	stray := slices.DeleteFunc(slices.Compact(public), func(path string) bool {
+		return slices.ContainsFunc(claimed, func(prefix string) bool { return routes.Under(path, prefix) || routes.Under(prefix, path) })
+	})
+	if len(stray) == 0 || len(claimed) == 0 {
+		return nil
+	}
+	return []routes.Problem{{Source: specs[0].Source, Reason: routes.ReasonIgnored, Message: fmt.Sprintf(
+		"gateway/public-paths names %.200s, which is outside the route; write the path as the client sees it, such as %s",
+		strings.Join(stray, ", "), claimed[0]+stray[0])}}
+}
