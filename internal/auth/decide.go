@@ -1,0 +1,190 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// A Verdict is the outcome of Decide. The zero Verdict refuses the request.
+type Verdict int
+
+// The verdicts.
+const (
+	Deny   Verdict = iota // signing in would not help
+	SignIn                // no usable identity was presented
+	Allow
+)
+
+// A Reason says why a verdict was reached. The zero Reason refuses.
+type Reason int
+
+// The reasons.
+const (
+	NotAdmitted Reason = iota // by the route's rules
+	NotAMember                // by the global rules
+	WrongAddress
+	CrossOrigin
+	AmbiguousPath
+	NoRoute
+	BrokenRoute
+	NoProvider
+	Unavailable // the store or the provider could not say who this is
+	SignedOut
+	BadToken
+	Admitted
+	Public
+	Preflight
+	reasonCount
+)
+
+var reasonNames = [reasonCount]string{
+	"not_admitted", "not_a_member", "wrong_address", "cross_origin", "ambiguous_path", "no_route", "broken_route",
+	"no_provider", "unavailable", "signed_out", "bad_token", "admitted", "public", "preflight",
+}
+
+func (r Reason) String() string { return reasonNames[r] }
+
+// A Decision is what to do with a request, and why.
+type Decision struct {
+	Reason Reason
+	Route  *routes.Route // nil if no route takes the URL
+	// Session is who asks, or nil. On an allowed request, the app is told.
+	Session *session.Session
+	// Bearer says that Session came from the Authorization header, which is
+	// then ours and not the app's.
+	Bearer bool
+	cause  error
+}
+
+// Verdict returns what the decision comes to.
+func (d *Decision) Verdict() Verdict {
+	switch d.Reason {
+	case Admitted, Public, Preflight:
+		return Allow
+	case SignedOut, BadToken:
+		return SignIn
+	default:
+		return Deny
+	}
+}
+
+// User returns the name of who asks, or "".
+func (d *Decision) User() string {
+	if d.Session == nil {
+		return ""
+	}
+	return d.Session.User
+}
+
+// Decide judges a request, given the table's match for its URL.
+func (g *Gate) Decide(ctx context.Context, r *Request, m routes.Match) Decision {
+	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
+	g.outcomes[d.Reason].Inc()
+	return d
+}
+
+// StillAllowed judges again a request that is under way, and counts nothing.
+func (g *Gate) StillAllowed(ctx context.Context, r *Request, m routes.Match, was *Decision) bool {
+	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
+	// The app goes on believing the identity that it was given.
+	return d.Verdict() == Allow && (was.Session == nil || d.Session != nil || m.Public)
+}
+
+// decide calls identify only where the answer matters. Until someone is known,
+// no step may depend on whether a protected route exists.
+func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Decision {
+	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
+	var policy *routes.Policy // nil if there is none to go by
+	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
+		policy = &m.Route.Policy
+	}
+
+	switch {
+	case policy != nil && (m.Public || policy.Auth == routes.AuthOptional):
+		if !policy.AdmitsAddress(r.Client) {
+			return because(WrongAddress)
+		}
+		if !m.Public {
+			if d := identify(); d.Session != nil && g.judge(r, m, policy, &d) == Admitted {
+				d.Reason, d.Route = Admitted, m.Route
+				return d
+			}
+		}
+		return because(Public)
+	case !m.Guarded && (len(g.Providers) == 0 || !g.underHome(r.Hostname)):
+		// There is nothing to hide here, and maybe no way to sign in.
+		if m.Ambiguous {
+			return because(AmbiguousPath)
+		}
+		return because(NoRoute)
+	case r.isPreflight():
+		if policy != nil && slices.Contains(policy.Origins, r.header("Origin")) && policy.AdmitsAddress(r.Client) {
+			return because(Preflight)
+		}
+		return because(CrossOrigin)
+	}
+
+	d := identify()
+	d.Route = m.Route
+	if d.Session != nil {
+		d.Reason = g.judge(r, m, policy, &d)
+	}
+	return d
+}
+
+// judge applies the rules to someone who is known.
+func (g *Gate) judge(r *Request, m routes.Match, policy *routes.Policy, d *Decision) Reason {
+	switch {
+	case !admits(&g.Allow, &d.Session.Identity):
+		return NotAMember
+	case m.Ambiguous:
+		return AmbiguousPath
+	case m.Route == nil:
+		return NoRoute
+	case policy == nil:
+		return BrokenRoute
+	case !d.Bearer && r.actsWithCookie() && r.isCrossOrigin() && !slices.Contains(policy.Origins, r.header("Origin")):
+		return CrossOrigin
+	case !policy.AdmitsAddress(r.Client):
+		return WrongAddress
+	case !admits(&policy.Allow, &d.Session.Identity):
+		return NotAdmitted
+	}
+	return Admitted
+}
+
+func admits(rules *routes.Allow, id *session.Identity) bool {
+	return rules.Admits(id.User, id.VerifiedEmail(), id.Groups)
+}
+
+// identify returns a Decision with a Session, or with the reason that it has none.
+func (g *Gate) identify(ctx context.Context, r *Request) Decision {
+	if len(g.Providers) == 0 {
+		return Decision{Reason: NoProvider}
+	}
+	s, err := g.sessionOf(ctx, r)
+	if err == nil {
+		return Decision{Session: s}
+	}
+	scheme, token, _ := strings.Cut(r.header("Authorization"), " ")
+	switch {
+	case !errors.Is(err, session.ErrEnded) && !errors.Is(err, errNoCookie):
+		return Decision{Reason: Unavailable, cause: err}
+	case g.Bearers == nil || !strings.EqualFold(scheme, "Bearer"):
+		return Decision{Reason: SignedOut, cause: err}
+	}
+	s, err = g.Bearers.VerifyBearer(ctx, strings.TrimSpace(token))
+	switch {
+	case errors.Is(err, provider.ErrUnavailable):
+		return Decision{Reason: Unavailable, cause: err}
+	case err != nil:
+		return Decision{Reason: BadToken, cause: err}
+	}
+	return Decision{Session: s, Bearer: true}
+}

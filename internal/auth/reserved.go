@@ -1,0 +1,136 @@
+package auth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// The reserved paths, below the base path. The callback is the base path itself.
+const (
+	startPath       = "/start"
+	fragmentPath    = "/fragment"
+	handoffPath     = "/handoff"
+	logoutPath      = "/logout"
+	signedOutPath   = "/signed-out"
+	backChannelPath = "/backchannel-logout"
+	userInfoPath    = "/userinfo"
+)
+
+// Reserved reports whether an escaped path is the gateway's own. No such
+// request ever reaches an app.
+func (g *Gate) Reserved(path string) bool { return routes.Under(routes.Canonical(path), g.basePath) }
+
+// StartURL returns where a front proxy that cannot relay our redirect should
+// send the browser.
+func (g *Gate) StartURL(r *Request) string {
+	path := startPath
+	if g.KeepFragments && r.isFromBrowser() {
+		path = fragmentPath
+	}
+	return g.at(r.origin(), path) + "?rd=" + url.QueryEscape(r.url())
+}
+
+// ServeReserved answers a request for a reserved path. The wire request gives
+// only its context and body.
+func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Request) {
+	if len(g.Providers) == 0 {
+		g.Explain(w, r, &Decision{Reason: NoProvider})
+		return
+	}
+	ctx := wire.Context()
+	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	switch strings.TrimSuffix(routes.Canonical(r.Path)[len(g.basePath):], "/") {
+	case "":
+		g.callback(ctx, w, r, query)
+	case startPath:
+		g.start(ctx, w, r, query)
+	case fragmentPath:
+		g.keepFragment(w, r, query)
+	case handoffPath:
+		g.acceptHandoff(w, r, query)
+	case logoutPath:
+		g.logout(ctx, w, r, query)
+	case signedOutPath:
+		g.signedOut(ctx, w, r, query)
+	case backChannelPath:
+		g.backChannelLogout(w, r, wire)
+	case userInfoPath:
+		g.userInfo(ctx, w, r)
+	default:
+		d := g.Decide(ctx, r, routes.Match{})
+		g.Refuse(ctx, w, r, &d)
+	}
+}
+
+func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+	if query.Has("handoff") {
+		g.offerHandoff(ctx, w, r, query.Get("handoff"))
+		return
+	}
+	to, at, err := g.returnURL(r, query.Get("rd"))
+	switch {
+	case err != nil:
+		g.fail(w, r, "bad_return_url", err, pages.Page{Status: http.StatusBadRequest, Title: "This sign-in link is not valid",
+			Text: "The address that it would return to was refused.", Detail: err.Error(), Advice: "Open the app's own address instead."})
+	case g.scopeOf(at.host) != g.scopeOf(r.Hostname):
+		// That host needs a cookie of its own, so the sign-in must begin there.
+		g.redirect(w, r, g.at(at, startPath)+"?rd="+url.QueryEscape(to))
+	case g.requireTicket(ctx, w, r, to) != nil:
+		g.redirect(w, r, to)
+	}
+}
+
+// requireTicket returns the ticket of a live session. If there is none it
+// answers the request, by a sign-in that comes back to returnTo where it can.
+func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *Request, returnTo string) *session.Ticket {
+	ticket, _, err := g.liveTicket(ctx, r)
+	switch {
+	case err == nil:
+		return ticket
+	case !errors.Is(err, session.ErrEnded) && !errors.Is(err, errNoCookie):
+		g.Explain(w, r, &Decision{Reason: Unavailable, cause: err})
+	case r.IsNavigation():
+		g.beginLogin(ctx, w, r, login{Return: returnTo}, errors.Is(err, errNoCookie))
+	default:
+		g.Explain(w, r, &Decision{Reason: SignedOut})
+	}
+	return nil
+}
+
+// keepFragment has the browser add the #fragment, which only it knows, to the
+// return URL. Redirects keep a fragment, but a provider's form loses it.
+func (g *Gate) keepFragment(w http.ResponseWriter, r *Request, query url.Values) {
+	r.Reply(w, pages.Page{Status: http.StatusOK, Title: "Signing you in",
+		Actions: []pages.Action{{Label: "Continue", URL: g.at(r.origin(), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))}},
+		Script:  `location.replace(document.querySelector("nav a").href + encodeURIComponent(location.hash))`})
+}
+
+func (g *Gate) userInfo(ctx context.Context, w http.ResponseWriter, r *Request) {
+	d := g.identify(ctx, r)
+	if d.Session != nil && !admits(&g.Allow, &d.Session.Identity) {
+		d.Reason = NotAMember
+	}
+	if d.Session == nil || d.Reason == NotAMember {
+		g.Explain(w, r, &d)
+		return
+	}
+	pages.Private(w.Header(), r.ID)
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(http.StatusOK)
+	_ = json.NewEncoder(w).Encode(struct { // the client may have left
+		User    string    `json:"user"`
+		Email   string    `json:"email"`
+		Groups  []string  `json:"groups"`
+		Expires time.Time `json:"expires"`
+	}{d.Session.User, d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires})
+}

@@ -1,0 +1,136 @@
+// Package pages writes the gateway's own answers: HTML for browsers, and the
+// same words as plain text for everyone else.
+package pages
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// bodyWait is how long a client may take over a body that no app will get.
+const bodyWait = 10 * time.Second
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed style.css
+	style string
+
+	layout = template.Must(template.New("page").Funcs(template.FuncMap{
+		"style": func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own file
+	}).Parse(pageHTML))
+	basePolicy = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; img-src data:; style-src " + digest(style)
+)
+
+// A Page tells a person what happened and what to do. All its text is escaped.
+type Page struct {
+	Status  int
+	Title   string
+	Text    string // what happened
+	Detail  string // the cause, for whoever can put it right
+	Advice  string // what to do
+	Actions []Action
+	// Content and Script must come from the program, never from a request.
+	Content template.HTML
+	Script  template.JS
+}
+
+// Starting is the answer until the first route table is in force.
+var Starting = Page{Status: http.StatusServiceUnavailable, Title: "The gateway is starting",
+	Text: "It has not read its routes yet.", Advice: "Try again in a moment."}
+
+// An Action is a link or, if Post is set, a button that submits to the URL.
+type Action struct {
+	Label string
+	URL   string
+	Post  bool
+}
+
+// Write sends the page, in the form that the request's headers ask for.
+func (p Page) Write(w http.ResponseWriter, request http.Header, requestID string) {
+	header := w.Header()
+	Private(header, requestID)
+	header.Set("X-Content-Type-Options", "nosniff")
+	var body bytes.Buffer
+	if strings.Contains(request.Get("Accept"), "text/html") {
+		policy := basePolicy
+		if p.Script != "" {
+			policy += "; connect-src 'self'; script-src " + digest(string(p.Script))
+		}
+		header.Set("Content-Type", "text/html; charset=utf-8")
+		header.Set("Content-Security-Policy", policy)
+		header.Set("Referrer-Policy", "same-origin")
+		p.writeHTML(&body, requestID)
+	} else {
+		header.Set("Content-Type", "text/plain; charset=utf-8")
+		p.writeText(&body, requestID)
+	}
+	header.Set("Content-Length", strconv.Itoa(body.Len()))
+	w.WriteHeader(p.Status)
+	_, _ = body.WriteTo(w) // the client may have left
+}
+
+func (p Page) writeHTML(body *bytes.Buffer, requestID string) {
+	view := struct {
+		Page
+		RequestID string
+		ScriptTag template.HTML
+	}{Page: p, RequestID: requestID}
+	if p.Script != "" {
+		view.ScriptTag = template.HTML("<script>" + p.Script + "</script>") //nolint:gosec // from the program
+	}
+	if err := layout.Execute(body, view); err != nil {
+		panic(err) // only a mistake in the template can fail
+	}
+}
+
+func (p Page) writeText(body *bytes.Buffer, requestID string) {
+	fmt.Fprintf(body, "%d %s\n", p.Status, p.Title)
+	for _, line := range []string{p.Text, p.Detail, p.Advice} {
+		if line != "" {
+			fmt.Fprintln(body, line)
+		}
+	}
+	for _, action := range p.Actions {
+		fmt.Fprintf(body, "%s: %s\n", action.Label, action.URL)
+	}
+	fmt.Fprintf(body, "Request ID: %s\n", requestID)
+}
+
+// Redirect sends the browser to location, which it does not alter.
+func Redirect(w http.ResponseWriter, status int, location, requestID string) {
+	Private(w.Header(), requestID)
+	w.Header().Set("Location", location)
+	w.WriteHeader(status)
+}
+
+// BoundBody prepares to answer a request ourselves. Left alone, net/http would
+// wait for the request's body, without limit, before it sent the answer.
+func BoundBody(w http.ResponseWriter, wire *http.Request) {
+	if wire.ContentLength == 0 {
+		return
+	}
+	if wire.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyWait)) // fails only once the client is gone
+}
+
+// Private marks an answer as the gateway's own, and as not for any cache.
+func Private(header http.Header, requestID string) {
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Request-Id", requestID)
+}
+
+func digest(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

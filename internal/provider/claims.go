@@ -1,0 +1,151 @@
+package provider
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/session"
+)
+
+const maxNameBytes = 1024
+
+// EmailTrust says when an email address counts as verified.
+type EmailTrust int
+
+// The values of EmailTrust.
+const (
+	TrustVerified     EmailTrust = iota // only if email_verified is true
+	TrustUnlessDenied                   // unless email_verified is false
+	TrustAlways
+)
+
+// A Mapping says which claims make up an identity. Each name is tried as a
+// literal key first, then as a dotted path.
+type Mapping struct {
+	User string
+	// UserFlag is the flag that sets User, for error messages.
+	UserFlag string
+	Groups   []string
+	Email    EmailTrust
+}
+
+// claims are the members of a JSON object. Providers send any shape, so each
+// is decoded only when it is asked for, and never fails.
+type claims map[string]json.RawMessage
+
+func object(raw []byte) claims {
+	var c claims
+	if json.Unmarshal(raw, &c) != nil {
+		return nil
+	}
+	return c
+}
+
+// find returns nil for a claim that is absent or null.
+func (c claims) find(name string) json.RawMessage {
+	if raw := c[name]; raw != nil && string(raw) != "null" {
+		return raw
+	}
+	// A key on the way may hold dots itself, as a Keycloak client ID can.
+	for i := range len(name) {
+		if name[i] == '.' {
+			if raw := object(c[name[:i]]).find(name[i+1:]); raw != nil {
+				return raw
+			}
+		}
+	}
+	return nil
+}
+
+// text reads a string, a number or a boolean, alone or as an array's only item.
+func text(raw json.RawMessage) string {
+	var s string
+	var items []json.RawMessage
+	switch {
+	case len(raw) == 0 || raw[0] == '{' || json.Unmarshal(raw, &s) == nil:
+		return s
+	case json.Unmarshal(raw, &items) != nil:
+		return string(raw)
+	case len(items) == 1 && items[0][0] != '[':
+		return text(items[0])
+	}
+	return ""
+}
+
+// texts reads an array, a single value, or the keys of an object.
+func texts(raw json.RawMessage) []string {
+	if members := object(raw); members != nil {
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(key string) bool {
+			value := string(members[key])
+			return key == "" || value == "false" || value == "null"
+		})
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(raw, &items) != nil {
+		items = []json.RawMessage{raw}
+	}
+	var all []string
+	for _, item := range items {
+		if s := text(item); s != "" {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// first returns the first source that has the claim, or nil.
+func first(sources []claims, name string) claims {
+	for _, source := range sources {
+		if source.find(name) != nil {
+			return source
+		}
+	}
+	return nil
+}
+
+// complete reports whether c has all that the user endpoint could add.
+func (m Mapping) complete(c claims) bool {
+	return !slices.ContainsFunc(append([]string{m.User, "email"}, m.Groups...), func(name string) bool { return c.find(name) == nil })
+}
+
+// identity takes each claim from the first source that has it.
+func (m Mapping) identity(sources ...claims) (session.Identity, error) {
+	id := session.Identity{Subject: text(sources[0]["sub"]), User: text(first(sources, m.User).find(m.User))}
+	if id.User == "" || len(id.User) > maxNameBytes {
+		var names []string
+		for _, source := range sources {
+			names = slices.AppendSeq(names, maps.Keys(source))
+		}
+		slices.Sort(names)
+		return id, &ClaimError{fmt.Sprintf("the provider sent no usable %q claim; set %s to one that it sends: %.500s",
+			m.User, m.UserFlag, strings.Join(slices.Compact(names), ", "))}
+	}
+	if email := text(first(sources, "email")["email"]); len(email) <= maxNameBytes {
+		id.Email, id.EmailVerified = email, email != "" && m.Email.accepts(email, sources)
+	}
+	if m.User == "email" && !id.EmailVerified {
+		return id, &ClaimError{fmt.Sprintf("the user name is the email address %q, which the provider has not verified; verify it there, then sign in again", id.User)}
+	}
+	for _, name := range m.Groups {
+		source := first(sources, name)
+		id.Groups = append(id.Groups, texts(source.find(name))...)
+		// The token names a URL that has the groups. We call no URL on a token's word.
+		if source == nil && (object(sources[0]["_claim_names"])[name] != nil || text(sources[0]["hasgroups"]) == "true") {
+			id.GroupsWithheld = true
+		}
+	}
+	return id, nil
+}
+
+func (t EmailTrust) accepts(email string, sources []claims) bool {
+	for _, source := range sources {
+		// The flag counts only beside the address that it speaks of.
+		if verified := source.find("email_verified"); verified != nil && text(source["email"]) == email {
+			return t == TrustAlways || strings.EqualFold(text(verified), "true")
+		}
+	}
+	return t != TrustVerified
+}

@@ -1,0 +1,116 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+)
+
+const (
+	// discoveryRetry keeps signed-out traffic from hammering a provider that is down.
+	discoveryRetry = time.Second
+	// discoveryMaxAge is also how long a key that was withdrawn is still believed.
+	discoveryMaxAge = time.Hour
+)
+
+// metadata is what discovery found.
+type metadata struct {
+	fetched     time.Time
+	endpoint    oauth2.Endpoint
+	userURL     string
+	logoutURL   string
+	idTokens    *oidc.IDTokenVerifier
+	logoutToken *oidc.IDTokenVerifier
+	bearers     *oidc.IDTokenVerifier
+}
+
+// Discover fetches the provider's metadata unless it is known already. Nothing
+// depends on its being called: each use of the provider does the same.
+func (p *OIDC) Discover(ctx context.Context) error {
+	_, err := p.metadata(ctx)
+	return err
+}
+
+func (p *OIDC) metadata(ctx context.Context) (*metadata, error) {
+	known := p.known.Load()
+	if known != nil && time.Since(known.fetched) < discoveryMaxAge {
+		return known, nil
+	}
+	done := p.discovering.DoChan("", func() (any, error) { return nil, p.rediscover() })
+	if known != nil {
+		return known, nil
+	}
+	select {
+	case result := <-done:
+		return p.known.Load(), result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// rediscover runs alone, so it owns lastTry and lastError.
+func (p *OIDC) rediscover() error {
+	if time.Since(p.lastTry) >= discoveryRetry {
+		var found *metadata
+		if found, p.lastError = p.discover(); p.lastError == nil {
+			p.known.Store(found)
+		}
+		p.lastTry = time.Now()
+	}
+	return p.lastError
+}
+
+func (p *OIDC) discover() (*metadata, error) {
+	found, err := oidc.NewProvider(oidc.ClientContext(context.Background(), p.client), p.config.Issuer)
+	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
+		return nil, fmt.Errorf("%w; the issuer must match exactly, final slash included", mismatch)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("discovery at %s: %.300s", p.config.Issuer, err.Error())
+	}
+	var document struct {
+		KeysURL     string   `json:"jwks_uri"`
+		LogoutURL   string   `json:"end_session_endpoint"`
+		AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
+	}
+	if err := found.Claims(&document); err != nil {
+		return nil, fmt.Errorf("discovery at %s: %w", p.config.Issuer, err)
+	}
+	m := &metadata{fetched: time.Now(), endpoint: found.Endpoint(), userURL: found.UserInfoEndpoint(), logoutURL: p.public(document.LogoutURL)}
+	if m.endpoint.AuthURL == "" || m.endpoint.TokenURL == "" || document.KeysURL == "" {
+		return nil, fmt.Errorf("discovery at %s: the document lacks authorization_endpoint, token_endpoint or jwks_uri", p.config.Issuer)
+	}
+	m.endpoint.AuthURL = p.public(m.endpoint.AuthURL)
+
+	// Left unset, x/oauth2 tries both styles, and so sends a one-time code twice.
+	m.endpoint.AuthStyle = oauth2.AuthStyleInHeader
+	if slices.Contains(document.AuthMethods, "client_secret_post") && !slices.Contains(document.AuthMethods, "client_secret_basic") {
+		m.endpoint.AuthStyle = oauth2.AuthStyleInParams
+	}
+
+	verifier := func(keys *keyCache, config oidc.Config) *oidc.IDTokenVerifier {
+		client := &http.Client{Timeout: callTimeout, Transport: keys}
+		return found.VerifierContext(oidc.ClientContext(context.Background(), client), &config)
+	}
+	m.idTokens = verifier(p.ownKeys, oidc.Config{ClientID: p.config.ClientID})
+	m.logoutToken = verifier(p.throttledKeys, oidc.Config{ClientID: p.config.ClientID})
+	m.bearers = verifier(p.throttledKeys, oidc.Config{SkipClientIDCheck: true})
+	return m, nil
+}
+
+// public undoes the internal URL in an endpoint that is meant for browsers:
+// some providers build their metadata from the address at which it was asked for.
+func (p *OIDC) public(endpoint string) string {
+	u, err := url.Parse(endpoint)
+	if err != nil || p.internal == nil {
+		return endpoint
+	}
+	return rebase(u, p.internal, p.issuer).String()
+}

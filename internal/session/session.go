@@ -1,0 +1,91 @@
+// Package session holds the record of a sign-in, and the stores that keep it.
+// The JSON names in this package are a stored format: they never change.
+package session
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+)
+
+// ErrEnded means that the session is over, and a new sign-in would help. Any
+// other error from a Store means that the store could not tell.
+var ErrEnded = errors.New("the session has ended")
+
+// An Identity is what the provider says of a person.
+type Identity struct {
+	Subject       string   `json:"sub,omitempty"`
+	User          string   `json:"user"`
+	Email         string   `json:"email,omitempty"`
+	EmailVerified bool     `json:"verified,omitempty"`
+	Groups        []string `json:"groups,omitempty"`
+	// GroupsWithheld says that the provider left the groups out for their
+	// number, as Entra does.
+	GroupsWithheld bool `json:"withheld,omitempty"`
+}
+
+// VerifiedEmail returns the address if it can be relied on, else "".
+func (i *Identity) VerifiedEmail() string {
+	if !i.EmailVerified {
+		return ""
+	}
+	return i.Email
+}
+
+// A Session is one sign-in, shared by every host. It never changes; a refresh
+// makes a new value with the same ID.
+type Session struct {
+	ID       string    `json:"id"`
+	Expires  time.Time `json:"expires"`
+	Created  time.Time `json:"created,omitzero"`
+	Identity `json:"identity,omitzero"`
+	// ProviderSession is the provider's sid claim.
+	ProviderSession string `json:"sid,omitempty"`
+}
+
+// New starts a session for what the provider granted.
+func New(grant *Grant, lifetime time.Duration) *Session {
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	return &Session{
+		ID:              strings.ToLower(rand.Text()), // also a valid Kubernetes name
+		Created:         now,
+		Expires:         now.Add(lifetime),
+		Identity:        grant.Identity,
+		ProviderSession: grant.ProviderSession,
+	}
+}
+
+// A Ticket is what the cookie holds: a session's ID and expiry, and as much
+// of the rest as its store does not keep.
+type Ticket Session
+
+// Tokens are the provider's tokens that outlive the sign-in.
+type Tokens struct {
+	ID      string `json:"id,omitempty"` // the hint for signing out at the provider
+	Refresh string `json:"refresh,omitempty"`
+}
+
+// A Grant is the outcome of a sign-in or a refresh at the provider.
+type Grant struct {
+	Identity        Identity
+	ProviderSession string
+	Tokens          Tokens
+}
+
+// A Selector picks the sessions of one provider session if that is set, else
+// those of one subject.
+type Selector struct{ ProviderSession, Subject string }
+
+// A Store keeps sessions.
+type Store interface {
+	// Create keeps a new session and returns what its cookie should hold.
+	Create(ctx context.Context, s *Session, tokens Tokens) (*Ticket, error)
+	// Lookup returns the session of a ticket that was validly sealed.
+	Lookup(ctx context.Context, ticket *Ticket) (*Session, error)
+	// End ends a session, and returns its ID token if the store has it.
+	End(ctx context.Context, ticket *Ticket) (idToken string, err error)
+	// EndAll ends the selected sessions.
+	EndAll(ctx context.Context, selected Selector) error
+}
