@@ -1,0 +1,158 @@
+// Package forwardauth is the door for other proxies: they describe a request,
+// and it tells them whether to let it through and in whose name.
+package forwardauth
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// A Handler answers checks.
+type Handler struct {
+	Gate           *auth.Gate
+	Scheme         string // that browsers see, where a check does not tell
+	TrustedProxies []netip.Prefix
+	// AllowUnrouted admits those who are signed in where no route matches.
+	AllowUnrouted bool
+	// Rules, if set, take the place of the table, and every path is a check in
+	// Traefik's dialect. This is how traefik-forward-auth behaves.
+	Rules func(*auth.Request) routes.Match
+	Log   *slog.Logger
+}
+
+var (
+	ordinary = &dialect{read: readOrdinary}
+	dropIn   = &dialect{read: readDropIn}
+
+	unrouted = &routes.Route{Spec: routes.Spec{
+		Source: routes.Source{Object: routes.Object{Namespace: "-", Name: "unrouted"}},
+		Policy: routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}},
+	}}
+)
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
+	pages.BoundBody(w, wire)
+	r := &auth.Request{ID: auth.NewRequestID(), Scheme: h.Scheme, Header: wire.Header,
+		Client: auth.ClientAddress(wire.Header["X-Forwarded-For"], h.TrustedProxies)}
+	c, ok := h.classify(wire)
+	if !ok {
+		r.Reply(w, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
+			Advice: "Use /, /nginx or /envoy/, alone or after /service/<namespace>/<name>."})
+		return
+	}
+	// Only an allowed check may answer 2xx: any such status lets the request through.
+	refusal := w
+	if c.dialect != ordinary {
+		refusal = &refusalWriter{w, c.dialect.statusOnly}
+	}
+	if err := c.dialect.read(wire, c.rest, r); err != nil {
+		h.Log.Warn("check refused", "error", err, "peer", wire.RemoteAddr, "request_id", r.ID)
+		r.Reply(refusal, pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
+			Detail: err.Error(), Advice: "Send this page to whoever runs this site."})
+		return
+	}
+	if err := r.Parse(); err != nil {
+		r.RefuseMalformed(refusal, err)
+		return
+	}
+	table := h.Gate.Table()
+	switch {
+	case table == nil:
+		r.Reply(refusal, pages.Starting)
+	case h.Gate.Reserved(r.Path) && c.dialect.statusOnly:
+		h.Log.Warn("check refused", "error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
+		refusal.WriteHeader(http.StatusForbidden)
+	case h.Gate.Reserved(r.Path):
+		h.Gate.ServeReserved(refusal, r, wire)
+	case !h.refuseAlias(refusal, r):
+		h.answer(w, refusal, wire, r, c, table)
+	}
+}
+
+func (h *Handler) classify(wire *http.Request) (check, bool) {
+	target := auth.TargetOf(wire)
+	path, _, _ := strings.Cut(target, "?")
+	reserved := h.Gate.Reserved(path)
+	switch {
+	case h.Rules != nil && (!reserved || wire.Header["X-Forwarded-Uri"] != nil):
+		return check{dialect: dropIn, rest: target}, true
+	case reserved:
+		return check{dialect: ordinary, rest: target}, true
+	}
+	return parseCheck(target)
+}
+
+// refuseAlias refuses a request that spells an identity header another way.
+// The front proxy replaces only the usual spelling, so this one would get through.
+func (h *Handler) refuseAlias(w http.ResponseWriter, r *auth.Request) bool {
+	for name := range r.Header {
+		if auth.IsIdentityAlias(name) {
+			r.Reply(w, pages.Page{Status: http.StatusForbidden, Title: "This request has a header that is not allowed",
+				Text: fmt.Sprintf("An app could take %.64q for the gateway's word on who you are.", name), Advice: "Send the request without it."})
+			return true
+		}
+	}
+	return false
+}
+
+func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Match {
+	switch {
+	case h.Rules != nil:
+		return h.Rules(r)
+	case c.pinned != routes.Object{}:
+		return table.MatchService(c.pinned, r.Hostname, r.Path)
+	}
+	m := table.Match(r.Hostname, r.Path)
+	if m.Route == nil && h.AllowUnrouted {
+		m.Route, m.Guarded = unrouted, true
+	}
+	return m
+}
+
+func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *auth.Request, c check, table *routes.Table) {
+	d := h.Gate.Decide(wire.Context(), r, h.match(r, c, table))
+	switch {
+	case d.Verdict() == auth.Allow:
+		// All three, even if empty, so that the front proxy replaces the client's.
+		identity := h.Gate.Headers(r, &d)
+		values := []string{identity.User, identity.Email, identity.Groups}
+		header := w.Header()
+		header[auth.UserHeader], header[auth.EmailHeader], header[auth.GroupsHeader] = values[0:1], values[1:2], values[2:3]
+		w.WriteHeader(http.StatusOK)
+	case c.dialect.statusOnly:
+		if d.Reason == auth.SignedOut && r.IsNavigation() {
+			w.Header().Set("Location", h.Gate.StartURL(r))
+		}
+		h.Gate.Explain(refusal, r, &d)
+	default:
+		h.Gate.Refuse(wire.Context(), refusal, r, &d)
+	}
+}
+
+// A refusalWriter keeps an answer to a check within what the front proxy takes
+// for a refusal.
+type refusalWriter struct {
+	http.ResponseWriter
+	statusOnly bool
+}
+
+func (w *refusalWriter) WriteHeader(status int) {
+	switch {
+	case w.statusOnly && status != http.StatusUnauthorized:
+		// nginx would turn it into 500.
+		w.Header().Set("X-Gateway-Status", strconv.Itoa(status))
+		status = http.StatusForbidden
+	case status < http.StatusMultipleChoices:
+		// A page of our own. With no Location, browsers show it as they would a 200.
+		status = http.StatusMultipleChoices
+	}
+	w.ResponseWriter.WriteHeader(status)
+}

@@ -1,0 +1,78 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// lingerTime lets a client that is still sending finish a short body, since a
+// close with bytes unread can reset the connection and lose our answer.
+const lingerTime = 500 * time.Millisecond
+
+var (
+	errBodyTooLarge = errors.New("the body is larger than gateway/max-body")
+	errFinished     = errors.New("the exchange is over")
+)
+
+// A clientBody is a request's body as the upstream reads it, on another goroutine.
+type clientBody struct {
+	x       *exchange
+	limit   int64 // zero for none
+	ended   atomic.Bool
+	reading atomic.Bool
+	failure atomic.Pointer[error]
+
+	mu       sync.Mutex // held through each read
+	total    int64
+	finished bool
+}
+
+func (b *clientBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.finished {
+		return 0, errFinished
+	}
+	b.x.watchdog.touch() // the last piece has been sent
+	b.reading.Store(true)
+	n, err := b.x.wire.Body.Read(p)
+	b.reading.Store(false)
+	b.x.watchdog.touch()
+	if b.total += int64(n); b.limit > 0 && b.total > b.limit {
+		n, err = 0, errBodyTooLarge
+	}
+	if err == io.EOF { //nolint:errorlint // readers return it bare
+		b.ended.Store(true)
+	} else if err != nil {
+		b.failure.Store(new(err))
+	}
+	return n, err
+}
+
+// err returns what went wrong on the client's side, if anything.
+func (b *clientBody) err() error {
+	if b == nil || b.failure.Load() == nil {
+		return nil
+	}
+	return *b.failure.Load()
+}
+
+// finish ends all reading, as net/http demands before a handler returns.
+func (b *clientBody) finish() {
+	if !b.ended.Load() {
+		control := http.NewResponseController(b.x.w)
+		if b.x.wire.ProtoMajor == 1 {
+			_ = control.Flush() // the answer need not wait for the read to end
+			_ = control.SetReadDeadline(time.Now().Add(lingerTime))
+		} else {
+			_ = b.x.wire.Body.Close()
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.finished = true
+}

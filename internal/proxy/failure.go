@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// statusClientClosed is nginx's code for a client that left. It is only recorded.
+const statusClientClosed = 499
+
+const tryAgain = "Try again in a moment. If it goes on, give the request ID below to the app's owner."
+
+// fail answers a request that got no response from a backend.
+func (x *exchange) fail(err error) {
+	if x.wire.Context().Err() != nil {
+		x.status, x.latency = statusClientClosed, time.Since(x.start)
+		panic(http.ErrAbortHandler) // returning would send an empty 200
+	}
+	if x.ctx.Err() != nil {
+		err = context.Cause(x.ctx)
+	}
+	cause, page := x.explain(err)
+	if cause != "" {
+		x.report(cause, err)
+	}
+	x.closeIfBodyUnread()
+	x.request.Reply(ownWriter{x.w, x}, page)
+}
+
+// explain gives the page for a failure and, if it is the backend's, its cause.
+func (x *exchange) explain(err error) (cause string, page pages.Page) {
+	route := x.match.Route
+	slow := func(key string, limit time.Duration) pages.Page {
+		return pages.Page{Status: http.StatusGatewayTimeout, Title: "The app took too long",
+			Text: fmt.Sprintf("It did not answer within the limit of %v (gateway/%s).", limit, key), Advice: tryAgain}
+	}
+	_, unreached := errors.AsType[*upstream.DialError](err)
+	switch clientErr := x.body.err(); {
+	case errors.Is(clientErr, errBodyTooLarge):
+		return "", tooLarge(route)
+	case errors.Is(err, errAccessLost):
+		return "", pages.Page{Status: http.StatusForbidden, Title: "Your access has ended", Advice: "Load the page again."}
+	case errors.Is(err, errIdleTimeout) && x.body != nil && x.body.reading.Load():
+		return "", pages.Page{Status: http.StatusRequestTimeout, Title: "The upload stalled",
+			Text: "No more of it arrived in time (gateway/idle-timeout).", Advice: "Check your connection, then try again."}
+	case errors.Is(err, errResponseTimeout):
+		return "timeout", slow("timeout", x.watchdog.limits.response)
+	case errors.Is(err, errIdleTimeout):
+		return "timeout", slow("idle-timeout", x.watchdog.limits.idle)
+	case errors.Is(err, errTotalTimeout):
+		return "timeout", slow("total-timeout", route.Timeouts.Total)
+	case clientErr != nil:
+		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed", Advice: "Send it again."}
+	case errors.Is(err, upstream.ErrNoEndpoints):
+		return "no_endpoint", pages.Page{Status: http.StatusServiceUnavailable, Title: "The app is not running",
+			Text: "None of its pods is ready. It may be starting, or scaled to zero.", Advice: tryAgain}
+	case unreached && errors.Is(err, context.DeadlineExceeded):
+		return "connect", slow("connect-timeout", route.Timeouts.Connect)
+	case unreached:
+		return "connect", pages.Page{Status: http.StatusBadGateway, Title: "The app cannot be reached",
+			Text: "No connection to it could be made.", Advice: tryAgain}
+	}
+	return "broken_reply", pages.Page{Status: http.StatusBadGateway, Title: "The app did not answer properly",
+		Text: "It closed the connection, or sent something that is not HTTP.", Advice: tryAgain}
+}
+
+func tooLarge(route *routes.Route) pages.Page {
+	return pages.Page{Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
+		Text:   fmt.Sprintf("This app takes at most %d bytes in one request.", route.MaxBody),
+		Advice: "Send less, or ask the app's owner to raise gateway/max-body."}
+}
+
+// breakOff ends a response that cannot be finished, in a way that the client
+// cannot take for a whole one.
+func (x *exchange) breakOff(err error) {
+	_, clientFailed := errors.AsType[writeError](err)
+	switch cause := context.Cause(x.ctx); {
+	case errors.Is(cause, errIdleTimeout), errors.Is(cause, errTotalTimeout):
+		x.report("timeout", cause)
+	case cause == nil && !clientFailed && x.body.err() == nil:
+		x.report("broken_reply", err)
+	}
+	panic(http.ErrAbortHandler)
+}
+
+func (x *exchange) report(cause string, err error) {
+	x.target.series.UpstreamError(cause)
+	x.handler.Log.LogAttrs(x.ctx, slog.LevelWarn, "backend failed", slog.String("route", x.match.Route.ID()),
+		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", x.request.ID))
+}

@@ -1,0 +1,186 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// longAgo is a deadline that interrupts a blocked read or write.
+var longAgo = time.Unix(1, 0)
+
+// forwarding is the part of an exchange that begins once it is allowed.
+type forwarding struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	watchdog watchdog
+	out      upstream.Request
+	fields   [24]upstream.Field // room for a browser's request
+	body     *clientBody        // nil if the request has none
+	prefix   string             // escaped; empty unless one was stripped
+
+	// hints guards w against a 1xx that HTTP/2 delivers late.
+	hints    sync.Mutex
+	answered bool
+}
+
+func (x *exchange) forward() {
+	r, route := &x.request, x.match.Route
+	if route.MaxBody > 0 && x.wire.ContentLength > route.MaxBody {
+		r.Reply(x.own(), tooLarge(route))
+		return
+	}
+	target, bare := x.strip()
+	if bare {
+		// Relative links in the app's first page work only below the slash.
+		pages.Redirect(x.own(), http.StatusPermanentRedirect, r.Path+"/"+r.Query, r.ID)
+		return
+	}
+	x.out = upstream.Request{
+		Method: r.Method, Target: target, Host: r.Host, Fields: x.appendFields(x.fields[:0], x.prefix),
+		Upgrade: upgradeOf(x.wire), GRPC: isGRPC(r.Header), ConnectTimeout: route.Timeouts.Connect, Observer: x,
+	}
+	if x.wire.ContentLength != 0 {
+		x.attachBody()
+		defer x.body.finish()
+	}
+
+	l := limits{route.Timeouts.Response, route.Timeouts.Idle, route.Timeouts.Total}
+	if x.out.GRPC {
+		l.response, l.idle = route.Timeouts.GRPCResponse, route.Timeouts.StreamIdle
+	}
+	x.ctx, x.cancel = context.WithCancelCause(x.wire.Context())
+	defer x.cancel(nil)
+	x.watchdog.watch(x, x.start, l)
+	defer x.watchdog.stop()
+
+	response, err := x.target.pool.RoundTrip(x.ctx, &x.out)
+	x.hints.Lock()
+	x.answered = true
+	x.hints.Unlock()
+	if err != nil {
+		x.watchdog.stop()
+		x.fail(err)
+		return
+	}
+	defer response.Body.Close()
+	if response.Status == http.StatusSwitchingProtocols || hasPrefixFold(response.Header["Content-Type"], "text/event-stream") {
+		l.idle = route.Timeouts.StreamIdle
+	}
+	x.watchdog.stream(l.idle)
+	if response.Status == http.StatusSwitchingProtocols {
+		x.tunnel(response)
+	} else {
+		x.respond(response)
+	}
+}
+
+func isGRPC(header http.Header) bool {
+	contentType := header["Content-Type"]
+	return hasPrefixFold(contentType, "application/grpc") && !hasPrefixFold(contentType, "application/grpc-web")
+}
+
+func hasPrefixFold(values []string, prefix string) bool {
+	return len(values) > 0 && len(values[0]) >= len(prefix) && strings.EqualFold(values[0][:len(prefix)], prefix)
+}
+
+func (x *exchange) attachBody() {
+	x.body = &clientBody{x: x, limit: x.match.Route.MaxBody}
+	x.out.Body, x.out.Length, x.out.Trailer = x.body, x.wire.ContentLength, x.requestTrailer
+	x.out.ExpectContinue = httpguts.HeaderValuesContainsToken(x.wire.Header["Expect"], "100-continue")
+	_ = http.NewResponseController(x.w).EnableFullDuplex() // both of net/http's servers can
+}
+
+// Sent implements upstream.Observer.
+func (x *exchange) Sent() { x.watchdog.sent() }
+
+// Informational implements upstream.Observer.
+func (x *exchange) Informational(status int, header http.Header) {
+	x.hints.Lock()
+	defer x.hints.Unlock()
+	if !x.answered && x.wire.ProtoAtLeast(1, 1) {
+		copyResponseHeader(x.w.Header(), header, "")
+		x.w.WriteHeader(status)
+		clear(x.w.Header())
+	}
+}
+
+func (x *exchange) respond(response *upstream.Response) {
+	header := x.w.Header()
+	copyResponseHeader(header, response.Header, "")
+	if _, set := header["Content-Type"]; !set {
+		header["Content-Type"] = nil // or net/http would guess one
+	}
+	if _, set := header["Server"]; !set {
+		header["Server"] = serverName
+	}
+	if location := header["Location"]; x.prefix != "" && len(location) == 1 {
+		header["Location"] = []string{x.repairLocation(location[0])}
+	}
+	for name := range *response.Trailer {
+		header.Add("Trailer", name)
+	}
+	x.closeIfBodyUnread()
+	x.writeHeader(response.Status)
+
+	flusher := x.w.(http.Flusher)
+	if !response.Ready && response.Length != 0 {
+		flusher.Flush()
+	}
+	var err error
+	if x.written, err = relay(x.w, response.Body, flusher, &x.watchdog); err != nil {
+		x.breakOff(err)
+	}
+	if len(*response.Trailer) > 0 {
+		flusher.Flush() // or a short body would be given a length, and lose its trailer
+		for name := range *response.Trailer {
+			delete(header, name)
+		}
+		copyResponseHeader(header, *response.Trailer, http.TrailerPrefix)
+	}
+	if x.ctx.Err() == nil && x.wire.ProtoMajor == 1 {
+		// net/http writes the last bytes after we return, when no watchdog runs.
+		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.match.Route.Timeouts.Idle))
+	}
+}
+
+var serverName = []string{"gateway"}
+
+func deadlineIn(limit time.Duration) time.Time {
+	if limit == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(limit)
+}
+
+// closeIfBodyUnread keeps the rest of a body from being read as the next request.
+func (x *exchange) closeIfBodyUnread() {
+	if x.body != nil && !x.body.ended.Load() && x.wire.ProtoMajor == 1 {
+		x.w.Header().Set("Connection", "close")
+	}
+}
+
+// stillAllowed implements ward.
+func (x *exchange) stillAllowed() bool {
+	match := x.handler.Routing.Table().Match(x.request.Hostname, x.request.Path)
+	if match.Route == nil || match.Route.Source != x.match.Route.Source {
+		// The URL has moved on, and says nothing of who may use this app.
+		match = x.match
+	}
+	return x.handler.Gate.StillAllowed(x.ctx, &x.request, match, &x.decision)
+}
+
+// abort implements ward.
+func (x *exchange) abort(cause error, during phase) {
+	x.cancel(cause)
+	if during == streaming {
+		_ = http.NewResponseController(x.w).SetWriteDeadline(longAgo) // the client may be the one that stalls
+	}
+}

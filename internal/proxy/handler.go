@@ -1,0 +1,157 @@
+// Package proxy is the door through which traffic itself passes: it finds the
+// route, asks auth, and carries the request to a backend within the route's limits.
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// A Handler is the reverse proxy.
+type Handler struct {
+	Routing        *Routing
+	Gate           *auth.Gate
+	Scheme         string // that browsers see, where the connection does not tell
+	TrustedProxies []netip.Prefix
+	Log            *slog.Logger
+	AccessLog      *slog.Logger // nil for none
+	// Tunnels counts upgraded connections, of which http.Server loses track.
+	Tunnels *sync.WaitGroup
+}
+
+// An exchange is one request on its way through the proxy.
+type exchange struct {
+	handler *Handler
+	w       http.ResponseWriter
+	wire    *http.Request
+	start   time.Time
+
+	peer     netip.Addr
+	trusted  bool // the peer is a trusted proxy
+	request  auth.Request
+	match    routes.Match
+	decision auth.Decision
+	target   target
+
+	status  int
+	latency time.Duration // until the response headers
+	written int64
+
+	forwarding
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
+	x := &exchange{handler: h, w: w, wire: wire, start: time.Now(), target: target{series: h.Routing.unrouted}}
+	defer x.record()
+	r, ctx := &x.request, wire.Context()
+
+	err := x.describe()
+	current := h.Routing.current.Load()
+	switch {
+	case err != nil:
+		r.RefuseMalformed(x.own(), err)
+		return
+	case current == nil:
+		r.Reply(x.own(), pages.Starting)
+		return
+	case h.Gate.Reserved(r.Path):
+		h.Gate.ServeReserved(x.own(), r, wire)
+		return
+	}
+
+	if x.match = current.table.Match(r.Hostname, r.Path); x.match.Route != nil {
+		x.target = current.targets[x.match.Route.Index]
+	}
+	if x.decision = h.Gate.Decide(ctx, r, x.match); x.decision.Verdict() != auth.Allow {
+		h.Gate.Refuse(ctx, x.own(), r, &x.decision)
+		return
+	}
+	x.forward()
+}
+
+// describe works out who asks for what, believing only trusted proxies.
+func (x *exchange) describe() error {
+	h, wire, r := x.handler, x.wire, &x.request
+	peer, _ := netip.ParseAddrPort(wire.RemoteAddr) // the zero value is trusted by nothing
+	x.peer = peer.Addr().Unmap().WithZone("")
+	x.trusted = routes.Contains(h.TrustedProxies, x.peer)
+	*r = auth.Request{Method: wire.Method, Scheme: h.Scheme, Host: wire.Host, Target: auth.TargetOf(wire), Header: wire.Header, Client: x.peer}
+	if wire.TLS != nil {
+		r.Scheme = "https"
+	}
+	if x.trusted {
+		x.believeForwarded()
+	}
+	if r.ID == "" {
+		r.ID = auth.NewRequestID()
+	}
+	return r.Parse()
+}
+
+func (x *exchange) believeForwarded() {
+	r := &x.request
+	if chain := r.Header["X-Forwarded-For"]; len(chain) > 0 {
+		r.Client = auth.ClientAddress(chain, x.handler.TrustedProxies)
+	}
+	if scheme, ok := auth.ParseScheme(lastItem(r.Header["X-Forwarded-Proto"])); ok {
+		r.Scheme = scheme
+	}
+	if host := lastItem(r.Header["X-Forwarded-Host"]); host != "" {
+		r.Host = host
+	}
+	if id := r.Header.Get("X-Request-Id"); auth.ValidRequestID(id) {
+		r.ID = id
+	}
+}
+
+// lastItem returns what the nearest proxy added to a header.
+func lastItem(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	last := values[len(values)-1]
+	return strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:])
+}
+
+// own returns the writer for an answer that is the gateway's own.
+func (x *exchange) own() http.ResponseWriter {
+	pages.BoundBody(x.w, x.wire)
+	return ownWriter{x.w, x}
+}
+
+type ownWriter struct {
+	http.ResponseWriter
+	x *exchange
+}
+
+func (w ownWriter) WriteHeader(status int) { w.x.writeHeader(status) }
+
+func (x *exchange) writeHeader(status int) {
+	x.status, x.latency = status, time.Since(x.start)
+	x.w.WriteHeader(status)
+}
+
+func (x *exchange) record() {
+	x.target.series.Observe(x.status, x.latency)
+	if x.handler.AccessLog == nil {
+		return
+	}
+	r, route := &x.request, ""
+	if x.match.Route != nil {
+		route = x.match.Route.ID()
+	}
+	// No query: apps pass tokens there.
+	x.handler.AccessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
+		slog.String("request_id", r.ID), slog.String("client", r.Client.String()), slog.String("user", x.decision.User()),
+		slog.String("method", r.Method), slog.String("host", r.Hostname), slog.String("path", r.Path), slog.String("route", route),
+		slog.Int("status", x.status), slog.Int64("bytes", x.written), slog.Float64("seconds", time.Since(x.start).Seconds()))
+}

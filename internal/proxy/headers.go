@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// appendFields adds the request's header as the app is to see it: the client's
+// lines that may pass, then ours, which nothing of the client's can remove.
+func (x *exchange) appendFields(fields []upstream.Field, prefix string) []upstream.Field {
+	r := &x.request
+	add := func(name, value string) {
+		if value != "" {
+			fields = append(fields, upstream.Field{Name: name, Value: value})
+		}
+	}
+	listed := listedInConnection(r.Header)
+	for name, values := range r.Header {
+		switch {
+		case name == "Cookie":
+			add(name, appCookies(values))
+		case name == "Te":
+			if httpguts.HeaderValuesContainsToken(values, "trailers") {
+				add(name, "trailers")
+			}
+		case name == "Authorization" && x.decision.Bearer, !mayPass(name), listed[name]:
+		default:
+			for _, value := range values {
+				fields = append(fields, upstream.Field{Name: name, Value: value})
+			}
+		}
+	}
+
+	identity := x.handler.Gate.Headers(r, &x.decision)
+	add(auth.UserHeader, identity.User)
+	add(auth.EmailHeader, identity.Email)
+	add(auth.GroupsHeader, identity.Groups)
+	chain := x.peer.String()
+	if before := r.Header["X-Forwarded-For"]; x.trusted && len(before) > 0 {
+		chain = strings.Join(before, ", ") + ", " + chain
+	}
+	add("X-Forwarded-For", chain)
+	add("X-Forwarded-Host", r.Host)
+	add("X-Forwarded-Proto", r.Scheme)
+	add("X-Forwarded-Prefix", prefix)
+	add("X-Request-Id", r.ID)
+	return fields
+}
+
+// mayPass reports whether a client's header may reach an app. Those that apps
+// take for a proxy's word may not, however they are spelt.
+func mayPass(name string) bool {
+	var room [48]byte
+	folded := auth.AppendFolded(room[:0], name)
+	switch string(folded) {
+	case "connection", "proxyconnection", "keepalive", "proxyauthorization", "upgrade", "http2settings",
+		"te", "trailer", "transferencoding", "contentlength", "expect", "host",
+		"proxy", // CGI would make it HTTP_PROXY
+		"forwarded", "xrealip", "xrequestid", "xscheme", "xscriptname",
+		"xoriginalurl", "xoriginaluri", "xoriginalmethod", "xoriginalforwardedfor", "xrewriteurl":
+		return false
+	}
+	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))
+}
+
+// listedInConnection returns the headers that are declared to be for one hop.
+func listedInConnection(header http.Header) map[string]bool {
+	var names map[string]bool
+	for _, line := range header["Connection"] {
+		if line == "keep-alive" {
+			continue
+		}
+		for name := range strings.SplitSeq(line, ",") {
+			if names == nil {
+				names = map[string]bool{}
+			}
+			names[http.CanonicalHeaderKey(strings.TrimSpace(name))] = true
+		}
+	}
+	return names
+}
+
+// appCookies returns the Cookie header less our cookies. The rest keep their bytes.
+func appCookies(lines []string) string {
+	var room [512]byte
+	kept := room[:0]
+	for _, line := range lines {
+		for pair := range strings.SplitSeq(line, ";") {
+			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !auth.IsOurCookie(pair) {
+				kept = append(append(kept, "; "...), pair...)
+			}
+		}
+	}
+	return string(kept[min(len("; "), len(kept)):])
+}
+
+// requestTrailer returns the client's trailer, under the rules of its header.
+func (x *exchange) requestTrailer() http.Header {
+	var trailer http.Header
+	for name, values := range x.wire.Trailer {
+		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidTrailerHeader(name) && mayPass(name) && name != "Cookie" {
+			if trailer == nil {
+				trailer = http.Header{}
+			}
+			trailer[name] = values
+		}
+	}
+	return trailer
+}
+
+// upgradeOf returns the protocol that the client may switch to, or "". A switch
+// to another HTTP would carry requests that we never see, so it is not passed on.
+func upgradeOf(wire *http.Request) string {
+	values := wire.Header["Upgrade"]
+	if len(values) != 1 || wire.ProtoMajor != 1 || wire.ContentLength != 0 || !httpguts.HeaderValuesContainsToken(wire.Header["Connection"], "upgrade") {
+		return ""
+	}
+	protocol := strings.ToLower(values[0])
+	if strings.ContainsAny(protocol, ", \t") || slices.ContainsFunc([]string{"h2", "h3", "http", "tls"}, func(prefix string) bool {
+		return strings.HasPrefix(protocol, prefix)
+	}) {
+		return ""
+	}
+	return values[0]
+}
+
+// copyResponseHeader copies a backend's header, less what is for one hop and
+// any attempt on our cookies. Each name gets the given prefix.
+func copyResponseHeader(to, from http.Header, prefix string) {
+	listed := listedInConnection(from)
+	for name, values := range from {
+		switch name {
+		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+			continue
+		case "Set-Cookie":
+			values = slices.DeleteFunc(values, auth.IsOurCookie)
+		}
+		if !listed[name] {
+			to[prefix+name] = values
+		}
+	}
+}

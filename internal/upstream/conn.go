@@ -1,0 +1,84 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"math"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+const maxResponseHeaderBytes = 256 << 10
+
+var errHeaderTooLarge = errors.New("the response headers are larger than 256 KiB")
+
+// A conn is an HTTP/1.1 connection. It has no goroutine of its own: whoever
+// holds it writes and reads, which saves two hand-overs on every request.
+type conn struct {
+	stream net.Conn // the socket, or TLS over it
+	socket *net.TCPConn
+	raw    syscall.RawConn
+	reader *bufio.Reader
+
+	allowance int64         // bytes that may yet be read
+	idleUntil time.Duration // since epoch
+	silent    bool          // set by peek
+
+	// These are the methods of the same names, bound once and not on each use.
+	closeFunc func()
+	peekFunc  func(fd uintptr)
+}
+
+func (e *endpoint) dialHTTP1(ctx context.Context, timeout time.Duration) (*conn, error) {
+	stream, socket, err := e.dial(ctx, timeout, "http/1.1")
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{stream: stream, socket: socket, allowance: math.MaxInt64}
+	c.reader, c.closeFunc, c.peekFunc = bufio.NewReader(c), c.close, c.peek
+	if c.raw, err = socket.SyscallConn(); err != nil {
+		c.close()
+		return nil, &DialError{err}
+	}
+	return c, nil
+}
+
+// Read serves c.reader.
+func (c *conn) Read(p []byte) (int, error) {
+	if c.allowance <= 0 {
+		return 0, errHeaderTooLarge
+	}
+	n, err := c.stream.Read(p)
+	c.allowance -= int64(n)
+	return n, err
+}
+
+// close skips TLS's farewell, which could wait on a backend that is not reading.
+func (c *conn) close() { _ = c.socket.Close() }
+
+// usable reports whether an idle connection can take a request. Anything to
+// read means that it cannot: either the backend has closed it, or it has sent
+// bytes that would be taken for the next reply.
+func (c *conn) usable() bool {
+	return now() < c.idleUntil && c.raw.Control(c.peekFunc) == nil && c.silent
+}
+
+func (c *conn) peek(fd uintptr) {
+	var one [1]byte
+	_, err := syscall.Read(int(fd), one[:]) //nolint:gosec // a descriptor fits; the socket does not block
+	c.silent = errors.Is(err, syscall.EAGAIN)
+}
+
+// drained reports whether no byte beyond the reply is buffered in this process.
+func (c *conn) drained() bool {
+	if c.stream == net.Conn(c.socket) {
+		return c.reader.Buffered() == 0
+	}
+	// With the deadline past, a read can only return what TLS already holds.
+	_ = c.socket.SetReadDeadline(epoch)
+	_, err := c.reader.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded) && c.socket.SetReadDeadline(time.Time{}) == nil
+}

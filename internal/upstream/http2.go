@@ -1,0 +1,115 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	// gRPC servers by default drop a client that pings more often than this.
+	pingAfter = 5*time.Minute + 10*time.Second
+)
+
+// connectTimeoutKey carries a route's limit to the transport's dial.
+type connectTimeoutKey struct{}
+
+func (e *endpoint) transport() *http.Transport {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.http2 != nil {
+		return e.http2
+	}
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		timeout, _ := ctx.Value(connectTimeoutKey{}).(time.Duration)
+		stream, _, err := e.dial(ctx, timeout, "h2")
+		return stream, err
+	}
+	e.http2 = &http.Transport{
+		DialContext: dial, DialTLSContext: dial, Protocols: new(http.Protocols),
+		DisableCompression: true, IdleConnTimeout: maxIdleTime, ExpectContinueTimeout: continueWait,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter},
+	}
+	e.http2.Protocols.SetHTTP2(true)
+	e.http2.Protocols.SetUnencryptedHTTP2(true)
+	return e.http2
+}
+
+func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Response, error) {
+	ctx = httptrace.WithClientTrace(context.WithValue(ctx, connectTimeoutKey{}, request.ConnectTimeout), &httptrace.ClientTrace{
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				request.Observer.Sent()
+			}
+		},
+		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
+			if status != http.StatusContinue {
+				request.Observer.Informational(status, http.Header(header))
+			}
+			return nil
+		},
+	})
+	out, err := e.standardRequest(request)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := e.transport().RoundTrip(out.WithContext(ctx)) //nolint:bodyclose // the caller does
+	if err != nil {
+		if _, unreached := errors.AsType[*DialError](err); !unreached && request.replayable() {
+			err = &repeatableError{err}
+		}
+		return nil, fmt.Errorf("%s: %w", e.address, err)
+	}
+	// A reply with no body must stay one frame, by which gRPC tells a bare status.
+	return &Response{Status: reply.StatusCode, Header: reply.Header, Length: reply.ContentLength,
+		Body: reply.Body, Trailer: &reply.Trailer, Ready: reply.ContentLength == 0}, nil
+}
+
+func (e *endpoint) standardRequest(request *Request) (*http.Request, error) {
+	u, err := url.ParseRequestURI(request.Target)
+	if err != nil {
+		return nil, errors.Unwrap(err) // without the query
+	}
+	if path, _, _ := strings.Cut(request.Target, "?"); !strings.HasPrefix(path, "//") {
+		u.Opaque = path // or net/url would escape it anew
+	}
+	u.Scheme, u.Host = "http", e.address
+	if e.tls != nil {
+		u.Scheme = "https"
+	}
+	out := &http.Request{Method: request.Method, URL: u, Host: request.Host, Header: http.Header{"User-Agent": nil}}
+	for _, field := range request.Fields {
+		out.Header[field.Name] = append(out.Header[field.Name], field.Value)
+	}
+	if request.ExpectContinue {
+		out.Header.Set("Expect", "100-continue")
+	}
+	if request.Body != nil {
+		out.ContentLength, out.Trailer = request.Length, request.trailer()
+		out.Body = io.NopCloser(&trailerFiller{request, out.Trailer})
+	}
+	return out, nil
+}
+
+// A trailerFiller gives net/http the trailer's values when the body ends.
+type trailerFiller struct {
+	request *Request
+	trailer http.Header
+}
+
+func (t *trailerFiller) Read(p []byte) (int, error) {
+	n, err := t.request.Body.Read(p)
+	if err == io.EOF && t.trailer != nil { //nolint:errorlint // readers return it bare
+		maps.Copy(t.trailer, t.request.trailer())
+	}
+	return n, err
+}
