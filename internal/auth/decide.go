@@ -32,6 +32,7 @@ const (
 	CrossOrigin
 	AmbiguousPath
 	NoRoute
+	NoRouteYet // a cluster that may have one has not been read
 	BrokenRoute
 	NoProvider
 	Unavailable // the store or the provider could not say who this is
@@ -44,7 +45,7 @@ const (
 )
 
 var reasonNames = [reasonCount]string{
-	"not_admitted", "not_a_member", "wrong_address", "cross_origin", "ambiguous_path", "no_route", "broken_route",
+	"not_admitted", "not_a_member", "wrong_address", "cross_origin", "ambiguous_path", "no_route", "no_route_yet", "broken_route",
 	"no_provider", "unavailable", "signed_out", "bad_token", "admitted", "public", "preflight",
 }
 
@@ -122,7 +123,7 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 		if m.Ambiguous {
 			return because(AmbiguousPath)
 		}
-		return because(NoRoute)
+		return because(missing(m))
 	case r.isPreflight():
 		if policy != nil && slices.Contains(policy.Origins, r.header("Origin")) && policy.AdmitsAddress(r.Client) {
 			return because(Preflight)
@@ -146,7 +147,7 @@ func (g *Gate) judge(r *Request, m routes.Match, policy *routes.Policy, d *Decis
 	case m.Ambiguous:
 		return AmbiguousPath
 	case m.Route == nil:
-		return NoRoute
+		return missing(m)
 	case policy == nil:
 		return BrokenRoute
 	case !d.Bearer && r.actsWithCookie() && r.isCrossOrigin() && !slices.Contains(policy.Origins, r.header("Origin")):
@@ -157,6 +158,13 @@ func (g *Gate) judge(r *Request, m routes.Match, policy *routes.Policy, d *Decis
 		return NotAdmitted
 	}
 	return Admitted
+}
+
+func missing(m routes.Match) Reason {
+	if m.Partial {
+		return NoRouteYet
+	}
+	return NoRoute
 }
 
 func admits(rules *routes.Allow, id *session.Identity) bool {

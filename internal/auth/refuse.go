@@ -52,6 +52,9 @@ func (g *Gate) refusal(r *Request, d *Decision) pages.Page {
 		return pages.Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
 			Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
 			Advice: "Check the address. If the app is new, ask its owner to check its gateway annotations."}
+	case NoRouteYet:
+		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This address is not known yet",
+			Text: "It may belong to a cluster that the gateway has not been able to read.", Advice: "Try again in a moment. " + askOperator}
 	case BrokenRoute:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
 			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.Source),
@@ -110,7 +113,7 @@ func (g *Gate) logRefusal(r *Request, d *Decision) {
 	switch {
 	case d.Reason == Unavailable:
 		level = slog.LevelWarn
-	case d.Reason == NoRoute, d.Session == nil && d.Reason != BadToken:
+	case d.Reason == NoRoute, d.Reason == NoRouteYet, d.Session == nil && d.Reason != BadToken:
 		level = slog.LevelDebug // anyone can cause these, at any rate
 	}
 	if !g.Log.Enabled(context.Background(), level) {

@@ -32,7 +32,7 @@ var (
 	ordinary = &dialect{read: readOrdinary}
 	dropIn   = &dialect{read: readDropIn}
 
-	unrouted = &routes.Route{Spec: routes.Spec{
+	unrouted = &routes.Route{Spec: &routes.Spec{
 		Source: routes.Source{Object: routes.Object{Namespace: "-", Name: "unrouted"}},
 		Policy: routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}},
 	}}
@@ -110,8 +110,8 @@ func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Ma
 	case c.pinned != routes.Object{}:
 		return table.MatchService(c.pinned, r.Hostname, r.Path)
 	}
-	m := table.Match(r.Hostname, r.Path)
-	if m.Route == nil && h.AllowUnrouted {
+	m := table.Match("", r.Hostname, r.Path)
+	if m.Route == nil && h.AllowUnrouted && !m.Partial {
 		m.Route, m.Guarded = unrouted, true
 	}
 	return m

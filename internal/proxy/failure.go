@@ -60,7 +60,11 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	case clientErr != nil:
 		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed", Advice: "Send it again."}
 	case errors.Is(err, upstream.ErrNoEndpoints):
-		return "no_endpoint", pages.Page{Status: http.StatusServiceUnavailable, Title: "The app is not running",
+		status := http.StatusServiceUnavailable
+		if route.Omni {
+			status = http.StatusBadGateway // as Omni's clients expect
+		}
+		return "no_endpoint", pages.Page{Status: status, Title: "The app is not running",
 			Text: "None of its pods is ready. It may be starting, or scaled to zero.", Advice: tryAgain}
 	case unreached && errors.Is(err, context.DeadlineExceeded):
 		return "connect", slow("connect-timeout", route.Timeouts.Connect)

@@ -169,7 +169,7 @@ func (x *exchange) closeIfBodyUnread() {
 
 // stillAllowed implements ward.
 func (x *exchange) stillAllowed() bool {
-	match := x.handler.Routing.Table().Match(x.request.Hostname, x.request.Path)
+	match := x.handler.Routing.Table().Match(x.handler.Listener, x.request.Hostname, x.request.Path)
 	if match.Route == nil || match.Route.Source != x.match.Route.Source {
 		// The URL has moved on, and says nothing of who may use this app.
 		match = x.match

@@ -18,8 +18,11 @@ import (
 
 // A Handler is the reverse proxy.
 type Handler struct {
-	Routing        *Routing
-	Gate           *auth.Gate
+	Routing  *Routing
+	Gate     *auth.Gate
+	Listener string // its name; empty for the main pair
+	// RedirectTo, if set, is the HTTPS port that plain requests are sent on to.
+	RedirectTo     string
 	Scheme         string // that browsers see, where the connection does not tell
 	TrustedProxies []netip.Prefix
 	Log            *slog.Logger
@@ -63,13 +66,21 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	case current == nil:
 		r.Reply(x.own(), pages.Starting)
 		return
-	case h.Gate.Reserved(r.Path):
-		h.Gate.ServeReserved(x.own(), r, wire)
-		return
 	}
 
-	if x.match = current.table.Match(r.Hostname, r.Path); x.match.Route != nil {
-		x.target = current.targets[x.match.Route.Index]
+	reserved := h.Gate.Reserved(r.Path)
+	if !reserved {
+		if x.match = current.table.Match(h.Listener, r.Hostname, r.Path); x.match.Route != nil {
+			x.target = current.targets[x.match.Route.Index]
+		}
+	}
+	switch {
+	case h.RedirectTo != "" && r.Scheme == "http" && (!x.match.Public || !x.match.Route.PlainHTTP):
+		pages.Redirect(x.own(), http.StatusPermanentRedirect, routes.Origin("https", r.Hostname, h.RedirectTo)+r.Target, r.ID)
+		return
+	case reserved:
+		h.Gate.ServeReserved(x.own(), r, wire)
+		return
 	}
 	if x.decision = h.Gate.Decide(ctx, r, x.match); x.decision.Verdict() != auth.Allow {
 		h.Gate.Refuse(ctx, x.own(), r, &x.decision)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,23 +12,24 @@ import (
 
 // Limits are the operator's bounds on what a namespace may publish.
 type Limits struct {
-	// HostNamespaces gives, for a host or wildcard, who alone may claim it.
+	// HostNamespaces gives, for a host, a wildcard or AnyHost, who alone may claim it.
 	HostNamespaces map[string][]string
 	// PublicNamespaces, if any, are the only ones that may skip sign-in.
 	PublicNamespaces []string
+	// IssuerHost and IssuerPath say where the provider is, if it could be
+	// behind this gateway. That place must stay public.
+	IssuerHost, IssuerPath string
 }
 
-// Compile builds a table from specs. Input order never affects the result.
-// Of two claims to one place the older wins. The problems are those that arise
-// between specs or from the limits; a spec's own Fault is not repeated.
+// Compile builds a table from specs, which it shares and does not change. Input
+// order never affects the result. Of two claims to one place the older wins.
+// The problems are those that arise between specs or from the limits; a spec's
+// own Fault is not repeated.
 func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
-	specs = slices.SortedFunc(slices.Values(specs), func(a, b *Spec) int {
-		if a.Source.Created != b.Source.Created {
-			return cmp.Compare(a.Source.Created, b.Source.Created)
-		}
-		return cmp.Or(a.Source.Compare(b.Source), cmp.Compare(a.Name, b.Name))
-	})
-	c := compiler{limits: limits, table: &Table{pinned: map[Object]pinned{}}}
+	specs = slices.SortedFunc(slices.Values(specs), Precedence)
+	c := compiler{limits: limits, table: &Table{
+		listeners: map[string]*hosts{}, pinned: make(map[Object]pinned, len(specs)/2), certificates: map[string]*Certificate{},
+	}}
 	for len(specs) > 0 {
 		n := 1
 		for n < len(specs) && specs[n].Source == specs[0].Source {
@@ -37,7 +39,16 @@ func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
 		specs = specs[n:]
 	}
 	c.shieldLimitedHosts()
+	c.checkIssuer()
 	return c.table, c.problems
+}
+
+// Precedence is the order in which specs claim their places.
+func Precedence(a, b *Spec) int {
+	if order := a.Source.Compare(b.Source); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Name, b.Name)
 }
 
 type compiler struct {
@@ -47,36 +58,50 @@ type compiler struct {
 }
 
 func (c *compiler) report(route *Route, reason Reason, message string) {
-	c.problems = append(c.problems, Problem{route.Source, reason, message})
+	p := Problem{route.Source, reason, message}
+	// A source's problems are together at the end.
+	for i := len(c.problems) - 1; i >= 0 && c.problems[i].Source == p.Source; i-- {
+		if c.problems[i] == p {
+			return
+		}
+	}
+	c.problems = append(c.problems, p)
+}
+
+func (r *Route) setFault(fault string) {
+	if r.Fault == "" && fault != "" {
+		r.Spec = new(*r.Spec)
+		r.Fault = fault
+	}
 }
 
 func (c *compiler) breakRoute(route *Route, fault string) {
 	if route.Fault == "" {
-		route.Fault = fault
-		if p := (Problem{route.Source, ReasonBroken, fault}); !slices.Contains(c.problems, p) {
-			c.problems = append(c.problems, p)
-		}
+		route.setFault(fault)
+		c.report(route, ReasonBroken, fault)
 	}
 }
 
 func (c *compiler) addSource(specs []*Spec) {
 	var whole *Route
-	var parts []*Route
+	first := len(c.table.Routes)
 	for _, spec := range specs {
-		route := &Route{Spec: *spec}
+		route := &Route{Spec: spec}
 		c.limitPublic(route)
 		if len(spec.Hosts) == 0 {
 			whole = route
 			continue
 		}
-		parts = append(parts, route)
 		route.Index = len(c.table.Routes)
 		c.table.Routes = append(c.table.Routes, route)
 		for host, path := range route.claims() {
 			c.claim(route, host, path)
 		}
 	}
-	if whole != nil {
+	parts := c.table.Routes[first:]
+	c.addCertificates(parts)
+	// A check names no cluster, so it speaks of the gateway's own.
+	if whole != nil && whole.Source.Cluster == "" {
 		c.table.pinned[whole.Source.Object] = pin(whole, parts)
 	}
 }
@@ -100,8 +125,8 @@ func (r *Route) claims() iter.Seq2[string, claim] {
 
 func (c *compiler) limitPublic(route *Route) {
 	allowed := c.limits.PublicNamespaces
-	public := route.Policy.open() || len(route.Policy.PublicPaths) > 0
-	if public && len(allowed) > 0 && !slices.Contains(allowed, route.Source.Namespace) {
+	public := route.Policy.Open() || len(route.Policy.PublicPaths) > 0
+	if public && !route.Challenge && len(allowed) > 0 && !slices.Contains(allowed, route.Source.Namespace) {
 		c.breakRoute(route, fmt.Sprintf("namespace %q may not publish without sign-in; require sign-in, or add it to --public-namespaces",
 			route.Source.Namespace))
 	}
@@ -115,45 +140,109 @@ func (c *compiler) mayClaim(namespace, host string) bool {
 	return !limited || slices.Contains(allowed, namespace)
 }
 
+func (c *compiler) hostsOf(route *Route) *hosts {
+	if route.Challenge {
+		return &c.table.challenges
+	}
+	if c.table.listeners[route.Listener] == nil {
+		c.table.listeners[route.Listener] = &hosts{tcp: route.TCP}
+	}
+	return c.table.listeners[route.Listener]
+}
+
+// Where names a claim of the route for people.
+func (r *Route) Where(host, path string) string {
+	switch {
+	case r.TCP && host == AnyHost:
+		return "listener " + r.Listener
+	case r.TCP:
+		return host + " on listener " + r.Listener
+	case r.Listener != "":
+		return host + path + " on listener " + r.Listener
+	}
+	return host + path
+}
+
 func (c *compiler) claim(route *Route, host string, path claim) {
-	namespace := route.Source.Namespace
+	namespace, h := route.Source.Namespace, c.hostsOf(route)
+	lose := func(reason Reason, why string) { c.report(route, reason, route.Where(host, path.path)+" "+why) }
 	if !c.mayClaim(namespace, host) {
-		c.report(route, ReasonForbidden, fmt.Sprintf("namespace %q may not claim %s%s; choose another host, or add it to --host-namespaces",
-			namespace, host, path.path))
+		lose(ReasonForbidden, fmt.Sprintf("may not be claimed by namespace %q; choose another host, or add it to --host-namespaces", namespace))
 		return
 	}
-	s := c.table.hosts.site(host)
+	// Waiting for a server name would stall a protocol in which the server speaks first.
+	if route.TCP && (host == AnyHost && h.named() || host != AnyHost && h.any != nil) {
+		lose(ReasonConflict, "cannot mix routes with and without gateway/sni, and an older route is of the other kind; use another listener")
+		return
+	}
+	s := h.site(host)
 	holder := s.paths[path]
 	parent, parentPath := s.findPrefix(path.path)
 	switch {
 	case holder == route:
 	case holder != nil && holder.Source == route.Source:
 		// Neither is older, and the wrong guess could be the laxer one.
-		c.breakRoute(holder, fmt.Sprintf("two of its routes claim %s%s; give each its own host or path", host, path.path))
+		c.breakRoute(holder, fmt.Sprintf("two of its routes claim %s; give each its own host or path", route.Where(host, path.path)))
 		s.guarded = true
 	case holder != nil:
-		c.report(route, ReasonConflict, fmt.Sprintf("%s%s is already routed to %s, which has precedence; choose another host or path",
-			host, path.path, holder.Source))
+		lose(ReasonConflict, fmt.Sprintf("is already routed to %s, which has precedence; choose another place", holder.Source))
 	case parent != nil && parentPath.path != "/" && parent.Source.Namespace != namespace && !slices.Contains(parent.ShareWith, namespace):
-		c.report(route, ReasonConflict, fmt.Sprintf("%s%s lies under %s of %s; choose another path, or have it add %q to gateway/share-with",
-			host, path.path, parentPath.path, parent.Source, namespace))
+		lose(ReasonConflict, fmt.Sprintf("lies under %s of %s; choose another path, or have it add %q to gateway/share-with",
+			parentPath.path, parent.Source, namespace))
 	default:
 		s.add(path, route)
+		route.Won = append(route.Won, Claim{host, path.path, path.exact})
 	}
 }
+
+// addCertificates offers a source's certificates on the hosts that it has won
+// a place on, unless an older source has given one.
+func (c *compiler) addCertificates(parts []*Route) {
+	for _, route := range parts {
+		for i := range route.Certificates {
+			certificate := &route.Certificates[i]
+			for _, host := range certificate.Hosts {
+				routed := slices.ContainsFunc(route.Won, func(won Claim) bool {
+					return won.Host == host || won.Host == "*."+Parent(host) || won.Host == AnyHost
+				})
+				if routed && c.table.certificates[host] == nil && c.mayClaim(route.Source.Namespace, host) {
+					c.table.certificates[host] = certificate
+				}
+			}
+		}
+	}
+}
+
+// Certificates yields the certificates in use, by host.
+func (t *Table) Certificates() iter.Seq2[string, *Certificate] { return maps.All(t.certificates) }
 
 // shieldLimitedHosts keeps a wildcard from taking a host that its namespace
 // could not have claimed by name.
 func (c *compiler) shieldLimitedHosts() {
-	for host := range c.limits.HostNamespaces {
-		if strings.HasPrefix(host, "*.") || c.table.hosts.full[host] != nil {
-			continue
-		}
-		for _, route := range c.table.hosts.find(host).paths {
-			if !c.mayClaim(route.Source.Namespace, host) {
-				c.table.hosts.site(host)
+	for _, h := range c.table.listeners {
+		// Sorted, so that a wildcard is shielded before the names below it.
+		for _, host := range slices.Sorted(maps.Keys(c.limits.HostNamespaces)) {
+			if h.tcp && h.any != nil {
+				break // it reads no name
+			}
+			for _, route := range h.find(host).paths {
+				if !c.mayClaim(route.Source.Namespace, host) {
+					h.site(host)
+				}
 			}
 		}
+	}
+}
+
+func (c *compiler) checkIssuer() {
+	if c.limits.IssuerHost == "" {
+		return
+	}
+	m := c.table.Match("", c.limits.IssuerHost, strings.TrimSuffix(c.limits.IssuerPath, "/")+"/.well-known/openid-configuration")
+	// A route for any host says nothing of whether the provider's name leads here.
+	if m.Route != nil && m.Route.Policy.Auth == AuthRequired && !m.Public && c.table.Serves(c.limits.IssuerHost) {
+		c.report(m.Route, ReasonLockout, fmt.Sprintf("it puts the identity provider, %s%s, behind sign-in, so no one can sign in; set gateway/auth: none",
+			c.limits.IssuerHost, c.limits.IssuerPath))
 	}
 }
 
@@ -161,16 +250,17 @@ func pin(whole *Route, parts []*Route) pinned {
 	p := pinned{whole: whole}
 	differ := false
 	for _, part := range parts {
-		whole.Fault = cmp.Or(whole.Fault, part.Fault)
-		differ = differ || part.Name != "" && !reflect.DeepEqual(part.Policy, whole.Policy)
+		whole.setFault(part.Fault)
+		differ = differ || part.Name != "" && !part.TCP && !reflect.DeepEqual(part.Policy, whole.Policy)
 	}
 	if !differ {
 		return p
 	}
-	whole.Fault = cmp.Or(whole.Fault, "its routes have different rules and none of them takes this URL, so no rule applies")
+	whole.setFault("its routes have different rules and none of them takes this URL, so no rule applies")
+	p.parts = &hosts{}
 	for _, part := range parts {
 		for host, path := range part.claims() {
-			if s := p.parts.site(host); s.paths[path] == nil {
+			if s := p.parts.site(host); !part.TCP && s.paths[path] == nil {
 				s.add(path, part)
 			}
 		}

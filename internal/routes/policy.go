@@ -17,6 +17,8 @@ const (
 	AuthNone          // everyone; the app is told of no one
 )
 
+func (a Auth) String() string { return [...]string{"refuse", "required", "optional", "none"}[a] }
+
 // Allow says which signed-in people are admitted. Any one match admits, and
 // the zero Allow admits no one.
 type Allow struct {
@@ -57,8 +59,8 @@ func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
 	return len(p.CIDRs) == 0 || Contains(p.CIDRs, addr)
 }
 
-// open reports whether all of the route can be had without sign-in.
-func (p *Policy) open() bool { return p.Auth == AuthNone || p.Auth == AuthOptional }
+// Open reports whether all of the route can be had without sign-in.
+func (p *Policy) Open() bool { return p.Auth == AuthNone || p.Auth == AuthOptional }
 
 // public reports whether the canonical path skips sign-in.
 func (p *Policy) public(path string) bool {

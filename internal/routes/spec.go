@@ -4,6 +4,7 @@ package routes
 
 import (
 	"cmp"
+	"crypto/tls"
 	"time"
 )
 
@@ -14,28 +15,49 @@ func (o Object) String() string { return o.Namespace + "/" + o.Name }
 
 // A Source is the object that declares a route.
 type Source struct {
-	Kind string
+	Cluster string // empty for the gateway's own, and for manifests
+	Kind    string
 	Object
 	UID     string
 	Created int64 // Unix seconds
 }
 
-func (s Source) String() string { return s.Kind + " " + s.Object.String() }
+// The kinds of Source.
+const (
+	KindService = "Service"
+	KindIngress = "Ingress"
+)
+
+func (s Source) String() string {
+	if s.Cluster != "" {
+		return s.Kind + " " + s.Object.String() + " in cluster " + s.Cluster
+	}
+	return s.Kind + " " + s.Object.String()
+}
 
 // Compare orders sources by precedence: age, then namespace and name, so that
 // every replica settles a conflict alike.
 func (s Source) Compare(other Source) int {
+	if s.Created != other.Created {
+		return cmp.Compare(s.Created, other.Created)
+	}
 	return cmp.Or(
-		cmp.Compare(s.Created, other.Created),
 		cmp.Compare(s.Namespace, other.Namespace),
 		cmp.Compare(s.Name, other.Name),
 		cmp.Compare(s.Kind, other.Kind),
+		cmp.Compare(s.Cluster, other.Cluster),
 	)
 }
 
-// A Place is the set of URLs that a route claims: each path on each host.
+// AnyHost in a Place takes the hosts that no route names.
+const AnyHost = "*"
+
+// A Place is the set of URLs that a route claims: each path on each host. On a
+// TCP listener the hosts are TLS server names, and the one prefix is "/".
 type Place struct {
-	Hosts    []string // in ParseHost's form
+	Listener string // empty for the main HTTP and HTTPS pair
+	TCP      bool
+	Hosts    []string // in ParseHost's form, or AnyHost
 	Prefixes []string // in ParsePrefix's form
 	Exact    []string // in ParsePath's form
 }
@@ -52,6 +74,7 @@ const (
 
 // A Backend is where a route's traffic goes.
 type Backend struct {
+	Cluster  string
 	Service  Object
 	PortName string // selects the port in the Service's EndpointSlices
 	External string // host:port of an ExternalName Service, which has no slices
@@ -74,6 +97,19 @@ type Timeouts struct {
 	Total        time.Duration
 }
 
+// A Certificate is offered for those of its hosts that its source is routed on.
+type Certificate struct {
+	Hosts  []string
+	Secret Object
+	Pair   *tls.Certificate
+}
+
+// A Card is how the portal shows a route.
+type Card struct {
+	Title, Description string
+	Icon               string // a data: URL
+}
+
 // A Spec declares one route. A Spec with no hosts claims no URL: it is the
 // policy of its Service as a whole, for checks that are pinned to that Service.
 type Spec struct {
@@ -83,10 +119,17 @@ type Spec struct {
 	ShareWith []string // namespaces that may nest routes under this one
 	Policy    Policy
 
-	Backend     Backend
+	Backend  Backend
+	Timeouts Timeouts
+	MaxBody  int64 // bytes; zero means no limit
+
 	StripPrefix bool
-	Timeouts    Timeouts
-	MaxBody     int64 // bytes; zero means no limit
+	PlainHTTP   bool // is served over HTTP too, and not redirected to HTTPS
+	Challenge   bool // is an ACME HTTP-01 solver, on exact paths
+	Omni        bool // comes from Omni's annotations
+
+	Certificates []Certificate
+	Card         *Card // nil if nothing is set
 
 	// Fault, if set, says why the route refuses all traffic. The route keeps
 	// its place, so that a typo cannot hand that place to a broader route.
@@ -95,19 +138,34 @@ type Spec struct {
 
 // ID names the route in logs and metrics.
 func (s *Spec) ID() string {
-	if s.Name == "" {
-		return s.Source.Object.String()
+	id := s.Source.Object.String()
+	if s.Source.Kind == KindIngress {
+		id = "ingress/" + id
 	}
-	return s.Source.Object.String() + "." + s.Name
+	if s.Source.Cluster != "" {
+		id = s.Source.Cluster + ":" + id
+	}
+	if s.Name != "" {
+		id += "." + s.Name
+	}
+	return id
 }
 
 // Broken reports whether the route refuses all traffic.
 func (s *Spec) Broken() bool { return s.Fault != "" || s.Policy.Auth == AuthRefuse }
 
+// A Claim is one path on one host.
+type Claim struct {
+	Host, Path string
+	Exact      bool
+}
+
 // A Route is a Spec in a Table.
 type Route struct {
-	Spec
+	*Spec
 	Index int // position in Table.Routes
+	// Won is where the route takes traffic: its claims, less those it lost.
+	Won []Claim
 }
 
 // A Reason classifies a Problem. It is the reason of the Kubernetes Event.
@@ -119,6 +177,7 @@ const (
 	ReasonConflict  Reason = "RouteConflict"  // an older route has the place
 	ReasonForbidden Reason = "RouteForbidden" // the namespace may not have the place
 	ReasonIgnored   Reason = "SettingIgnored" // the route works without the setting
+	ReasonLockout   Reason = "IssuerGuarded"  // the route keeps everyone from signing in
 )
 
 // A Problem is something that the owner of a Source should put right.

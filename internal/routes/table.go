@@ -1,14 +1,28 @@
 package routes
 
-import "strings"
+import (
+	"cmp"
+	"crypto/tls"
+	"strings"
+)
+
+// ChallengePrefix is where ACME looks for the answer to an HTTP-01 challenge.
+const ChallengePrefix = "/.well-known/acme-challenge/"
 
 // A Table maps URLs to routes. It never changes once compiled.
 type Table struct {
 	// Routes are the routes that claim a URL, in order of precedence.
 	Routes []*Route
 
-	hosts  hosts
-	pinned map[Object]pinned
+	// Partial says that some cluster has not been read yet, so a URL with no
+	// route may turn out to have one.
+	Partial bool
+
+	listeners map[string]*hosts
+	// challenges are apart, or a solver would hide a wildcard's routes from its host.
+	challenges   hosts
+	pinned       map[Object]pinned
+	certificates map[string]*Certificate
 }
 
 // A Match is the table's answer for one URL.
@@ -24,12 +38,40 @@ type Match struct {
 	Ambiguous bool
 	// Guarded says that something on this host needs sign-in.
 	Guarded bool
+	// Partial is the table's.
+	Partial bool
 }
 
 // Match finds the route for a host name, as SplitHost gives it, and an escaped
 // path. Its cost depends on the path's depth, not on the number of routes.
-func (t *Table) Match(host, escaped string) Match {
-	return t.hosts.find(host).match(escaped, nil)
+func (t *Table) Match(listener, host, escaped string) Match {
+	if listener == "" && strings.HasPrefix(escaped, ChallengePrefix) {
+		if route := t.challenges.find(host).paths[claim{escaped, true}]; route != nil && !route.Broken() {
+			return Match{Route: route, Prefix: escaped, Exact: true, Public: true}
+		}
+	}
+	m := t.listeners[listener].find(host).match(escaped, nil)
+	m.Partial = t.Partial
+	return m
+}
+
+// MatchTCP finds the route of a TCP listener for a TLS server name, which is
+// empty unless the listener RoutesByName.
+func (t *Table) MatchTCP(listener, serverName string) *Route {
+	return t.listeners[listener].find(serverName).paths[claim{"/", false}]
+}
+
+// RoutesByName reports whether a TCP listener picks its route by TLS server name.
+func (t *Table) RoutesByName(listener string) bool { return t.listeners[listener].named() }
+
+// Certificate returns the certificate for a TLS server name, or nil.
+func (t *Table) Certificate(serverName string) *tls.Certificate {
+	for _, name := range [...]string{serverName, "*." + Parent(serverName)} {
+		if c := t.certificates[name]; c != nil {
+			return c.Pair
+		}
+	}
+	return nil
 }
 
 // MatchService is Match for a check that is pinned to one Service, whose policy
@@ -38,8 +80,8 @@ func (t *Table) Match(host, escaped string) Match {
 func (t *Table) MatchService(service Object, host, escaped string) Match {
 	p, found := t.pinned[service]
 	if !found {
-		p.whole = &Route{Spec: Spec{
-			Source: Source{Kind: "Service", Object: service},
+		p.whole = &Route{Spec: &Spec{
+			Source: Source{Kind: KindService, Object: service},
 			Fault:  "the check is pinned to this Service, which does not exist or is not enabled",
 		}}
 	}
@@ -48,33 +90,53 @@ func (t *Table) MatchService(service Object, host, escaped string) Match {
 	return m
 }
 
-// Serves reports whether some route names the host.
-func (t *Table) Serves(host string) bool { return t.hosts.find(host) != noSite }
+// Serves reports whether some HTTP route names the host. AnyHost names none.
+func (t *Table) Serves(host string) bool {
+	for _, h := range t.listeners {
+		if s := h.find(host); !h.tcp && s != noSite && s != h.any {
+			return true
+		}
+	}
+	return false
+}
 
 type pinned struct {
 	whole *Route
-	parts hosts
+	parts *hosts // nil if the URL does not matter
 }
 
 // hosts keeps wildcards under their parent's name, so that a look-up need not
 // build a key.
-type hosts struct{ full, wildcard map[string]*site }
+type hosts struct {
+	full, wildcard map[string]*site
+	any            *site
+	tcp            bool
+}
+
+func (h *hosts) named() bool { return h != nil && len(h.full)+len(h.wildcard) > 0 }
 
 // noSite stands for a host that no route names.
 var noSite = &site{}
 
 func (h *hosts) find(host string) *site {
+	if h == nil {
+		return noSite
+	}
 	if s := h.full[host]; s != nil {
 		return s
 	}
 	if s := h.wildcard[Parent(host)]; s != nil {
 		return s
 	}
-	return noSite
+	return cmp.Or(h.any, noSite)
 }
 
 // site returns the site of a configured host, adding it if it is new.
 func (h *hosts) site(host string) *site {
+	if host == AnyHost {
+		h.any = cmp.Or(h.any, &site{})
+		return h.any
+	}
 	if h.full == nil {
 		h.full, h.wildcard = map[string]*site{}, map[string]*site{}
 	}
@@ -106,7 +168,7 @@ func (s *site) add(c claim, route *Route) {
 	}
 	s.paths[c] = route
 	s.longest = max(s.longest, len(c.path))
-	s.guarded = s.guarded || route.Broken() || !route.Policy.open()
+	s.guarded = s.guarded || route.Broken() || !route.Policy.Open()
 }
 
 func (s *site) match(escaped string, otherwise *Route) Match {

@@ -14,12 +14,13 @@ import (
 const annotationPrefix = "gateway/"
 
 // placeKeys are the keys that make a route.
-var placeKeys = []string{"prefix", "exact", "subdomain", "host"}
+var placeKeys = []string{"prefix", "exact", "subdomain", "host", "listener"}
 
 var knownKeys = append([]string{
 	"port", "strip-prefix", "share-with", "enabled",
 	"auth", "public-paths", "allow-groups", "allow-users", "allow-email-domains", "allow-cidrs", "allow-origins", "forward-groups",
 	"timeout", "connect-timeout", "idle-timeout", "total-timeout", "max-body",
+	"backend-protocol", "backend-ca-secret", "backend-server-name", "tls-secret", "sni",
 	"title", "description", "icon",
 }, placeKeys...)
 
@@ -39,6 +40,8 @@ type annotations struct {
 	// faults break every route of the object, because it cannot be told which
 	// route the mistake was meant for.
 	faults []string
+	// warnings are about settings that the routes work without.
+	warnings []string
 }
 
 func readAnnotations(all map[string]string) *annotations {

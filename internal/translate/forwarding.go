@@ -9,27 +9,24 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/routes"
 )
 
-const (
-	defaultConnectTimeout    = 5 * time.Second
-	defaultResponseTimeout   = time.Minute
-	defaultIdleTimeout       = 5 * time.Minute
-	defaultStreamIdleTimeout = time.Hour
-)
+var defaultTimeouts = routes.Timeouts{Connect: 5 * time.Second, Response: time.Minute, Idle: 5 * time.Minute, StreamIdle: time.Hour}
 
-// readForwarding reads how a route's requests are passed on.
+// readForwarding reads how a route's requests are passed on. What the spec
+// holds already is the default.
 func readForwarding(r *reader, spec *routes.Spec) {
 	spec.StripPrefix = value(r, "strip-prefix", false, parseBool)
-	spec.MaxBody = value(r, "max-body", 0, parseSize)
+	spec.MaxBody = value(r, "max-body", spec.MaxBody, parseSize)
 	spec.Timeouts = routes.Timeouts{
-		Connect:      value(r, "connect-timeout", defaultConnectTimeout, parseDuration),
-		Response:     value(r, "timeout", defaultResponseTimeout, parseDuration),
-		GRPCResponse: value(r, "timeout", 0, parseDuration),
-		Idle:         value(r, "idle-timeout", defaultIdleTimeout, parseDuration),
-		StreamIdle:   value(r, "idle-timeout", defaultStreamIdleTimeout, parseDuration),
+		Connect:      value(r, "connect-timeout", spec.Timeouts.Connect, parseDuration),
+		Response:     value(r, "timeout", spec.Timeouts.Response, parseDuration),
+		GRPCResponse: value(r, "timeout", spec.Timeouts.GRPCResponse, parseDuration),
+		Idle:         value(r, "idle-timeout", spec.Timeouts.Idle, parseDuration),
+		StreamIdle:   value(r, "idle-timeout", spec.Timeouts.StreamIdle, parseDuration),
 		Total:        value(r, "total-timeout", 0, parseDuration),
 	}
 }
@@ -37,7 +34,7 @@ func readForwarding(r *reader, spec *routes.Spec) {
 // backendOf resolves a port of a Service, given by name or number, or chosen
 // if the choice is clear and none is given.
 func backendOf(service *corev1.Service, wanted string, opts Options) (routes.Backend, error) {
-	backend := routes.Backend{Service: routes.Object{Namespace: service.Namespace, Name: service.Name}}
+	backend := routes.Backend{Cluster: opts.Cluster, Service: routes.Object{Namespace: service.Namespace, Name: service.Name}}
 	external := service.Spec.Type == corev1.ServiceTypeExternalName
 	if external && !opts.AllowExternalName {
 		return backend, errors.New("an ExternalName Service can point anywhere, so it is routed only with --allow-external-name")
@@ -47,6 +44,12 @@ func backendOf(service *corev1.Service, wanted string, opts Options) (routes.Bac
 		return backend, err
 	}
 	backend.PortName = port.Name
+	switch strings.ToLower(ptr.Deref(port.AppProtocol, "")) {
+	case "https", "grpcs", "kubernetes.io/wss":
+		backend.Protocol = routes.HTTPS
+	case "h2c", "grpc", "kubernetes.io/h2c":
+		backend.Protocol = routes.H2C
+	}
 	if external {
 		backend.External = net.JoinHostPort(service.Spec.ExternalName, strconv.Itoa(int(port.Port)))
 	}

@@ -3,6 +3,7 @@ package translate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,9 +22,18 @@ const (
 
 // readPlace reads where a route is. If the place is partly unreadable, it
 // returns the part that is clear, and false.
-func readPlace(r *reader, meta *metav1.ObjectMeta, home string) (routes.Place, bool) {
-	before := len(r.faults)
-	var place routes.Place
+func readPlace(r *reader, meta *metav1.ObjectMeta, opts Options) (routes.Place, bool) {
+	before, home := len(r.faults), opts.Home
+	place := readListener(r, opts)
+	if len(r.faults) > before {
+		return routes.Place{}, false
+	}
+	if place.TCP {
+		return readTCPPlace(r, meta, place), len(r.faults) == before
+	}
+	if s, text, found := r.lookup("sni"); found && s.route == r.route {
+		r.fail(s, text, errors.New("it needs a gateway/listener of the tcp kind; HTTP routes use gateway/host"))
+	}
 
 	// A named route that sets one key of a pair inherits neither: with only
 	// exact.health set, it should not claim the plain route's prefix as well.
@@ -48,6 +58,31 @@ func readPlace(r *reader, meta *metav1.ObjectMeta, home string) (routes.Place, b
 		return routes.Place{}, false
 	}
 	return place, len(r.faults) == before
+}
+
+func readListener(r *reader, opts Options) routes.Place {
+	return value(r, "listener", routes.Place{}, func(name string) (routes.Place, error) {
+		name = strings.ToLower(name)
+		tcp, known := opts.Listeners[name]
+		if !known {
+			return routes.Place{}, fmt.Errorf("the gateway has no such listener; add --listener %s=PROTO://ADDR, or name one of %q",
+				name, slices.Sorted(maps.Keys(opts.Listeners)))
+		}
+		return routes.Place{Listener: name, TCP: tcp}, nil
+	})
+}
+
+func readTCPPlace(r *reader, meta *metav1.ObjectMeta, place routes.Place) routes.Place {
+	place.Hosts, place.Prefixes = []string{routes.AnyHost}, []string{"/"}
+	if r.has("sni") {
+		place.Hosts = list(r, "sni", templated(meta, routes.ParseHost))
+	}
+	for _, key := range []string{"prefix", "exact", "subdomain", "host"} {
+		if s, text, found := r.lookup(key); found && s.route == r.route {
+			r.fail(s, text, errors.New("a TCP route has no URL; remove it, or pick by TLS server name with gateway/sni"))
+		}
+	}
+	return place
 }
 
 // pair returns a reader of two keys alone: the route's own if it sets either,

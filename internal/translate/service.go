@@ -2,10 +2,12 @@ package translate
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/routes"
@@ -17,20 +19,37 @@ const maxFaults = 10
 // Options are the operator's settings that bear on translation.
 type Options struct {
 	Home              string // the host name of --url
+	Cluster           string
+	Listeners         map[string]bool // the named listeners, true for those of the tcp kind
 	AllowExternalName bool
+	Omni              bool
+	IngressClass      string
+	IngressAuth       routes.Auth
+}
+
+// Objects finds the other objects that a translation depends on. Each method
+// returns nil for one that is missing.
+type Objects interface {
+	Service(routes.Object) *corev1.Service
+	Secret(routes.Object) *corev1.Secret
+	IngressClass(name string) *networkingv1.IngressClass
 }
 
 // A Result is what one object contributes to the table.
 type Result struct {
 	Specs    []*routes.Spec
 	Problems []routes.Problem
+	// Claimed says that the object is an Ingress of our class.
+	Claimed bool
+
+	omniPorts []omniPort
 }
 
 // Service translates a Service. A route with a mistake is kept, with a Fault.
 // If a mistake leaves unclear where a route is, the places in the Service's
 // previous result are kept too.
-func Service(service *corev1.Service, previous Result, opts Options) Result {
-	source := sourceOf("Service", &service.ObjectMeta)
+func Service(service *corev1.Service, previous Result, others Objects, opts Options) Result {
+	source := sourceOf(routes.KindService, &service.ObjectMeta, opts)
 	a := readAnnotations(service.Annotations)
 	names := a.routeNames()
 	a.checkSuffixes(names)
@@ -43,32 +62,39 @@ func Service(service *corev1.Service, previous Result, opts Options) Result {
 		if !value(r, "enabled", true, parseBool) {
 			continue
 		}
-		place, clear := readPlace(r, &service.ObjectMeta, opts.Home)
+		place, clear := readPlace(r, &service.ObjectMeta, opts)
 		if !clear {
 			// The Service's other routes would serve what this one was to guard.
 			placeUnclear = true
 			a.faults = append(a.faults, r.faults...)
 		}
 		spec := &routes.Spec{Source: source, Name: name, Place: place}
-		readServiceRoute(r, spec, service, opts)
+		readServiceRoute(r, spec, service, "", others, opts)
 		if len(place.Hosts) > 0 && len(place.Prefixes)+len(place.Exact) > 0 {
 			drafts = append(drafts, draft{spec, r.faults})
 		}
 	}
+	var omniPorts []omniPort
 	if whole := (&reader{annotations: a}); value(whole, "enabled", true, parseBool) {
+		if opts.Omni {
+			omniPorts = readOmniPorts(a, service, previous.omniPorts)
+			drafts = append(drafts, omniRoutes(a, source, omniPorts, service, others, opts)...)
+		}
 		spec := &routes.Spec{Source: source, Policy: readPolicy(whole, routes.AuthRequired)}
 		drafts = append(drafts, draft{spec, whole.faults})
 	}
 	if placeUnclear && len(drafts) > 0 {
 		drafts = append(drafts, formerPlaces(source, drafts, previous)...)
 	}
-	result := finish(source, drafts, a.faults)
+	result := finish(source, drafts, a)
+	result.omniPorts = omniPorts
 	result.Problems = append(result.Problems, strayPublicPaths(result.Specs)...)
 	return result
 }
 
-func sourceOf(kind string, meta *metav1.ObjectMeta) routes.Source {
+func sourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source {
 	return routes.Source{
+		Cluster: opts.Cluster,
 		Kind:    kind,
 		Object:  routes.Object{Namespace: meta.Namespace, Name: meta.Name},
 		UID:     string(meta.UID),
@@ -76,17 +102,32 @@ func sourceOf(kind string, meta *metav1.ObjectMeta) routes.Source {
 	}
 }
 
-func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, opts Options) {
-	spec.Policy = readPolicy(r, routes.AuthRequired)
-	spec.ShareWith = list(r, "share-with", verbatim)
+// readServiceRoute reads all but a route's place. A port, if given, overrides gateway/port.
+func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, port string, others Objects, opts Options) {
+	spec.Policy, spec.Timeouts = readPolicy(r, routes.AuthRequired), defaultTimeouts
+	spec.ShareWith, spec.Card = list(r, "share-with", verbatim), readCard(r)
 	readForwarding(r, spec)
 
 	s, wanted, found := r.lookup("port")
+	if port != "" {
+		wanted, found = port, false
+	}
 	var err error
 	if spec.Backend, err = backendOf(service, wanted, opts); err != nil && found {
 		r.fail(s, wanted, err)
 	} else if err != nil {
 		r.faults = append(r.faults, err.Error())
+	}
+	if spec.TCP {
+		spec.Backend.Protocol = routes.HTTP // bytes pass as they are
+		if spec.Policy.Auth != routes.AuthNone {
+			r.faults = append(r.faults, fmt.Sprintf("TCP has no sign-in; to publish it all the same, set %s: none", setting{"auth", r.route}))
+		}
+		return
+	}
+	readBackendProtocol(r, &spec.Backend, others)
+	if s, name, found := r.lookup("tls-secret"); found {
+		spec.Certificates = readCertificate(r.annotations, s.String(), routes.Object{Namespace: service.Namespace, Name: name}, spec.Hosts, others)
 	}
 }
 
@@ -101,7 +142,7 @@ func formerPlaces(source routes.Source, drafts []draft, previous Result) []draft
 	var kept []draft
 	for _, old := range previous.Specs {
 		if old.Source == source && len(old.Hosts) > 0 && !slices.ContainsFunc(drafts, func(d draft) bool {
-			return slices.Equal(d.spec.Hosts, old.Hosts) && slices.Equal(d.spec.Prefixes, old.Prefixes) && slices.Equal(d.spec.Exact, old.Exact)
+			return reflect.DeepEqual(d.spec.Place, old.Place)
 		}) {
 			kept = append(kept, draft{spec: &routes.Spec{Source: source, Name: old.Name, Place: old.Place, ShareWith: old.ShareWith}})
 		}
@@ -110,21 +151,25 @@ func formerPlaces(source routes.Source, drafts []draft, previous Result) []draft
 }
 
 // finish marks the drafts that are broken and reports each mistake once.
-func finish(source routes.Source, drafts []draft, shared []string) Result {
+func finish(source routes.Source, drafts []draft, a *annotations) Result {
 	var result Result
-	for _, d := range drafts {
-		faults := slices.Concat(shared, d.faults)
-		if len(faults) > 0 {
-			d.spec.Fault, d.spec.Policy = faults[0], routes.Policy{}
-		}
-		result.Specs = append(result.Specs, d.spec)
-		for _, fault := range faults {
-			problem := routes.Problem{Source: source, Reason: routes.ReasonBroken, Message: fault}
+	report := func(reason routes.Reason, messages []string) {
+		for _, message := range messages {
+			problem := routes.Problem{Source: source, Reason: reason, Message: message}
 			if len(result.Problems) < maxFaults && !slices.Contains(result.Problems, problem) {
 				result.Problems = append(result.Problems, problem)
 			}
 		}
 	}
+	for _, d := range drafts {
+		faults := slices.Concat(a.faults, d.faults)
+		if len(faults) > 0 {
+			d.spec.Fault, d.spec.Policy = faults[0], routes.Policy{}
+		}
+		result.Specs = append(result.Specs, d.spec)
+		report(routes.ReasonBroken, faults)
+	}
+	report(routes.ReasonIgnored, a.warnings)
 	return result
 }
 

@@ -1,0 +1,66 @@
+package translate
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+const maxIconBytes = 32 << 10
+
+var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped or not")
+
+// readCard reads how the portal shows a route. A mistake here only warns.
+func readCard(r *reader) *routes.Card {
+	s, icon, _ := r.lookup("icon")
+	return r.card(value(r, "title", "", verbatim), value(r, "description", "", verbatim), s.String(), icon)
+}
+
+func (a *annotations) card(title, description, iconKey, icon string) *routes.Card {
+	card := routes.Card{Title: fmt.Sprintf("%.100s", title), Description: fmt.Sprintf("%.300s", description)}
+	if icon != "" {
+		var err error
+		if card.Icon, err = parseIcon(icon); err != nil {
+			a.warnings = append(a.warnings, fmt.Sprintf("%s is %.40q: %v", iconKey, icon, err))
+		}
+	}
+	if card == (routes.Card{}) {
+		return nil
+	}
+	return &card
+}
+
+// parseIcon returns a data: URL. Browsers run no script in an image shown from one.
+func parseIcon(text string) (string, error) {
+	const scheme = "data:image/svg+xml;base64,"
+	var image io.Reader = strings.NewReader(text)
+	if !strings.HasPrefix(text, "<") {
+		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(strings.TrimPrefix(text, scheme)), ""))
+		if err != nil {
+			return "", errNotAnIcon
+		}
+		if image, err = gzip.NewReader(bytes.NewReader(decoded)); err != nil {
+			image = bytes.NewReader(decoded)
+		}
+	}
+	svg, err := io.ReadAll(io.LimitReader(image, maxIconBytes+1))
+	if len(svg) > maxIconBytes {
+		return "", errors.New("the image is larger than 32 KiB; use a smaller one")
+	}
+	var root struct {
+		XMLName xml.Name `xml:"svg"`
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(svg))
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // only the root's name matters
+	if err != nil || decoder.Decode(&root) != nil {
+		return "", errNotAnIcon
+	}
+	return scheme + base64.StdEncoding.EncodeToString(svg), nil
+}

@@ -1,0 +1,199 @@
+package translate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+const (
+	legacyClassAnnotation = "kubernetes.io/ingress.class"
+	solverServicePrefix   = "cm-acme-http-solver-"
+)
+
+// serviceOnlyKeys say what an Ingress says in its spec.
+var serviceOnlyKeys = []string{"prefix", "exact", "subdomain", "host", "sni", "port", "tls-secret"}
+
+// Ingress translates an Ingress, if it is of our class, into one route for each
+// host and backend. As with a Service, a route with a mistake is kept, with a Fault.
+func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result {
+	if !inClass(ingress, others, opts.IngressClass) {
+		return Result{}
+	}
+	a := readAnnotations(ingress.Annotations)
+	a.checkEmptyRules(nil)
+	for _, s := range slices.SortedFunc(maps.Keys(a.values), func(a, b setting) int { return cmp.Compare(a.String(), b.String()) }) {
+		if s.route != "" || slices.Contains(serviceOnlyKeys, s.key) {
+			a.faults = append(a.faults, describe(s, a.values[s], errors.New("that is for Services; an Ingress says it in its spec")))
+		}
+	}
+	t := ingressTranslation{ingress: ingress, others: others, opts: opts, reader: &reader{annotations: a}}
+	t.base = routes.Spec{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), Timeouts: defaultTimeouts, PlainHTTP: len(ingress.Spec.TLS) == 0}
+	t.nginx = readNginx(a, ingress.Annotations, &t.base)
+	if value(t.reader, "enabled", true, parseBool) && !t.nginx.canary {
+		t.readShared()
+		t.readRules()
+	}
+	a.faults = append(a.faults, t.reader.faults...)
+	result := finish(t.base.Source, t.drafts, a)
+	result.Claimed = true
+	return result
+}
+
+func inClass(ingress *networkingv1.Ingress, others Objects, ours string) bool {
+	if class := cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[legacyClassAnnotation]); class != "" {
+		return class == ours
+	}
+	class := others.IngressClass(ours)
+	return class != nil && class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
+}
+
+type ingressTranslation struct {
+	ingress *networkingv1.Ingress
+	others  Objects
+	opts    Options
+	reader  *reader
+	nginx   nginxSettings
+	base    routes.Spec // what all its routes share
+	drafts  []draft
+	claims  int
+}
+
+func (t *ingressTranslation) readShared() {
+	r, base := t.reader, &t.base
+	cidrs := base.Policy.CIDRs
+	if base.Policy = readPolicy(r, t.opts.IngressAuth); !r.has("allow-cidrs") {
+		base.Policy.CIDRs = cidrs
+	}
+	base.ShareWith, base.Card = list(r, "share-with", verbatim), readCard(r)
+	readForwarding(r, base)
+	if place := readListener(r, t.opts); place.TCP {
+		r.faults = append(r.faults, fmt.Sprintf("gateway/listener is %q, a TCP listener; annotate the Service instead", place.Listener))
+	} else {
+		base.Listener = place.Listener
+	}
+	for i, entry := range t.ingress.Spec.TLS {
+		if entry.SecretName != "" {
+			base.Certificates = append(base.Certificates, readCertificate(r.annotations, fmt.Sprintf("spec.tls[%d].secretName", i),
+				routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}, entry.Hosts, t.others)...)
+		}
+	}
+}
+
+func (t *ingressTranslation) readRules() {
+	var hosts []string
+	for _, rule := range t.ingress.Spec.Rules {
+		host, err := routes.AnyHost, error(nil)
+		if rule.Host != "" {
+			if host, err = routes.ParseHost(rule.Host); err != nil {
+				t.reader.faults = append(t.reader.faults, fmt.Sprintf("the host %.200q: %v", rule.Host, err))
+				continue
+			}
+		}
+		hosts = append(hosts, host)
+		for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
+			t.readPath(host, path)
+		}
+	}
+	if backend := t.ingress.Spec.DefaultBackend; backend != nil {
+		if len(t.ingress.Spec.Rules) == 0 {
+			hosts = []string{routes.AnyHost}
+		}
+		for _, host := range hosts {
+			if !t.has(host, "/") {
+				d := t.draft(host, *backend, "")
+				d.spec.Prefixes = append(d.spec.Prefixes, "/")
+			}
+		}
+	}
+}
+
+func (t *ingressTranslation) has(host, prefix string) bool {
+	return slices.ContainsFunc(t.drafts, func(d draft) bool { return d.spec.Hosts[0] == host && slices.Contains(d.spec.Prefixes, prefix) })
+}
+
+func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngressPath) {
+	if t.claims++; t.claims > maxClaims {
+		t.reader.faults = []string{fmt.Sprintf("it has more than %d paths; split it", maxClaims)}
+		return
+	}
+	kind := ptr.Deref(rule.PathType, networkingv1.PathTypeImplementationSpecific)
+	solver := strings.HasPrefix(rule.Path, routes.ChallengePrefix) && rule.Backend.Service != nil && strings.HasPrefix(rule.Backend.Service.Name, solverServicePrefix)
+	exact, parse := solver || kind == networkingv1.PathTypeExact, routes.ParsePrefix
+	if exact {
+		parse = routes.ParsePath
+	}
+	path, err := unreserved(parse)(rule.Path)
+	if err == nil && kind == networkingv1.PathTypeImplementationSpecific && strings.ContainsAny(path, "([|$") {
+		err = errors.New("regular expressions are not supported; use a plain prefix, and gateway/strip-prefix to remove it")
+	}
+	switch {
+	case err != nil:
+		// The broken route guards as much of the path as is plain.
+		head := rule.Path[:strings.IndexAny(rule.Path+"*", `*([{|$^?+\;%#`)]
+		head, _ = unreserved(routes.ParsePrefix)(strings.TrimSuffix(head, "."))
+		fault := fmt.Sprintf("the path %.200q: %v", rule.Path, err)
+		if head == "" || t.has(host, head) {
+			t.reader.faults = append(t.reader.faults, fault)
+			return
+		}
+		d := t.draft(host, rule.Backend, "broken")
+		d.spec.Prefixes, d.faults = append(d.spec.Prefixes, head), append(d.faults, fault)
+	case solver:
+		d := t.draft(host, rule.Backend, "solver")
+		d.spec.Exact, d.spec.Policy = append(d.spec.Exact, path), routes.Policy{Auth: routes.AuthNone}
+		d.spec.Challenge, d.spec.PlainHTTP, d.spec.StripPrefix, d.spec.Listener, d.spec.Backend.Protocol = true, true, false, "", routes.HTTP
+	case exact:
+		d := t.draft(host, rule.Backend, "")
+		d.spec.Exact = append(d.spec.Exact, path)
+	default:
+		d := t.draft(host, rule.Backend, "")
+		d.spec.Prefixes = append(d.spec.Prefixes, path)
+	}
+}
+
+// draft returns the route for a host and a backend, adding it if it is new.
+// Routes that share a backend share a name, and so their metrics.
+func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, variant string) *draft {
+	name, port := "resource", ""
+	if to.Service != nil {
+		port = cmp.Or(to.Service.Port.Name, strconv.Itoa(int(to.Service.Port.Number)))
+		name = to.Service.Name + ":" + port
+	}
+	name = strings.TrimSuffix(name+"."+variant, ".")
+	i := slices.IndexFunc(t.drafts, func(d draft) bool { return d.spec.Name == name && d.spec.Hosts[0] == host })
+	if i >= 0 {
+		return &t.drafts[i]
+	}
+	spec, r := new(t.base), &reader{annotations: t.reader.annotations}
+	spec.Name, spec.Hosts = name, []string{host}
+	var err error
+	if spec.Backend, err = t.backend(to, port); err != nil {
+		r.faults = append(r.faults, fmt.Sprintf("the backend %s: %v", name, err))
+	} else if variant != "solver" {
+		spec.Backend.Protocol = ptr.Deref(t.nginx.protocol, spec.Backend.Protocol)
+		readBackendProtocol(r, &spec.Backend, t.others)
+	}
+	t.drafts = append(t.drafts, draft{spec, r.faults})
+	return &t.drafts[len(t.drafts)-1]
+}
+
+func (t *ingressTranslation) backend(to networkingv1.IngressBackend, port string) (routes.Backend, error) {
+	if to.Service == nil {
+		return routes.Backend{}, errors.New("only a Service can be a backend")
+	}
+	service := t.others.Service(routes.Object{Namespace: t.ingress.Namespace, Name: to.Service.Name})
+	if service == nil {
+		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name", to.Service.Name, t.ingress.Namespace)
+	}
+	return backendOf(service, port, t.opts)
+}

@@ -1,0 +1,88 @@
+package translate
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// CAKey is where a Secret holds a CA, by cert-manager's convention.
+const CAKey = "ca.crt"
+
+func parseProtocol(text string) (routes.Protocol, error) {
+	switch strings.ToLower(text) {
+	case "http":
+		return routes.HTTP, nil
+	case "https":
+		return routes.HTTPS, nil
+	case "h2c":
+		return routes.H2C, nil
+	}
+	return routes.HTTP, errors.New("write http, https or h2c; gRPC is h2c, or https with TLS")
+}
+
+// readBackendProtocol reads how a backend is spoken to. An HTTPS backend is
+// always verified, by default against its Service's DNS name.
+func readBackendProtocol(r *reader, backend *routes.Backend, others Objects) {
+	if backend.Protocol = value(r, "backend-protocol", backend.Protocol, parseProtocol); backend.Protocol != routes.HTTPS {
+		for _, key := range []string{"backend-ca-secret", "backend-server-name"} {
+			if s, text, found := r.lookup(key); found && s.route == r.route && !r.has("backend-protocol") {
+				r.fail(s, text, errors.New("the backend is not spoken to over TLS; set gateway/backend-protocol: https"))
+			}
+		}
+		return
+	}
+	name := backend.Service.Name + "." + backend.Service.Namespace + ".svc"
+	if host, _, err := net.SplitHostPort(backend.External); err == nil {
+		name = host
+	}
+	backend.ServerName = value(r, "backend-server-name", name, routes.ParseHost)
+	backend.CA = value(r, "backend-ca-secret", "", func(name string) (string, error) {
+		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
+		if secret == nil {
+			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it", backend.Service.Namespace)
+		}
+		if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[CAKey]) {
+			return "", errors.New("the Secret has no PEM certificate under " + CAKey)
+		}
+		return string(secret.Data[CAKey]), nil
+	})
+}
+
+// readCertificate loads a TLS Secret for hosts, or for the names in it if no
+// host is given. A Secret that is unusable only warns: cert-manager fills it in
+// once the route exists.
+func readCertificate(a *annotations, field string, name routes.Object, hosts []string, others Objects) []routes.Certificate {
+	warn := func(cause string) []routes.Certificate {
+		a.warnings = append(a.warnings, fmt.Sprintf("%s is %.200q: %s; until then the default certificate is served", field, name.Name, cause))
+		return nil
+	}
+	secret := others.Secret(name)
+	if secret == nil {
+		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))
+	}
+	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err))
+	}
+	if len(hosts) == 0 {
+		hosts = pair.Leaf.DNSNames
+	}
+	certificate := routes.Certificate{Secret: name, Pair: &pair}
+	for _, host := range hosts {
+		if slices.Contains(pair.Leaf.DNSNames, host) || pair.Leaf.VerifyHostname(host) == nil {
+			certificate.Hosts = append(certificate.Hosts, host)
+		} else {
+			warn(fmt.Sprintf("its certificate is not for %s; issue one that is", host))
+		}
+	}
+	return []routes.Certificate{certificate}
+}
