@@ -1,0 +1,111 @@
+// Package kube is the gateway's client for the Kubernetes API. It registers
+// only the groups in use, which keeps the binary and its memory small.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// A Client reaches one cluster.
+type Client struct {
+	// Namespace is the pod's, else that of the kubeconfig's context.
+	Namespace string
+
+	Services       Resource[corev1.Service, *corev1.Service]
+	Secrets        Resource[corev1.Secret, *corev1.Secret]
+	Events         Resource[corev1.Event, *corev1.Event]
+	EndpointSlices Resource[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]
+	Ingresses      Resource[networkingv1.Ingress, *networkingv1.Ingress]
+	IngressClasses Resource[networkingv1.IngressClass, *networkingv1.IngressClass]
+	Leases         Resource[coordinationv1.Lease, *coordinationv1.Lease]
+	Sessions       Resource[Session, *Session]
+
+	http *http.Client
+}
+
+// ErrNoCluster means that neither a kubeconfig nor a pod's credentials were found.
+var ErrNoCluster = errors.New("no cluster is configured")
+
+// Connect finds a cluster by kubectl's rules, then as a pod would. Either
+// argument may be empty. It makes no call.
+func Connect(kubeconfig, context string) (*Client, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}))
+}
+
+// ConnectFile reaches the current context of one kubeconfig file, and never
+// falls back on the pod's own cluster.
+func ConnectFile(path string) (*Client, error) {
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+	if err != nil {
+		return nil, err
+	}
+	return connect(clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil))
+}
+
+func connect(loader clientcmd.ClientConfig) (*Client, error) {
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, ErrNoCluster
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Each caller bounds its own rate; one shared limit would let Events delay sign-ins.
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "gateway", rest.NoWarnings{}
+	c := &Client{}
+	if c.Namespace, _, err = loader.Namespace(); err != nil {
+		return nil, err
+	}
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, err
+	}
+	return c, c.addResources(config)
+}
+
+func (c *Client) addResources(config *rest.Config) error {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, coordinationv1.AddToScheme, addSessions)
+	err := builder.AddToScheme(scheme)
+	at := func(version schema.GroupVersion, plural string) endpoint {
+		own := rest.CopyConfig(config)
+		own.GroupVersion, own.APIPath, own.ContentType = &version, "/apis", runtime.ContentTypeProtobuf
+		own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		if version.Group == "" {
+			own.APIPath = "/api"
+		} else if version == sessionVersion {
+			own.ContentType = runtime.ContentTypeJSON // custom resources have no protobuf
+		}
+		client, failed := rest.RESTClientForConfigAndClient(own, c.http)
+		if failed != nil {
+			err = fmt.Errorf("client for %s: %w", plural, failed)
+		}
+		return endpoint{client, runtime.NewParameterCodec(scheme), version.Group, plural}
+	}
+	c.Services.endpoint = at(corev1.SchemeGroupVersion, "services")
+	c.Secrets.endpoint = at(corev1.SchemeGroupVersion, "secrets")
+	c.Events.endpoint = at(corev1.SchemeGroupVersion, "events")
+	c.EndpointSlices.endpoint = at(discoveryv1.SchemeGroupVersion, "endpointslices")
+	c.Ingresses.endpoint = at(networkingv1.SchemeGroupVersion, "ingresses")
+	c.IngressClasses.endpoint = at(networkingv1.SchemeGroupVersion, "ingressclasses")
+	c.Leases.endpoint = at(coordinationv1.SchemeGroupVersion, "leases")
+	c.Sessions.endpoint = at(sessionVersion, "sessions")
+	return err
+}
+
+// Close closes the client's idle connections.
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }

@@ -1,0 +1,109 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+const callTimeout = 5 * time.Second
+
+// Object is a pointer to an API type.
+type Object[T any] interface {
+	*T
+	metav1.Object
+	runtime.Object
+}
+
+// A Resource is the objects of one kind. Its errors keep their API status, and
+// one for want of permission names the missing rule.
+type Resource[T any, P Object[T]] struct{ endpoint }
+
+type endpoint struct {
+	client        *rest.RESTClient
+	parameters    runtime.ParameterCodec
+	group, plural string
+}
+
+func (e endpoint) request(method, namespace string) *rest.Request {
+	return e.client.Verb(method).NamespaceIfScoped(namespace, namespace != "").Resource(e.plural)
+}
+
+func (e endpoint) explain(err error, verb, subresource, namespace string) error {
+	status, _ := err.(*apierrors.StatusError) //nolint:errorlint // the client returns it bare
+	switch {
+	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating"):
+		role := "a ClusterRole"
+		if namespace != "" {
+			role = "a Role in namespace " + namespace
+		}
+		return fmt.Errorf("missing RBAC: bind %s with the rule {apiGroups: [%q], resources: [%s], verbs: [%s]}: %w",
+			role, e.group, strings.TrimSuffix(e.plural+"/"+subresource, "/"), verb, err)
+	case e.group == sessionVersion.Group && apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(status):
+		// Not wrapped: this must not pass for one session's absence.
+		return fmt.Errorf("the cluster has no %s.%s resource; apply its CustomResourceDefinition", e.plural, e.group)
+	}
+	return err
+}
+
+func (r Resource[T, P]) call(ctx context.Context, request *rest.Request, verb, subresource, namespace string) (P, error) {
+	object := P(new(T))
+	if err := request.Timeout(callTimeout).Do(ctx).Into(object); err != nil {
+		return nil, r.explain(err, verb, subresource, namespace)
+	}
+	return object, nil
+}
+
+// Get reads one object.
+func (r Resource[T, P]) Get(ctx context.Context, namespace, name string) (P, error) {
+	return r.call(ctx, r.request("GET", namespace).Name(name), "get", "", namespace)
+}
+
+// Create adds an object.
+func (r Resource[T, P]) Create(ctx context.Context, object P) (P, error) {
+	return r.call(ctx, r.request("POST", object.GetNamespace()).Body(object), "create", "", object.GetNamespace())
+}
+
+// Update replaces an object, if its resourceVersion is still the current one.
+func (r Resource[T, P]) Update(ctx context.Context, object P) (P, error) {
+	return r.call(ctx, r.request("PUT", object.GetNamespace()).Name(object.GetName()).Body(object), "update", "", object.GetNamespace())
+}
+
+// PatchStatus applies a JSON merge patch to an object's status.
+func (r Resource[T, P]) PatchStatus(ctx context.Context, namespace, name string, patch []byte) error {
+	request := r.request("PATCH", namespace).SetHeader("Content-Type", string(types.MergePatchType)).Name(name).SubResource("status").Body(patch)
+	_, err := r.call(ctx, request, "patch", "status", namespace)
+	return err
+}
+
+// Delete removes an object. That it is gone already is no error.
+func (r Resource[T, P]) Delete(ctx context.Context, namespace, name string) error {
+	err := r.explain(r.request("DELETE", namespace).Name(name).Timeout(callTimeout).Do(ctx).Error(), "delete", "", namespace)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// List reads the objects that have the labels, as they are now.
+func (r Resource[T, P]) List(ctx context.Context, namespace, labelSelector string) ([]P, error) {
+	list, err := r.request("GET", namespace).VersionedParams(&metav1.ListOptions{LabelSelector: labelSelector}, r.parameters).
+		Timeout(6 * callTimeout).Do(ctx).Get()
+	if err != nil {
+		return nil, r.explain(err, "list", "", namespace)
+	}
+	var objects []P
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(P))
+		return nil
+	})
+	return objects, err
+}

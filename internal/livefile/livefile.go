@@ -1,0 +1,95 @@
+// Package livefile reads files that people and kubelets change under a running
+// program.
+package livefile
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// settle lets a writer finish before the file is read.
+	settle = 50 * time.Millisecond
+	// pollInterval covers what sends no event: the target of a link, or a
+	// folder that was replaced.
+	pollInterval = 2 * time.Second
+)
+
+// Watch calls check whenever one of the files or folders may have changed,
+// until ctx ends. It is for check to find out whether one has.
+func Watch(ctx context.Context, check func(), paths ...string) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", strings.Join(paths, ", "), err)
+	}
+	defer watcher.Close()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for checked := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-watcher.Errors: // events were lost, which the next poll makes good
+		case <-watcher.Events:
+			if time.Since(checked) < 2*pollInterval { // or a busy neighbour would put it off for ever
+				timer.Reset(settle)
+			}
+		case <-timer.C:
+			for _, path := range paths {
+				// The folder, since editors and kubelets replace a file and do not write to it.
+				if info, err := os.Stat(path); err != nil || !info.IsDir() {
+					path = filepath.Dir(path)
+				}
+				_ = watcher.Add(path) // if it is missing, check says so
+			}
+			check()
+			checked = time.Now()
+			timer.Reset(pollInterval)
+		}
+	}
+}
+
+// Text reads at most limit bytes of UTF-8, or of what a byte order mark names.
+func Text(r io.Reader, limit int64) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
+	if int64(len(text)) > limit {
+		return "", fmt.Errorf("it is larger than the limit of %d KiB", limit>>10)
+	}
+	return string(text), err
+}
+
+// ReadText is Text for a file.
+func ReadText(path string, limit int64) (string, error) {
+	file, err := os.Open(path) //nolint:gosec // the operator names it
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return Text(file, limit)
+}
+
+// List returns the files in a folder, less hidden ones, editors' backups and a
+// kubelet's own. Given a file, it returns that.
+func List(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		name := filepath.Join(path, entry.Name())
+		if info, err := os.Stat(name); (err != nil || !info.IsDir()) && !strings.ContainsAny(entry.Name()[:1], ".#") && !strings.HasSuffix(name, "~") {
+			files = append(files, name)
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,167 @@
+// Package manifest reads Kubernetes objects from YAML and JSON, as people and
+// tools write them.
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/gateway/gateway/internal/livefile"
+)
+
+// MaxBytes bounds one file.
+const MaxBytes = 16 << 20
+
+// A File is the objects in one file that the gateway has a use for.
+type File struct {
+	Path    string
+	Objects []metav1.Object
+	// Documents counts objects of every kind.
+	Documents int
+}
+
+// List returns the manifests in a folder, or the file itself.
+func List(path string) ([]string, error) {
+	files, err := livefile.List(path)
+	return slices.DeleteFunc(files, func(file string) bool {
+		return file != path && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
+	}), err
+}
+
+// Read reads one file.
+func Read(path string) (*File, error) {
+	text, err := livefile.ReadText(path, MaxBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return Parse(path, text)
+}
+
+// Parse reads documents and lists. It passes over other kinds, and fails as a
+// whole on the first mistake, naming the file and line.
+func Parse(path, text string) (*File, error) {
+	file := &File{Path: path}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return file, nil
+		}
+		if err == nil {
+			err = file.add(document.Content[0], "")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+		}
+	}
+}
+
+// header is what is read of a document before its kind is known.
+type header struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Items      []yaml.Node
+}
+
+// kinds gives the one API version of each kind that is read.
+var kinds = map[string]struct {
+	version string
+	empty   func() metav1.Object
+}{
+	"Service":       {"v1", func() metav1.Object { return &corev1.Service{} }},
+	"Secret":        {"v1", func() metav1.Object { return &corev1.Secret{} }},
+	"EndpointSlice": {"discovery.k8s.io/v1", func() metav1.Object { return &discoveryv1.EndpointSlice{} }},
+	"Ingress":       {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.Ingress{} }},
+	"IngressClass":  {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.IngressClass{} }},
+}
+
+func (f *File) add(node *yaml.Node, listKind string) error {
+	if node.Tag == "!!null" {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: this is not a Kubernetes object; it needs apiVersion, kind and metadata", node.Line)
+	}
+	var h header
+	if err := node.Decode(&h); err != nil {
+		return err
+	}
+	h.Kind = cmp.Or(h.Kind, listKind) // the API server leaves it out of a list's items
+	f.Documents++
+	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList {
+		for i := range h.Items {
+			if err := f.add(&h.Items[i], itemKind); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if h.Kind == "" {
+		return fmt.Errorf("line %d: the object has no kind; is the file complete?", node.Line)
+	}
+	for name, kind := range kinds {
+		// A custom resource may share a name, as Knative's Service does.
+		group, _, grouped := strings.Cut(h.APIVersion, "/")
+		foreign := grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+		if foreign || !strings.EqualFold(name, h.Kind) {
+			continue
+		}
+		if name != h.Kind || h.APIVersion != kind.version && listKind == "" {
+			return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s", node.Line, h.APIVersion, h.Kind, kind.version, name)
+		}
+		object := kind.empty()
+		if err := decode(node, object); err != nil {
+			return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+nameOf(node)), node.Line, err)
+		}
+		f.Objects = append(f.Objects, object)
+	}
+	return nil
+}
+
+func nameOf(node *yaml.Node) string {
+	var named struct {
+		Metadata struct{ Namespace, Name string }
+	}
+	if node.Decode(&named) != nil || named.Metadata.Name == "" {
+		return ""
+	}
+	return cmp.Or(named.Metadata.Namespace, metav1.NamespaceDefault) + "/" + named.Metadata.Name
+}
+
+func decode(node *yaml.Node, object metav1.Object) error {
+	if err := checkQuotes(node); err != nil {
+		return err
+	}
+	var tree map[string]any // only on its way to JSON, which the API types are written for
+	if err := node.Decode(&tree); err != nil {
+		return err
+	}
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return errors.New("a key is not text; quote it, and any value that starts with a brace")
+	}
+	// Strict, as kubectl is: a misspelt or misplaced "annotations" would drop a rule.
+	unknown, err := strictjson.UnmarshalStrict(data, object, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return err
+	}
+	for _, field := range unknown {
+		if !strings.Contains(field.Error(), `"status.`) {
+			return fmt.Errorf("%w; check its spelling and indentation", field)
+		}
+	}
+	return complete(object)
+}
