@@ -21,6 +21,8 @@ const (
 	Allow
 )
 
+func (v Verdict) String() string { return [...]string{"deny", "sign-in", "allow"}[v] }
+
 // A Reason says why a verdict was reached. The zero Reason refuses.
 type Reason int
 
@@ -95,6 +97,22 @@ func (g *Gate) StillAllowed(ctx context.Context, r *Request, m routes.Match, was
 	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
 	// The app goes on believing the identity that it was given.
 	return d.Verdict() == Allow && (was.Session == nil || d.Session != nil || m.Public)
+}
+
+// Suppose judges a request as if it came with the session, which may be nil.
+func (g *Gate) Suppose(r *Request, m routes.Match, s *session.Session) Decision {
+	return g.decide(r, m, func() Decision { return Decision{Reason: SignedOut, Session: s} })
+}
+
+// member judges a request for one of our own pages, by the global rules alone.
+func (g *Gate) member(ctx context.Context, r *Request) Decision {
+	d := g.identify(ctx, r)
+	if d.Session != nil {
+		if d.Reason = NotAMember; admits(&g.Allow, &d.Session.Identity) {
+			d.Reason = Admitted
+		}
+	}
+	return d
 }
 
 // decide calls identify only where the answer matters. Until someone is known,

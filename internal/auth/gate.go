@@ -38,6 +38,11 @@ type Config struct {
 	Table     func() *routes.Table
 	DropIn    *DropIn
 
+	// For the portal: each named HTTP listener's scheme and port, and how many
+	// endpoints a route has.
+	Listeners map[string]*url.URL
+	Endpoints func(*routes.Route) int
+
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
 }

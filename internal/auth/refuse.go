@@ -37,10 +37,11 @@ func (g *Gate) Explain(w http.ResponseWriter, r *Request, d *Decision) {
 	case d.Reason == SignedOut && g.Bearers != nil:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	r.Reply(w, g.refusal(r, d))
+	r.Reply(w, g.Refusal(r, d))
 }
 
-func (g *Gate) refusal(r *Request, d *Decision) pages.Page {
+// Refusal returns the page for a decision that does not allow.
+func (g *Gate) Refusal(r *Request, d *Decision) pages.Page {
 	switch d.Reason {
 	case SignedOut:
 		return pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",

@@ -22,6 +22,7 @@ const (
 	logoutPath      = "/logout"
 	signedOutPath   = "/signed-out"
 	backChannelPath = "/backchannel-logout"
+	portalPath      = "/apps"
 	userInfoPath    = "/userinfo"
 )
 
@@ -63,6 +64,8 @@ func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Reque
 		g.signedOut(ctx, w, r, query)
 	case backChannelPath:
 		g.backChannelLogout(w, r, wire)
+	case portalPath:
+		g.ServePortal(ctx, w, r)
 	case userInfoPath:
 		g.userInfo(ctx, w, r)
 	default:
@@ -115,11 +118,8 @@ func (g *Gate) keepFragment(w http.ResponseWriter, r *Request, query url.Values)
 }
 
 func (g *Gate) userInfo(ctx context.Context, w http.ResponseWriter, r *Request) {
-	d := g.identify(ctx, r)
-	if d.Session != nil && !admits(&g.Allow, &d.Session.Identity) {
-		d.Reason = NotAMember
-	}
-	if d.Session == nil || d.Reason == NotAMember {
+	d := g.member(ctx, r)
+	if d.Reason != Admitted {
 		g.Explain(w, r, &d)
 		return
 	}

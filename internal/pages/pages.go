@@ -41,6 +41,8 @@ type Page struct {
 	// Content and Script must come from the program, never from a request.
 	Content template.HTML
 	Script  template.JS
+	Lines   []string // take the place of Content in plain text
+	Wide    bool
 }
 
 // Starting is the answer until the first route table is in force.
@@ -94,7 +96,7 @@ func (p Page) writeHTML(body *bytes.Buffer, requestID string) {
 
 func (p Page) writeText(body *bytes.Buffer, requestID string) {
 	fmt.Fprintf(body, "%d %s\n", p.Status, p.Title)
-	for _, line := range []string{p.Text, p.Detail, p.Advice} {
+	for _, line := range append([]string{p.Text, p.Detail, p.Advice}, p.Lines...) {
 		if line != "" {
 			fmt.Fprintln(body, line)
 		}

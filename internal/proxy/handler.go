@@ -82,11 +82,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		h.Gate.ServeReserved(x.own(), r, wire)
 		return
 	}
-	if x.decision = h.Gate.Decide(ctx, r, x.match); x.decision.Verdict() != auth.Allow {
+	switch x.decision = h.Gate.Decide(ctx, r, x.match); {
+	case x.decision.Verdict() == auth.Allow:
+		x.forward()
+	case h.Gate.WantsPortal(r, &x.decision):
+		h.Gate.ServePortal(ctx, x.own(), r)
+	default:
 		h.Gate.Refuse(ctx, x.own(), r, &x.decision)
-		return
 	}
-	x.forward()
 }
 
 // describe works out who asks for what, believing only trusted proxies.

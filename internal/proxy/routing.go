@@ -126,3 +126,16 @@ func (r *Routing) eachPool(do func(*upstream.Pool)) {
 		do(pool)
 	}
 }
+
+// Endpoints returns how many endpoints a route of the table in force has, or
+// -1 if the route is of another table.
+func (r *Routing) Endpoints(route *routes.Route) int {
+	current := r.current.Load()
+	if route.Index >= len(current.targets) || current.table.Routes[route.Index] != route {
+		return -1
+	}
+	if pool := current.targets[route.Index].pool; pool != nil {
+		return pool.Size()
+	}
+	return 0
+}

@@ -1,0 +1,66 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// WantsPortal reports whether a refused request is for the home page, with
+// nothing routed there, by someone who is signed in.
+func (g *Gate) WantsPortal(r *Request, d *Decision) bool {
+	return (d.Reason == NoRoute || d.Reason == NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == g.home.host && r.isRead()
+}
+
+// ServePortal lists the apps that the person may open. Only the home host shows
+// it: a tenant's script on any other could read it.
+func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *Request) {
+	if g.DropIn == nil && r.Hostname != g.home.host {
+		g.redirect(w, r, g.at(g.home, portalPath))
+		return
+	}
+	d := g.member(ctx, r)
+	if d.Reason != Admitted {
+		g.Refuse(ctx, w, r, &d)
+		return
+	}
+	var apps []pages.App
+	listed := map[string]bool{} // an Ingress makes many routes of one app
+	for _, route := range g.Table().Routes {
+		if app, ok := g.appOf(r, route, d.Session); ok && !listed[route.ID()] {
+			apps, listed[route.ID()] = append(apps, app), true
+		}
+	}
+	slices.SortFunc(apps, func(a, b pages.App) int {
+		return cmp.Or(cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)), cmp.Compare(a.URL, b.URL))
+	})
+	r.Reply(w, pages.Portal(d.Session.User, g.at(r.origin(), logoutPath), apps))
+}
+
+func (g *Gate) appOf(r *Request, route *routes.Route, s *session.Session) (pages.App, bool) {
+	i := slices.IndexFunc(route.Won, func(c routes.Claim) bool { return !strings.HasPrefix(c.Host, "*") })
+	if i < 0 || route.TCP || route.Challenge {
+		return pages.App{}, false
+	}
+	claim, at := route.Won[i], g.configured(route.Won[i].Host)
+	if listener, named := g.Listeners[route.Listener]; named {
+		at.scheme, at.port = listener.Scheme, listener.Port()
+	}
+	visit := &Request{Method: http.MethodGet, Hostname: claim.Host, Client: r.Client}
+	if d := g.Suppose(visit, routes.Match{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}, s); d.Verdict() != Allow {
+		return pages.App{}, false
+	}
+	app := pages.App{Title: strings.TrimSuffix(route.Source.Name+" "+route.Name, " "), URL: at.String() + (&url.URL{Path: claim.Path}).EscapedPath(),
+		Down: g.Endpoints(route) == 0}
+	if card := route.Card; card != nil {
+		app.Title, app.Description, app.Icon = cmp.Or(card.Title, app.Title), card.Description, card.Icon
+	}
+	return app, true
+}

@@ -1,0 +1,116 @@
+// Package kubestore keeps session records as custom resources.
+package kubestore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// These labels, and how their values are made, are a stored format.
+const (
+	subjectLabel = "gateway.internal/sub"
+	sidLabel     = "gateway.internal/sid"
+)
+
+// Records implements session.Records in one namespace.
+type Records struct {
+	Client    *kube.Client
+	Namespace string
+}
+
+// labelValue fits any text into the 63 characters of a label.
+func labelValue(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:20])
+}
+
+func (r Records) object(record *session.Record) *kube.Session {
+	labels := map[string]string{subjectLabel: labelValue(record.Owner.Subject)}
+	if sid := record.Owner.ProviderSession; sid != "" {
+		labels[sidLabel] = labelValue(sid)
+	}
+	return &kube.Session{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: record.ID, ResourceVersion: record.Version, Labels: labels},
+		Spec:       kube.SessionSpec{User: record.User, Expires: metav1.NewTime(record.Expires), Sealed: record.Sealed},
+	}
+}
+
+func recordOf(object *kube.Session) *session.Record {
+	return &session.Record{ID: object.Name, Version: object.ResourceVersion, Generation: object.Generation,
+		User: object.Spec.User, Created: object.CreationTimestamp.Time, Expires: object.Spec.Expires.Time, Sealed: object.Spec.Sealed}
+}
+
+func recordsOf(objects []*kube.Session) []*session.Record {
+	records := make([]*session.Record, len(objects))
+	for i, object := range objects {
+		records[i] = recordOf(object)
+	}
+	return records
+}
+
+func existing(object *kube.Session, err error) (*session.Record, error) {
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, session.ErrEnded
+	case apierrors.IsConflict(err):
+		return nil, session.ErrConflict
+	case err != nil:
+		return nil, err
+	}
+	return recordOf(object), nil
+}
+
+// Create implements session.Records.
+func (r Records) Create(ctx context.Context, record *session.Record) (*session.Record, error) {
+	object, err := r.Client.Sessions.Create(ctx, r.object(record))
+	if err != nil {
+		return nil, err
+	}
+	return recordOf(object), nil
+}
+
+// Get implements session.Records.
+func (r Records) Get(ctx context.Context, id string) (*session.Record, error) {
+	return existing(r.Client.Sessions.Get(ctx, r.Namespace, id))
+}
+
+// Update implements session.Records.
+func (r Records) Update(ctx context.Context, record *session.Record) (*session.Record, error) {
+	return existing(r.Client.Sessions.Update(ctx, r.object(record)))
+}
+
+// Delete implements session.Records.
+func (r Records) Delete(ctx context.Context, id string) error {
+	return r.Client.Sessions.Delete(ctx, r.Namespace, id)
+}
+
+// Find implements session.Records.
+func (r Records) Find(ctx context.Context, selected session.Selector) ([]*session.Record, error) {
+	var selector string
+	if selected.ProviderSession != "" {
+		selector = sidLabel + "=" + labelValue(selected.ProviderSession)
+	} else if selected.Subject != "" {
+		selector = subjectLabel + "=" + labelValue(selected.Subject)
+	}
+	objects, err := r.Client.Sessions.List(ctx, r.Namespace, selector)
+	return recordsOf(objects), err
+}
+
+// Follow implements session.Records.
+func (r Records) Follow(ctx context.Context, to session.Changes) {
+	r.Client.Sessions.Follow(ctx, kube.Follower[*kube.Session]{
+		Namespace: r.Namespace,
+		Trim:      func(object *kube.Session) { object.Labels = nil },
+		Replace:   func(all []*kube.Session) { to.Replace(recordsOf(all)) },
+		Put:       func(object *kube.Session) { to.Put(recordOf(object)) },
+		Delete:    func(object *kube.Session) { to.Delete(object.Name) },
+		State:     to.State,
+	})
+}

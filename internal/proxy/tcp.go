@@ -1,0 +1,136 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+const helloTimeout = 10 * time.Second
+
+// A TCPHandler carries the connections of one TCP listener.
+type TCPHandler struct {
+	Routing   *Routing
+	Listener  string
+	Log       *slog.Logger
+	AccessLog *slog.Logger // nil for none
+}
+
+// A passage is one TCP connection on its way through.
+type passage struct {
+	handler    *TCPHandler
+	client     netip.Addr
+	serverName string
+	route      *routes.Route
+	cancel     context.CancelCauseFunc
+	watchdog   watchdog
+}
+
+// Serve carries a connection, which must be an upstream.Stream, until it or ctx
+// ends. Its outcome is recorded under the nearest HTTP status.
+func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	start, p := time.Now(), &passage{handler: h, cancel: cancel}
+	peer, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // the zero value is admitted by no rule
+	p.client = peer.Addr().Unmap().WithZone("")
+	client := &resumed{Stream: conn.(upstream.Stream)}
+	if table := h.Routing.Table(); table != nil && table.RoutesByName(h.Listener) {
+		p.serverName, client.ahead = readServerName(ctx, conn)
+	}
+	to, backend, status := p.connect(ctx)
+	to.series.Observe(status, time.Since(start))
+	var written int64
+	if backend != nil {
+		p.watchdog.watch(p, start, limits{idle: p.route.Timeouts.StreamIdle, total: p.route.Timeouts.Total})
+		p.watchdog.stream(p.route.Timeouts.StreamIdle)
+		written = join(ctx, client, backend, &p.watchdog)
+		p.watchdog.stop()
+	}
+
+	log, level, route := h.AccessLog, slog.LevelInfo, ""
+	if log == nil {
+		log, level = h.Log, slog.LevelDebug
+	}
+	if p.route != nil {
+		route = p.route.ID()
+	}
+	log.LogAttrs(ctx, level, "connection", slog.String("listener", h.Listener), slog.String("client", p.client.String()),
+		slog.String("host", p.serverName), slog.String("route", route), slog.Int("status", status),
+		slog.Int64("bytes", written), slog.Float64("seconds", time.Since(start).Seconds()))
+}
+
+func (p *passage) connect(ctx context.Context) (target, *net.TCPConn, int) {
+	h := p.handler
+	current, to := h.Routing.current.Load(), target{series: h.Routing.unrouted}
+	if current == nil {
+		return to, nil, http.StatusServiceUnavailable
+	}
+	if p.route = current.table.MatchTCP(h.Listener, p.serverName); p.route == nil {
+		return to, nil, http.StatusNotFound
+	}
+	if to = current.targets[p.route.Index]; !p.admittedBy(p.route) {
+		return to, nil, http.StatusForbidden
+	}
+	backend, err := to.pool.Dial(ctx, p.route.Timeouts.Connect)
+	if err != nil {
+		cause, status := "connect", http.StatusBadGateway
+		if errors.Is(err, upstream.ErrNoEndpoints) {
+			cause, status = "no_endpoint", http.StatusServiceUnavailable
+		}
+		to.series.UpstreamError(cause)
+		h.Log.Warn("backend failed", "route", p.route.ID(), "cause", cause, "error", err)
+		return to, nil, status
+	}
+	return to, backend, http.StatusOK
+}
+
+func (p *passage) admittedBy(route *routes.Route) bool {
+	return !route.Broken() && route.Policy.Auth == routes.AuthNone && route.Policy.AdmitsAddress(p.client)
+}
+
+// stillAllowed implements ward.
+func (p *passage) stillAllowed() bool {
+	route := p.handler.Routing.Table().MatchTCP(p.handler.Listener, p.serverName)
+	return route == nil || route.Source != p.route.Source || p.admittedBy(route)
+}
+
+// abort implements ward.
+func (p *passage) abort(cause error, _ phase) { p.cancel(cause) }
+
+var errHelloRead = errors.New("the hello has been read")
+
+// readServerName has crypto/tls read a ClientHello, and returns its server name,
+// if any, with the bytes that were read.
+func readServerName(ctx context.Context, conn net.Conn) (name string, read []byte) {
+	_ = conn.SetReadDeadline(time.Now().Add(helloTimeout))
+	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
+	tap := &tappedConn{Conn: conn}
+	_ = tls.Server(tap, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		name, _, _ = routes.SplitHost(hello.ServerName)
+		return nil, errHelloRead
+	}}).HandshakeContext(ctx)
+	return name, tap.read.Bytes()
+}
+
+// A tappedConn keeps what is read, and sends nothing.
+type tappedConn struct {
+	net.Conn
+	read bytes.Buffer
+}
+
+func (c *tappedConn) Read(p []byte) (int, error) { return io.TeeReader(c.Conn, &c.read).Read(p) }
+func (c *tappedConn) Write([]byte) (int, error)  { return 0, errHelloRead }

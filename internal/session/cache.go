@@ -1,0 +1,138 @@
+package session
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/gateway/gateway/internal/seal"
+)
+
+// maxTombstones bounds the memory of ended sessions. Forgetting one costs a read.
+const maxTombstones = 100_000
+
+// A cache is this replica's copy of the records. Reading it takes no lock.
+type cache struct {
+	entries    sync.Map // ID to *entry
+	tombstones *otter.Cache[string, struct{}]
+	// lists counts full lists. A read that a list overtook may be of a record
+	// whose deletion will never be reported.
+	lists atomic.Int64
+	size  atomic.Int64
+
+	mu sync.Mutex
+}
+
+// An entry is one version of a record.
+type entry struct {
+	record *Record
+	view   atomic.Pointer[view]
+	// outdated is closed when the entry is replaced or removed.
+	outdated chan struct{}
+}
+
+// A view is what requests need of an opened record. The tokens stay sealed.
+type view struct {
+	ring        *seal.Keyring
+	session     *Session // nil if the record does not open
+	refreshable bool
+	progress
+}
+
+func newCache() *cache {
+	return &cache{tombstones: otter.Must(&otter.Options[string, struct{}]{MaximumSize: maxTombstones})}
+}
+
+func (c *cache) get(id string) *entry {
+	e, _ := c.entries.Load(id)
+	found, _ := e.(*entry)
+	return found
+}
+
+func (c *cache) ended(id string) bool {
+	_, ended := c.tombstones.GetIfPresent(id)
+	return ended
+}
+
+// put keeps a record unless a later version, or its end, is known already.
+func (c *cache) put(record *Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.putLocked(record)
+}
+
+// putRead is put for the outcome of a call that began after so many lists.
+func (c *cache) putRead(record *Record, lists int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lists.Load() == lists || c.get(record.ID) != nil {
+		c.putLocked(record)
+	}
+}
+
+func (c *cache) putLocked(record *Record) {
+	old := c.get(record.ID)
+	if old != nil && old.record.Generation >= record.Generation || c.ended(record.ID) {
+		return
+	}
+	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})
+	if old != nil {
+		close(old.outdated)
+	} else {
+		c.size.Add(1)
+	}
+}
+
+// amend shows this replica a view that could not be stored.
+func (c *cache) amend(id string, change func(*view)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.get(id); old != nil && old.view.Load() != nil {
+		next, v := &entry{record: old.record, outdated: make(chan struct{})}, *old.view.Load()
+		change(&v)
+		next.view.Store(&v)
+		c.entries.Store(id, next)
+		close(old.outdated)
+	}
+}
+
+func (c *cache) end(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tombstones.Set(id, struct{}{})
+	c.dropLocked(id)
+}
+
+func (c *cache) dropLocked(id string) {
+	if e, found := c.entries.LoadAndDelete(id); found {
+		close(e.(*entry).outdated)
+		c.size.Add(-1)
+	}
+}
+
+// replace leaves no tombstones: a record that is not listed may be newer than the list.
+func (c *cache) replace(all []*Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	listed := make(map[string]bool, len(all))
+	for _, record := range all {
+		listed[record.ID] = true
+		c.putLocked(record)
+	}
+	for _, record := range c.filter(func(r *Record) bool { return !listed[r.ID] }) {
+		c.dropLocked(record.ID)
+	}
+	c.lists.Add(1)
+}
+
+func (c *cache) filter(wanted func(*Record) bool) []*Record {
+	var records []*Record
+	c.entries.Range(func(_, e any) bool {
+		if record := e.(*entry).record; wanted(record) {
+			records = append(records, record)
+		}
+		return true
+	})
+	return records
+}

@@ -1,0 +1,64 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrConflict means that a record has changed since it was read.
+var ErrConflict = errors.New("the record has changed")
+
+// A Record is a session as a shared store keeps it. Only Sealed is believed;
+// the rest is for finding and collecting records.
+type Record struct {
+	ID         string
+	Version    string // for Update to compare
+	Generation int64  // grows with each Update
+	User       string
+	Created    time.Time
+	Expires    time.Time
+	Owner      Selector // set on writing only
+	Sealed     string
+}
+
+// Records is the storage that replicas share. Get and Update fail with ErrEnded
+// if there is no such record.
+type Records interface {
+	Create(ctx context.Context, record *Record) (*Record, error)
+	Get(ctx context.Context, id string) (*Record, error)
+	// Update fails with ErrConflict unless the record's Version is the current one.
+	Update(ctx context.Context, record *Record) (*Record, error)
+	Delete(ctx context.Context, id string) error
+	// Find returns the selected records as they are now; all for the zero Selector.
+	Find(ctx context.Context, selected Selector) ([]*Record, error)
+	// Follow reports all records and each change, until ctx ends.
+	Follow(ctx context.Context, to Changes)
+}
+
+// Changes is told of what happens to Records.
+type Changes struct {
+	Replace func(all []*Record)
+	Put     func(*Record)
+	Delete  func(id string)
+	// State is given an error when changes may be missed, and nil when they are not.
+	State func(error)
+}
+
+// stored is what a Record seals.
+type stored struct {
+	Session  *Session `json:"session"`
+	Tokens   Tokens   `json:"tokens"`
+	Progress progress `json:"progress"`
+}
+
+// progress is how refreshing a session stands.
+type progress struct {
+	Checked time.Time `json:"checked"` // when the provider last vouched for it
+	// Since is the first attempt after that, from which the grace runs.
+	Since    time.Time `json:"since,omitzero"`
+	Failures int       `json:"failures,omitempty"`
+	// Claimed is when the attempt under way began. None other begins before Retry.
+	Claimed time.Time `json:"claimed,omitzero"`
+	Retry   time.Time `json:"retry,omitzero"`
+}

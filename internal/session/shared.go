@@ -1,0 +1,294 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/seal"
+)
+
+const (
+	maxSessions        = 50_000
+	maxSessionsPerUser = 500
+	// Reads of sessions that the cache lacks are limited, and wait only so long for a turn.
+	readsPerSecond = 200
+	maxReadWait    = 3 * time.Second
+	collectEvery   = time.Minute
+)
+
+// SharedConfig configures a Shared store.
+type SharedConfig struct {
+	Records   Records
+	Keys      *seal.Keys
+	Refresher Refresher
+	Lifetime  time.Duration
+	Interval  time.Duration // between refreshes of an active session; zero for none
+	Grace     time.Duration // for which the provider or the records may be out of reach
+	Log       *slog.Logger
+	Metrics   *metrics.Metrics
+}
+
+// A Shared store keeps sessions in Records that all replicas follow, so that a
+// refresh or a sign-out on one holds on all.
+type Shared struct {
+	SharedConfig
+	cache     *cache
+	outage    atomic.Pointer[outage] // nil while changes are being followed
+	reads     singleflight.Group
+	readLimit *rate.Limiter
+
+	mu         sync.Mutex
+	refreshing map[string]bool // by ID; nil once the store has stopped
+	refreshes  sync.WaitGroup
+	stopping   chan struct{}
+}
+
+type outage struct {
+	since time.Time
+	err   error
+}
+
+// NewShared returns a store, which needs Run.
+func NewShared(config SharedConfig) *Shared {
+	return &Shared{SharedConfig: config, cache: newCache(), readLimit: rate.NewLimiter(readsPerSecond, readsPerSecond),
+		refreshing: map[string]bool{}, stopping: make(chan struct{})}
+}
+
+// Run follows the records and collects expired ones. When ctx ends it lets
+// refreshes finish, since a token that is redeemed but not stored is lost.
+func (s *Shared) Run(ctx context.Context) {
+	var collecting sync.WaitGroup
+	collecting.Go(func() { s.collect(ctx) })
+	count := func() { s.Metrics.SetSessions(int(s.cache.size.Load())) }
+	s.Records.Follow(ctx, Changes{
+		Replace: func(all []*Record) { s.cache.replace(all); count() },
+		Put:     func(record *Record) { s.cache.put(record); count() },
+		Delete:  func(id string) { s.cache.end(id); count() },
+		State:   s.setState,
+	})
+	collecting.Wait()
+	s.mu.Lock()
+	s.refreshing = nil
+	s.mu.Unlock()
+	close(s.stopping)
+	s.refreshes.Wait()
+}
+
+func (s *Shared) setState(err error) {
+	s.Metrics.SetWatchUp("", "sessions", err == nil)
+	if err == nil {
+		if s.outage.Swap(nil) != nil {
+			s.Log.Info("the session store can be read again")
+		}
+	} else if last := s.outage.Load(); last != nil {
+		s.outage.Store(&outage{last.since, err})
+	} else {
+		s.outage.Store(&outage{time.Now(), err})
+		s.Log.Error("the session store cannot be read; known sessions go on for --session-grace", "error", err)
+	}
+}
+
+// Ready returns nil once the records have been read, and until then why not.
+func (s *Shared) Ready() error {
+	if s.cache.lists.Load() > 0 {
+		return nil
+	}
+	if o := s.outage.Load(); o != nil {
+		return o.err
+	}
+	return errors.New("the sessions have not been read yet")
+}
+
+func (s *Shared) collect(ctx context.Context) {
+	every := min(collectEvery, s.Lifetime)
+	for {
+		select {
+		case <-time.After(every/2 + rand.N(every)): //nolint:gosec // only spreads the replicas' turns
+		case <-ctx.Done():
+			return
+		}
+		now := time.Now()
+		for _, record := range s.cache.filter(func(r *Record) bool { return now.After(r.Expires) }) {
+			if s.cache.get(record.ID) != nil && s.remove(ctx, record.ID) != nil {
+				break // until the next round
+			}
+		}
+	}
+}
+
+func (s *Shared) remove(ctx context.Context, id string) error {
+	err := s.Records.Delete(ctx, id)
+	if err == nil {
+		s.cache.end(id)
+	}
+	return err
+}
+
+func (s *Shared) open(record *Record) (*stored, error) {
+	return seal.Open[stored](s.Keys.Load(), "record "+record.ID, record.Sealed)
+}
+
+// write seals a state into a new record, or into the next version of one.
+func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*Record, error) {
+	session, lists := state.Session, s.cache.lists.Load()
+	sealed, err := seal.Seal(s.Keys.Load(), "record "+session.ID, state)
+	if err != nil {
+		return nil, err
+	}
+	record := &Record{ID: session.ID, User: session.User, Expires: session.Expires, Sealed: sealed,
+		Owner: Selector{session.ProviderSession, session.Subject}}
+	put := s.Records.Create
+	if replaces != nil {
+		put, record.Version = s.Records.Update, replaces.Version
+	}
+	if record, err = put(ctx, record); err == nil {
+		s.cache.putRead(record, lists)
+	}
+	return record, err
+}
+
+// Create implements Store.
+func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*Ticket, error) {
+	own := s.cache.filter(func(r *Record) bool { return r.User == session.User })
+	if len(own) >= maxSessionsPerUser {
+		oldest := slices.MinFunc(own, func(a, b *Record) int { return a.Expires.Compare(b.Expires) })
+		if err := s.remove(ctx, oldest.ID); err != nil {
+			return nil, err
+		}
+	}
+	if s.cache.size.Load() >= maxSessions {
+		return nil, fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
+	}
+	_, err := s.write(ctx, &stored{session, tokens, progress{Checked: session.Created}}, nil)
+	return &Ticket{ID: session.ID, Expires: session.Expires}, err
+}
+
+// entry returns the cached record, reading it if no word of it has come yet.
+func (s *Shared) entry(ctx context.Context, id string) (*entry, error) {
+	for {
+		if e := s.cache.get(id); e != nil {
+			return e, nil
+		}
+		if s.cache.ended(id) {
+			return nil, ErrEnded
+		}
+		select {
+		case result := <-s.reads.DoChan(id, func() (any, error) { return nil, s.read(id) }):
+			if result.Err != nil {
+				return nil, result.Err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// read has a context of its own, as several requests may wait for it.
+func (s *Shared) read(id string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), maxReadWait)
+	defer cancel()
+	if err := s.readLimit.Wait(ctx); err != nil {
+		return errors.New("too many unknown sessions are being looked up")
+	}
+	_, err := s.fetch(ctx, id)
+	return err
+}
+
+// fetch reads a record as it is now, and tells the cache.
+func (s *Shared) fetch(ctx context.Context, id string) (*Record, error) {
+	lists := s.cache.lists.Load()
+	record, err := s.Records.Get(ctx, id)
+	if err == nil {
+		s.cache.putRead(record, lists)
+	} else if errors.Is(err, ErrEnded) {
+		s.cache.end(id)
+	}
+	return record, err
+}
+
+func (s *Shared) viewOf(e *entry) *view {
+	v, ring := e.view.Load(), s.Keys.Load()
+	if v == nil || v.ring != ring {
+		v = &view{ring: ring}
+		if state, err := s.open(e.record); err == nil {
+			v.session, v.refreshable, v.progress = state.Session, state.Tokens.Refresh != "", state.Progress
+		}
+		e.view.Store(v)
+	}
+	return v
+}
+
+// Lookup implements Store. If a refresh is due it waits a little for the outcome.
+func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
+	for {
+		now := time.Now()
+		if !now.Before(ticket.Expires) {
+			return nil, ErrEnded
+		}
+		e, err := s.entry(ctx, ticket.ID)
+		if err != nil {
+			return nil, err
+		}
+		v := s.viewOf(e)
+		if v.session == nil || now.Sub(v.session.Created) >= s.Lifetime {
+			return nil, ErrEnded
+		}
+		if o := s.outage.Load(); o != nil && now.Sub(o.since) > s.Grace {
+			return nil, fmt.Errorf("the session store has been out of reach for longer than --session-grace: %w", o.err)
+		}
+		if !v.refreshable || s.Interval == 0 || now.Sub(v.Checked) < s.Interval {
+			return v.session, nil
+		}
+		if s.awaitRefresh(ctx, e, v) {
+			continue
+		}
+		if s.pastGrace(&v.progress) {
+			return nil, errors.New("the session has not been refreshed within --session-grace")
+		}
+		return v.session, ctx.Err()
+	}
+}
+
+func (s *Shared) pastGrace(p *progress) bool {
+	return !p.Since.IsZero() && time.Since(p.Since) > s.Grace
+}
+
+// End implements Store.
+func (s *Shared) End(ctx context.Context, ticket *Ticket) (idToken string, err error) {
+	e, err := s.entry(ctx, ticket.ID)
+	if errors.Is(err, ErrEnded) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	if state, err := s.open(e.record); err == nil {
+		idToken = state.Tokens.ID
+	}
+	// Not cancelled with the request: whoever asked to be signed out may not wait.
+	return idToken, s.remove(context.WithoutCancel(ctx), ticket.ID)
+}
+
+// EndAll implements Store.
+func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
+	if selected == (Selector{}) {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	records, err := s.Records.Find(ctx, selected)
+	for _, record := range records {
+		err = cmp.Or(err, s.remove(ctx, record.ID))
+	}
+	return err
+}
