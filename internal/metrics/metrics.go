@@ -28,7 +28,7 @@ type Metrics struct {
 	connections    *prometheus.CounterVec
 	table          *tableCollector
 	watchUp        *prometheus.GaugeVec
-	defaultExpiry  *prometheus.GaugeVec
+	fileExpiry     *prometheus.GaugeVec
 	sessions       prometheus.Gauge
 }
 
@@ -55,10 +55,10 @@ func New() *Metrics {
 		outcomes:       counter("gateway_auth_decisions_total", "Decisions of the proxy and of forward-auth.", "reason"),
 		signIns:        counter("gateway_sign_ins_total", "Sign-ins that ended, well or not.", "result"),
 		refreshes:      counter("gateway_session_refreshes_total", "Refreshes of sessions at the provider.", "result"),
-		connections:    counter("gateway_connections_refused_total", "Connections closed at once, for a limit or for want of a route.", "reason"),
+		connections:    counter("gateway_connections_refused_total", "Connections closed at once, by cause.", "reason"),
 		table:          table,
 		watchUp:        gauge("gateway_watch_up", "1 while a source is being followed, 0 while its last state is served.", "cluster", "source"),
-		defaultExpiry:  gauge("gateway_default_certificate_expiry_timestamp_seconds", "When the certificate of --tls-cert expires."),
+		fileExpiry:     gauge("gateway_certificate_file_expiry_timestamp_seconds", "When a certificate of --tls-cert expires.", "file"),
 		sessions:       gauge("gateway_sessions", "Sessions in the kubernetes store.").WithLabelValues(),
 	}
 }
@@ -83,9 +83,9 @@ func (m *Metrics) SetSessions(n int) { m.sessions.Set(float64(n)) }
 // ConnectionRefused counts a connection that was closed at once.
 func (m *Metrics) ConnectionRefused(reason string) { m.connections.WithLabelValues(reason).Inc() }
 
-// SetDefaultCertificate records when the default certificate expires.
-func (m *Metrics) SetDefaultCertificate(expires time.Time) {
-	m.defaultExpiry.WithLabelValues().Set(float64(expires.Unix()))
+// SetFileCertificate records when the certificate in a file expires.
+func (m *Metrics) SetFileCertificate(path string, expires time.Time) {
+	m.fileExpiry.WithLabelValues(path).Set(float64(expires.Unix()))
 }
 
 // SetWatchUp records whether a source is being followed.

@@ -84,7 +84,7 @@ func (t *ingressTranslation) readShared() {
 	for i, entry := range t.ingress.Spec.TLS {
 		if entry.SecretName != "" {
 			base.Certificates = append(base.Certificates, readCertificate(r.annotations, fmt.Sprintf("spec.tls[%d].secretName", i),
-				routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}, entry.Hosts, t.others)...)
+				routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}, entry.Hosts, t.others, t.opts)...)
 		}
 	}
 }
@@ -181,7 +181,7 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 		r.faults = append(r.faults, fmt.Sprintf("the backend %s: %v", name, err))
 	} else if variant != "solver" {
 		spec.Backend.Protocol = ptr.Deref(t.nginx.protocol, spec.Backend.Protocol)
-		readBackendProtocol(r, &spec.Backend, t.others)
+		readBackendProtocol(r, &spec.Backend, t.others, t.opts)
 	}
 	t.drafts = append(t.drafts, draft{spec, r.faults})
 	return &t.drafts[len(t.drafts)-1]

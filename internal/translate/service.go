@@ -24,7 +24,9 @@ type Options struct {
 	AllowExternalName bool
 	Omni              bool
 	IngressClass      string
-	IngressAuth       routes.Auth
+	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
+	SecretsUnknown bool
+	IngressAuth    routes.Auth
 }
 
 // Objects finds the other objects that a translation depends on. Each method
@@ -125,9 +127,9 @@ func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, por
 		}
 		return
 	}
-	readBackendProtocol(r, &spec.Backend, others)
+	readBackendProtocol(r, &spec.Backend, others, opts)
 	if s, name, found := r.lookup("tls-secret"); found {
-		spec.Certificates = readCertificate(r.annotations, s.String(), routes.Object{Namespace: service.Namespace, Name: name}, spec.Hosts, others)
+		spec.Certificates = readCertificate(r.annotations, s.String(), routes.Object{Namespace: service.Namespace, Name: name}, spec.Hosts, others, opts)
 	}
 }
 

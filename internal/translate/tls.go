@@ -31,7 +31,7 @@ func parseProtocol(text string) (routes.Protocol, error) {
 
 // readBackendProtocol reads how a backend is spoken to. An HTTPS backend is
 // always verified, by default against its Service's DNS name.
-func readBackendProtocol(r *reader, backend *routes.Backend, others Objects) {
+func readBackendProtocol(r *reader, backend *routes.Backend, others Objects, opts Options) {
 	if backend.Protocol = value(r, "backend-protocol", backend.Protocol, parseProtocol); backend.Protocol != routes.HTTPS {
 		for _, key := range []string{"backend-ca-secret", "backend-server-name"} {
 			if s, text, found := r.lookup(key); found && s.route == r.route && !r.has("backend-protocol") {
@@ -47,7 +47,9 @@ func readBackendProtocol(r *reader, backend *routes.Backend, others Objects) {
 	backend.ServerName = value(r, "backend-server-name", name, routes.ParseHost)
 	backend.CA = value(r, "backend-ca-secret", "", func(name string) (string, error) {
 		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
-		if secret == nil {
+		if secret == nil && opts.SecretsUnknown {
+			return "", nil
+		} else if secret == nil {
 			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it", backend.Service.Namespace)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[CAKey]) {
@@ -60,13 +62,15 @@ func readBackendProtocol(r *reader, backend *routes.Backend, others Objects) {
 // readCertificate loads a TLS Secret for hosts, or for the names in it if no
 // host is given. A Secret that is unusable only warns: cert-manager fills it in
 // once the route exists.
-func readCertificate(a *annotations, field string, name routes.Object, hosts []string, others Objects) []routes.Certificate {
+func readCertificate(a *annotations, field string, name routes.Object, hosts []string, others Objects, opts Options) []routes.Certificate {
 	warn := func(cause string) []routes.Certificate {
 		a.warnings = append(a.warnings, fmt.Sprintf("%s is %.200q: %s; until then the default certificate is served", field, name.Name, cause))
 		return nil
 	}
 	secret := others.Secret(name)
-	if secret == nil {
+	if secret == nil && opts.SecretsUnknown {
+		return nil
+	} else if secret == nil {
 		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))
 	}
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])

@@ -6,6 +6,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -84,14 +85,14 @@ func (w *Watcher) Ready() error {
 	if w.State() != nil {
 		return nil
 	}
-	if err := w.Failure(); err != nil {
+	if err := w.failure(); err != nil {
 		return err
 	}
 	return errors.New("the routes have not been read yet")
 }
 
-// Failure returns why the gateway's own cluster cannot be read, or nil.
-func (w *Watcher) Failure() error {
+// failure returns why the gateway's own cluster cannot be read, or nil.
+func (w *Watcher) failure() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if v := w.inventories[""]; v != nil && v.cluster != nil {
@@ -120,8 +121,22 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// Build takes in all changes so far. It is for use instead of Run, with
-// sources that do not change.
+// BuildFirst builds until there is a table, and gives up at the first failure.
+func (w *Watcher) BuildFirst(ctx context.Context) error {
+	for w.Build(); w.State() == nil; w.Build() {
+		if err := w.failure(); err != nil {
+			return err
+		}
+		select {
+		case <-w.wake:
+		case <-ctx.Done():
+			return fmt.Errorf("the cluster did not answer: %w", ctx.Err())
+		}
+	}
+	return nil
+}
+
+// Build takes in all changes so far. It may not be called once Run has been.
 func (w *Watcher) Build() {
 	specs, problems, compile, partial, ok := w.gather()
 	if !ok {

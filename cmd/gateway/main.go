@@ -1,0 +1,88 @@
+// Command gateway is a Kubernetes ingress with sign-in built in, and a
+// forward-auth server for other proxies. Start with "gateway demo".
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/demo"
+	"github.com/gateway/gateway/internal/dropin"
+	"github.com/gateway/gateway/internal/inspect"
+	"github.com/gateway/gateway/internal/server"
+)
+
+type commands struct {
+	Serve              serve              `cmd:"" help:"Run the proxy and the forward-auth server."`
+	Demo               demo.Command       `cmd:"" help:"Try it on this machine, with no cluster and no provider."`
+	TraefikForwardAuth traefikForwardAuth `cmd:"" passthrough:"" help:"Stand in for traefik-forward-auth, configured as it is."`
+	Check              inspect.Check      `cmd:"" help:"Validate manifests offline."`
+	Routes             inspect.Routes     `cmd:"" help:"Print the routes and their problems."`
+	Explain            inspect.Explain    `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
+	Sessions           inspect.Sessions   `cmd:"" help:"List or revoke sessions in the kubernetes store."`
+	Keygen             keygen             `cmd:"" help:"Print a new cookie secret."`
+	Version            version            `cmd:"" help:"Print the version."`
+	Completion         completion         `cmd:"" help:"Print a script for shell completion."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the drain
+	if err := run(ctx, os.Args[1:], os.Stdin, server.System()); err != nil {
+		fmt.Fprintln(os.Stderr, "gateway:", err)
+		os.Exit(1)
+	}
+}
+
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(&commands{}, append(options, kong.Name("gateway"), kong.Description("A Kubernetes ingress with sign-in built in."),
+		kong.DefaultEnvars("GATEWAY"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))...)
+}
+
+func run(ctx context.Context, args []string, in io.Reader, env server.Env) error {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := newParser(kong.Writers(env.Stdout, env.Stderr), kong.Bind(env), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindTo(in, (*io.Reader)(nil)), kong.BindTo(env.Stdout, (*io.Writer)(nil))).Parse(args)
+	if err != nil {
+		return fmt.Errorf("%w (see --help)", err)
+	}
+	return command.Run()
+}
+
+type serve struct{ config.Serve }
+
+func (c *serve) Run(ctx context.Context, env server.Env) error {
+	return server.Serve(ctx, &c.Serve, env)
+}
+
+type traefikForwardAuth struct {
+	Args []string `arg:"" optional:""`
+}
+
+func (c *traefikForwardAuth) Run(ctx context.Context, env server.Env) error {
+	settings, err := dropin.Load(c.Args, os.LookupEnv)
+	if errors.Is(err, dropin.ErrHelp) {
+		return dropin.Usage(env.Stdout)
+	} else if err != nil {
+		return err
+	}
+	return server.ServeDropIn(ctx, settings, env)
+}
+
+type keygen struct{}
+
+func (keygen) Run(out io.Writer) error {
+	_, err := fmt.Fprintln(out, rand.Text()+rand.Text())
+	return err
+}

@@ -1,0 +1,166 @@
+// Package config defines the commands' flags, and checks them. Each error
+// names the flag and the fix.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/watch"
+)
+
+// Off turns off a listener, or Ingress objects.
+const Off = "off"
+
+// Cluster says how to reach the gateway's own cluster.
+type Cluster struct {
+	Kubeconfig string `placeholder:"FILE" help:"Kubeconfig file. Default: kubectl's rules, then the pod's own cluster."`
+	Context    string `placeholder:"NAME" help:"Context in the kubeconfig file."`
+}
+
+// Connect returns a client. The hint says what else the user could do.
+func (c *Cluster) Connect(hint string) (*kube.Client, error) {
+	client, err := kube.Connect(c.Kubeconfig, c.Context)
+	if errors.Is(err, kube.ErrNoCluster) {
+		return nil, fmt.Errorf("%w; set --kubeconfig%s", err, hint)
+	} else if err != nil {
+		return nil, fmt.Errorf("--kubeconfig, --context: %w", err)
+	}
+	return client, nil
+}
+
+// Source says where routes come from.
+type Source struct {
+	Cluster
+	Namespaces []string `placeholder:"NS" help:"Read only these namespaces. Default: all."`
+	Manifests  string   `placeholder:"PATH" help:"Read Kubernetes YAML or JSON from a file or folder, live, in place of a cluster."`
+	Clusters   string   `placeholder:"DIR" help:"More clusters, one kubeconfig per file. Files may come and go."`
+}
+
+// Routing says how objects become routes.
+type Routing struct {
+	URL               string   `placeholder:"URL" help:"Public URL, such as https://apps.example.com. Register <url>/_oauth at the provider."`
+	Listener          []string `placeholder:"NAME=PROTO://ADDR" help:"A named listener; PROTO is http, https or tcp. Repeatable."`
+	HostNamespaces    []string `sep:";" placeholder:"HOST=NS,NS" help:"Only these namespaces may claim the host. Repeatable."`
+	PublicNamespaces  []string `placeholder:"NS" help:"Only these namespaces may publish without sign-in. Default: all."`
+	AllowExternalName bool     `help:"Route ExternalName Services, which can point anywhere."`
+	OmniAnnotations   bool     `help:"Also read Omni's omni-kube-service-exposer.sidero.dev/ annotations."`
+	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
+	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
+}
+
+// A Listener is an item of --listener.
+type Listener struct{ Name, Protocol, Address string }
+
+// Home returns --url, checked.
+func (r *Routing) Home() (*url.URL, error) {
+	if r.URL == "" {
+		return nil, errors.New("--url is required; give the address that browsers use, such as https://apps.example.com")
+	}
+	origin, err := routes.ParseOrigin(strings.TrimSpace(r.URL))
+	if err != nil {
+		return nil, fmt.Errorf("--url is %q: %w", r.URL, err)
+	}
+	return url.Parse(origin)
+}
+
+// Listeners returns --listener, checked.
+func (r *Routing) Listeners() ([]Listener, error) {
+	var listeners []Listener
+	for _, item := range tidy(r.Listener) {
+		name, rest, _ := strings.Cut(strings.ToLower(item), "=")
+		protocol, address, _ := strings.Cut(rest, "://")
+		_, _, err := net.SplitHostPort(address)
+		if err != nil || len(validation.IsDNS1123Label(name)) > 0 || !slices.Contains([]string{"http", "https", "tcp"}, protocol) {
+			return nil, fmt.Errorf("--listener is %q: write NAME=PROTO://ADDR, such as ssh=tcp://:8022; PROTO is http, https or tcp", item)
+		}
+		if slices.ContainsFunc(listeners, func(l Listener) bool { return l.Name == name }) {
+			return nil, fmt.Errorf("--listener names %q twice; give each its own name", name)
+		}
+		listeners = append(listeners, Listener{name, protocol, address})
+	}
+	return listeners, nil
+}
+
+// Watch returns the part of a watcher's configuration that these flags set.
+func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
+	c := watch.Config{
+		Options: translate.Options{AllowExternalName: r.AllowExternalName, Omni: r.OmniAnnotations, Listeners: map[string]bool{}},
+		Limits:  routes.Limits{HostNamespaces: map[string][]string{}},
+	}
+	home, err := r.Home()
+	if err != nil {
+		return c, err
+	}
+	c.Options.Home, _, _ = routes.SplitHost(home.Host)
+	listeners, err := r.Listeners()
+	if err != nil {
+		return c, err
+	}
+	for _, l := range listeners {
+		c.Options.Listeners[l.Name] = l.Protocol == "tcp"
+	}
+	if r.IngressClass != Off {
+		c.Options.IngressClass = r.IngressClass
+	}
+	if c.Options.IngressAuth, err = translate.ParseAuth(r.IngressAuth); err != nil {
+		return c, fmt.Errorf("--ingress-auth is %q: %w", r.IngressAuth, err)
+	}
+	if c.Namespaces, err = parseAll("--namespaces", namespaces, parseNamespace); err != nil {
+		return c, err
+	}
+	if c.Limits.PublicNamespaces, err = parseAll("--public-namespaces", r.PublicNamespaces, parseNamespace); err != nil {
+		return c, err
+	}
+	for _, item := range tidy(r.HostNamespaces) {
+		host, list, _ := strings.Cut(item, "=")
+		if host = strings.TrimSpace(host); host != routes.AnyHost {
+			host, err = routes.ParseHost(host)
+		}
+		allowed, bad := parseAll("", strings.Split(list, ","), parseNamespace)
+		if err != nil || bad != nil || len(allowed) == 0 {
+			return c, fmt.Errorf("--host-namespaces is %q: write HOST=NS,NS, such as apps.example.com=platform,tools, and repeat the flag for each host", item)
+		}
+		c.Limits.HostNamespaces[host] = append(c.Limits.HostNamespaces[host], allowed...)
+	}
+	return c, nil
+}
+
+func parseNamespace(name string) (string, error) {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return "", errors.New("write names of namespaces, with commas between")
+	}
+	return name, nil
+}
+
+// tidy trims the items of a list, and drops empty and repeated ones.
+func tidy(items []string) []string {
+	var kept []string
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(kept, item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func parseAll[T any](flag string, items []string, parse func(string) (T, error)) ([]T, error) {
+	var parsed []T
+	for _, item := range tidy(items) {
+		v, err := parse(item)
+		if err != nil {
+			return nil, fmt.Errorf("%s has %q: %w", flag, item, err)
+		}
+		parsed = append(parsed, v)
+	}
+	return parsed, nil
+}

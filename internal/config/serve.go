@@ -1,0 +1,139 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/watch"
+)
+
+const podDrainDelay = 5 * time.Second
+
+// Serve is the flags of the server.
+type Serve struct {
+	Routing   `group:"Routes"`
+	Source    `group:"Routes"`
+	NoCluster bool   `group:"Routes" help:"Watch no cluster: forward-auth on the global rules."`
+	Unrouted  string `group:"Routes" placeholder:"deny|allow" help:"Whether forward-auth admits a signed-in request with no route. Default: deny, but allow with no route source."`
+
+	PublishAddress []string `group:"Routes" placeholder:"ADDR" help:"Addresses or host names for the status of Ingress objects."`
+	PublishService string   `group:"Routes" placeholder:"NS/NAME" help:"Take those addresses from this Service."`
+
+	Network  `group:"Listeners"`
+	Provider `group:"Sign-in"`
+	Members  `group:"Sign-in"`
+	Sessions `group:"Sessions"`
+	Logging  `group:"Logs"`
+}
+
+// Network says how the server listens.
+type Network struct {
+	Listen         string         `default:":8080" help:"Address for HTTP and h2c, or off."`
+	TLSListen      string         `name:"tls-listen" default:"off" help:"Address for HTTPS, or off. When on, HTTP redirects to it."`
+	TLSCert        []string       `name:"tls-cert" placeholder:"FILE" help:"Default certificate, read again on change. Repeatable."`
+	TLSKey         []string       `name:"tls-key" placeholder:"FILE" help:"Its key."`
+	AuthListen     string         `default:"off" help:"Address for forward-auth checks, by convention :4181, or off."`
+	AdminListen    string         `default:":9090" help:"Address for /healthz, /readyz and /metrics, or off."`
+	TrustedProxies []string       `placeholder:"CIDR" help:"Proxies in front whose X-Forwarded- headers are believed."`
+	ProxyProtocol  bool           `help:"Those proxies send a PROXY protocol header, version 1 or 2."`
+	MaxConnections int64          `default:"50000" help:"Most client connections at a time."`
+	DrainDelay     *time.Duration `placeholder:"5s" help:"How long to serve on, unready, after SIGTERM. Default: 5s in a pod, else 0."`
+	DrainTimeout   time.Duration  `default:"25s" help:"How long then to wait for open requests."`
+}
+
+// Logging says what is logged, and how.
+type Logging struct {
+	AccessLog bool   `help:"Log each request to standard output, as JSON."`
+	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"One of debug, info, warn and error."`
+	LogFormat string `default:"text" enum:"text,json" help:"Either text or json."`
+}
+
+// Logger returns the program's own log.
+func (l Logging) Logger(to io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(l.LogLevel)) // one of the enum
+	if l.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
+}
+
+// Check finds flags that are out of range or at odds with each other.
+func (s *Serve) Check() error {
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{s.Manifests != "" && s.NoCluster, "--manifests is a route source, and --no-cluster says that there is none; remove one"},
+		{s.Unrouted != "" && s.Unrouted != "deny" && s.Unrouted != "allow", fmt.Sprintf("--unrouted is %q: write deny or allow", s.Unrouted)},
+		{len(s.TLSCert) != len(s.TLSKey), "--tls-cert and --tls-key go in pairs; give one key for each certificate"},
+		{len(s.TLSCert) > 0 && s.TLSListen == Off && !strings.Contains(strings.Join(s.Listener, ""), "=https:"),
+			"--tls-cert is set, but nothing serves HTTPS; add --tls-listen :8443"},
+		{s.TLSListen != Off && strings.HasPrefix(s.URL, "http:"), "--tls-listen is on, so HTTP is redirected to HTTPS; start --url with https://"},
+		{s.ProxyProtocol && len(s.TrustedProxies) == 0, "--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
+		{s.Listen == Off && s.TLSListen == Off && s.AuthListen == Off && len(s.Listener) == 0, "--listen is off and so is every other listener; turn one on"},
+		{s.MaxConnections < 1, "--max-connections must be 1 or more"},
+		{s.SessionLifetime < time.Second, "--session-lifetime must be 1s or more, such as 12h"},
+		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
+		{s.SessionGrace <= 0, "--session-grace must be more than 0, such as 30m"},
+		{s.Delay() < 0 || s.DrainTimeout < 0, "--drain-delay or --drain-timeout is negative; write a duration such as 5s"},
+		{s.OIDCIssuer == "" && s.OIDCClientID != "", "--oidc-client-id is set without --oidc-issuer; give the provider's issuer URL"},
+		{len(s.PublishAddress) > 0 && s.PublishService != "", "--publish-address and --publish-service are both set; remove one"},
+	} {
+		if rule.broken {
+			return errors.New(rule.message)
+		}
+	}
+	return nil
+}
+
+// AllowsUnrouted reports whether forward-auth admits a request with no route.
+func (s *Serve) AllowsUnrouted() bool {
+	return s.Unrouted == "allow" || s.Unrouted == "" && s.NoCluster && s.Clusters == ""
+}
+
+// Delay returns --drain-delay or its default.
+func (n *Network) Delay() time.Duration {
+	if n.DrainDelay != nil {
+		return *n.DrainDelay
+	}
+	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		return podDrainDelay
+	}
+	return 0
+}
+
+// Trusted returns --trusted-proxies, checked.
+func (n *Network) Trusted() ([]netip.Prefix, error) {
+	return parseAll("--trusted-proxies", n.TrustedProxies, routes.ParseNetwork)
+}
+
+// Status returns what to write into the status of Ingress objects, or nil.
+func (s *Serve) Status() (*watch.Status, error) {
+	if s.PublishService != "" {
+		namespace, name, _ := strings.Cut(s.PublishService, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 {
+			return nil, fmt.Errorf("--publish-service is %q: write NAMESPACE/NAME", s.PublishService)
+		}
+		return &watch.Status{Service: routes.Object{Namespace: namespace, Name: name}}, nil
+	}
+	addresses, err := parseAll("--publish-address", s.PublishAddress, func(text string) (string, error) {
+		if addr, err := netip.ParseAddr(text); err == nil {
+			return addr.String(), nil
+		}
+		return routes.ParseHost(text)
+	})
+	if len(addresses) == 0 {
+		return nil, err
+	}
+	return &watch.Status{Addresses: addresses}, nil
+}

@@ -1,0 +1,211 @@
+package config
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/livefile"
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+const (
+	minSecretLength    = 32
+	maxSecretFileBytes = 64 << 10
+)
+
+// Members says who may sign in at all.
+type Members struct {
+	AllowGroups       []string `placeholder:"GROUP" help:"Members of these groups may sign in."`
+	AllowUsers        []string `placeholder:"USER" help:"These users may sign in."`
+	AllowEmailDomains []string `placeholder:"DOMAIN" help:"People with a verified address at these domains may sign in."`
+	AllowAnyone       bool     `help:"Anyone with an account at the provider may sign in."`
+}
+
+// Allow returns the global rules, and whether any is set.
+func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
+	allow = routes.Allow{Anyone: m.AllowAnyone, Groups: tidy(m.AllowGroups), Users: tidy(m.AllowUsers)}
+	allow.EmailDomains, err = parseAll("--allow-email-domains", m.AllowEmailDomains, routes.ParseEmailDomain)
+	listed := len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
+	if listed && allow.Anyone {
+		err = errors.New("--allow-anyone would undo --allow-groups, --allow-users and --allow-email-domains; remove it or them")
+	}
+	return allow, listed || allow.Anyone, err
+}
+
+// Provider says where people sign in.
+type Provider struct {
+	OIDCIssuer           string            `name:"oidc-issuer" placeholder:"URL" help:"Issuer of the OpenID Connect provider."`
+	OIDCClientID         string            `name:"oidc-client-id" placeholder:"ID" help:"The gateway's client ID."`
+	OIDCClientSecret     string            `name:"oidc-client-secret" placeholder:"SECRET" help:"Its secret; none for a public client."`
+	OIDCClientSecretFile string            `name:"oidc-client-secret-file" placeholder:"FILE" help:"A file with that secret, read again on change."`
+	OIDCScopes           []string          `name:"oidc-scopes" default:"openid,profile,email" help:"Scopes to ask for."`
+	OIDCAuthParams       map[string]string `name:"oidc-auth-params" mapsep:"," placeholder:"KEY=VALUE" help:"More parameters for the provider's sign-in URL."`
+	OIDCCAFile           string            `name:"oidc-ca-file" placeholder:"FILE" help:"PEM certificates to trust beside the system's."`
+	OIDCInternalURL      string            `name:"oidc-internal-url" placeholder:"URL" help:"Where the gateway itself reaches the issuer."`
+	OIDCAudiences        []string          `name:"oidc-audiences" placeholder:"AUD" help:"Accept bearer JWTs from the issuer for these audiences."`
+	TrustUnverifiedEmail bool              `help:"Rely on email addresses that the provider has not verified."`
+	UserClaim            string            `default:"preferred_username" help:"Claim with the user name: a literal key, else a dotted path."`
+	GroupsClaim          []string          `default:"groups" help:"Claims with the groups."`
+}
+
+// OIDC returns the provider's configuration, all but its secret.
+func (p *Provider) OIDC() (provider.OIDCConfig, error) {
+	c := provider.OIDCConfig{
+		Issuer: strings.TrimSpace(p.OIDCIssuer), ClientID: strings.TrimSpace(p.OIDCClientID), AuthParams: p.OIDCAuthParams, Audiences: tidy(p.OIDCAudiences),
+		Scopes:  tidy(strings.Fields("openid " + strings.Join(p.OIDCScopes, " "))),
+		Mapping: provider.Mapping{User: p.UserClaim, UserFlag: "--user-claim", Groups: tidy(p.GroupsClaim)},
+	}
+	if p.TrustUnverifiedEmail {
+		c.Mapping.Email = provider.TrustAlways
+	}
+	_, err := ParseHTTPURL("--oidc-issuer", c.Issuer)
+	switch {
+	case err != nil:
+		return c, err
+	case strings.Contains(c.Issuer, "/.well-known/"):
+		return c, fmt.Errorf("--oidc-issuer is %q: leave out /.well-known/ and what follows", c.Issuer)
+	case c.ClientID == "":
+		return c, errors.New("--oidc-client-id is required with --oidc-issuer; register a client at the provider and give its ID")
+	case c.Mapping.User == "":
+		return c, errors.New("--user-claim is empty; name a claim such as preferred_username, email or sub")
+	}
+	for _, own := range []string{"client_id", "redirect_uri", "response_type", "response_mode", "scope", "state", "nonce", "code_challenge", "code_challenge_method"} {
+		if _, set := c.AuthParams[own]; set {
+			return c, fmt.Errorf("--oidc-auth-params sets %s, which is the gateway's to set; remove it", own)
+		}
+	}
+	if p.OIDCInternalURL != "" {
+		if c.InternalURL, err = ParseHTTPURL("--oidc-internal-url", p.OIDCInternalURL); err != nil {
+			return c, err
+		}
+	}
+	if p.OIDCCAFile != "" {
+		c.Roots, err = systemRootsWith(p.OIDCCAFile)
+	}
+	return c, err
+}
+
+// ParseHTTPURL checks the value of a flag that is an absolute URL.
+func ParseHTTPURL(flag, text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, fmt.Errorf("%s is %q: write a URL that starts with https:// or http://", flag, text)
+	}
+	return u, nil
+}
+
+func systemRootsWith(path string) (*x509.CertPool, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("--oidc-ca-file: the system's roots: %w", err)
+	}
+	pem, err := os.ReadFile(path) //nolint:gosec // the operator names it
+	if err != nil {
+		return nil, fmt.Errorf("--oidc-ca-file: %w", err)
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--oidc-ca-file: %s has no certificate; give a PEM file", path)
+	}
+	return roots, nil
+}
+
+// ClientSecret returns the client secret as it is now.
+func (p *Provider) ClientSecret() (string, error) {
+	if p.OIDCClientSecretFile == "" {
+		return strings.TrimSpace(p.OIDCClientSecret), nil
+	}
+	if p.OIDCClientSecret != "" {
+		return "", errors.New("--oidc-client-secret and --oidc-client-secret-file are both set; remove one")
+	}
+	lines, err := readSecrets("--oidc-client-secret-file", p.OIDCClientSecretFile)
+	if err != nil {
+		return "", err
+	}
+	if len(lines) > 1 {
+		return "", fmt.Errorf("--oidc-client-secret-file: %s has %d lines; put only the secret in it", p.OIDCClientSecretFile, len(lines))
+	}
+	return lines[0], nil
+}
+
+func readSecrets(flag, path string) ([]string, error) {
+	text, err := livefile.ReadText(path, maxSecretFileBytes)
+	lines := tidy(strings.Split(text, "\n"))
+	if err == nil && len(lines) == 0 {
+		err = fmt.Errorf("%s is empty; put the secret in it", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return lines, nil
+}
+
+// Sessions says how sign-ins are remembered.
+type Sessions struct {
+	CookieSecret     []string           `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
+	CookieSecretFile []string           `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
+	CookieDomain     []string           `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
+	AllowedHosts     []auth.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
+	KeepFragments    bool               `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
+	SessionStore     string             `default:"cookie" enum:"cookie,kubernetes" help:"Where sessions are kept: cookie or kubernetes."`
+	SessionNamespace string             `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
+	SessionLifetime  time.Duration      `default:"12h" help:"How long a session lasts at most."`
+	SessionRefresh   time.Duration      `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`
+	SessionGrace     time.Duration      `default:"30m" help:"How long sessions go on while the provider or the store is out of reach."`
+}
+
+// CookieSecrets returns the secrets as they are now, newest first.
+func (s *Sessions) CookieSecrets() ([]string, error) {
+	flag, secrets := "--cookie-secret", tidy(s.CookieSecret)
+	if len(secrets) > 0 && len(s.CookieSecretFile) > 0 {
+		return nil, errors.New("--cookie-secret and --cookie-secret-file are both set; remove one")
+	}
+	for _, path := range s.CookieSecretFile {
+		flag = "--cookie-secret-file"
+		lines, err := readSecrets(flag, path)
+		if err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, lines...)
+	}
+	if len(secrets) == 0 {
+		return nil, errors.New("--cookie-secret is required with --oidc-issuer; make one with 'gateway keygen'")
+	}
+	for i, secret := range secrets {
+		if n := utf8.RuneCountInString(secret); n < minSecretLength {
+			return nil, fmt.Errorf("%s: secret %d has %d characters and needs %d; make one with 'gateway keygen'", flag, i+1, n, minSecretLength)
+		}
+	}
+	return secrets, nil
+}
+
+// CookieDomains returns --cookie-domain, checked against the home host.
+func (s *Sessions) CookieDomains(home string) ([]string, error) {
+	domains, err := parseAll("--cookie-domain", s.CookieDomain, ParseCookieDomain)
+	if len(domains) > 0 && !slices.ContainsFunc(domains, func(domain string) bool { return auth.InDomain(home, domain) }) {
+		return nil, fmt.Errorf("--cookie-domain is %q, which %s, the host of --url, is not in; name a domain above that host, or use --allowed-hosts",
+			strings.Join(domains, ","), home)
+	}
+	return domains, err
+}
+
+// ParseCookieDomain reads a domain on which browsers would accept a shared cookie.
+func ParseCookieDomain(text string) (string, error) {
+	domain, err := routes.ParseHost(strings.TrimPrefix(text, "."))
+	_, notAddress := netip.ParseAddr(domain)
+	if suffix, _ := publicsuffix.PublicSuffix(domain); err != nil || strings.HasPrefix(domain, "*") || suffix == domain || notAddress == nil {
+		return "", errors.New("write a domain of your own such as example.com, with no scheme, port or wildcard")
+	}
+	return domain, nil
+}

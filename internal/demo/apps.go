@@ -1,0 +1,64 @@
+package demo
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/gateway/gateway/internal/pages"
+)
+
+// apps are the sample backends, by the name of their Service.
+var apps = map[string]http.HandlerFunc{
+	"hello":  showRequest("Hello"),
+	"wiki":   showRequest("Wiki"),
+	"status": showRequest("Status"),
+	"admin":  showRequest("Admin"),
+	"clock":  clock,
+	"slow":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+}
+
+var links = []pages.Action{{Label: "All apps", URL: "/_oauth/apps"}, {Label: "Sign out", URL: "/_oauth/logout"}}
+
+func showRequest(title string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		lines := []string{r.Method + " " + r.RequestURI}
+		for _, name := range []string{"User", "Email", "Groups", "Host", "Prefix"} {
+			if value := r.Header.Get("X-Forwarded-" + name); value != "" {
+				lines = append(lines, fmt.Sprintf("X-Forwarded-%s: %s", name, value))
+			}
+		}
+		pages.Page{Status: http.StatusOK, Title: title, Text: "This sample app has no sign-in code of its own. It received:",
+			Detail: strings.Join(lines, "\n"), Actions: links}.Write(w, r.Header, r.Header.Get("X-Request-Id"))
+	}
+}
+
+func clock(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") == "" {
+		pages.Page{Status: http.StatusOK, Title: "Clock", Text: "The time comes over a WebSocket. Sign out in another tab, and it closes.",
+			Detail: "Connecting", Actions: links, Script: `
+const view = document.querySelector(".detail"), socket = new WebSocket(location.href.replace("http", "ws").split("#")[0]);
+socket.onmessage = (event) => view.textContent = event.data;
+socket.onclose = () => view.textContent = "The socket was closed.";`}.Write(w, r.Header, r.Header.Get("X-Request-Id"))
+		return
+	}
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has answered
+	}
+	defer socket.CloseNow() //nolint:errcheck // the client may have left
+	ctx := socket.CloseRead(r.Context())
+	for now := time.Now(); ; {
+		if socket.Write(ctx, websocket.MessageText, fmt.Appendf(nil, "It is %s, %s.", now.Format(time.TimeOnly), r.Header.Get("X-Forwarded-User"))) != nil {
+			return
+		}
+		select {
+		case now = <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,70 @@
+# The demo's Services. Edit an annotation and save: it takes effect at once.
+apiVersion: v1
+kind: Service
+metadata:
+  name: hello
+  annotations:
+    gateway/prefix: /hello
+    gateway/strip-prefix: "true"
+    gateway/title: Hello
+    gateway/description: A prefix route. It shows what the app is told of you.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: wiki
+  annotations:
+    gateway/subdomain: wiki
+    gateway/title: Wiki
+    gateway/description: A subdomain route, with no second sign-in.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: status
+  annotations:
+    gateway/prefix: /status
+    gateway/auth: none
+    gateway/title: Status
+    gateway/description: A public route.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: admin
+  annotations:
+    gateway/prefix: /admin
+    gateway/allow-groups: ops
+    gateway/title: Admin
+    gateway/description: Only for the group ops.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: clock
+  annotations:
+    gateway/prefix: /clock
+    gateway/title: Clock
+    gateway/description: A WebSocket, which closes when you sign out.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: slow
+  annotations:
+    gateway/prefix: /slow
+    gateway/timeout: 2s
+    gateway/title: Slow
+    gateway/description: An app that never answers, with a timeout of 2 seconds.
+spec:
+  ports: [{port: 80}]

@@ -1,0 +1,187 @@
+// Package devidp is a small OpenID Connect provider for the demo and for tests.
+// It asks for no password, and must never face a network.
+package devidp
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
+	"html/template"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"golang.org/x/oauth2"
+
+	"github.com/gateway/gateway/internal/pages"
+)
+
+// The one client.
+const (
+	ClientID     = "gateway"
+	ClientSecret = "not-a-secret" //nolint:gosec // as it says
+)
+
+// Claims are the members of a token, which may have any shape.
+type Claims map[string]any
+
+// An Account can be picked on the sign-in page.
+type Account struct {
+	Name, About string
+	Claims      Claims // in the ID token, beside the standard ones
+	UserInfo    Claims // at the user endpoint
+}
+
+// A Provider serves the paths below its issuer, with that prefix stripped.
+type Provider struct {
+	http.ServeMux
+	Issuer string
+
+	mu       sync.Mutex
+	accounts []Account
+	key      jose.JSONWebKey
+	grants   map[string]grant // by code, access token and refresh token
+}
+
+type grant struct{ account, sid, nonce, challenge string }
+
+// New returns a provider with these accounts.
+func New(issuer string, accounts ...Account) *Provider {
+	p := &Provider{Issuer: issuer, accounts: accounts, grants: map[string]grant{}}
+	p.RotateKey()
+	p.HandleFunc("GET /.well-known/openid-configuration", p.describe)
+	p.HandleFunc("GET /authorize", p.offerAccounts)
+	p.HandleFunc("POST /authorize", p.signIn)
+	p.HandleFunc("POST /token", p.token)
+	p.HandleFunc("GET /userinfo", p.userInfo)
+	p.HandleFunc("GET /keys", p.keys)
+	return p
+}
+
+// SetAccounts replaces the accounts. Refreshing one that is gone fails.
+func (p *Provider) SetAccounts(accounts ...Account) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.accounts = accounts
+}
+
+// RotateKey replaces the signing key.
+func (p *Provider) RotateKey() {
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // the system's randomness does not fail
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.key = jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"}
+}
+
+// Sign returns a JWT with the claims, and with iss, aud, iat and exp unless they say otherwise.
+func (p *Provider) Sign(claims Claims) string {
+	all := map[string]any{"iss": p.Issuer, "aud": ClientID, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix()}
+	maps.Copy(all, claims)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: p.key}, nil)
+	if err != nil {
+		panic(err) // the key is our own
+	}
+	token, err := jwt.Signed(signer).Claims(all).Serialize()
+	if err != nil {
+		panic(err) // and so are the claims
+	}
+	return token
+}
+
+func reply(w http.ResponseWriter, status int, body Claims) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client may have left
+}
+
+func (p *Provider) describe(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, Claims{"issuer": p.Issuer, "authorization_endpoint": p.Issuer + "/authorize", "token_endpoint": p.Issuer + "/token",
+		"userinfo_endpoint": p.Issuer + "/userinfo", "jwks_uri": p.Issuer + "/keys", "id_token_signing_alg_values_supported": []string{"ES256"}})
+}
+
+func (p *Provider) keys(w http.ResponseWriter, _ *http.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reply(w, http.StatusOK, Claims{"keys": []jose.JSONWebKey{p.key.Public()}})
+}
+
+var choices = template.Must(template.New("").Parse(`<form method="post" class="choices">
+{{range .}}<button class="choice" name="login" value="{{.Name}}"><strong>{{.Name}}</strong><small>{{.About}}</small></button>
+{{end}}</form>`))
+
+func (p *Provider) offerAccounts(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var form strings.Builder
+	_ = choices.Execute(&form, p.accounts)                                                     // a Builder does not fail
+	pages.Page{Status: http.StatusOK, Title: "Sign in", Content: template.HTML(form.String()), //nolint:gosec // escaped by the template
+		Text: "This page stands in for your identity provider. Pick a sample account.",
+	}.Write(w, http.Header{"Accept": {"text/html"}}, "")
+}
+
+func (p *Provider) issue(kind string, g grant) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	token := rand.Text()
+	p.grants[kind+token] = g
+	return token
+}
+
+// redeem looks up a code or token. Only an access token works twice.
+func (p *Provider) redeem(kind, token string) (grant, Account, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g, found := p.grants[kind+token]
+	if kind != "access" {
+		delete(p.grants, kind+token)
+	}
+	for _, account := range p.accounts {
+		if account.Name == g.account {
+			return g, account, found
+		}
+	}
+	return g, Account{}, false
+}
+
+func (p *Provider) signIn(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 1<<16)
+	code := p.issue("authorization_code", grant{r.FormValue("login"), rand.Text(), r.FormValue("nonce"), r.FormValue("code_challenge")})
+	pages.Redirect(w, http.StatusSeeOther, r.FormValue("redirect_uri")+"?"+url.Values{"code": {code}, "state": {r.FormValue("state")}}.Encode(), "")
+}
+
+func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 1<<16)
+	if id, secret, _ := r.BasicAuth(); id != ClientID || secret != ClientSecret {
+		reply(w, http.StatusUnauthorized, Claims{"error": "invalid_client"})
+		return
+	}
+	g, account, found := p.redeem(r.FormValue("grant_type"), r.FormValue("code")+r.FormValue("refresh_token"))
+	if !found || r.Form.Has("code") && oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != g.challenge {
+		reply(w, http.StatusBadRequest, Claims{"error": "invalid_grant"})
+		return
+	}
+	claims := Claims{"sub": account.Name, "sid": g.sid, "nonce": g.nonce}
+	maps.Copy(claims, account.Claims)
+	reply(w, http.StatusOK, Claims{"token_type": "Bearer", "expires_in": 3600, "id_token": p.Sign(claims),
+		"access_token": p.issue("access", g), "refresh_token": p.issue("refresh_token", g)})
+}
+
+func (p *Provider) userInfo(w http.ResponseWriter, r *http.Request) {
+	_, account, found := p.redeem("access", strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")+r.URL.Query().Get("access_token"))
+	if !found {
+		reply(w, http.StatusUnauthorized, Claims{"error": "invalid_token"})
+		return
+	}
+	claims := Claims{"sub": account.Name}
+	maps.Copy(claims, account.Claims)
+	maps.Copy(claims, account.UserInfo)
+	reply(w, http.StatusOK, claims)
+}

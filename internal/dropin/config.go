@@ -1,0 +1,127 @@
+package dropin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// Config is the other program's configuration, in the gateway's terms.
+type Config struct {
+	Address  string
+	Scheme   string // where a request does not tell
+	Logging  config.Logging
+	Auth     auth.Config // all but its Log and Metrics
+	Warnings []string
+
+	rules    []rule
+	fallback *routes.Route
+}
+
+// Load reads the configuration from arguments, the files that they name, and
+// the environment.
+func Load(args []string, getenv func(string) (string, bool)) (*Config, error) {
+	o, err := readOptions(args, getenv)
+	if err != nil {
+		return nil, err
+	}
+	table, _ := routes.Compile(nil, routes.Limits{})
+	c := &Config{Scheme: "https", Auth: auth.Config{
+		Allow: routes.Allow{Anyone: true}, // the lists are applied to each rule
+		Table: func() *routes.Table { return table }, Keys: &seal.Keys{},
+		DropIn: &auth.DropIn{AuthHost: o.text("auth-host"), LogoutRedirect: o.text("logout-redirect")},
+	}}
+	for _, step := range []func(options) error{c.readProcess, c.readCookies, c.readHosts, c.readRules} {
+		if err := step(o); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *Config) readProcess(o options) error {
+	if _, err := strconv.ParseUint(o.text("port"), 10, 16); err != nil {
+		return fmt.Errorf("port is %q: write a number such as 4181", o.text("port"))
+	}
+	level, err := o.choice("log-level", "trace", "debug", "info", "warn", "error", "fatal", "panic")
+	format, bad := o.choice("log-format", "text", "json", "pretty")
+	c.Address = ":" + o.text("port")
+	c.Logging = config.Logging{LogFormat: format, LogLevel: strings.NewReplacer("trace", "debug", "fatal", "error", "panic", "error").Replace(level)}
+	return cmp.Or(err, bad)
+}
+
+func (c *Config) readCookies(o options) error {
+	secret, d := cmp.Or(o.text("secret"), o.text("cookie-secret")), c.Auth.DropIn
+	if secret == "" {
+		return errors.New("secret is required; keep the one in use, or make one with 'gateway keygen'")
+	}
+	ring, err := seal.NewKeyring(secret)
+	if err != nil {
+		return err
+	}
+	c.Auth.Keys.Store(ring)
+
+	seconds, err := strconv.ParseUint(o.text("lifetime"), 10, 31)
+	if err != nil || seconds == 0 {
+		return fmt.Errorf("lifetime is %q: write a number of seconds, such as 43200", o.text("lifetime"))
+	}
+	c.Auth.Lifetime = time.Duration(seconds) * time.Second
+	c.Auth.Store = session.NewCookieStore(c.Auth.Lifetime)
+
+	insecure, err := o.boolean("insecure-cookie")
+	if d.SecureCookies = !insecure; err == nil && o.text("cookie-secure") != "" {
+		d.SecureCookies, err = o.boolean("cookie-secure")
+	}
+	if err != nil {
+		return err
+	}
+	if !d.SecureCookies {
+		c.Scheme = "http"
+	}
+	for _, key := range []string{"cookie-name", "csrf-cookie-name"} {
+		if (&http.Cookie{Name: o.text(key)}).Valid() != nil { //nolint:gosec // only the name is checked
+			return fmt.Errorf("%s is %q: use letters, digits, - and _", key, o.text(key))
+		}
+	}
+	// Under the old name, a rollback would find a cookie that it refuses for good.
+	d.OldCookie, d.SessionCookie, d.LoginCookie = o.text("cookie-name"), o.text("cookie-name")+"_gateway", o.text("csrf-cookie-name")
+	d.OpenOld = oldCookies{[]byte(secret), c.Auth.Lifetime}.open
+	return nil
+}
+
+func (c *Config) readHosts(o options) error {
+	d := c.Auth.DropIn
+	var err error
+	if d.BasePath, err = routes.ParsePrefix(o.text("url-path")); err != nil || d.BasePath == "/" {
+		return fmt.Errorf("url-path is %q: write a path such as /_oauth", o.text("url-path"))
+	}
+	for _, written := range slices.Concat(o.list("cookie-domain"), o.list("cookie-domains")) {
+		if domain, err := routes.ParseHost(written); err == nil && !strings.HasPrefix(domain, "*") {
+			c.Auth.CookieDomains = append(c.Auth.CookieDomains, domain)
+		} else {
+			// It matched no host before. To honour it now would share cookies more widely.
+			c.Warnings = append(c.Warnings, fmt.Sprintf("cookie-domain %q has no effect; write a plain domain such as example.com", written))
+		}
+	}
+	host, _, ok := routes.SplitHost(d.AuthHost)
+	switch {
+	case d.AuthHost == "":
+	case !ok:
+		return fmt.Errorf("auth-host is %q: write a host name such as auth.example.com, with no scheme or path", d.AuthHost)
+	case !slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return auth.InDomain(host, domain) }):
+		return fmt.Errorf("auth-host %s is in no cookie-domain, so no app could see its cookie; set cookie-domain to a domain above it, such as %s, or remove auth-host",
+			host, routes.Parent(host))
+	}
+	return nil
+}

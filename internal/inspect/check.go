@@ -1,0 +1,92 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/livefile"
+	"github.com/gateway/gateway/internal/manifest"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// Check is the command that validates manifests offline.
+type Check struct {
+	Paths []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input."`
+	config.Routing
+}
+
+// Run implements the command. It fails if it finds any problem.
+func (c *Check) Run(in io.Reader, out io.Writer) error {
+	r, err := newReading(c.Routing, nil)
+	if err != nil {
+		return err
+	}
+	r.Options.SecretsUnknown = true
+	files, failures := c.readFiles(in)
+	if err := r.SetFiles(files); err != nil {
+		failures = append(failures, err)
+	}
+	r.Build()
+
+	var rows [][]string
+	for _, failure := range failures {
+		rows = append(rows, []string{failure.Error()})
+	}
+	paths := map[routes.Source]string{}
+	for _, file := range files {
+		for _, object := range file.Objects {
+			name := routes.Object{Namespace: object.GetNamespace(), Name: object.GetName()}
+			paths[routes.Source{Kind: reflect.TypeOf(object).Elem().Name(), Object: name}] = file.Path
+		}
+	}
+	for _, p := range r.State().Problems {
+		rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", paths[routes.Source{Kind: p.Source.Kind, Object: p.Source.Object}], p.Source, p.Message)})
+	}
+	if len(rows) == 0 {
+		_, err := fmt.Fprintf(out, "ok: %s in %s\n", counted(len(r.State().Table.Routes), "route"), counted(len(files), "file"))
+		return err
+	}
+	return errors.Join(writeTable(out, rows), errors.New(counted(len(rows), "problem")))
+}
+
+func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {
+	keep := func(file *manifest.File, err error) {
+		if err != nil {
+			failures = append(failures, err)
+		} else {
+			files = append(files, file)
+		}
+	}
+	for _, path := range c.Paths {
+		if path == "-" {
+			if text, err := livefile.Text(in, manifest.MaxBytes); err != nil {
+				keep(nil, fmt.Errorf("standard input: %w", err))
+			} else {
+				keep(manifest.Parse("standard input", text))
+			}
+			continue
+		}
+		found, err := manifest.List(path)
+		if err == nil && len(found) == 0 {
+			err = fmt.Errorf("%s has no .yaml, .yml or .json file; folders in it are not read", path)
+		}
+		if err != nil {
+			keep(nil, err)
+			continue
+		}
+		for _, name := range found {
+			keep(manifest.Read(name))
+		}
+	}
+	return files, failures
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,120 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// Explain is the command that says what becomes of one request.
+type Explain struct {
+	Target string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
+	User   string     `env:"-" help:"Suppose that this user is signed in."`
+	Group  []string   `env:"-" sep:"none" help:"A group of theirs. Repeatable."`
+	Email  string     `env:"-" help:"Their verified email address."`
+	From   netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
+	On     string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request."`
+	config.Routing
+	config.Source
+	config.Members
+	Output
+}
+
+// An Explanation is the outcome of Explain.
+type Explanation struct {
+	URL     string `json:"url"`
+	Route   *Route `json:"route"`
+	Verdict string `json:"verdict"`
+	Reason  string `json:"reason"`
+	Why     string `json:"why"`
+}
+
+// Run implements the command.
+func (c *Explain) Run(ctx context.Context, out io.Writer) error {
+	request, err := c.request()
+	if err != nil {
+		return err
+	}
+	// Prefix routes are on the home host, which is most likely the one asked about.
+	c.URL = cmp.Or(c.URL, request.Scheme+"://"+request.Host)
+	r, err := read(ctx, c.Routing, c.Source)
+	if err != nil {
+		return err
+	}
+	gate, err := c.gate(r)
+	if err != nil {
+		return err
+	}
+	var signedIn *session.Session
+	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
+		signedIn = &session.Session{Identity: session.Identity{User: cmp.Or(c.User, "someone"), Groups: c.Group, Email: c.Email, EmailVerified: true}}
+	}
+	e := Explanation{URL: request.Scheme + "://" + request.Host + request.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
+	if !gate.Reserved(request.Path) {
+		d := gate.Suppose(request, r.State().Table.Match(c.On, request.Hostname, request.Path), signedIn)
+		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(gate, request, &d)
+		if d.Route != nil {
+			e.Route = new(describe(d.Route, r.count(d.Route)))
+		}
+	}
+	if c.Output.Output == "json" {
+		return WriteJSON(out, e)
+	}
+	rows := [][]string{{"URL:", e.URL}, {"Route:", "none under " + c.URL}}
+	if e.Route != nil {
+		rows = append(rows[:1], []string{"Route:", e.Route.ID + ", from " + e.Route.Source}, []string{"Access:", e.Route.access()},
+			[]string{"Endpoints:", strconv.Itoa(e.Route.Endpoints)})
+	}
+	return writeTable(out, append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why}))
+}
+
+func (c *Explain) request() (*auth.Request, error) {
+	address, _, _ := strings.Cut(c.Target, "#")
+	if strings.HasPrefix(address, "/") {
+		address = strings.TrimSuffix(cmp.Or(c.URL, standInURL), "/") + address
+	} else if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	r := &auth.Request{Method: http.MethodGet, Client: c.From}
+	r.Scheme, r.Host, r.Target = auth.SplitURL(address)
+	if err := r.Parse(); err != nil {
+		return nil, fmt.Errorf("%q: %w", c.Target, err)
+	}
+	return r, nil
+}
+
+func (c *Explain) gate(r *reading) (*auth.Gate, error) {
+	home, err := c.Home()
+	if err != nil {
+		return nil, err
+	}
+	members, set, err := c.Allow()
+	members.Anyone = members.Anyone || !set
+	return auth.New(auth.Config{URL: home, Allow: members, Providers: map[string]provider.Provider{"": nil},
+		Table: func() *routes.Table { return r.State().Table }, Log: r.Log, Metrics: r.Metrics}), err
+}
+
+func why(gate *auth.Gate, r *auth.Request, d *auth.Decision) string {
+	switch d.Reason {
+	case auth.Public:
+		return "This path needs no sign-in."
+	case auth.Admitted:
+		return "The global rules and the route's admit " + d.User() + "."
+	case auth.SignedOut:
+		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
+	default:
+		page := gate.Refusal(r, d)
+		return strings.Join(strings.Fields(fmt.Sprintf("%d %s. %s %s", page.Status, page.Title, page.Text, page.Detail)), " ")
+	}
+}

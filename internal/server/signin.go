@@ -1,0 +1,146 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/kubestore"
+	"github.com/gateway/gateway/internal/livefile"
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+)
+
+func (g *gateway) setUpSignIn() error {
+	c := auth.Config{
+		URL: g.home, AllowedHosts: g.flags.AllowedHosts, Lifetime: g.flags.SessionLifetime, KeepFragments: g.flags.KeepFragments,
+		Table: g.routing.Table, Endpoints: g.routing.Endpoints, Listeners: map[string]*url.URL{}, Log: g.log, Metrics: g.metrics,
+	}
+	for _, l := range g.named {
+		c.Listeners[l.Name] = &url.URL{Scheme: l.Protocol, Host: l.Address}
+	}
+	if g.flags.OIDCIssuer == "" {
+		g.log.Warn("there is no --oidc-issuer, so routes that need sign-in answer 503")
+	} else if err := g.addProvider(&c); err != nil {
+		return err
+	}
+	g.gate = auth.New(c)
+	return nil
+}
+
+func (g *gateway) addProvider(c *auth.Config) error {
+	oidc, err := g.oidc()
+	if err != nil {
+		return err
+	}
+	c.Providers, c.Logouts = map[string]provider.Provider{"": oidc}, oidc
+	if len(g.flags.OIDCAudiences) > 0 {
+		c.Bearers = oidc
+	}
+	var set bool
+	if c.Allow, set, err = g.flags.Allow(); err != nil {
+		return err
+	} else if !set {
+		return errors.New("say who may sign in: set --allow-groups, --allow-users, --allow-email-domains or --allow-anyone")
+	}
+	if c.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname()); err != nil {
+		return err
+	}
+	if c.Keys, err = g.cookieKeys(); err != nil {
+		return err
+	}
+	c.Store, err = g.sessionStore(c.Keys, oidc)
+	return err
+}
+
+func (g *gateway) oidc() (*provider.OIDC, error) {
+	settings, err := g.flags.OIDC()
+	if err != nil {
+		return nil, err
+	}
+	var secret atomic.Pointer[string]
+	err = g.keepLoaded(func() error {
+		text, err := g.flags.ClientSecret()
+		if err == nil {
+			secret.Store(&text)
+		}
+		return err
+	}, g.flags.OIDCClientSecretFile)
+	if err != nil {
+		return nil, err
+	}
+	settings.ClientSecret = func() string { return *secret.Load() }
+	oidc, err := provider.NewOIDC(settings)
+	if err != nil {
+		return nil, err
+	}
+	// Only so that a mistake shows in the log before anyone tries to sign in.
+	g.accept = append(g.accept, func() error {
+		if err := oidc.Discover(g.background); err != nil && g.background.Err() == nil {
+			g.log.Warn("the provider is not reachable yet; it is tried again at each sign-in", "error", err)
+		}
+		return nil
+	})
+	return oidc, nil
+}
+
+func (g *gateway) cookieKeys() (*seal.Keys, error) {
+	keys := &seal.Keys{}
+	var current []string
+	return keys, g.keepLoaded(func() error {
+		secrets, err := g.flags.CookieSecrets()
+		if err != nil || slices.Equal(secrets, current) {
+			return err
+		}
+		ring, err := seal.NewKeyring(secrets...)
+		if err != nil {
+			return err
+		}
+		if keys.Store(ring); current != nil {
+			g.log.Info("the cookie secrets have changed", "count", len(secrets))
+		}
+		current = secrets
+		return nil
+	}, g.flags.CookieSecretFile...)
+}
+
+// keepLoaded calls load now, and again whenever one of the files may have changed.
+func (s *server) keepLoaded(load func() error, paths ...string) error {
+	if err := load(); err != nil || cmp.Or(paths...) == "" {
+		return err
+	}
+	var logged string
+	s.tasks.Go(func() error {
+		return livefile.Watch(s.background, func() {
+			if err := load(); err == nil {
+				logged = ""
+			} else if err.Error() != logged {
+				logged = err.Error()
+				s.log.Error("a file cannot be used; its last good content stays in force", "error", err)
+			}
+		}, paths...)
+	})
+	return nil
+}
+
+func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (session.Store, error) {
+	if g.flags.SessionStore == "cookie" {
+		return session.NewCookieStore(g.flags.SessionLifetime), nil
+	}
+	client, err := g.cluster(", as --session-store kubernetes needs one")
+	if err != nil {
+		return nil, err
+	}
+	store := session.NewShared(session.SharedConfig{
+		Records: kubestore.Records{Client: client, Namespace: cmp.Or(g.flags.SessionNamespace, client.Namespace)},
+		Keys:    keys, Refresher: refresher, Log: g.log, Metrics: g.metrics,
+		Lifetime: g.flags.SessionLifetime, Interval: g.flags.SessionRefresh, Grace: g.flags.SessionGrace,
+	})
+	g.conditions = append(g.conditions, store.Ready)
+	g.spawn(store.Run)
+	return store, nil
+}
