@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -45,7 +46,7 @@ func (x *exchange) forward() {
 	}
 	x.out = upstream.Request{
 		Method: r.Method, Target: target, Host: r.Host, Fields: x.appendFields(x.fields[:0], x.prefix),
-		Upgrade: upgradeOf(x.wire), GRPC: isGRPC(r.Header), ConnectTimeout: route.Timeouts.Connect, Observer: x,
+		Upgrade: upgradeOf(x.wire), GRPC: x.wire.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")), ConnectTimeout: route.Timeouts.Connect, Observer: x,
 	}
 	if x.wire.ContentLength != 0 {
 		x.attachBody()
@@ -71,7 +72,7 @@ func (x *exchange) forward() {
 		return
 	}
 	defer response.Body.Close()
-	if response.Status == http.StatusSwitchingProtocols || hasPrefixFold(response.Header["Content-Type"], "text/event-stream") {
+	if response.Status == http.StatusSwitchingProtocols || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
 		l.idle = route.Timeouts.StreamIdle
 	}
 	x.watchdog.stream(l.idle)
@@ -82,13 +83,12 @@ func (x *exchange) forward() {
 	}
 }
 
-func isGRPC(header http.Header) bool {
-	contentType := header["Content-Type"]
+func isGRPC(contentType string) bool {
 	return hasPrefixFold(contentType, "application/grpc") && !hasPrefixFold(contentType, "application/grpc-web")
 }
 
-func hasPrefixFold(values []string, prefix string) bool {
-	return len(values) > 0 && len(values[0]) >= len(prefix) && strings.EqualFold(values[0][:len(prefix)], prefix)
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
 }
 
 func (x *exchange) attachBody() {
@@ -102,7 +102,7 @@ func (x *exchange) attachBody() {
 func (x *exchange) Sent() { x.watchdog.sent() }
 
 // Informational implements upstream.Observer.
-func (x *exchange) Informational(status int, header http.Header) {
+func (x *exchange) Informational(status int, header upstream.Fields) {
 	x.hints.Lock()
 	defer x.hints.Unlock()
 	if !x.answered && x.wire.ProtoAtLeast(1, 1) {
@@ -124,8 +124,8 @@ func (x *exchange) respond(response *upstream.Response) {
 	if location := header["Location"]; x.prefix != "" && len(location) == 1 {
 		header["Location"] = []string{x.repairLocation(location[0])}
 	}
-	for name := range *response.Trailer {
-		header.Add("Trailer", name)
+	if response.Length >= 0 && response.Header.Get("Content-Length") != "" {
+		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}
 	}
 	x.closeIfBodyUnread()
 	x.writeHeader(response.Status)
@@ -138,12 +138,10 @@ func (x *exchange) respond(response *upstream.Response) {
 	if x.written, err = relay(x.w, response.Body, flusher, &x.watchdog); err != nil {
 		x.breakOff(err)
 	}
-	if len(*response.Trailer) > 0 {
+	if len(response.Trailer) > 0 || header["Trailer"] != nil {
 		flusher.Flush() // or a short body would be given a length, and lose its trailer
-		for name := range *response.Trailer {
-			delete(header, name)
-		}
-		copyResponseHeader(header, *response.Trailer, http.TrailerPrefix)
+		clear(header)   // or it would repeat in the trailer those lines that share an announced name
+		copyResponseHeader(header, response.Trailer, http.TrailerPrefix)
 	}
 	if x.ctx.Err() == nil && x.wire.ProtoMajor == 1 {
 		// net/http writes the last bytes after we return, when no watchdog runs.

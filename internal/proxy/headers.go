@@ -21,7 +21,10 @@ func (x *exchange) appendFields(fields []upstream.Field, prefix string) []upstre
 			fields = append(fields, upstream.Field{Name: name, Value: value})
 		}
 	}
-	listed := listedInConnection(r.Header)
+	var listed []string
+	for _, line := range r.Header["Connection"] {
+		listed = appendListed(listed, line)
+	}
 	for name, values := range r.Header {
 		switch {
 		case name == "Cookie":
@@ -30,7 +33,7 @@ func (x *exchange) appendFields(fields []upstream.Field, prefix string) []upstre
 			if httpguts.HeaderValuesContainsToken(values, "trailers") {
 				add(name, "trailers")
 			}
-		case name == "Authorization" && x.decision.Bearer, !mayPass(name), listed[name]:
+		case name == "Authorization" && x.decision.Bearer, !mayPass(name), slices.Contains(listed, name):
 		default:
 			for _, value := range values {
 				fields = append(fields, upstream.Field{Name: name, Value: value})
@@ -70,18 +73,18 @@ func mayPass(name string) bool {
 	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))
 }
 
-// listedInConnection returns the headers that are declared to be for one hop.
-func listedInConnection(header http.Header) map[string]bool {
-	var names map[string]bool
-	for _, line := range header["Connection"] {
-		if line == "keep-alive" {
-			continue
-		}
-		for name := range strings.SplitSeq(line, ",") {
-			if names == nil {
-				names = map[string]bool{}
-			}
-			names[http.CanonicalHeaderKey(strings.TrimSpace(name))] = true
+// maxListed bounds the names that count in a Connection header, and so the work
+// of comparing every header with them.
+const maxListed = 32
+
+// appendListed adds the headers that a Connection line declares to be for one hop.
+func appendListed(names []string, line string) []string {
+	if line == "keep-alive" {
+		return names
+	}
+	for name := range strings.SplitSeq(line, ",") {
+		if len(names) < maxListed {
+			names = append(names, http.CanonicalHeaderKey(strings.TrimSpace(name)))
 		}
 	}
 	return names
@@ -131,19 +134,32 @@ func upgradeOf(wire *http.Request) string {
 	return values[0]
 }
 
-// copyResponseHeader copies a backend's header, less what is for one hop and
-// any attempt on our cookies. Each name gets the given prefix.
-func copyResponseHeader(to, from http.Header, prefix string) {
-	listed := listedInConnection(from)
-	for name, values := range from {
-		switch name {
-		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+// copyResponseHeader adds a backend's header, less what frames the message or is
+// for one hop, and any attempt on our cookies. Each name gets the given prefix.
+func copyResponseHeader(to http.Header, from upstream.Fields, prefix string) {
+	var listed []string
+	for _, f := range from {
+		if f.Name == "Connection" {
+			listed = appendListed(listed, f.Value)
+		}
+	}
+	values := make([]string, len(from)) // one allocation for all
+	for i, f := range from {
+		switch f.Name {
+		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Te", "Transfer-Encoding", "Upgrade", "Content-Length":
 			continue
 		case "Set-Cookie":
-			values = slices.DeleteFunc(values, auth.IsOurCookie)
+			if auth.IsOurCookie(f.Value) {
+				continue
+			}
 		}
-		if !listed[name] {
-			to[prefix+name] = values
+		if slices.Contains(listed, f.Name) {
+			continue
+		}
+		if name := prefix + f.Name; to[name] == nil {
+			values[i], to[name] = f.Value, values[i:i+1:i+1]
+		} else {
+			to[name] = append(to[name], f.Value)
 		}
 	}
 }

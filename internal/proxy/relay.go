@@ -107,8 +107,8 @@ func (x *exchange) tunnel(response *upstream.Response) {
 	x.written = join(x.ctx, &resumed{conn.(upstream.Stream), ahead}, response.Body.(upstream.Stream), &x.watchdog)
 }
 
-func writeSwitch(w *bufio.Writer, from http.Header) error {
-	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": from["Upgrade"]}
+func writeSwitch(w *bufio.Writer, from upstream.Fields) error {
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {from.Get("Upgrade")}}
 	copyResponseHeader(header, from, "")
 	_, _ = w.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
 	err := header.Write(w)

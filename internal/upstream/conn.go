@@ -4,16 +4,11 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"math"
 	"net"
 	"os"
 	"syscall"
 	"time"
 )
-
-const maxResponseHeaderBytes = 256 << 10
-
-var errHeaderTooLarge = errors.New("the response headers are larger than 256 KiB")
 
 // A conn is an HTTP/1.1 connection. It has no goroutine of its own: whoever
 // holds it writes and reads, which saves two hand-overs on every request.
@@ -23,7 +18,6 @@ type conn struct {
 	raw    syscall.RawConn
 	reader *bufio.Reader
 
-	allowance int64         // bytes that may yet be read
 	idleUntil time.Duration // since epoch
 	silent    bool          // set by peek
 
@@ -37,23 +31,13 @@ func (e *endpoint) dialHTTP1(ctx context.Context, timeout time.Duration) (*conn,
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{stream: stream, socket: socket, allowance: math.MaxInt64}
-	c.reader, c.closeFunc, c.peekFunc = bufio.NewReader(c), c.close, c.peek
+	c := &conn{stream: stream, socket: socket}
+	c.reader, c.closeFunc, c.peekFunc = bufio.NewReader(stream), c.close, c.peek
 	if c.raw, err = socket.SyscallConn(); err != nil {
 		c.close()
 		return nil, &DialError{err}
 	}
 	return c, nil
-}
-
-// Read serves c.reader.
-func (c *conn) Read(p []byte) (int, error) {
-	if c.allowance <= 0 {
-		return 0, errHeaderTooLarge
-	}
-	n, err := c.stream.Read(p)
-	c.allowance -= int64(n)
-	return n, err
 }
 
 // close skips TLS's farewell, which could wait on a backend that is not reading.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -44,14 +42,14 @@ func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Respo
 
 // An exchange is one request and its reply on a conn. It is the reply's Body.
 type exchange struct {
+	body
 	response Response
+	room     [10]Field // for a usual reply's header
 	endpoint *endpoint
 	conn     *conn
-	body     io.Reader
 	upload   *upload     // nil if the request has no body
 	detach   func() bool // stops the context from closing conn
 	keepFor  time.Duration
-	complete bool
 }
 
 func (e *endpoint) exchange(ctx context.Context, c *conn, request *Request) (*Response, error) {
@@ -77,7 +75,6 @@ func (x *exchange) run(request *Request) error {
 		// On a goroutine of its own, since the reply may begin before it ends.
 		x.upload = startUpload(c, request)
 	}
-	c.allowance = maxResponseHeaderBytes
 	if _, err := c.reader.Peek(1); err != nil {
 		err = fmt.Errorf("no reply: %w", err)
 		if request.replayable() {
@@ -87,73 +84,52 @@ func (x *exchange) run(request *Request) error {
 	}
 	reply, err := x.readFinalHead(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading the reply: %w", err)
 	}
-	c.allowance = math.MaxInt64
-	x.response = Response{Status: reply.StatusCode, Header: reply.Header, Length: reply.ContentLength,
-		Trailer: &reply.Trailer, Body: x, Ready: c.reader.Buffered() > 0}
-	if reply.StatusCode == http.StatusSwitchingProtocols {
-		if offered := reply.Header.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
+	x.response = Response{Status: reply.status, Header: reply.fields, Length: reply.length, Body: x, Ready: c.reader.Buffered() > 0}
+	if reply.status == http.StatusSwitchingProtocols {
+		if offered := reply.fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
 			return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
 		}
 		x.response.Body = switched{x}
 		return nil
 	}
-	x.body, x.complete = reply.Body, reply.Body == http.NoBody
-	if !reply.Close {
-		x.keepFor = keepAlive(reply.Header["Keep-Alive"])
+	if x.body = reply.body(c.reader, request.Method, &x.response.Trailer); !reply.close {
+		x.keepFor = keepAlive(reply.fields.Get("Keep-Alive"))
 	}
 	return nil
 }
 
-// headRequest tells net/http that a reply has no body, whatever its length says.
-var headRequest = &http.Request{Method: http.MethodHead}
-
-func (x *exchange) readFinalHead(request *Request) (*http.Response, error) {
-	var asked *http.Request
-	if request.Method == http.MethodHead {
-		asked = headRequest
-	}
+func (x *exchange) readFinalHead(request *Request) (head, error) {
 	for range maxInformational {
-		reply, err := http.ReadResponse(x.conn.reader, asked) //nolint:bodyclose // closing it would drain the connection
+		reply, err := readHead(x.conn.reader, x.room[:0])
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("reading the reply: %.200s", err.Error())
-		case reply.StatusCode < http.StatusContinue || reply.ProtoMajor != 1:
-			return nil, fmt.Errorf("the reply has the status line %q %d", reply.Proto, reply.StatusCode)
-		case reply.StatusCode == http.StatusContinue:
+			return reply, err
+		case reply.status == http.StatusContinue:
 			x.upload.answer(true)
-		case reply.StatusCode >= http.StatusOK || reply.StatusCode == http.StatusSwitchingProtocols:
+		case reply.status >= http.StatusOK || reply.status == http.StatusSwitchingProtocols:
 			// A backend that will keep the connection may yet read the body.
-			x.upload.answer(reply.StatusCode < http.StatusMultipleChoices && !reply.Close)
+			x.upload.answer(reply.status < http.StatusMultipleChoices && !reply.close)
 			return reply, nil
 		default:
-			request.Observer.Informational(reply.StatusCode, reply.Header)
+			request.Observer.Informational(reply.status, reply.fields)
 		}
 	}
-	return nil, errors.New("too many 1xx replies")
+	return head{}, errors.New("too many 1xx replies")
 }
 
 // keepAlive returns how long to keep a connection idle. A backend that says
 // when it will close, as Node.js does, is beaten to it, so that no request
 // crosses its close on the wire.
-func keepAlive(header []string) time.Duration {
-	for _, line := range header {
-		_, rest, _ := strings.Cut(line, "timeout=")
+func keepAlive(header string) time.Duration {
+	if _, rest, found := strings.Cut(header, "timeout="); found {
 		rest, _, _ = strings.Cut(rest, ",")
 		if seconds, err := strconv.ParseUint(strings.TrimSpace(rest), 10, 16); err == nil {
 			return min(time.Duration(seconds)*time.Second*3/4, maxIdleTime)
 		}
 	}
 	return maxIdleTime
-}
-
-func (x *exchange) Read(p []byte) (int, error) {
-	n, err := x.body.Read(p)
-	if err == io.EOF { //nolint:errorlint // readers return it bare
-		x.complete = true
-	}
-	return n, err
 }
 
 // Close returns the connection to the pool if both messages ended cleanly.
@@ -164,7 +140,7 @@ func (x *exchange) Close() error {
 	}
 	x.conn = nil
 	x.upload.answer(false)
-	if x.detach() && x.complete && x.keepFor > 0 && x.upload.succeeded() && c.drained() {
+	if x.detach() && x.ended() && x.keepFor > 0 && x.upload.succeeded() && c.drained() {
 		c.idleUntil = now() + x.keepFor
 		x.endpoint.putIdle(c)
 	} else {

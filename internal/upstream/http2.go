@@ -15,10 +15,8 @@ import (
 	"time"
 )
 
-const (
-	// gRPC servers by default drop a client that pings more often than this.
-	pingAfter = 5*time.Minute + 10*time.Second
-)
+// gRPC servers by default drop a client that pings more often than this.
+const pingAfter = 5*time.Minute + 10*time.Second
 
 // connectTimeoutKey carries a route's limit to the transport's dial.
 type connectTimeoutKey struct{}
@@ -53,7 +51,7 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 		},
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			if status != http.StatusContinue {
-				request.Observer.Informational(status, http.Header(header))
+				request.Observer.Informational(status, fieldsOf(http.Header(header)))
 			}
 			return nil
 		},
@@ -70,8 +68,36 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 		return nil, fmt.Errorf("%s: %w", e.address, err)
 	}
 	// A reply with no body must stay one frame, by which gRPC tells a bare status.
-	return &Response{Status: reply.StatusCode, Header: reply.Header, Length: reply.ContentLength,
-		Body: reply.Body, Trailer: &reply.Trailer, Ready: reply.ContentLength == 0}, nil
+	response := &Response{Status: reply.StatusCode, Header: fieldsOf(reply.Header), Length: reply.ContentLength, Ready: reply.ContentLength == 0}
+	for name := range reply.Trailer {
+		response.Header = append(response.Header, Field{"Trailer", name})
+	}
+	response.Body = &http2Body{reply.Body, reply, response}
+	return response, nil
+}
+
+func fieldsOf(header http.Header) (fields Fields) {
+	for name, values := range header {
+		for _, value := range values {
+			fields = append(fields, Field{name, value})
+		}
+	}
+	return fields
+}
+
+// An http2Body passes on the trailer when it ends.
+type http2Body struct {
+	io.ReadCloser
+	from *http.Response
+	to   *Response
+}
+
+func (b *http2Body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err == io.EOF { //nolint:errorlint // readers return it bare
+		b.to.Trailer = fieldsOf(b.from.Trailer)
+	}
+	return n, err
 }
 
 func (e *endpoint) standardRequest(request *Request) (*http.Request, error) {

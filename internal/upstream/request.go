@@ -21,13 +21,26 @@ func (e *DialError) Unwrap() error { return e.Err }
 // A Field is one line of a header.
 type Field struct{ Name, Value string }
 
+// Fields are the lines of a header, with canonical names.
+type Fields []Field
+
+// Get returns the first value for a name, or "".
+func (fields Fields) Get(name string) string {
+	for _, f := range fields {
+		if f.Name == name {
+			return f.Value
+		}
+	}
+	return ""
+}
+
 // A Request is what a backend is to receive. Its text must be valid on the
 // wire, as it is written without further checks.
 type Request struct {
 	Method string
 	Target string // path and query
 	Host   string
-	Fields []Field // none that frames the message or concerns the connection
+	Fields Fields // none that frames the message or concerns the connection
 
 	Body    io.Reader          // nil if there is none
 	Length  int64              // of Body; -1 if unknown
@@ -47,7 +60,7 @@ type Observer interface {
 	Sent()
 	// Informational passes on a 1xx reply other than 100 and 101. It is called
 	// before RoundTrip returns.
-	Informational(status int, header http.Header)
+	Informational(status int, header Fields)
 }
 
 // replayable reports whether sending the request twice can do no harm.
@@ -62,10 +75,10 @@ func (r *Request) replayable() bool {
 // A Response is a backend's final reply.
 type Response struct {
 	Status  int
-	Header  http.Header
-	Length  int64         // -1 if unknown
+	Header  Fields
+	Length  int64         // -1 if unknown; it overrides the header
 	Body    io.ReadCloser // must be closed; a Stream if Status is 101
-	Trailer *http.Header  // has the announced names at first, and all values once Body is read
+	Trailer Fields        // set once Body has been read
 	// Ready says that some of the body has arrived already.
 	Ready bool
 }
