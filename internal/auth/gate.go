@@ -39,7 +39,7 @@ type Config struct {
 	DropIn    *DropIn
 
 	// For the portal: each named HTTP listener's scheme and port, and how many
-	// endpoints a route has.
+	// endpoints a route has, or -1 if that is not known.
 	Listeners map[string]*url.URL
 	Endpoints func(*routes.Route) int
 

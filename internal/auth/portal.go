@@ -58,7 +58,7 @@ func (g *Gate) appOf(r *Request, route *routes.Route, s *session.Session) (pages
 		return pages.App{}, false
 	}
 	app := pages.App{Title: strings.TrimSuffix(route.Source.Name+" "+route.Name, " "), URL: at.String() + (&url.URL{Path: claim.Path}).EscapedPath(),
-		Down: g.Endpoints(route) == 0}
+		Endpoints: g.Endpoints(route)}
 	if card := route.Card; card != nil {
 		app.Title, app.Description, app.Icon = cmp.Or(card.Title, app.Title), card.Description, card.Icon
 	}

@@ -80,7 +80,7 @@ func (s *Serve) Check() error {
 			"--tls-cert is set, but nothing serves HTTPS; add --tls-listen :8443"},
 		{s.TLSListen != Off && strings.HasPrefix(s.URL, "http:"), "--tls-listen is on, so HTTP is redirected to HTTPS; start --url with https://"},
 		{s.ProxyProtocol && len(s.TrustedProxies) == 0, "--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
-		{s.Listen == Off && s.TLSListen == Off && s.AuthListen == Off && len(s.Listener) == 0, "--listen is off and so is every other listener; turn one on"},
+		{!s.Proxies() && s.AuthListen == Off, "--listen is off and so is every other listener; turn one on"},
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},
 		{s.SessionLifetime < time.Second, "--session-lifetime must be 1s or more, such as 12h"},
 		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
@@ -95,6 +95,9 @@ func (s *Serve) Check() error {
 	}
 	return nil
 }
+
+// Proxies reports whether any listener carries traffic.
+func (s *Serve) Proxies() bool { return s.Listen != Off || s.TLSListen != Off || len(s.Listener) > 0 }
 
 // AllowsUnrouted reports whether forward-auth admits a request with no route.
 func (s *Serve) AllowsUnrouted() bool {

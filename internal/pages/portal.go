@@ -24,7 +24,7 @@ type App struct {
 	Title, Description string
 	URL                string
 	Icon               string // a data: URL of an image, or ""
-	Down               bool
+	Endpoints          int    // that are ready; negative if not known
 }
 
 // Portal returns the page that lists a person's apps.

@@ -79,6 +79,8 @@ func (g *gateway) setUpRoutes() error {
 		settings.Limits.IssuerHost, _, _ = routes.SplitHost(issuer.Host)
 		settings.Limits.IssuerPath = issuer.EscapedPath()
 	}
+	settings.PolicyOnly = !g.flags.Proxies()
+	settings.Options.SecretsUnknown = settings.PolicyOnly
 	settings.Publish, settings.Log, settings.Metrics = g.routing.Publish, g.log, g.metrics
 	g.watcher = watch.New(settings)
 

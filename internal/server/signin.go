@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/kubestore"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -22,6 +23,9 @@ func (g *gateway) setUpSignIn() error {
 	}
 	for _, l := range g.named {
 		c.Listeners[l.Name] = &url.URL{Scheme: l.Protocol, Host: l.Address}
+	}
+	if !g.flags.Proxies() {
+		c.Endpoints = func(*routes.Route) int { return -1 }
 	}
 	if g.flags.OIDCIssuer == "" {
 		g.log.Warn("there is no --oidc-issuer, so routes that need sign-in answer 503")

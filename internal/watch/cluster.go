@@ -71,7 +71,10 @@ func (w *Watcher) AddCluster(ctx context.Context, name string, client *kube.Clie
 	}
 	for _, namespace := range namespaces {
 		in := routes.Object{Namespace: namespace}
-		c.feeds = append(c.feeds, follow(c, client.Services, in, trimService), follow(c, client.EndpointSlices, in, trimSlice))
+		c.feeds = append(c.feeds, follow(c, client.Services, in, trimService))
+		if !w.PolicyOnly {
+			c.feeds = append(c.feeds, follow(c, client.EndpointSlices, in, trimSlice))
+		}
 		if w.Options.IngressClass != "" {
 			c.feeds = append(c.feeds, follow(c, client.Ingresses, in, trimIngress))
 		}

@@ -28,6 +28,8 @@ type Config struct {
 	Limits  routes.Limits
 	// Namespaces, if any, are the only ones that are read.
 	Namespaces []string
+	// PolicyOnly says that no traffic is carried, so no EndpointSlice or Secret is read.
+	PolicyOnly bool
 	// ReadOnly keeps the Watcher from writing Events.
 	ReadOnly bool
 	// Publish is given each new table, or nil if only endpoints have changed,
@@ -184,7 +186,9 @@ func (w *Watcher) gather() (specs []*routes.Spec, problems []routes.Problem, com
 			w.stale = true
 		}
 		if v.cluster != nil {
-			v.cluster.followSecrets()
+			if !w.PolicyOnly {
+				v.cluster.followSecrets()
+			}
 			v.cluster.statusDue.send()
 			settled = settled && !v.cluster.awaitsSecret()
 		}

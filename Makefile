@@ -1,0 +1,39 @@
+# RACE=-race turns on the race detector, in the tests and in the binary under test.
+RACE ?=
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= gateway:dev
+# RUN narrows e2e or bench to the tests whose names match.
+RUN ?= .
+
+.PHONY: build test lint e2e bench manifests image release
+
+build:
+	scripts/build-binary bin/gateway $(VERSION)
+
+test:
+	go test $(RACE) ./...
+
+lint:
+	scripts/install-tools lint
+	.tools/bin/golangci-lint run
+	go vet -tags e2e,bench ./...
+
+e2e:
+	scripts/install-tools e2e
+	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
+	go test $(RACE) -count=1 -tags e2e -timeout 15m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
+	go test -count=1 -tags e2e -timeout 15m -run '$(RUN)' ./test/release
+
+bench: build
+	scripts/install-tools e2e bench
+	go test -tags bench -timeout 60m -run '^$$' -bench '$(RUN)' -benchtime 1x -exec $(CURDIR)/scripts/in-namespace ./bench
+
+manifests:
+	scripts/install-tools helm
+	scripts/render-manifests >deploy/manifests/gateway.yaml
+
+image:
+	scripts/build-image $(IMAGE) $(VERSION)
+
+release:
+	scripts/build-release dist $(VERSION)

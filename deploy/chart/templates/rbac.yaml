@@ -1,0 +1,63 @@
+{{- $name := include "gateway.name" . -}}
+{{- $proxies := include "gateway.proxies" . -}}
+{{- $kind := eq .Values.mode "namespace" | ternary "Role" "ClusterRole" -}}
+{{- $routes := printf "%s-%s-routes" $name .Release.Namespace -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "gateway.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $routes }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ .Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if $proxies }}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  {{- if eq $kind "ClusterRole" }}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], resourceNames: [{{ quote .Values.ingressClass.name }}], verbs: [list, watch]}
+  {{- end }}
+  {{- if .Values.rbac.readSecrets }}
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $routes }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ .Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $routes }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- if or $proxies (eq .Values.session.store "kubernetes") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "gateway.metadata" . | nindent 2 }}
+rules:
+  {{- if eq .Values.session.store "kubernetes" }}
+  - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, delete]}
+  {{- end }}
+  {{- if $proxies }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gateway-status-{{ .Values.ingressClass.name }}], verbs: [get, update]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "gateway.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

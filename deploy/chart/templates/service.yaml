@@ -1,0 +1,53 @@
+{{- $proxies := include "gateway.proxies" . -}}
+{{- $type := .Values.service.type | default (empty $proxies | ternary "ClusterIP" "LoadBalancer") -}}
+apiVersion: v1
+kind: Service
+metadata: {{- include "gateway.metadata" . | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $type }}
+  {{- if ne $type "ClusterIP" }}
+  externalTrafficPolicy: {{ .Values.service.externalTrafficPolicy }}
+  {{- end }}
+  {{- with .Values.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{ toJson . }}
+  {{- end }}
+  selector: {{- include "gateway.selector" . | nindent 4 }}
+  ports:
+    {{- range include "gateway.ports" . | fromYamlArray }}
+    - {name: {{ .name | quote }}, port: {{ .port }}, targetPort: {{ .target }}}
+    {{- end }}
+    {{- if not $proxies }}
+    - {name: auth, port: 4181, targetPort: 4181}
+    {{- end }}
+---
+# What must not be on a load balancer.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "gateway.name" . }}-private
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+spec:
+  selector: {{- include "gateway.selector" . | nindent 4 }}
+  ports:
+    - {name: admin, port: 9090, targetPort: 9090}
+    {{- if include "gateway.checks" . }}
+    - {name: auth, port: 4181, targetPort: 4181}
+    {{- end }}
+{{- if eq .Values.mode "edge" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: {{ .Values.ingressClass.name }}
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+  {{- if .Values.ingressClass.default }}
+  annotations:
+    ingressclass.kubernetes.io/is-default-class: "true"
+  {{- end }}
+spec:
+  controller: gateway.internal/gateway
+{{- end }}

@@ -1,0 +1,106 @@
+# The address that browsers use, such as https://apps.example.com. Required.
+url: ""
+
+# edge:         the ingress itself, for the whole cluster
+# namespace:    the same for the release's namespace alone, with no cluster-wide rights
+# forward-auth: the auth server of another ingress
+mode: edge
+
+oidc:
+  issuer: "" # required
+  clientID: "" # required
+  scopes: [openid, profile, email]
+  userClaim: preferred_username
+  groupsClaim: groups
+  # Where the gateway itself reaches the issuer, if not at its public address.
+  internalURL: ""
+  # A ConfigMap with the provider's CA under ca.crt.
+  caConfigMap: ""
+  # Audiences of the bearer JWTs to accept.
+  audiences: []
+  # True for a client that has no secret.
+  publicClient: false
+
+# A Secret with the keys client-secret and cookie-secret. Required. The chart
+# makes no secret of its own, so that rendering never differs.
+existingSecret: ""
+
+# Who may sign in at all. One is required.
+allow:
+  groups: []
+  users: []
+  emailDomains: []
+  anyone: false
+
+# For an https URL, one is required, except in forward-auth mode.
+tls:
+  # A TLS Secret with the default certificate.
+  secretName: ""
+  # True if a load balancer in front ends TLS.
+  external: false
+
+session:
+  store: kubernetes
+  lifetime: 12h
+  refresh: 5m
+
+image:
+  # No image is published. Build one with "make image", push it, and name it here.
+  repository: gateway
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+service:
+  type: "" # default: LoadBalancer, but ClusterIP in forward-auth mode
+  annotations: {}
+  # Local keeps clients' addresses, which gateway/allow-cidrs relies on.
+  externalTrafficPolicy: Local
+  loadBalancerSourceRanges: []
+
+# More listeners, such as {name: ssh, protocol: tcp, port: 8022}.
+listeners: []
+
+# Proxies in front whose X-Forwarded- headers are believed, and whether they
+# send a PROXY protocol header.
+trustedProxies: []
+proxyProtocol: false
+
+ingressClass:
+  name: gateway
+  default: false
+  # Default of gateway/auth on Ingress objects.
+  auth: required
+
+rbac:
+  # Lets the gateway read the Secrets that routes name for TLS. RBAC cannot
+  # narrow that to TLS Secrets; turn it off if tls.secretName is all you need.
+  readSecrets: true
+
+drain:
+  delaySeconds: 5
+  timeoutSeconds: 25
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+# A Traefik Middleware, named after the release, that asks the gateway about
+# each URL. It also turns on the forward-auth listener in the other modes.
+traefikMiddleware:
+  enabled: false
+  apiVersion: traefik.io/v1alpha1
+
+accessLog: false
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

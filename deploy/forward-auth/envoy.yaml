@@ -1,0 +1,57 @@
+# Envoy, with HTTP ext_authz. Protects the Service "app" in namespace "default".
+static_resources:
+  listeners:
+    - address: {socket_address: {address: 0.0.0.0, port_value: 10000}}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: apps
+                use_remote_address: true
+                upgrade_configs: [{upgrade_type: websocket}]
+                route_config:
+                  virtual_hosts:
+                    - name: apps
+                      domains: ["*"]
+                      routes:
+                        # Sign-in and sign-out.
+                        - match: {path_separated_prefix: /_oauth}
+                          route: {cluster: gateway}
+                          request_headers_to_remove: [x-forwarded-host]
+                          typed_per_filter_config:
+                            envoy.filters.http.ext_authz:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                              disabled: true
+                        - match: {prefix: /}
+                          route: {cluster: app}
+                http_filters:
+                  - name: envoy.filters.http.ext_authz
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+                      failure_mode_allow: false
+                      # Every header: the gateway reads the cookie, tells a page
+                      # from a fetch, and refuses other spellings of its own headers.
+                      allowed_headers:
+                        patterns: [{safe_regex: {regex: ".*"}}]
+                      http_service:
+                        # The default of 200 ms is too short for a session's refresh.
+                        server_uri: {uri: "http://gateway.gateway.svc:4181", cluster: gateway, timeout: 15s}
+                        path_prefix: /service/default/app/envoy
+                        authorization_response:
+                          allowed_upstream_headers:
+                            patterns: [{exact: x-forwarded-user}, {exact: x-forwarded-email}, {exact: x-forwarded-groups}]
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+  clusters:
+    - name: gateway
+      type: STRICT_DNS
+      load_assignment:
+        cluster_name: gateway
+        endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: gateway.gateway.svc, port_value: 4181}}}}]}]
+    - name: app
+      type: STRICT_DNS
+      load_assignment:
+        cluster_name: app
+        endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: app.default.svc, port_value: 8080}}}}]}]

@@ -1,0 +1,34 @@
+# ingress-nginx. Protects the Service "app" in namespace "default".
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: app
+  namespace: default
+  annotations:
+    nginx.ingress.kubernetes.io/auth-url: http://gateway.gateway.svc.cluster.local:4181/service/default/app/nginx
+    nginx.ingress.kubernetes.io/auth-signin: https://apps.example.com/_oauth/start?rd=$escaped_request_uri
+    nginx.ingress.kubernetes.io/auth-response-headers: X-Forwarded-User,X-Forwarded-Email,X-Forwarded-Groups
+    nginx.ingress.kubernetes.io/proxy-buffer-size: 16k
+spec:
+  ingressClassName: nginx
+  rules:
+    - host: apps.example.com
+      http:
+        paths:
+          - {path: /, pathType: Prefix, backend: {service: {name: app, port: {number: 8080}}}}
+---
+# Sign-in and sign-out. Add a rule for each protected host.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: gateway
+  namespace: gateway
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-buffer-size: 16k
+spec:
+  ingressClassName: nginx
+  rules:
+    - host: apps.example.com
+      http:
+        paths:
+          - {path: /_oauth, pathType: Prefix, backend: {service: {name: gateway, port: {number: 4181}}}}
