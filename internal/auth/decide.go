@@ -136,7 +136,7 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 			}
 		}
 		return because(Public)
-	case !m.Guarded && (len(g.Providers) == 0 || !g.underHome(r.Hostname)):
+	case !g.Hides(r, m):
 		// There is nothing to hide here, and maybe no way to sign in.
 		if m.Ambiguous {
 			return because(AmbiguousPath)
@@ -155,6 +155,11 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 		d.Reason = g.judge(r, m, policy, &d)
 	}
 	return d
+}
+
+// Hides reports whether sign-in comes before a 404 on the request's host.
+func (g *Gate) Hides(r *Request, m routes.Match) bool {
+	return m.Guarded || len(g.Providers) > 0 && g.underHome(r.Hostname)
 }
 
 // judge applies the rules to someone who is known.

@@ -44,7 +44,7 @@ func New() *Metrics {
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
-	return &Metrics{
+	m := &Metrics{
 		registry: registry,
 		requests: counter("gateway_requests_total", "Requests to the proxy, by route and status.", "route", "code"),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
@@ -61,6 +61,13 @@ func New() *Metrics {
 		fileExpiry:     gauge("gateway_certificate_file_expiry_timestamp_seconds", "When a certificate of --tls-cert expires.", "file"),
 		sessions:       gauge("gateway_sessions", "Sessions in the kubernetes store.").WithLabelValues(),
 	}
+	// Alerts can see a first failure only in a series that was there before it.
+	m.connections.WithLabelValues("max_connections")
+	for _, result := range []string{"ok", "provider_unavailable", "store_unavailable"} {
+		m.signIns.WithLabelValues(result)
+		m.refreshes.WithLabelValues(result)
+	}
+	return m
 }
 
 // Handler serves the metrics.

@@ -75,7 +75,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		}
 	}
 	switch {
-	case h.RedirectTo != "" && r.Scheme == "http" && (!x.match.Public || !x.match.Route.PlainHTTP):
+	case h.RedirectTo != "" && r.Scheme == "http" && (reserved || x.needsHTTPS()):
 		pages.Redirect(x.own(), http.StatusPermanentRedirect, routes.Origin("https", r.Hostname, h.RedirectTo)+r.Target, r.ID)
 		return
 	case reserved:
@@ -90,6 +90,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	default:
 		h.Gate.Refuse(ctx, x.own(), r, &x.decision)
 	}
+}
+
+// needsHTTPS is false for a public route that is to be served over HTTP, and on a
+// host that is none of ours, for which there may be no certificate.
+func (x *exchange) needsHTTPS() bool {
+	if x.match.Route != nil {
+		return !x.match.Public || !x.match.Route.PlainHTTP
+	}
+	return x.handler.Gate.Hides(&x.request, x.match)
 }
 
 // describe works out who asks for what, believing only trusted proxies.

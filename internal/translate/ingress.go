@@ -37,7 +37,7 @@ func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result
 		}
 	}
 	t := ingressTranslation{ingress: ingress, others: others, opts: opts, reader: &reader{annotations: a}}
-	t.base = routes.Spec{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), Timeouts: defaultTimeouts, PlainHTTP: len(ingress.Spec.TLS) == 0}
+	t.base = routes.Spec{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), Timeouts: defaultTimeouts}
 	t.nginx = readNginx(a, ingress.Annotations, &t.base)
 	if value(t.reader, "enabled", true, parseBool) && !t.nginx.canary {
 		t.readShared()
@@ -176,6 +176,9 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 	}
 	spec, r := new(t.base), &reader{annotations: t.reader.annotations}
 	spec.Name, spec.Hosts = name, []string{host}
+	spec.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
+		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, "*."+routes.Parent(host))
+	})
 	var err error
 	if spec.Backend, err = t.backend(to, port); err != nil {
 		r.faults = append(r.faults, fmt.Sprintf("the backend %s: %v", name, err))

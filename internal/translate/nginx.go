@@ -24,6 +24,7 @@ type nginxSettings struct {
 	protocol      *routes.Protocol
 	canary        bool
 	forceRedirect bool
+	noRedirect    bool
 }
 
 // IsRead reports whether translation looks at an annotation. No other needs keeping.
@@ -87,13 +88,10 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 		n.protocol = new(routes.Protocol)
 		*n.protocol, err = parseProtocol(strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "").Replace(strings.ToLower(text)))
 	case "ssl-redirect": // sorts after force-ssl-redirect, which has the last word
-		if on, err = parseBool(text); !on && !n.forceRedirect {
-			spec.PlainHTTP = true
-		}
+		on, err = parseBool(text)
+		n.noRedirect = !on && !n.forceRedirect
 	case "force-ssl-redirect":
-		if n.forceRedirect, err = parseBool(text); n.forceRedirect {
-			spec.PlainHTTP = false
-		}
+		n.forceRedirect, err = parseBool(text)
 	case "whitelist-source-range", "allowlist-source-range":
 		var items []string
 		items, err = splitList(text)

@@ -149,7 +149,7 @@ var (
 func (b *Browser) Submit(page Reply, name, value string) Reply {
 	b.t.Helper()
 	if !strings.Contains(page.Body, "<form") {
-		b.t.Fatalf("%s has no form: %d %.2000s", page.URL, page.Status, page.Body)
+		b.t.Fatalf("%s has no form: %v", page.URL, page.Unless(0))
 	}
 	action, fields := page.URL, url.Values{name: {value}}
 	if found := formAction.FindStringSubmatch(page.Body); found != nil {
@@ -246,7 +246,7 @@ func (r Reply) Seen() Seen {
 	r.t.Helper()
 	var seen Seen
 	if err := r.Unless(http.StatusOK); err != nil || json.Unmarshal([]byte(r.Body), &seen) != nil {
-		r.t.Fatalf("no backend's answer at %s: %v %.300s", r.URL, err, r.Body)
+		r.t.Fatalf("no backend's answer at %s: %v", r.URL, r.Unless(0))
 	}
 	return seen
 }

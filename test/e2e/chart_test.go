@@ -1,0 +1,231 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/gateway/gateway/test/kit"
+	"github.com/gateway/gateway/test/rig"
+)
+
+func helmTemplate(args ...string) []string {
+	return append([]string{"helm", "template", "gateway", rig.Path("deploy/chart"), "--include-crds"}, args...)
+}
+
+type podSpec struct {
+	ServiceAccountName string `yaml:"serviceAccountName"`
+	Containers         []struct {
+		Args   []string
+		Env    []struct{ Name, Value string }
+		Mounts []struct {
+			Name string
+			Path string `yaml:"mountPath"`
+		} `yaml:"volumeMounts"`
+	}
+}
+
+// runPod does what a kubelet and kube-proxy would for a rendered chart: it runs the
+// binary with the pod's args, environment, volumes and token, and forwards ports 80 and 443.
+func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gateway {
+	objects := rig.Objects(rendered)
+	var deployment struct {
+		Spec struct{ Template struct{ Spec podSpec } }
+	}
+	kit.Check(yaml.Unmarshal([]byte(objects[slices.IndexFunc(objects, func(o rig.Object) bool { return o.Kind == "Deployment" })].Text), &deployment))
+	pod, certificate := deployment.Spec.Template.Spec, kit.Issue("default", "apps.example.com", "platform.example.com")
+	volumes := map[string]map[string]string{
+		"secret": {"client-secret": rig.ClientSecret, "cookie-secret": rig.CookieSecret + "\n"},
+		"tls":    {"tls.crt": certificate.PEM, "tls.key": certificate.KeyPEM},
+		"ca":     {"ca.crt": kit.CA().PEM},
+		"token":  {"token": c.Token(namespace, pod.ServiceAccountName), "ca.crt": kit.CA().PEM, "namespace": namespace},
+	}
+	folders := map[string]string{}
+	for name, files := range volumes {
+		folders[name] = t.TempDir()
+		for file, content := range files {
+			kit.WriteFile(folders[name], file, content)
+		}
+	}
+	container := pod.Containers[0]
+	words := []string{"KUBERNETES_SERVICE_HOST=" + c.IP, "KUBERNETES_SERVICE_PORT=6443", "GATEWAY_PORT=tcp://10.96.0.9:80", "GATEWAY_SERVICE_HOST=10.96.0.9", "GATEWAY_SERVICE_PORT=80"}
+	for _, variable := range container.Env {
+		words = append(words, variable.Name+"="+variable.Value)
+	}
+	words = append(words, "unshare", "--mount", "sh", "-ec",
+		`mount -t tmpfs none /var/run; mkdir -p /var/run/secrets/kubernetes.io; ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount; exec "$@"`, folders["token"], binary)
+	for _, arg := range container.Args {
+		for _, mount := range container.Mounts {
+			arg = strings.Replace(arg, mount.Path, folders[mount.Name], 1)
+		}
+		words = append(words, arg)
+	}
+	for _, port := range regexp.MustCompile(`port: (80|443), targetPort: (\d+)`).FindAllStringSubmatch(rendered, -1) {
+		kit.ServeRaw(kit.Listen(t, "127.0.0.1:"+port[1]), forwardTo("127.0.0.1:"+port[2]))
+	}
+	g := &rig.Gateway{Process: rig.Start(t, words...).AwaitStatus("http://127.0.0.1:9090/readyz", http.StatusOK), Admin: "http://127.0.0.1:9090"}
+	t.Cleanup(func() { kit.Omits(t, g.Log.String(), "forbidden", "RBAC", `"level":"ERROR"`) })
+	return g
+}
+
+func forwardTo(address string) func(net.Conn, *bufio.Reader) {
+	return func(client net.Conn, from *bufio.Reader) {
+		if server, err := net.Dial("tcp", address); err == nil {
+			go func() { _, _ = from.WriteTo(server); _ = server.Close() }()
+			_, _ = bufio.NewReader(server).WriteTo(client)
+		}
+	}
+}
+
+const restrictedNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted}}}\n"
+
+func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
+	const public = "https://apps.example.com"
+	c, p := rig.NewCluster(t), rig.NewProvider(t, rig.ProviderOptions{Homes: []string{public, home}})
+	c.Apply(rig.OpenKinds("monitoring.coreos.com", "v1", "ServiceMonitor") + rig.OpenKinds("traefik.io", "v1alpha1", "Middleware") + deployFile("network-policy.yaml"))
+	install := func(t *testing.T, mode, values string) *rig.Gateway {
+		rendered := rig.Run(t, helmTemplate("--namespace", mode, "--set", "mode="+mode+",oidc.issuer="+p.Issuer+",oidc.clientID=gateway,existingSecret=s,allow.groups={staff},"+
+			"session.refresh=200ms,serviceMonitor.enabled=true,traefikMiddleware.enabled=true,"+values)...)
+		c.Apply(fmt.Sprintf(restrictedNamespace, mode) + rendered + app(t, mode+"/site", "prefix: /"+mode) + kit.Service(mode+"/typo", "prefx: /typo"))
+		g := runPod(t, c, mode, rendered)
+		awaitEvents(t, c, mode+"/typo")
+		return g
+	}
+	useSession := func(t *testing.T, g *rig.Gateway, address string) {
+		b := kit.NewBrowser(t)
+		kit.Equal(t, "user", b.SignIn(address, "viewer").Seen().User(), "viewer")
+		g.Await(func() error {
+			b.Get(address).Want(http.StatusOK)
+			return kit.Differ("refreshed", g.Metric(`gateway_session_refreshes_total{result="ok"`) > 0, true)
+		})
+		b.Get(address[:strings.LastIndex(address, "/")] + "/_oauth/logout").Want(http.StatusSeeOther)
+		g.AwaitMetric("gateway_sessions", 0)
+	}
+
+	for _, mode := range []string{"namespace", "edge"} {
+		t.Run(mode, func(t *testing.T) {
+			g := install(t, mode, "url="+public+",tls.secretName=tls,service.type=ClusterIP")
+			useSession(t, g, public+"/"+mode)
+			host := mode + ".test"
+			c.Apply(kit.Issue(mode, host).Secret(mode, "own") + strings.Replace(ingress("site", "ingressClassName: gateway, tls: [{secretName: own}], "+
+				rules(rule(host, "Prefix / site")), "auth: none"), "{name: site,", "{name: site, namespace: "+mode+",", 1))
+			kit.NewBrowser(t).Await("https://"+host+"/", http.StatusOK)
+			g.Await(func() error {
+				return kit.Lacks(c.Get("/apis/networking.k8s.io/v1/namespaces/"+mode+"/ingresses/site"), `"ip":"10.96.`)
+			})
+			if mode == "edge" {
+				checkMonitoring(t, c, g)
+			}
+		})
+	}
+	t.Run("forward-auth", func(t *testing.T) {
+		c.Apply(kit.Service("app"))
+		kit.Serve(t, kit.Listen(t, rig.AppAddress), kit.Echo("app"))
+		g := install(t, "forward-auth", "url="+home)
+		rig.Start(t, rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml"))...).AwaitStatus(home+"/", http.StatusSeeOther)
+		useSession(t, g, home+"/app")
+	})
+}
+
+// checkMonitoring has a gateway export every kind of metric, and compares the dashboard and alerts.
+func checkMonitoring(t *testing.T, c *rig.Cluster, g *rig.Gateway) {
+	b := kit.NewBrowser(t)
+	c.Apply(kit.Service("edge/down", "prefix: /down", "auth: none"))
+	b.Await("https://apps.example.com/down", http.StatusServiceUnavailable, "not running")
+	exported, dashboard, alerts := b.Get(g.Admin+"/metrics").Body, deployFile("monitoring/dashboard.json"), deployFile("monitoring/alerts.yaml")
+	for _, name := range regexp.MustCompile(`gateway_\w+`).FindAllString(dashboard+alerts, -1) {
+		kit.Equal(t, name+" is exported", regexp.MustCompile(`(?m)^`+name+`[{ ]`).MatchString(exported), true)
+	}
+	var board struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	kit.Check(json.Unmarshal([]byte(dashboard), &board))
+	queries := "groups:\n- name: dashboard\n  rules:\n"
+	for i, panel := range board.Panels {
+		for j, target := range panel.Targets {
+			queries += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+		}
+	}
+	folder := t.TempDir()
+	kit.Contains(t, rig.Run(t, "promtool", "check", "rules", rig.Path("deploy/monitoring/alerts.yaml"), kit.WriteFile(folder, "queries.yaml", queries)), "SUCCESS")
+	rig.Run(t, "sh", "-c", `promtool check metrics <"$0"`, kit.WriteFile(folder, "metrics", exported))
+}
+
+func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
+	kit.Contains(t, rig.Start(t, helmTemplate()...).Failure(), "url:", "oidc.issuer:", "oidc.clientID:", "existingSecret:", "allow.groups")
+	values := []string{"--values", rig.Path("deploy/manifests/values.yaml")}
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(), "tls.external")
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
+	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...), "port: 443, targetPort: 8080")
+	rig.Run(t, append([]string{"helm", "lint", "--strict", rig.Path("deploy/chart")}, values...)...)
+	if rig.Run(t, rig.Path("scripts/render-manifests")) != deployFile("manifests/gateway.yaml") {
+		t.Error("deploy/manifests/gateway.yaml is not what the chart renders; run make manifests")
+	}
+	kit.Contains(t, rig.Run(t, "sh", "-c", `"$0" | "$1" check -`, rig.Path("scripts/render-manifests"), binary), "ok:")
+}
+
+func TestPlatformExampleFromAColdStart(t *testing.T) {
+	const public, id = "https://platform.example.com", "0123456789abcdef0123456789abcdef"
+	c := rig.NewCluster(t).WithControllers()
+	rendered := rig.Run(t, helmTemplate("--namespace", "default", "--values", rig.Path("deploy/examples/platform/values.yaml"), "--set", "oidc.caConfigMap=ca")...)
+	c.Apply(rendered)
+	g := runPod(t, c, "default", rendered)
+	b := kit.NewBrowser(t)
+	b.Get(public+"/hub").Want(http.StatusServiceUnavailable, "provider")
+
+	p := rig.NewProvider(t, rig.ProviderOptions{Issuer: public + "/auth/realms/nebari", Homes: []string{public}})
+	pod := func(app string, port int) net.Listener {
+		ip := rig.PodIP()
+		c.Pod(app, ip)
+		return kit.Listen(t, fmt.Sprint(ip, ":", port))
+	}
+	kit.Serve(t, pod("keycloak", 8080), p)
+	for app, port := range map[string]int{"hub": 8000, "conda-store": 5000, "grafana": 3000, "argo": 2746, "dask-gateway": 8000, "minio": 9000} {
+		kit.Serve(t, pod(app, port), kit.Echo(app))
+	}
+	kit.ServeRaw(pod("ssh", 8022), kit.Greeter("ssh"))
+	kit.ServeRaw(pod("sftp", 8023), kit.Greeter("sftp"))
+	c.Apply(deployFile("examples/platform/services.yaml"))
+	for path, want := range map[string]string{
+		"/": "hub /", "/hub/login": "hub /hub/login", "/user/a/lab": "hub /user/a/lab", "/services/x": "hub /services/x", "/conda-store/api": "conda-store /conda-store/api",
+		"/monitoring/d": "grafana /monitoring/d", "/argo/workflows": "argo /workflows", "/gateway/api/v1": "dask-gateway /api/v1", ":9080/bucket": "minio /bucket",
+	} {
+		seen := b.Await(public+path, http.StatusOK).Seen()
+		kit.Equal(t, path, seen.Backend+" "+seen.Target, want)
+	}
+	for port, name := range map[string]string{"8022": "ssh", "8023": "sftp"} {
+		kit.Eventually(t, func() error { return kit.Differ(name, kit.Converse(t, "127.0.0.1:"+port, "x"), name+"\nxbye") })
+	}
+	b.Get("http://platform.example.com/hub").Want(http.StatusPermanentRedirect)
+
+	dashboard, serverName, ip := public+"/gateway/clusters/default."+id+"/status", "daskgateway-default."+id, rig.PodIP()
+	kit.Serve(t, kit.Listen(t, ip+":8787"), kit.Echo("dashboard"))
+	kit.ServeRaw(kit.Issue("scheduler", serverName).Secure(kit.Listen(t, ip+":8786")), kit.Greeter("scheduler"))
+	c.Pod("dask-"+id, ip)
+	c.Apply(deployFile("examples/platform/dask-cluster.yaml"))
+	kit.Eventually(t, func() error { return kit.Differ("certificate", kit.Served("127.0.0.1:8786", serverName), "scheduler") })
+	scheduler := tls.Client(kit.Dial(t, "127.0.0.1:8786"), &tls.Config{ServerName: serverName, RootCAs: kit.CA().Pool})
+	kit.Equal(t, "scheduler", kit.Must(bufio.NewReader(scheduler).ReadString('\n')), "scheduler\n")
+	b.Await(dashboard, http.StatusSeeOther)
+	seen := b.SignIn(dashboard, "viewer").Seen()
+	kit.Equal(t, "dashboard", seen.Backend+" "+seen.Target+" "+seen.User(), "dashboard /status viewer")
+	b.Get(public + "/nothing").Want(http.StatusNotFound)
+	kit.Equal(t, "problems", g.Metric("gateway_route_problems"), 0)
+
+	c.Delete(deployFile("examples/platform/dask-cluster.yaml"))
+	b.Await(dashboard, http.StatusOK, `"dask-gateway"`)
+	kit.Equal(t, "the scheduler is reached", kit.Served("127.0.0.1:8786", serverName) == "scheduler", false)
+	c.Annotate("keycloak", kit.Annotations("auth: required"))
+	awaitEvents(t, c, "default/keycloak IssuerGuarded")
+}

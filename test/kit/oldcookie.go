@@ -1,0 +1,16 @@
+package kit
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"time"
+)
+
+// OldCookie returns the Cookie line of a session that traefik-forward-auth issued.
+func OldCookie(secret, domain, user string, expires time.Time) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	_, _ = fmt.Fprintf(mac, "%s%s%d", domain, user, expires.Unix())
+	return fmt.Sprintf("Cookie: _forward_auth=%s|%d|%s", base64.URLEncoding.EncodeToString(mac.Sum(nil)), expires.Unix(), user)
+}

@@ -1,0 +1,66 @@
+// Runs oidc-provider with plain pages. Its one argument is a folder with
+// settings.json, and with accounts.json, which is read anew for each use.
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import Provider from "oidc-provider";
+
+const read = (name) => JSON.parse(readFileSync(`${process.argv[2]}/${name}.json`));
+const { issuer, host, port, key, client } = read("settings");
+const mount = new URL(issuer).pathname.replace(/\/$/, "");
+const day = 24 * 60 * 60;
+
+const provider = new Provider(issuer, {
+  clients: [{ grant_types: ["authorization_code", "refresh_token"], backchannel_logout_session_required: true, ...client }],
+  jwks: { keys: [key] },
+  cookies: { keys: ["test"] },
+  claims: {
+    email: ["email", "email_verified"],
+    profile: ["preferred_username", "groups", "roles", "realm_access", "https://example.test/groups", "hasgroups"],
+  },
+  conformIdTokenClaims: false,
+  issueRefreshToken: () => true,
+  rotateRefreshToken: true,
+  ttl: { AccessToken: day, Grant: day, IdToken: day, Interaction: day, RefreshToken: day, Session: day },
+  findAccount: (_, id) => {
+    const claims = read("accounts")[id];
+    return claims && { accountId: id, claims: () => ({ sub: id, ...claims }) };
+  },
+  interactions: { url: (_, interaction) => `${mount}/interaction/${interaction.uid}` },
+  // The gateway is a first-party client: no one is asked for consent.
+  loadExistingGrant: async ({ oidc }) => {
+    const known = oidc.session.grantIdFor(oidc.client.clientId);
+    const found = known && (await oidc.provider.Grant.find(known));
+    if (found) return found;
+    const grant = new oidc.provider.Grant({ clientId: oidc.client.clientId, accountId: oidc.session.accountId });
+    grant.addOIDCScope("openid profile email");
+    await grant.save();
+    return grant;
+  },
+  // By default it does not call private addresses, which are all that there is here.
+  fetch: (url, { dispatcher, ...options }) => fetch(url, options),
+  renderError: (ctx, out) => void (ctx.body = out),
+  features: {
+    devInteractions: { enabled: false },
+    backchannelLogout: { enabled: true },
+    rpInitiatedLogout: {
+      logoutSource: (ctx, form) => void (ctx.body = `<!doctype html>${form}<button form="op.logoutForm" name="logout" value="yes">Sign out</button>`),
+      postLogoutSuccessSource: (ctx) => void (ctx.body = "Signed out at the provider"),
+    },
+  },
+});
+provider.proxy = true;
+for (const event of ["server_error", "grant.error", "backchannel.error"]) provider.on(event, (_, error) => console.error(event, error));
+const handle = provider.callback();
+
+createServer(async (request, response) => {
+  request.originalUrl = request.url;
+  request.url = request.url.slice(mount.length);
+  if (!request.url.startsWith("/interaction/")) return handle(request, response);
+  if (request.method === "POST") {
+    const accountId = new URLSearchParams(await text(request)).get("login");
+    return provider.interactionFinished(request, response, { login: { accountId } });
+  }
+  response.setHeader("Content-Type", "text/html");
+  response.end(`<!doctype html><title>Provider</title><form method="post"><input name="login"><button>Sign in</button></form>`);
+}).listen(port, host);
