@@ -73,7 +73,7 @@ func Parse(path, text string) (*File, error) {
 type header struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string
-	Items      []yaml.Node
+	Items      yaml.Node
 }
 
 // kinds gives the one API version of each kind that is read.
@@ -101,9 +101,16 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 	}
 	h.Kind = cmp.Or(h.Kind, listKind) // the API server leaves it out of a list's items
 	f.Documents++
+	// A custom resource may share a name, as Knative's Service does.
+	if group, _, grouped := strings.Cut(h.APIVersion, "/"); grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
+		return nil
+	}
 	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList {
-		for i := range h.Items {
-			if err := f.add(&h.Items[i], itemKind); err != nil {
+		if h.Items.Kind != yaml.SequenceNode && h.Items.Tag != "!!null" {
+			return fmt.Errorf("line %d: the %s has no list of items; is the file complete?", node.Line, h.Kind)
+		}
+		for _, item := range h.Items.Content {
+			if err := f.add(item, itemKind); err != nil {
 				return err
 			}
 		}
@@ -113,10 +120,7 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 		return fmt.Errorf("line %d: the object has no kind; is the file complete?", node.Line)
 	}
 	for name, kind := range kinds {
-		// A custom resource may share a name, as Knative's Service does.
-		group, _, grouped := strings.Cut(h.APIVersion, "/")
-		foreign := grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
-		if foreign || !strings.EqualFold(name, h.Kind) {
+		if !strings.EqualFold(name, h.Kind) {
 			continue
 		}
 		if name != h.Kind || h.APIVersion != kind.version && listKind == "" {

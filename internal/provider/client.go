@@ -36,8 +36,10 @@ type backChannel struct {
 }
 
 func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
+	// If the call comes round to this gateway, it then gets 401, and not a sign-in that waits on this very call.
+	request = request.Clone(request.Context())
+	request.Header.Set("Accept", "application/json, application/jwk-set+json")
 	if b.internal != nil {
-		request = request.Clone(request.Context())
 		request.URL, request.Host = rebase(request.URL, b.issuer, b.internal), ""
 	}
 	reply, err := b.next.RoundTrip(request)

@@ -59,7 +59,6 @@ func tokenError(err error) error {
 var errUserDenied = errors.New("the user endpoint refused the access token")
 
 func fetchUser(client *http.Client, request *http.Request) (claims, error) {
-	request.Header.Set("Accept", "application/json")
 	reply, err := client.Do(request) //nolint:gosec // the operator configures the provider
 	if err != nil {
 		// Unwrapped, since the URL may hold the access token.

@@ -91,6 +91,7 @@ func (x *exchange) breakOff(err error) {
 		x.report("timeout", cause)
 	case cause == nil && !clientFailed && x.body.err() == nil:
 		x.report("broken_reply", err)
+		x.w.(http.Flusher).Flush() // a client that hears nothing at all may send its request again
 	}
 	panic(http.ErrAbortHandler)
 }

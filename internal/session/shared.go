@@ -155,6 +155,8 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 	}
 	if record, err = put(ctx, record); err == nil {
 		s.cache.putRead(record, lists)
+	} else if errors.Is(err, ErrEnded) {
+		s.cache.end(session.ID)
 	}
 	return record, err
 }

@@ -69,7 +69,11 @@ func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gatew
 		for _, mount := range container.Mounts {
 			arg = strings.Replace(arg, mount.Path, folders[mount.Name], 1)
 		}
-		words = append(words, arg)
+		// All pods share this network, where a listener on every address would take its port from the others.
+		words = append(words, strings.Replace(arg, "://:", "://127.0.0.1:", 1))
+	}
+	if !slices.Contains(words, "--listen=off") {
+		words = append(words, "--listen=127.0.0.1:8080")
 	}
 	for _, port := range regexp.MustCompile(`port: (80|443), targetPort: (\d+)`).FindAllStringSubmatch(rendered, -1) {
 		kit.ServeRaw(kit.Listen(t, "127.0.0.1:"+port[1]), forwardTo("127.0.0.1:"+port[2]))

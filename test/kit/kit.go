@@ -116,7 +116,7 @@ func (l *Log) Await(t testing.TB, parts ...string) {
 func (l *Log) ShowOnFailure(t testing.TB, name string) {
 	t.Cleanup(func() {
 		if text := l.String(); t.Failed() && text != "" {
-			t.Logf("log of %s:\n%s", name, text[max(0, len(text)-2500):])
+			t.Logf("log of %s:\n%s", name, text[max(0, len(text)-1500):])
 		}
 	})
 }

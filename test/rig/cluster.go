@@ -126,7 +126,7 @@ func (o Object) Path() string {
 }
 
 func plural(kind string) string {
-	return strings.NewReplacer("ss$", "sses", "s$", "s", "y$", "ies", "$", "s").Replace(strings.ToLower(kind)+"$")
+	return strings.NewReplacer("ss$", "sses", "s$", "s", "y$", "ies", "$", "s").Replace(strings.ToLower(kind) + "$")
 }
 
 // Apply applies manifests strictly, and fails on any warning.

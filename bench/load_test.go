@@ -1,0 +1,146 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gateway/gateway/test/kit"
+	"github.com/gateway/gateway/test/rig"
+)
+
+const (
+	connections = "64"
+	rounds      = 5
+	roundLength = "3s"
+	appCookies  = "theme=dark; _ga=GA1.2.1234567890.1700000000; "
+)
+
+var browserHeaders = []string{
+	"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
+	"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8",
+	"Accept-Encoding: gzip, deflate, br, zstd", "Accept-Language: en-GB,en;q=0.9", "Referer: https://" + host + "/",
+	"Sec-Fetch-Dest: document", "Sec-Fetch-Mode: navigate", "Sec-Fetch-Site: same-origin",
+}
+
+// A target is something to put under load.
+type target struct {
+	name      string
+	url       string
+	status    int      // of every reply
+	headers   []string // beside a browser's
+	cookies   []string // sent in turn
+	processes []*rig.Process
+}
+
+// A result is what one round measured, or the medians of several.
+type result struct{ perSecond, cpuMicros, p99Millis float64 }
+
+// compare loads each target in turn, round after round, so that a slow spell of
+// the machine falls on all of them.
+func compare(b *testing.B, targets []target) []result {
+	measured := make([][]result, len(targets))
+	for _, t := range targets {
+		t.load(b, "1s") // fills pools and caches
+	}
+	for range rounds {
+		for i, t := range targets {
+			measured[i] = append(measured[i], t.load(b, roundLength))
+		}
+	}
+	medians := make([]result, len(targets))
+	for i, results := range measured {
+		median := func(of func(result) float64) float64 {
+			var values []float64
+			for _, r := range results {
+				values = append(values, of(r))
+			}
+			return percentile(values, 50)
+		}
+		medians[i] = result{median(func(r result) float64 { return r.perSecond }), median(func(r result) float64 { return r.cpuMicros }),
+			median(func(r result) float64 { return r.p99Millis })}
+	}
+	return medians
+}
+
+// printComparison prints a table in which the first target is the yardstick.
+func printComparison(b *testing.B, targets []target) {
+	results := compare(b, targets)
+	report("\n%s\n| Program | Requests/s | CPU µs per request | Relative CPU | p99 ms | Peak MB |\n|---|--:|--:|--:|--:|--:|", b.Name())
+	for i, r := range results {
+		report("| %s | %.0f | %.1f | %.2f | %.1f | %.0f |", targets[i].name, r.perSecond, r.cpuMicros, r.cpuMicros/results[0].cpuMicros,
+			r.p99Millis, peakMB(targets[i].processes...))
+	}
+}
+
+func (t target) load(b *testing.B, length string) result {
+	generate, before := t.wrk, cpuTime(t.processes...)
+	if strings.HasPrefix(t.url, "https:") {
+		generate = t.h2load
+	}
+	replies, wrong, p99 := generate(b, length)
+	if wrong > 0 || replies == 0 {
+		b.Fatalf("%s: %d of %d requests failed, or did not get status %d", t.name, wrong, replies, t.status)
+	}
+	return result{float64(replies) / kit.Must(time.ParseDuration(length)).Seconds(),
+		float64((cpuTime(t.processes...) - before).Microseconds()) / float64(replies), milliseconds(p99)}
+}
+
+func headerFlags(headers ...[]string) (flags []string) {
+	for _, line := range slices.Concat(headers...) {
+		flags = append(flags, "-H", line)
+	}
+	return flags
+}
+
+// wrkScript checks each status, since wrk itself would take a redirect to sign in for a success.
+const wrkScript = `
+local requests, turn, threads = {}, 0, {}
+wrong = 0
+function setup(thread) table.insert(threads, thread) end
+function init(args)
+  expected = tonumber(args[1])
+  for cookie in io.lines(args[2]) do
+    wrk.headers["Cookie"] = cookie
+    table.insert(requests, wrk.format())
+  end
+end
+function request() turn = turn % #requests + 1 return requests[turn] end
+function response(status) if status ~= expected then wrong = wrong + 1 end end
+function done(summary, latency)
+  local e = summary.errors
+  print("result", summary.requests, threads[1]:get("wrong") + e.connect + e.read + e.write + e.timeout, latency:percentile(99))
+end`
+
+func (t target) wrk(b *testing.B, length string) (replies, wrong int, p99 time.Duration) {
+	folder := b.TempDir()
+	output := rig.Run(b, onLoadCore(slices.Concat(
+		[]string{"wrk", "-t", "1", "-c", connections, "-d", length, "--timeout", "10s", "-s", kit.WriteFile(folder, "load.lua", wrkScript)},
+		headerFlags(browserHeaders, t.headers),
+		[]string{t.url, fmt.Sprint(t.status), kit.WriteFile(folder, "cookies", appCookies+strings.Join(t.cookies, "\n"+appCookies))})...)...)
+	_, line, _ := strings.Cut(output, "\nresult")
+	kit.Must(fmt.Sscan(line, &replies, &wrong, &p99))
+	return replies, wrong, p99 * time.Microsecond
+}
+
+func (t target) h2load(b *testing.B, length string) (replies, wrong int, p99 time.Duration) {
+	log := filepath.Join(b.TempDir(), "replies")
+	output := rig.Run(b, onLoadCore(slices.Concat([]string{"h2load", "-c", connections, "-D", length, "--log-file", log},
+		headerFlags(browserHeaders, t.headers, []string{"Cookie: " + appCookies + t.cookies[0]}), []string{t.url})...)...)
+	kit.Contains(b, output, "Application protocol: h2", " 0 failed, 0 errored, 0 timeout")
+	var times []time.Duration
+	for line := range strings.Lines(kit.ReadFile(log)) {
+		var began, status int
+		var took time.Duration
+		kit.Must(fmt.Sscan(line, &began, &status, &took))
+		if times = append(times, took*time.Microsecond); status != t.status {
+			wrong++
+		}
+	}
+	return len(times), wrong, percentile(times, 99)
+}

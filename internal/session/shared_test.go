@@ -1,0 +1,263 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/test/kit"
+)
+
+// These tests run on a synthetic clock, so they use the real defaults of hours and minutes.
+const (
+	lifetime = 12 * time.Hour
+	interval = 5 * time.Minute
+	grace    = 30 * time.Minute
+)
+
+var errDown = errors.New("down")
+
+// memory is Records whose watch never reports anything, the worst that a slow one can be.
+type memory struct {
+	mu          sync.Mutex
+	records     map[string]Record
+	gets, calls int
+	down        bool
+}
+
+func (m *memory) do(change func() (*Record, error)) (*Record, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.calls++; m.down {
+		return nil, errDown
+	}
+	return change()
+}
+
+func (m *memory) Create(_ context.Context, record *Record) (*Record, error) {
+	return m.do(func() (*Record, error) { return m.keep(*record), nil })
+}
+
+func (m *memory) keep(record Record) *Record {
+	record.Generation = m.records[record.ID].Generation + 1
+	record.Version = strconv.FormatInt(record.Generation, 10)
+	m.records[record.ID] = record
+	return &record
+}
+
+func (m *memory) Get(_ context.Context, id string) (*Record, error) {
+	return m.do(func() (*Record, error) {
+		m.gets++
+		if record, found := m.records[id]; found {
+			return &record, nil
+		}
+		return nil, ErrEnded
+	})
+}
+
+func (m *memory) Update(_ context.Context, record *Record) (*Record, error) {
+	return m.do(func() (*Record, error) {
+		if old, found := m.records[record.ID]; !found {
+			return nil, ErrEnded
+		} else if old.Version != record.Version {
+			return nil, ErrConflict
+		}
+		return m.keep(*record), nil
+	})
+}
+
+func (m *memory) Delete(_ context.Context, id string) error {
+	_, err := m.do(func() (*Record, error) { delete(m.records, id); return nil, nil })
+	return err
+}
+
+func (m *memory) Find(context.Context, Selector) ([]*Record, error) {
+	return nil, errors.ErrUnsupported
+}
+func (m *memory) Follow(ctx context.Context, _ Changes) { <-ctx.Done() }
+
+func (m *memory) setDown(down bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.down = down
+}
+
+func (m *memory) size() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.records)
+}
+
+// A world is shared records, and a provider whose refresh tokens work once.
+type world struct {
+	memory
+	t         *testing.T
+	redeemed  sync.Map
+	refreshes atomic.Int64
+	during    func() error // a refresh
+}
+
+func inWorld(t *testing.T, test func(*testing.T, *world)) {
+	synctest.Test(t, func(t *testing.T) {
+		test(t, &world{t: t, memory: memory{records: map[string]Record{}}, during: func() error { return nil }})
+	})
+}
+
+func (w *world) Refresh(_ context.Context, grant Grant) (Grant, error) {
+	w.refreshes.Add(1)
+	if err := w.during(); err != nil {
+		return grant, err
+	}
+	if _, spent := w.redeemed.LoadOrStore(grant.Tokens.Refresh, true); spent {
+		return grant, ErrEnded
+	}
+	grant.Tokens.Refresh += "+"
+	grant.Identity.Groups = []string{"refreshed"}
+	return grant, nil
+}
+
+func (w *world) replica() *Shared {
+	keys := &seal.Keys{}
+	keys.Store(kit.Must(seal.NewKeyring("secret")))
+	s := NewShared(SharedConfig{Records: w, Keys: keys, Refresher: w, Lifetime: lifetime, Interval: interval, Grace: grace,
+		Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
+	go s.Run(w.t.Context())
+	return s
+}
+
+func signIn(store Store, refreshToken string) *Ticket {
+	return kit.Must(store.Create(context.Background(), New(&Grant{Identity: Identity{Subject: "sub", User: "user"}}, lifetime), Tokens{Refresh: refreshToken}))
+}
+
+// standing gives a live session's groups, "ended" or "unknown".
+func standing(store Store, ticket *Ticket) string {
+	s, err := store.Lookup(context.Background(), ticket)
+	switch {
+	case errors.Is(err, ErrEnded):
+		return "ended"
+	case err != nil:
+		return "unknown"
+	}
+	return fmt.Sprint(s.Groups)
+}
+
+func TestAnotherReplicaReadsASessionOnceAndThenCallsNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		ticket, other := signIn(w.replica(), "r"), w.replica()
+		for range 100 {
+			kit.Equal(t, "the session", standing(other, ticket), "[]")
+			kit.Equal(t, "one that is gone", standing(other, &Ticket{ID: "gone", Expires: ticket.Expires}), "ended")
+		}
+		kit.Equal(t, "reads", w.gets, 2)
+		kit.Equal(t, "calls", w.calls, 3)
+	})
+}
+
+func TestRacingReplicasRedeemATokenOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		replicas := []*Shared{w.replica(), w.replica(), w.replica()}
+		ticket := signIn(replicas[0], "r")
+		for round := range int64(20) {
+			time.Sleep(interval)
+			var requests sync.WaitGroup
+			for i := range 30 {
+				requests.Go(func() { kit.Contains(t, standing(replicas[i%3], ticket), "[") })
+			}
+			requests.Wait()
+			kit.Equal(t, "redemptions", w.refreshes.Load(), round+1)
+		}
+	})
+}
+
+func TestAProviderOutageIsRiddenOutForTheGraceAndNoLonger(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		ticket := signIn(s, "r")
+		w.during = func() error { return errDown }
+		time.Sleep(3 * time.Hour) // time without requests does not use up the grace
+		for began := time.Now(); time.Since(began) < grace; time.Sleep(time.Second) {
+			kit.Equal(t, "within the grace", standing(s, ticket), "[]")
+		}
+		kit.Equal(t, "attempts back off", w.refreshes.Load() < 40, true)
+		time.Sleep(maxBackoff)
+		kit.Equal(t, "past the grace", standing(s, ticket), "ended")
+	})
+}
+
+func TestARefreshIsKeptWhenTheStoreFailsHalfway(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		ticket := signIn(s, "r")
+		w.during = func() error { w.setDown(w.refreshes.Load() == 1); return nil }
+		time.Sleep(interval)
+		kit.Equal(t, "with the store down", standing(s, ticket), "[refreshed]")
+		w.setDown(false)
+		time.Sleep(2 * interval)
+		kit.Equal(t, "on another replica", standing(w.replica(), ticket), "[refreshed]")
+		kit.Equal(t, "redemptions", w.refreshes.Load(), 2)
+	})
+}
+
+func TestAStoreOutageIsRiddenOutForTheGraceAndNoLonger(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		ticket := signIn(s, "")
+		s.setState(errDown)
+		time.Sleep(grace)
+		kit.Equal(t, "within the grace", standing(s, ticket), "[]")
+		time.Sleep(time.Second)
+		kit.Equal(t, "past it", standing(s, ticket), "unknown")
+		s.setState(nil)
+		kit.Equal(t, "once the store is back", standing(s, ticket), "[]")
+	})
+}
+
+func TestASignOutDuringARefreshStands(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s, other := w.replica(), w.replica()
+		ticket := signIn(s, "r")
+		w.during = func() error { _, err := other.End(t.Context(), ticket); return err }
+		time.Sleep(interval)
+		kit.Equal(t, "on the replica that refreshed", standing(s, ticket), "ended")
+		kit.Equal(t, "records", w.size(), 0)
+	})
+}
+
+func TestRecordsAreCappedForEachUserAndCollected(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		oldest := signIn(s, "")
+		time.Sleep(time.Second)
+		for range maxSessionsPerUser {
+			signIn(s, "")
+		}
+		kit.Equal(t, "the oldest", standing(s, oldest), "ended")
+		kit.Equal(t, "records", w.size(), maxSessionsPerUser)
+		time.Sleep(lifetime + 2*collectEvery)
+		kit.Equal(t, "records after their lifetime", w.size(), 0)
+	})
+}
+
+func TestTheCookieStoreNeverForgetsASignOut(t *testing.T) {
+	store := NewCookieStore(lifetime)
+	store.capacity = 4
+	var ended []*Ticket
+	for range 20 {
+		ticket := signIn(store, "")
+		kit.Must(store.End(t.Context(), ticket))
+		ended = append(ended, ticket)
+	}
+	for _, ticket := range ended {
+		kit.Equal(t, "a session that was signed out", standing(store, ticket), "ended")
+	}
+	kit.Equal(t, "within its capacity", store.count <= store.capacity, true)
+}

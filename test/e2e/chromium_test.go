@@ -1,0 +1,80 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/gateway/gateway/test/kit"
+	"github.com/gateway/gateway/test/rig"
+)
+
+// A tab is a page of headless Chromium.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func newChromium(t *testing.T) tab {
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(kit.Patience))...)
+	t.Cleanup(stop)
+	return tab{t, ctx}.another()
+}
+
+// another opens a tab with the same cookies.
+func (b tab) another() tab {
+	ctx, stop := chromedp.NewContext(b.ctx)
+	b.t.Cleanup(stop)
+	kit.Check(chromedp.Do(ctx, chromedp.EmulateViewport(1100, 640)))
+	return tab{b.t, ctx}
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) tab {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, 2*kit.Patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
+		b.photograph("failure")
+		b.t.Fatal(err)
+	}
+	return b
+}
+
+func (b tab) open(address string) tab   { b.t.Helper(); return b.do(chromedp.Navigate(address)) }
+func (b tab) click(selector string) tab { b.t.Helper(); return b.do(chromedp.Click(selector)) }
+
+// awaitValue waits until the text of a JavaScript expression holds every part.
+func (b tab) awaitValue(expression string, parts ...string) tab {
+	b.t.Helper()
+	kit.Eventually(b.t, func() error {
+		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+		return cmp.Or(err, kit.Lacks(text, parts...))
+	})
+	return b
+}
+
+func (b tab) shows(parts ...string) tab {
+	b.t.Helper()
+	return b.awaitValue("document.body.innerText", parts...)
+}
+
+func (b tab) prefer(scheme string) tab {
+	kit.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
+	return b
+}
+
+// photograph leaves a screenshot in test/e2e/artifacts, for people to look at.
+func (b tab) photograph(name string) tab {
+	folder := rig.Path("test/e2e/artifacts")
+	kit.Check(os.MkdirAll(folder, 0o750))
+	kit.WriteFile(folder, name+".png", string(kit.Must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))))
+	return b
+}

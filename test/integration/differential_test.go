@@ -1,0 +1,225 @@
+package integration
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gateway/gateway/test/kit"
+)
+
+// These tests hold the tuned upstream path to the standard library's: both get the
+// same bytes from a client and a backend, and each side must see the same.
+
+// A story is what a client and a backend send.
+type story struct {
+	method, request, reply string
+	closes                 bool // the backend, after its reply
+}
+
+// A stage is a proxy between a client and a backend that follow a script.
+type stage struct {
+	address string
+	script  chan func(net.Conn, *http.Request) (keep bool)
+}
+
+func newStages(t *testing.T) (ours, standard *stage) {
+	ours, standard = &stage{}, &stage{}
+	ours.address = start(t, appAt("app", ours.startBackend(t), "prefix: /", "auth: none")).address
+	to, transport := standard.startBackend(t), &http.Transport{DisableCompression: true}
+	t.Cleanup(transport.CloseIdleConnections)
+	standard.address = backend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		kit.Check(http.NewResponseController(w).EnableFullDuplex())
+		(&httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(io.Discard, "", 0), FlushInterval: -1,
+			Rewrite: func(r *httputil.ProxyRequest) {
+				r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Trailer = "http", to, r.In.Trailer
+			}}).ServeHTTP(w, r)
+	}))
+	return ours, standard
+}
+
+func (s *stage) startBackend(t *testing.T) string {
+	s.script = make(chan func(net.Conn, *http.Request) bool, 1)
+	return rawBackend(t, func(conn net.Conn, from *bufio.Reader) {
+		for {
+			if request, err := http.ReadRequest(from); err != nil || !(<-s.script)(conn, request) {
+				return
+			}
+		}
+	})
+}
+
+// describe leaves out what only frames a message, and what the gateway adds by design.
+func describe(header http.Header) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if !strings.HasPrefix(name, "X-Forwarded-") && !slices.Contains([]string{"X-Request-Id", "Server", "Date", "Content-Length"}, name) {
+			text += fmt.Sprintf("%s=%.20q in %d bytes; ", name, header[name], len(strings.Join(header[name], "")))
+		}
+	}
+	return text
+}
+
+func digest(body io.Reader) string {
+	sum := sha256.New()
+	n, err := io.Copy(sum, body)
+	if err != nil {
+		return "a body that was cut short"
+	}
+	return fmt.Sprintf("%d bytes %.4x", n, sum.Sum(nil))
+}
+
+func (s *stage) play(t *testing.T, st story) string {
+	backendSaw := make(chan string, 1)
+	s.script <- func(conn net.Conn, r *http.Request) bool {
+		saw := fmt.Sprintln("backend:", r.Method, r.RequestURI, r.Host, describe(r.Header), digest(r.Body), describe(r.Trailer))
+		_, _ = io.WriteString(conn, st.reply)
+		if st.closes {
+			_ = conn.Close()
+		}
+		backendSaw <- saw
+		return !st.closes
+	}
+	conn := kit.Dial(t, s.address)
+	defer conn.Close()
+	kit.Must(io.WriteString(conn, st.request))
+	from, clientSaw := bufio.NewReader(conn), "client: "
+	for status := 0; status < http.StatusOK; {
+		reply := kit.Must(http.ReadResponse(from, &http.Request{Method: st.method})) //nolint:bodyclose // its connection is closed
+		status = reply.StatusCode
+		clientSaw += fmt.Sprintln(status, describe(reply.Header), digest(reply.Body), describe(reply.Trailer))
+		if st.method == http.MethodHead && status == http.StatusOK {
+			clientSaw += reply.Header.Get("Content-Length")
+		}
+	}
+	return <-backendSaw + clientSaw
+}
+
+type teller struct{ *rand.Rand }
+
+func (r teller) pick(choices ...string) string { return choices[r.IntN(len(choices))] }
+
+func (r teller) headers(choices ...string) (lines string) {
+	for range r.IntN(5) {
+		lines += r.pick(append(choices, "X-One: a", "x-one: b,  c", "X-Empty:", "Connection: X-One", "Keep-Alive: max=5", "X-Long: "+strings.Repeat("v", 5000))...) + "\r\n"
+	}
+	return lines
+}
+
+// framed returns the last header lines of a message, and its body.
+func (r teller) framed() (head, body string) {
+	content := strings.Repeat("0123456789abcdef", 20_000)[:[]int{0, 1, 1024, 4096, 70_000, 300_000}[r.IntN(6)]]
+	if r.IntN(2) == 0 {
+		return fmt.Sprintf("Content-Length: %d\r\n\r\n", len(content)), content
+	}
+	for content != "" {
+		n := 1 + r.IntN(len(content))
+		body, content = body+fmt.Sprintf("%x%s\r\n%s\r\n", n, r.pick("", ";a=b"), content[:n]), content[n:]
+	}
+	if r.IntN(2) == 0 {
+		return "Trailer: X-Sum\r\nTransfer-Encoding: chunked\r\n\r\n", body + "0\r\nX-Sum: 7\r\n\r\n"
+	}
+	return "Transfer-Encoding: chunked\r\n\r\n", body + "0\r\n\r\n"
+}
+
+func (r teller) story() story {
+	st := story{method: r.pick("GET", "GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")}
+	st.request = fmt.Sprintf("%s %s HTTP/1.1\r\nHost: apps.example.test\r\n%s", st.method, r.pick("/", "/a/b?c=d&e", "/a%2Fb", "/caf%C3%A9?%26", "/a/?"),
+		r.headers("Te: trailers", "Proxy-Authorization: x", "Authorization: Basic eA==", "Accept-Encoding: gzip", "Range: bytes=0-"))
+	head, body := "\r\n", ""
+	if st.method[0] == 'P' {
+		head, body = r.framed()
+	}
+	st.request += head + body
+
+	status := r.pick("200", "200", "200", "201", "204", "304", "404", "503")
+	st.reply = r.pick("", "", "", "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n") + "HTTP/1.1 " + status + " Status\r\nContent-Type: a/b\r\n" +
+		r.headers("Set-Cookie: a=b", "Set-Cookie: c=d", "Content-Encoding: gzip", "Proxy-Authenticate: x")
+	switch head, body = r.framed(); {
+	case st.method == http.MethodHead || status == "204" || status == "304":
+		st.reply += r.pick("\r\n", "Content-Length: 1234\r\n\r\n")
+	case r.IntN(6) == 0:
+		st.reply, st.closes = st.reply+"\r\n"+body, true
+	case r.IntN(6) == 0 && len(body) > 100:
+		st.reply, st.closes = st.reply+head+body[:len(body)/2], true
+	default:
+		st.reply += head + body
+	}
+	return st
+}
+
+func TestSeededExchangesPassAsThroughTheStandardProxy(t *testing.T) {
+	ours, standard := newStages(t)
+	random := teller{rand.New(rand.NewPCG(9, 10))}
+	for i := range 600 {
+		st := random.story()
+		if got, want := ours.play(t, st), standard.play(t, st); got != want {
+			t.Fatalf("story %d:\n%.400q\n%.400q\ngot  %.900s\nwant %.900s", i, st.request, st.reply, got, want)
+		}
+	}
+}
+
+func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
+	const (
+		head  = " / HTTP/1.1\r\nHost: apps.example.test\r\n"
+		plain = "HTTP/1.1 200 OK\r\nContent-Type: a/b\r\nContent-Length: 2\r\n\r\nok"
+	)
+	get := story{method: "GET", request: "GET" + head + "\r\n", reply: plain}
+	say := func(conn net.Conn, text string) { kit.Must(io.WriteString(conn, text)) }
+	// begin returns once the client has the head of the backend's reply.
+	begin := func(t *testing.T, s *stage, request, reply string, then func(net.Conn, *http.Request)) (net.Conn, *bufio.Reader, *http.Response) {
+		s.script <- func(conn net.Conn, r *http.Request) bool { say(conn, reply); then(conn, r); return false }
+		conn := kit.Dial(t, s.address)
+		say(conn, request)
+		from := bufio.NewReader(conn)
+		return conn, from, kit.Must(http.ReadResponse(from, nil))
+	}
+	// afterIdle has the backend misbehave once its reply is out, and then asks again.
+	afterIdle := func(reply string, act func(net.Conn)) func(*testing.T, *stage) string {
+		return func(t *testing.T, s *stage) string {
+			acted := make(chan struct{})
+			_, _, first := begin(t, s, get.request, reply, func(conn net.Conn, _ *http.Request) { act(conn); close(acted) }) //nolint:bodyclose // with its connection
+			<-acted
+			return digest(first.Body) + s.play(t, get)
+		}
+	}
+	for name, converse := range map[string]func(*testing.T, *stage) string{
+		"a reply that starts before the upload ends": func(t *testing.T, s *stage) string {
+			conn, _, reply := begin(t, s, "POST"+head+"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n", "HTTP/1.1 200 OK\r\nContent-Type: a/b\r\n\r\n", //nolint:bodyclose // with its connection
+				func(conn net.Conn, r *http.Request) { say(conn, digest(r.Body)) })
+			say(conn, "1\r\nb\r\n0\r\n\r\n")
+			return string(kit.Must(io.ReadAll(reply.Body)))
+		},
+		"a client that leaves": func(t *testing.T, s *stage) string {
+			noticed := make(chan string)
+			conn, _, _ := begin(t, s, get.request, "HTTP/1.1 200 OK\r\n\r\nfirst", func(conn net.Conn, _ *http.Request) { noticed <- digest(conn) }) //nolint:bodyclose // with its connection
+			kit.Check(conn.Close())
+			return <-noticed
+		},
+		"an upgrade": func(t *testing.T, s *stage) string {
+			const upgrade = "Connection: Upgrade\r\nUpgrade: echo\r\n\r\n"
+			conn, from, reply := begin(t, s, "GET"+head+upgrade, "HTTP/1.1 101 Switching Protocols\r\nX-One: a\r\n"+upgrade+"early\n", //nolint:bodyclose // with its connection
+				func(conn net.Conn, r *http.Request) {
+					say(conn, describe(r.Header)+kit.Must(bufio.NewReader(conn).ReadString('\n')))
+				})
+			say(conn, "hello\n")
+			return fmt.Sprint(reply.StatusCode, describe(reply.Header), string(kit.Must(io.ReadAll(from))))
+		},
+		"a backend that closes an idle connection": afterIdle(plain, func(conn net.Conn) { _ = conn.Close() }),
+		"a backend that sends extra bytes":         afterIdle(plain+strings.Replace(plain, "ok", "no", 1), func(conn net.Conn) { digest(conn) }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			ours, standard := newStages(t)
+			kit.Equal(t, "the outcome", converse(t, ours), converse(t, standard))
+		})
+	}
+}
