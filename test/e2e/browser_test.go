@@ -64,12 +64,11 @@ func TestJupyterLabRunsACellBehindAProtectedPrefix(t *testing.T) {
 	ip, notebooks := rig.PodIP(), t.TempDir()
 	kit.WriteFile(notebooks, "sum.ipynb", `{"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
 		"cells": [{"cell_type": "code", "metadata": {}, "execution_count": null, "outputs": [], "source": "print('answer', 6 * 7)"}]}`)
-	rig.Start(t, "jupyter-lab", "--allow-root", "--no-browser", "--expose-app-in-browser", "--ip", ip, "--port", "8080", "--notebook-dir", notebooks,
+	rig.Start(t, "jupyter-lab", "--allow-root", "--no-browser", "--ip", ip, "--port", "8080", "--notebook-dir", notebooks,
 		"--ServerApp.base_url", "/jupyter", "--ServerApp.allow_remote_access", "True", "--IdentityProvider.token", "").AwaitPort(ip + ":8080")
 	serve(t, newProvider(t), "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", kit.Service("lab", "prefix: /jupyter")+kit.Endpoints("lab", ip+":8080")))
 	kit.NewBrowser(t).Get(home+"/jupyter/api/kernels", kit.Fetch...).Want(http.StatusUnauthorized)
 
-	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").do(chromedp.WaitVisible(".jp-Cell .cm-content"))
-	b.awaitValue("jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus", "idle")
+	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").do(chromedp.WaitVisible(".jp-Notebook-ExecutionIndicator[data-status=idle]"))
 	b.click(".jp-Cell .cm-content").do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierShift))).shows("answer 42").photograph("jupyterlab")
 }

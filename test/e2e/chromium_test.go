@@ -33,6 +33,11 @@ func (b tab) another() tab {
 	ctx, stop := chromedp.NewContext(b.ctx)
 	b.t.Cleanup(stop)
 	kit.Check(chromedp.Do(ctx, chromedp.EmulateViewport(1100, 640)))
+	b.t.Cleanup(func() {
+		if b.t.Failed() {
+			tab{b.t, ctx}.photograph("failure")
+		}
+	})
 	return tab{b.t, ctx}
 }
 
@@ -41,7 +46,6 @@ func (b tab) do(steps ...chromedp.Action[chromedp.Void]) tab {
 	ctx, cancel := context.WithTimeout(b.ctx, 2*kit.Patience)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
-		b.photograph("failure")
 		b.t.Fatal(err)
 	}
 	return b
