@@ -21,6 +21,7 @@ type workload struct {
 	backend, issuer string
 	cert, key       string   // files
 	cookies         []string // the gateway's, which programs with no sign-in are sent too
+	admin           string   // the gateway's address
 	lastPort        int
 }
 
@@ -52,8 +53,9 @@ func (w *workload) start(name, origin string, command []string) target {
 func (w *workload) gateway() (proxy, check target) {
 	address, origin := w.next()
 	checks, _ := w.next()
+	w.admin, _ = w.next()
 	routes := kit.WriteFile(w.b.TempDir(), "routes.yaml", kit.Service("app", "prefix: /", "allow-groups: staff")+kit.Endpoints("app", w.backend))
-	flags := append([]string{"--manifests", routes, "--auth-listen", checks, "--admin-listen", rig.PodIP() + ":9090", "--listen", address},
+	flags := append([]string{"--manifests", routes, "--auth-listen", checks, "--admin-listen", w.admin, "--listen", address},
 		strings.Fields(w.ifTLS("--listen off --tls-cert $cert --tls-key $key --tls-listen "+address))...)
 	proxy = w.start("gateway, signed in", origin, gatewayCommand(w.issuer, origin, flags...))
 	w.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/_oauth/start", w.sessions)

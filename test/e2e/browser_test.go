@@ -69,6 +69,6 @@ func TestJupyterLabRunsACellBehindAProtectedPrefix(t *testing.T) {
 	serve(t, newProvider(t), "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", kit.Service("lab", "prefix: /jupyter")+kit.Endpoints("lab", ip+":8080")))
 	kit.NewBrowser(t).Get(home+"/jupyter/api/kernels", kit.Fetch...).Want(http.StatusUnauthorized)
 
-	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").do(chromedp.WaitVisible(".jp-Notebook-ExecutionIndicator[data-status=idle]"))
-	b.click(".jp-Cell .cm-content").do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierShift))).shows("answer 42").photograph("jupyterlab")
+	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").do(chromedp.WaitVisible(".jp-Cell .cm-content"))
+	b.click(".jp-Cell .cm-content").shows("| Idle").click(`[data-command="notebook:run-cell-and-select-next"]`).shows("answer 42").photograph("jupyterlab")
 }
