@@ -20,8 +20,8 @@ type Routing struct {
 	unrouted *metrics.Route
 
 	mu     sync.Mutex // never taken by a request
-	pools  map[routes.Backend]*upstream.Pool
-	series map[string]*metrics.Route
+	pools  shared[routes.Backend, upstream.Pool]
+	series shared[string, metrics.Route]
 }
 
 type snapshot struct {
@@ -30,13 +30,13 @@ type snapshot struct {
 }
 
 type target struct {
-	pool   *upstream.Pool // nil for a broken route
+	pool   *upstream.Pool
 	series *metrics.Route
 }
 
 // NewRouting returns a Routing with no table yet.
 func NewRouting(m *metrics.Metrics) *Routing {
-	return &Routing{metrics: m, unrouted: m.Route("none")}
+	return &Routing{metrics: m, unrouted: m.Route("none"), pools: shared[routes.Backend, upstream.Pool]{}, series: shared[string, metrics.Route]{}}
 }
 
 // Table returns the table in force, or nil before the first.
@@ -52,55 +52,67 @@ func (r *Routing) Table() *routes.Table {
 func (r *Routing) Publish(table *routes.Table, endpoints map[routes.Backend][]string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	oldPools, oldSeries := r.pools, r.series
-	var next *snapshot
+	next, gone := r.current.Load(), []*routes.Route(nil)
 	if table != nil {
-		next = r.bind(table)
+		next, gone = r.bind(table)
 	}
 	for backend, addresses := range endpoints {
-		if pool := r.pools[backend]; pool != nil {
+		if pool := r.pools[backend].value; pool != nil {
 			pool.SetEndpoints(addresses)
 		}
 	}
-	if next == nil {
+	r.current.Store(next)
+	for _, route := range gone {
+		r.pools.release(route.Backend, (*upstream.Pool).Retire)
+		r.series.release(route.ID(), (*metrics.Route).Forget)
+	}
+}
+
+// bind walks the last table beside the new one, as both are in order of
+// precedence, so that only the routes that changed are looked up.
+func (r *Routing) bind(table *routes.Table) (next *snapshot, gone []*routes.Route) {
+	var old []*routes.Route
+	var oldTargets []target
+	if last := r.current.Load(); last != nil {
+		old, oldTargets = last.table.Routes, last.targets
+	}
+	next = &snapshot{table, make([]target, len(table.Routes))}
+	for i, route := range table.Routes {
+		for len(old) > 0 && old[0].Spec != route.Spec && routes.Precedence(old[0].Spec, route.Spec) <= 0 {
+			gone, old = append(gone, old[0]), old[1:]
+		}
+		if len(old) > 0 && old[0].Spec == route.Spec {
+			next.targets[i], old = oldTargets[old[0].Index], old[1:]
+		} else {
+			next.targets[i] = target{r.pools.acquire(route.Backend, upstream.NewPool), r.series.acquire(route.ID(), r.metrics.Route)}
+		}
+	}
+	return next, append(gone, old...)
+}
+
+// shared holds each value for as long as some route uses it.
+type shared[K comparable, V any] map[K]struct {
+	value *V
+	users int
+}
+
+func (s shared[K, V]) acquire(key K, create func(K) *V) *V {
+	held := s[key]
+	if held.users++; held.value == nil {
+		held.value = create(key)
+	}
+	s[key] = held
+	return held.value
+}
+
+func (s shared[K, V]) release(key K, end func(*V)) {
+	held := s[key]
+	if held.users--; held.users > 0 {
+		s[key] = held
 		return
 	}
-	r.current.Store(next)
-	for backend, pool := range oldPools {
-		if r.pools[backend] == nil {
-			pool.Retire()
-		}
-	}
-	for id, series := range oldSeries {
-		if r.series[id] == nil {
-			series.Forget()
-		}
-	}
-}
-
-func (r *Routing) bind(table *routes.Table) *snapshot {
-	next := &snapshot{table, make([]target, len(table.Routes))}
-	pools := make(map[routes.Backend]*upstream.Pool, len(r.pools))
-	series := make(map[string]*metrics.Route, len(r.series))
-	for i, route := range table.Routes {
-		next.targets[i].series = carryOver(r.series, series, route.ID(), r.metrics.Route)
-		if !route.Broken() {
-			next.targets[i].pool = carryOver(r.pools, pools, route.Backend, upstream.NewPool)
-		}
-	}
-	r.pools, r.series = pools, series
-	return next
-}
-
-func carryOver[K comparable, V any](old, next map[K]*V, key K, create func(K) *V) *V {
-	value := next[key]
-	if value == nil {
-		if value = old[key]; value == nil {
-			value = create(key)
-		}
-		next[key] = value
-	}
-	return value
+	delete(s, key)
+	end(held.value)
 }
 
 // Run closes idle connections that have gone stale and, when ctx ends, all.
@@ -119,11 +131,10 @@ func (r *Routing) Run(ctx context.Context) {
 }
 
 func (r *Routing) eachPool(do func(*upstream.Pool)) {
-	r.mu.Lock()
-	pools := r.pools // replaced, never changed
-	r.mu.Unlock()
-	for _, pool := range pools {
-		do(pool)
+	if current := r.current.Load(); current != nil {
+		for _, target := range current.targets {
+			do(target.pool)
+		}
 	}
 }
 
@@ -134,8 +145,5 @@ func (r *Routing) Endpoints(route *routes.Route) int {
 	if route.Index >= len(current.targets) || current.table.Routes[route.Index] != route {
 		return -1
 	}
-	if pool := current.targets[route.Index].pool; pool != nil {
-		return pool.Size()
-	}
-	return 0
+	return current.targets[route.Index].pool.Size()
 }

@@ -26,10 +26,16 @@ type Limits struct {
 // The problems are those that arise between specs or from the limits; a spec's
 // own Fault is not repeated.
 func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
-	specs = slices.SortedFunc(slices.Values(specs), Precedence)
-	c := compiler{limits: limits, table: &Table{
-		listeners: map[string]*hosts{}, pinned: make(map[Object]pinned, len(specs)/2), certificates: map[string]*Certificate{},
+	specs = slices.Clone(specs)
+	slices.SortStableFunc(specs, Precedence)
+	c := compiler{limits: limits, expected: map[string]int{}, table: &Table{
+		Routes: make([]*Route, 0, len(specs)), listeners: map[string]*hosts{}, pinned: map[Object]pinned{}, certificates: map[string]*Certificate{},
 	}}
+	for _, spec := range specs {
+		if len(spec.Hosts) > 0 && spec.Listener == "" {
+			c.expected[spec.Hosts[0]]++
+		}
+	}
 	for len(specs) > 0 {
 		n := 1
 		for n < len(specs) && specs[n].Source == specs[0].Source {
@@ -55,6 +61,7 @@ type compiler struct {
 	limits   Limits
 	table    *Table
 	problems []Problem
+	expected map[string]int // roughly, the paths on each host; growing its map is a third of a compile
 }
 
 func (c *compiler) report(route *Route, reason Reason, message string) {
@@ -176,6 +183,9 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 		return
 	}
 	s := h.site(host)
+	if s.paths == nil && route.Listener == "" && !route.Challenge {
+		s.paths = make(map[claim]*Route, c.expected[host])
+	}
 	holder := s.paths[path]
 	parent, parentPath := s.findPrefix(path.path)
 	switch {

@@ -5,6 +5,7 @@ package routes
 import (
 	"cmp"
 	"crypto/tls"
+	"strings"
 	"time"
 )
 
@@ -42,10 +43,10 @@ func (s Source) Compare(other Source) int {
 		return cmp.Compare(s.Created, other.Created)
 	}
 	return cmp.Or(
-		cmp.Compare(s.Namespace, other.Namespace),
-		cmp.Compare(s.Name, other.Name),
-		cmp.Compare(s.Kind, other.Kind),
-		cmp.Compare(s.Cluster, other.Cluster),
+		strings.Compare(s.Namespace, other.Namespace),
+		strings.Compare(s.Name, other.Name),
+		strings.Compare(s.Kind, other.Kind),
+		strings.Compare(s.Cluster, other.Cluster),
 	)
 }
 

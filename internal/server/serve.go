@@ -80,7 +80,7 @@ func (g *gateway) setUpRoutes() error {
 		settings.Limits.IssuerPath = issuer.EscapedPath()
 	}
 	settings.PolicyOnly = !g.flags.Proxies()
-	settings.Options.SecretsUnknown = settings.PolicyOnly
+	settings.Options.SecretsUnknown, settings.Options.Unpinned = settings.PolicyOnly, g.flags.AuthListen == config.Off
 	settings.Publish, settings.Log, settings.Metrics = g.routing.Publish, g.log, g.metrics
 	g.watcher = watch.New(settings)
 

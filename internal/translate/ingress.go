@@ -27,7 +27,7 @@ var serviceOnlyKeys = []string{"prefix", "exact", "subdomain", "host", "sni", "p
 // host and backend. As with a Service, a route with a mistake is kept, with a Fault.
 func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result {
 	if !inClass(ingress, others, opts.IngressClass) {
-		return Result{}
+		return Result{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)}
 	}
 	a := readAnnotations(ingress.Annotations)
 	a.checkEmptyRules(nil)

@@ -27,6 +27,8 @@ type Options struct {
 	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
 	SecretsUnknown bool
 	IngressAuth    routes.Auth
+	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
+	Unpinned bool
 }
 
 // Objects finds the other objects that a translation depends on. Each method
@@ -39,6 +41,7 @@ type Objects interface {
 
 // A Result is what one object contributes to the table.
 type Result struct {
+	Source   routes.Source
 	Specs    []*routes.Spec
 	Problems []routes.Problem
 	// Claimed says that the object is an Ingress of our class.
@@ -89,7 +92,9 @@ func Service(service *corev1.Service, previous Result, others Objects, opts Opti
 		drafts = append(drafts, formerPlaces(source, drafts, previous)...)
 	}
 	result := finish(source, drafts, a)
-	result.omniPorts = omniPorts
+	if result.omniPorts = omniPorts; opts.Unpinned {
+		result.Specs = slices.DeleteFunc(result.Specs, func(spec *routes.Spec) bool { return len(spec.Hosts) == 0 })
+	}
 	result.Problems = append(result.Problems, strayPublicPaths(result.Specs)...)
 	return result
 }
@@ -154,7 +159,7 @@ func formerPlaces(source routes.Source, drafts []draft, previous Result) []draft
 
 // finish marks the drafts that are broken and reports each mistake once.
 func finish(source routes.Source, drafts []draft, a *annotations) Result {
-	var result Result
+	result := Result{Source: source}
 	report := func(reason routes.Reason, messages []string) {
 		for _, message := range messages {
 			problem := routes.Problem{Source: source, Reason: reason, Message: message}
@@ -171,6 +176,7 @@ func finish(source routes.Source, drafts []draft, a *annotations) Result {
 		result.Specs = append(result.Specs, d.spec)
 		report(routes.ReasonBroken, faults)
 	}
+	slices.SortStableFunc(result.Specs, routes.Precedence)
 	report(routes.ReasonIgnored, a.warnings)
 	return result
 }

@@ -160,7 +160,7 @@ func (c *cluster) failure() error {
 // followSecrets follows the Secrets that some route uses, and forgets the rest.
 func (c *cluster) followSecrets() {
 	used := map[key]bool{}
-	for _, result := range c.inventory.results {
+	for _, result := range c.inventory.ordered {
 		for _, k := range result.reads {
 			if k.kind == kindSecret && len(validation.IsDNS1123Subdomain(k.Name)) == 0 {
 				used[k] = true
@@ -219,9 +219,9 @@ func trimService(service *corev1.Service) {
 func trimIngress(ingress *networkingv1.Ingress) { trimMeta(&ingress.ObjectMeta) }
 
 func trimSlice(slice *discoveryv1.EndpointSlice) {
-	owner := slice.Labels[discoveryv1.LabelServiceName]
+	owner := ownerOf(slice)
 	trimMeta(&slice.ObjectMeta)
-	slice.Labels = map[string]string{discoveryv1.LabelServiceName: owner}
+	slice.GenerateName = owner.Name // a map for this one label would outweigh the slice
 	for i, endpoint := range slice.Endpoints {
 		slice.Endpoints[i] = discoveryv1.Endpoint{Addresses: endpoint.Addresses, Conditions: endpoint.Conditions}
 	}

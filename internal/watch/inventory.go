@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -37,6 +38,7 @@ type inventory struct {
 	slices  map[routes.Object][]*discoveryv1.EndpointSlice // by Service
 
 	results map[key]*translation
+	ordered []*translation // the same by precedence, which saves each compile its sort
 	// changed and moved are the objects, and the Services' endpoints, that have
 	// changed since the last build.
 	changed map[key]bool
@@ -47,7 +49,8 @@ type inventory struct {
 
 type translation struct {
 	translate.Result
-	reads []key // the other objects that it depends on
+	reads    []key // the other objects that it depends on
+	replaced bool
 }
 
 func newInventory(options translate.Options) *inventory {
@@ -81,8 +84,9 @@ func (v *inventory) set(k key, object metav1.Object) {
 	}
 }
 
+// ownerOf finds the Service's name in its label, or where trimSlice has put it.
 func ownerOf(slice *discoveryv1.EndpointSlice) routes.Object {
-	return routes.Object{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+	return routes.Object{Namespace: slice.Namespace, Name: cmp.Or(slice.Labels[discoveryv1.LabelServiceName], slice.GenerateName)}
 }
 
 // replace makes the given objects the only ones within a scope.
@@ -103,21 +107,23 @@ func (v *inventory) translate() (differs bool) {
 		return false
 	}
 	stale := maps.Clone(v.changed)
-	for k, result := range v.results {
-		if len(result.reads) > 0 && slices.ContainsFunc(result.reads, func(read key) bool { return v.changed[read] }) {
-			stale[k] = true
+	for _, result := range v.ordered {
+		if slices.ContainsFunc(result.reads, func(read key) bool { return v.changed[read] }) {
+			stale[key{result.Source.Kind, result.Source.Object}] = true
 		}
 	}
 	v.changed = map[key]bool{}
+	var added []*translation
 	for k := range stale {
 		old, others := v.results[k], &lookups{inventory: v}
 		if old == nil {
 			old = &translation{}
 		}
+		old.replaced = true
 		var result translate.Result
 		switch object := v.objects[k].(type) {
 		case *corev1.Service:
-			result, v.moved[k.Object] = translate.Service(object, old.Result, others, v.options), true
+			result = translate.Service(object, old.Result, others, v.options)
 		case *networkingv1.Ingress:
 			result = translate.Ingress(object, others, v.options)
 		default:
@@ -130,9 +136,24 @@ func (v *inventory) translate() (differs bool) {
 		} else {
 			differs = true
 		}
-		v.results[k] = &translation{result, others.reads}
+		v.results[k] = &translation{Result: result, reads: others.reads}
+		added = append(added, v.results[k])
+		for _, spec := range result.Specs {
+			v.moved[spec.Backend.Service] = true
+		}
 	}
+	v.reorder(added)
 	return differs
+}
+
+func (v *inventory) reorder(added []*translation) {
+	precedence := func(a, b *translation) int { return a.Source.Compare(b.Source) }
+	slices.SortFunc(added, precedence)
+	v.ordered = slices.DeleteFunc(v.ordered, func(t *translation) bool { return t.replaced })
+	for _, t := range added {
+		at, _ := slices.BinarySearchFunc(v.ordered, t, precedence)
+		v.ordered = slices.Insert(v.ordered, at, t)
+	}
 }
 
 func (v *inventory) endpoints(backend routes.Backend) []string {

@@ -57,7 +57,6 @@ type Watcher struct {
 
 	// The rest belongs to the goroutine that builds.
 	graceEnds time.Time
-	backends  map[routes.Backend]bool
 	reported  map[routes.Problem]bool
 }
 
@@ -145,20 +144,13 @@ func (w *Watcher) Build() {
 		return
 	}
 	if !compile {
-		w.Publish(nil, w.movedEndpoints(w.backends))
+		w.Publish(nil, w.movedEndpoints(w.State().Table))
 		w.report(w.State())
 		return
 	}
 	table, conflicts := routes.Compile(specs, w.Limits)
 	table.Partial = partial
-	backends := make(map[routes.Backend]bool, len(table.Routes))
-	for _, route := range table.Routes {
-		if !route.Broken() {
-			backends[route.Backend] = true
-		}
-	}
-	w.Publish(table, w.movedEndpoints(backends))
-	w.backends = backends
+	w.Publish(table, w.movedEndpoints(table))
 
 	problems = append(problems, conflicts...)
 	slices.SortStableFunc(problems, func(a, b routes.Problem) int { return a.Source.Compare(b.Source) })
@@ -201,7 +193,8 @@ func (w *Watcher) gather() (specs []*routes.Spec, problems []routes.Problem, com
 	}
 	w.stale = false
 	for _, v := range w.inventories {
-		for _, result := range v.results {
+		specs = slices.Grow(specs, len(v.ordered))
+		for _, result := range v.ordered {
 			specs, problems = append(specs, result.Specs...), append(problems, result.Problems...)
 		}
 	}
@@ -216,14 +209,14 @@ func (w *Watcher) inGrace() bool {
 	return time.Now().Before(w.graceEnds)
 }
 
-// movedEndpoints returns the endpoints of those backends that are new or have changed.
-func (w *Watcher) movedEndpoints(backends map[routes.Backend]bool) map[routes.Backend][]string {
+// movedEndpoints returns the endpoints of the table's backends that are new or have changed.
+func (w *Watcher) movedEndpoints(table *routes.Table) map[routes.Backend][]string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	endpoints := map[routes.Backend][]string{}
-	for backend := range backends {
-		if v := w.inventories[backend.Cluster]; v != nil && v.cluster.synced() && (v.moved[backend.Service] || !w.backends[backend]) {
-			endpoints[backend] = v.endpoints(backend)
+	for _, route := range table.Routes {
+		if v := w.inventories[route.Source.Cluster]; v != nil && v.moved[route.Backend.Service] && v.cluster.synced() {
+			endpoints[route.Backend] = v.endpoints(route.Backend)
 		}
 	}
 	for _, v := range w.inventories {
