@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,8 +17,8 @@ import (
 
 const (
 	connections = "64"
-	rounds      = 5
-	roundLength = "3s"
+	rounds      = 11
+	roundLength = 2 * time.Second
 	appCookies  = "theme=dark; _ga=GA1.2.1234567890.1700000000; "
 )
 
@@ -39,18 +40,25 @@ type target struct {
 }
 
 // A result is what one round measured, or the medians of several.
-type result struct{ perSecond, cpuMicros, p99Millis float64 }
+type result struct {
+	perSecond, cpuMicros, p99Millis float64
+	relativeCPU                     float64 // to the first target's in the same round
+}
 
 // compare loads each target in turn, round after round, so that a slow spell of
 // the machine falls on all of them.
 func compare(b *testing.B, targets []target) []result {
 	measured := make([][]result, len(targets))
 	for _, t := range targets {
-		t.load(b, "1s") // fills pools and caches
+		t.load(b) // fills pools and caches
 	}
 	for range rounds {
+		var first result
 		for i, t := range targets {
-			measured[i] = append(measured[i], t.load(b, roundLength))
+			r := t.load(b)
+			first = cmp.Or(first, r)
+			r.relativeCPU = r.cpuMicros / first.cpuMicros
+			measured[i] = append(measured[i], r)
 		}
 	}
 	medians := make([]result, len(targets))
@@ -63,7 +71,7 @@ func compare(b *testing.B, targets []target) []result {
 			return percentile(values, 50)
 		}
 		medians[i] = result{median(func(r result) float64 { return r.perSecond }), median(func(r result) float64 { return r.cpuMicros }),
-			median(func(r result) float64 { return r.p99Millis })}
+			median(func(r result) float64 { return r.p99Millis }), median(func(r result) float64 { return r.relativeCPU })}
 	}
 	return medians
 }
@@ -73,22 +81,22 @@ func printComparison(b *testing.B, targets []target) {
 	results := compare(b, targets)
 	report("\n%s\n| Program | Requests/s | CPU µs per request | Relative CPU | p99 ms | Peak MB |\n|---|--:|--:|--:|--:|--:|", b.Name())
 	for i, r := range results {
-		report("| %s | %.0f | %.1f | %.2f | %.1f | %.0f |", targets[i].name, r.perSecond, r.cpuMicros, r.cpuMicros/results[0].cpuMicros,
+		report("| %s | %.0f | %.1f | %.2f | %.1f | %.0f |", targets[i].name, r.perSecond, r.cpuMicros, r.relativeCPU,
 			r.p99Millis, peakMB(targets[i].processes...))
 	}
 }
 
-func (t target) load(b *testing.B, length string) result {
+func (t target) load(b *testing.B) result {
 	generate, before := t.wrk, cpuTime(t.processes...)
 	if strings.HasPrefix(t.url, "https:") {
 		generate = t.h2load
 	}
-	replies, wrong, p99 := generate(b, length)
+	replies, wrong, p99 := generate(b)
 	if wrong > 0 || replies == 0 {
 		b.Fatalf("%s: %d of %d requests failed, or did not get status %d", t.name, wrong, replies, t.status)
 	}
-	return result{float64(replies) / kit.Must(time.ParseDuration(length)).Seconds(),
-		float64((cpuTime(t.processes...) - before).Microseconds()) / float64(replies), milliseconds(p99)}
+	return result{perSecond: float64(replies) / roundLength.Seconds(), p99Millis: milliseconds(p99),
+		cpuMicros: float64((cpuTime(t.processes...) - before).Microseconds()) / float64(replies)}
 }
 
 func headerFlags(headers ...[]string) (flags []string) {
@@ -117,10 +125,10 @@ function done(summary, latency)
   print("result", summary.requests, threads[1]:get("wrong") + e.connect + e.read + e.write + e.timeout, latency:percentile(99))
 end`
 
-func (t target) wrk(b *testing.B, length string) (replies, wrong int, p99 time.Duration) {
+func (t target) wrk(b *testing.B) (replies, wrong int, p99 time.Duration) {
 	folder := b.TempDir()
 	output := rig.Run(b, onLoadCore(slices.Concat(
-		[]string{"wrk", "-t", "1", "-c", connections, "-d", length, "--timeout", "10s", "-s", kit.WriteFile(folder, "load.lua", wrkScript)},
+		[]string{"wrk", "-t", "1", "-c", connections, "-d", roundLength.String(), "--timeout", "10s", "-s", kit.WriteFile(folder, "load.lua", wrkScript)},
 		headerFlags(browserHeaders, t.headers),
 		[]string{t.url, fmt.Sprint(t.status), kit.WriteFile(folder, "cookies", appCookies+strings.Join(t.cookies, "\n"+appCookies))})...)...)
 	_, line, _ := strings.Cut(output, "\nresult")
@@ -128,9 +136,9 @@ func (t target) wrk(b *testing.B, length string) (replies, wrong int, p99 time.D
 	return replies, wrong, p99 * time.Microsecond
 }
 
-func (t target) h2load(b *testing.B, length string) (replies, wrong int, p99 time.Duration) {
+func (t target) h2load(b *testing.B) (replies, wrong int, p99 time.Duration) {
 	log := filepath.Join(b.TempDir(), "replies")
-	output := rig.Run(b, onLoadCore(slices.Concat([]string{"h2load", "-c", connections, "-D", length, "--log-file", log},
+	output := rig.Run(b, onLoadCore(slices.Concat([]string{"h2load", "-c", connections, "-D", roundLength.String(), "--log-file", log},
 		headerFlags(browserHeaders, t.headers, []string{"Cookie: " + appCookies + t.cookies[0]}), []string{t.url})...)...)
 	kit.Contains(b, output, "Application protocol: h2", " 0 failed, 0 errored, 0 timeout")
 	var times []time.Duration

@@ -55,9 +55,9 @@ func BenchmarkRoutes(b *testing.B) {
 		rows = append(rows, fmt.Sprintf("| %d | %.2f | %.1f | %.1f |", size, ready.Seconds(), milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99))))
 	}
 	results := compare(b, targets)
-	report("\n%s\n| Routes | Ready, s | Write to live, median ms | p99 ms | CPU µs per request | Peak MB |\n|--:|--:|--:|--:|--:|--:|", b.Name())
+	report("\n%s\n| Routes | Ready, s | Write to live, median ms | p99 ms | Relative CPU per request | Peak MB |\n|--:|--:|--:|--:|--:|--:|", b.Name())
 	for i, r := range results {
-		report("%s %.1f | %.0f |", rows[i], r.cpuMicros, peakMB(targets[i].processes...))
+		report("%s %.2f | %.0f |", rows[i], r.relativeCPU, peakMB(targets[i].processes...))
 	}
 }
 

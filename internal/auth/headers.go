@@ -3,7 +3,6 @@ package auth
 import (
 	"log/slog"
 	"slices"
-	"strings"
 )
 
 // The headers that tell an app who is signed in.
@@ -91,7 +90,7 @@ func AppendFolded(folded []byte, name string) []byte {
 
 // IsIdentityAlias reports whether a name is another spelling of an identity header's.
 func IsIdentityAlias(name string) bool {
-	if !strings.ContainsAny(name, "wW") || name == UserHeader || name == EmailHeader || name == GroupsHeader {
+	if len(name) < len("xforwardeduser") || 'A' <= name[0] && name[0] < 'X' || name == UserHeader || name == EmailHeader || name == GroupsHeader {
 		return false
 	}
 	var room [32]byte

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -60,6 +61,10 @@ func (s *server) serveHTTP(listener net.Listener, handler http.Handler, secure *
 			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
 		}
 		handler.ServeHTTP(w, r)
+		if r.ProtoMajor == 1 {
+			// net/http writes a short reply once we return. Under load, writes cost less in a batch.
+			runtime.Gosched()
+		}
 	}))
 	s.doors = append(s.doors, door)
 	if secure != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ func (e *repeatableError) Error() string { return e.err.Error() }
 func (e *repeatableError) Unwrap() error { return e.err }
 
 func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Response, error) {
+	// Under load, this lets other requests get as far, so that their writes follow one another.
+	// The kernel's code then stays in cache and the receiver stays awake.
+	runtime.Gosched()
 	for c := e.takeIdle(); c != nil; c = e.takeIdle() {
 		if !c.usable() {
 			c.close()
@@ -75,6 +79,7 @@ func (x *exchange) run(request *Request) error {
 		// On a goroutine of its own, since the reply may begin before it ends.
 		x.upload = startUpload(c, request)
 	}
+	runtime.Gosched() // a read now would find nothing, and cost a system call
 	if _, err := c.reader.Peek(1); err != nil {
 		err = fmt.Errorf("no reply: %w", err)
 		if request.replayable() {
