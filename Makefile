@@ -5,18 +5,18 @@ IMAGE ?= gateway:dev
 # RUN narrows e2e or bench to the tests whose names match.
 RUN ?= .
 
-.PHONY: build test lint e2e bench manifests image release
+.PHONY: build test lint e2e bench profile manifests image release
 
 build:
 	scripts/build-binary bin/gateway $(VERSION)
 
 test:
-	go test $(RACE) ./...
+	go test $(RACE) -pgo=off ./...
 
 lint:
 	scripts/install-tools lint
-	.tools/bin/golangci-lint run
-	go vet -tags e2e,bench ./...
+	GOFLAGS="$$(go env GOFLAGS) -pgo=off" .tools/bin/golangci-lint run
+	go vet -pgo=off -tags e2e,bench ./...
 
 e2e:
 	scripts/install-tools e2e
@@ -27,6 +27,11 @@ e2e:
 bench: build
 	scripts/install-tools e2e bench
 	go test -tags bench -timeout 60m -run '^$$' -bench '$(RUN)' -benchtime 1x -exec $(CURDIR)/scripts/in-namespace ./bench
+
+# Renews the profile that guides the compiler. Tests do without it, as it has every package compiled again.
+profile:
+	$(MAKE) bench RUN=Profile
+	install -m 0644 bin/cpu.pprof cmd/gateway/default.pgo
 
 manifests:
 	scripts/install-tools helm

@@ -23,9 +23,8 @@ type forwarding struct {
 	cancel   context.CancelCauseFunc
 	watchdog watchdog
 	out      upstream.Request
-	fields   [24]upstream.Field // room for a browser's request
-	body     *clientBody        // nil if the request has none
-	prefix   string             // escaped; empty unless one was stripped
+	body     *clientBody // nil if the request has none
+	prefix   string      // escaped; empty unless one was stripped
 
 	// hints guards w against a 1xx that HTTP/2 delivers late.
 	hints    sync.Mutex
@@ -45,7 +44,7 @@ func (x *exchange) forward() {
 		return
 	}
 	x.out = upstream.Request{
-		Method: r.Method, Target: target, Host: r.Host, Fields: x.appendFields(x.fields[:0], x.prefix),
+		Method: r.Method, Target: target, Host: r.Host,
 		Upgrade: upgradeOf(x.wire), GRPC: x.wire.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")), ConnectTimeout: route.Timeouts.Connect, Observer: x,
 	}
 	if x.wire.ContentLength != 0 {
@@ -62,7 +61,7 @@ func (x *exchange) forward() {
 	x.watchdog.watch(x, x.start, l)
 	defer x.watchdog.stop()
 
-	response, err := x.target.pool.RoundTrip(x.ctx, &x.out)
+	response, err := x.roundTrip()
 	x.hints.Lock()
 	x.answered = true
 	x.hints.Unlock()
@@ -81,6 +80,19 @@ func (x *exchange) forward() {
 	} else {
 		x.respond(response)
 	}
+}
+
+// headerRoom is enough for a browser's request.
+type headerRoom [32]upstream.Field
+
+var headerRooms = sync.Pool{New: func() any { return new(headerRoom) }}
+
+func (x *exchange) roundTrip() (*upstream.Response, error) {
+	room := headerRooms.Get().(*headerRoom)
+	defer headerRooms.Put(room)
+	defer clear(room[:])
+	x.out.Fields = x.appendFields(room[:0], x.prefix)
+	return x.target.pool.RoundTrip(x.ctx, &x.out)
 }
 
 func isGRPC(contentType string) bool {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,6 +87,10 @@ func (s *server) ready() error {
 
 // run serves, if the set-up succeeds, until ctx ends or a listener fails.
 func (s *server) run(ctx context.Context, setUp func() error) error {
+	// Never touched, so it takes no memory, but it counts as heap. Without it the usual
+	// small heap is collected dozens of times a second under load.
+	defer runtime.KeepAlive(make([]byte, 8<<20))
+
 	err := setUp()
 	if err == nil {
 		for _, accept := range s.accept {

@@ -40,7 +40,7 @@ type Request struct {
 	Method string
 	Target string // path and query
 	Host   string
-	Fields Fields // none that frames the message or concerns the connection
+	Fields Fields // none that frames the message or concerns the connection; not read after RoundTrip
 
 	Body    io.Reader          // nil if there is none
 	Length  int64              // of Body; -1 if unknown

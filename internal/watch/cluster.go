@@ -219,9 +219,9 @@ func trimService(service *corev1.Service) {
 func trimIngress(ingress *networkingv1.Ingress) { trimMeta(&ingress.ObjectMeta) }
 
 func trimSlice(slice *discoveryv1.EndpointSlice) {
-	owner := ownerOf(slice)
+	owner := slice.Labels[discoveryv1.LabelServiceName]
 	trimMeta(&slice.ObjectMeta)
-	slice.GenerateName = owner.Name // a map for this one label would outweigh the slice
+	slice.Labels = map[string]string{discoveryv1.LabelServiceName: owner}
 	for i, endpoint := range slice.Endpoints {
 		slice.Endpoints[i] = discoveryv1.Endpoint{Addresses: endpoint.Addresses, Conditions: endpoint.Conditions}
 	}

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -34,8 +33,8 @@ func keyOf(object metav1.Object) key {
 // translations. The Watcher's lock guards it.
 type inventory struct {
 	options translate.Options
-	objects map[key]metav1.Object
-	slices  map[routes.Object][]*discoveryv1.EndpointSlice // by Service
+	objects map[key]packed
+	slices  map[routes.Object][]packed // by Service
 
 	results map[key]*translation
 	ordered []*translation // the same by precedence, which saves each compile its sort
@@ -51,42 +50,42 @@ type translation struct {
 	translate.Result
 	reads    []key // the other objects that it depends on
 	replaced bool
+	ingress  *networkingv1.Ingress // for its status; nil for a Service
 }
 
 func newInventory(options translate.Options) *inventory {
-	return &inventory{options: options, objects: map[key]metav1.Object{}, slices: map[routes.Object][]*discoveryv1.EndpointSlice{},
+	return &inventory{options: options, objects: map[key]packed{}, slices: map[routes.Object][]packed{},
 		results: map[key]*translation{}, changed: map[key]bool{}, moved: map[routes.Object]bool{}}
 }
 
 // set stores an object, or removes it if it is nil.
 func (v *inventory) set(k key, object metav1.Object) {
-	old := v.objects[k]
-	if reflect.DeepEqual(old, object) {
+	old, data := v.objects[k], pack(object)
+	if old == data {
 		return
 	}
-	if v.objects[k] = object; object == nil {
+	if v.objects[k] = data; object == nil {
 		delete(v.objects, k)
 	}
 	if k.kind != kindSlice {
 		v.changed[k] = true
 		return
 	}
-	if slice, ok := old.(*discoveryv1.EndpointSlice); ok {
+	if slice := unpack[discoveryv1.EndpointSlice](old); slice != nil {
 		service := ownerOf(slice)
-		v.slices[service], v.moved[service] = slices.DeleteFunc(v.slices[service], func(s *discoveryv1.EndpointSlice) bool { return s == slice }), true
+		v.slices[service], v.moved[service] = slices.DeleteFunc(v.slices[service], func(s packed) bool { return s == old }), true
 		if len(v.slices[service]) == 0 {
 			delete(v.slices, service)
 		}
 	}
 	if slice, ok := object.(*discoveryv1.EndpointSlice); ok {
 		service := ownerOf(slice)
-		v.slices[service], v.moved[service] = append(v.slices[service], slice), true
+		v.slices[service], v.moved[service] = append(v.slices[service], data), true
 	}
 }
 
-// ownerOf finds the Service's name in its label, or where trimSlice has put it.
 func ownerOf(slice *discoveryv1.EndpointSlice) routes.Object {
-	return routes.Object{Namespace: slice.Namespace, Name: cmp.Or(slice.Labels[discoveryv1.LabelServiceName], slice.GenerateName)}
+	return routes.Object{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
 }
 
 // replace makes the given objects the only ones within a scope.
@@ -121,11 +120,13 @@ func (v *inventory) translate() (differs bool) {
 		}
 		old.replaced = true
 		var result translate.Result
-		switch object := v.objects[k].(type) {
-		case *corev1.Service:
-			result = translate.Service(object, old.Result, others, v.options)
-		case *networkingv1.Ingress:
-			result = translate.Ingress(object, others, v.options)
+		var ingress *networkingv1.Ingress
+		switch data := v.objects[k]; {
+		case data != "" && k.kind == routes.KindService:
+			result = translate.Service(unpack[corev1.Service](data), old.Result, others, v.options)
+		case data != "" && k.kind == routes.KindIngress:
+			ingress = unpack[networkingv1.Ingress](data)
+			result = translate.Ingress(ingress, others, v.options)
 		default:
 			delete(v.results, k)
 			differs = differs || len(old.Specs)+len(old.Problems) > 0
@@ -136,7 +137,7 @@ func (v *inventory) translate() (differs bool) {
 		} else {
 			differs = true
 		}
-		v.results[k] = &translation{Result: result, reads: others.reads}
+		v.results[k] = &translation{Result: result, reads: others.reads, ingress: ingress}
 		added = append(added, v.results[k])
 		for _, spec := range result.Specs {
 			v.moved[spec.Backend.Service] = true
@@ -157,8 +158,11 @@ func (v *inventory) reorder(added []*translation) {
 }
 
 func (v *inventory) endpoints(backend routes.Backend) []string {
-	service, _ := v.objects[key{routes.KindService, backend.Service}].(*corev1.Service)
-	return translate.Endpoints(backend, service, v.slices[backend.Service])
+	var all []*discoveryv1.EndpointSlice
+	for _, data := range v.slices[backend.Service] {
+		all = append(all, unpack[discoveryv1.EndpointSlice](data))
+	}
+	return translate.Endpoints(backend, unpack[corev1.Service](v.objects[key{routes.KindService, backend.Service}]), all)
 }
 
 // lookups implements translate.Objects, and notes what was asked for.
@@ -167,22 +171,21 @@ type lookups struct {
 	reads     []key
 }
 
-func lookUp[T any](l *lookups, k key) *T {
+func (l *lookups) read(k key) packed {
 	if !slices.Contains(l.reads, k) {
 		l.reads = append(l.reads, k)
 	}
-	object, _ := any(l.inventory.objects[k]).(*T)
-	return object
+	return l.inventory.objects[k]
 }
 
 func (l *lookups) Service(name routes.Object) *corev1.Service {
-	return lookUp[corev1.Service](l, key{routes.KindService, name})
+	return unpack[corev1.Service](l.read(key{routes.KindService, name}))
 }
 
 func (l *lookups) Secret(name routes.Object) *corev1.Secret {
-	return lookUp[corev1.Secret](l, key{kindSecret, name})
+	return unpack[corev1.Secret](l.read(key{kindSecret, name}))
 }
 
 func (l *lookups) IngressClass(name string) *networkingv1.IngressClass {
-	return lookUp[networkingv1.IngressClass](l, key{kindClass, routes.Object{Name: name}})
+	return unpack[networkingv1.IngressClass](l.read(key{kindClass, routes.Object{Name: name}}))
 }

@@ -78,8 +78,8 @@ func (c *cluster) outdatedIngresses(wanted networkingv1.IngressStatus) []*networ
 		if !result.Claimed || len(wanted.LoadBalancer.Ingress) == 0 || c.inventory.changed[k] {
 			continue
 		}
-		if ingress := c.inventory.objects[k].(*networkingv1.Ingress); !reflect.DeepEqual(ingress.Status, wanted) {
-			outdated = append(outdated, ingress)
+		if !reflect.DeepEqual(result.ingress.Status, wanted) {
+			outdated = append(outdated, result.ingress)
 		}
 	}
 	return outdated

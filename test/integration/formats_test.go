@@ -1,0 +1,32 @@
+package integration
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/gateway/gateway/test/kit"
+)
+
+// The samples were made by the release that introduced their format, with a
+// lifetime of a century. They are never made again.
+func sample(name string) string {
+	return "Cookie: " + strings.TrimSpace(kit.ReadFile("../testdata/format1/"+name+".cookie"))
+}
+
+func TestCookiesOfFormat1StillOpen(t *testing.T) {
+	s := start(t, app(t, "site", "prefix: /"), "--session-lifetime", "876000h")
+	b := s.browser()
+	seen := b.Get(s.home, sample("session")).Seen()
+	kit.Equal(t, "identity", seen.User()+" "+seen.Header.Get("X-Forwarded-Email")+" "+seen.Header.Get("X-Forwarded-Groups"), "admin admin@example.test ops,staff")
+	b.Get(s.home+"/_oauth/userinfo", sample("deflated")).Want(http.StatusOK, `"user":"many"`, `"group-0","group-1"`, `"group-99"]`)
+
+	b.Do(http.MethodPost, s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+s.idp.Sign(map[string]any{"sub": "admin", "jti": "1",
+		"events": map[string]struct{}{"http://schemas.openid.net/event/backchannel-logout": {}}})), "Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
+	b.Get(s.home, sample("session")).Want(http.StatusSeeOther)
+
+	name, _, _ := strings.Cut(sample("login"), "=")
+	b.Get(s.home+"/_oauth?error=access_denied&state="+strings.TrimPrefix(name, "Cookie: _gateway-login-"), sample("login")).Want(http.StatusForbidden, "/deep?link=1")
+
+	kit.Equal(t, "user of the drop-in", admittedAs(b.Get(startDropIn(t, "--lifetime=2147483647").home, sample("drop-in"))), "admin@example.test")
+}
