@@ -102,6 +102,7 @@ func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
 		return c, err
 	}
 	c.Options.Home, _, _ = routes.SplitHost(home.Host)
+	c.Limits.Home = c.Options.Home
 	listeners, err := r.Listeners()
 	if err != nil {
 		return c, err

@@ -12,6 +12,8 @@ import (
 
 // Limits are the operator's bounds on what a namespace may publish.
 type Limits struct {
+	// Home is the host of prefix routes. Room is made there for them all at once.
+	Home string
 	// HostNamespaces gives, for a host, a wildcard or AnyHost, who alone may claim it.
 	HostNamespaces map[string][]string
 	// PublicNamespaces, if any, are the only ones that may skip sign-in.
@@ -28,14 +30,9 @@ type Limits struct {
 func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
 	specs = slices.Clone(specs)
 	slices.SortStableFunc(specs, Precedence)
-	c := compiler{limits: limits, expected: map[string]int{}, table: &Table{
+	c := compiler{limits: limits, table: &Table{
 		Routes: make([]*Route, 0, len(specs)), listeners: map[string]*hosts{}, pinned: map[Object]pinned{}, certificates: map[string]*Certificate{},
 	}}
-	for _, spec := range specs {
-		if len(spec.Hosts) > 0 && spec.Listener == "" {
-			c.expected[spec.Hosts[0]]++
-		}
-	}
 	for len(specs) > 0 {
 		n := 1
 		for n < len(specs) && specs[n].Source == specs[0].Source {
@@ -61,7 +58,6 @@ type compiler struct {
 	limits   Limits
 	table    *Table
 	problems []Problem
-	expected map[string]int // roughly, the paths on each host; growing its map is a third of a compile
 }
 
 func (c *compiler) report(route *Route, reason Reason, message string) {
@@ -183,8 +179,8 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 		return
 	}
 	s := h.site(host)
-	if s.paths == nil && route.Listener == "" && !route.Challenge {
-		s.paths = make(map[claim]*Route, c.expected[host])
+	if s.paths == nil && host == c.limits.Home && route.Listener == "" && !route.Challenge {
+		s.paths = make(map[claim]*Route, cap(c.table.Routes))
 	}
 	holder := s.paths[path]
 	parent, parentPath := s.findPrefix(path.path)

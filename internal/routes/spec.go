@@ -39,15 +39,15 @@ func (s Source) String() string {
 // Compare orders sources by precedence: age, then namespace and name, so that
 // every replica settles a conflict alike.
 func (s Source) Compare(other Source) int {
-	if s.Created != other.Created {
+	switch {
+	case s.Created != other.Created:
 		return cmp.Compare(s.Created, other.Created)
+	case s.Namespace != other.Namespace:
+		return strings.Compare(s.Namespace, other.Namespace)
+	case s.Name != other.Name:
+		return strings.Compare(s.Name, other.Name)
 	}
-	return cmp.Or(
-		strings.Compare(s.Namespace, other.Namespace),
-		strings.Compare(s.Name, other.Name),
-		strings.Compare(s.Kind, other.Kind),
-		strings.Compare(s.Cluster, other.Cluster),
-	)
+	return cmp.Or(strings.Compare(s.Kind, other.Kind), strings.Compare(s.Cluster, other.Cluster))
 }
 
 // AnyHost in a Place takes the hosts that no route names.

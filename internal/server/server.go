@@ -89,7 +89,7 @@ func (s *server) ready() error {
 func (s *server) run(ctx context.Context, setUp func() error) error {
 	// Never touched, so it takes no memory, but it counts as heap. Without it the usual
 	// small heap is collected dozens of times a second under load.
-	defer runtime.KeepAlive(make([]byte, 8<<20))
+	defer runtime.KeepAlive(make([]byte, 6<<20))
 
 	err := setUp()
 	if err == nil {

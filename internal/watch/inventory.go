@@ -157,6 +157,28 @@ func (v *inventory) reorder(added []*translation) {
 	}
 }
 
+// takeMoved adds the endpoints of the backends of each Service that has moved.
+func (v *inventory) takeMoved(endpoints map[routes.Backend][]string) {
+	add := func(result *translation) {
+		for _, spec := range result.Specs {
+			if v.moved[spec.Backend.Service] {
+				endpoints[spec.Backend] = v.endpoints(spec.Backend)
+			}
+		}
+	}
+	for service := range v.moved {
+		if result := v.results[key{routes.KindService, service}]; result != nil {
+			add(result)
+		}
+	}
+	for _, result := range v.ordered {
+		if result.ingress != nil {
+			add(result)
+		}
+	}
+	v.moved = map[routes.Object]bool{}
+}
+
 func (v *inventory) endpoints(backend routes.Backend) []string {
 	var all []*discoveryv1.EndpointSlice
 	for _, data := range v.slices[backend.Service] {

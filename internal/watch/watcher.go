@@ -144,13 +144,13 @@ func (w *Watcher) Build() {
 		return
 	}
 	if !compile {
-		w.Publish(nil, w.movedEndpoints(w.State().Table))
+		w.Publish(nil, w.movedEndpoints())
 		w.report(w.State())
 		return
 	}
 	table, conflicts := routes.Compile(specs, w.Limits)
 	table.Partial = partial
-	w.Publish(table, w.movedEndpoints(table))
+	w.Publish(table, w.movedEndpoints())
 
 	problems = append(problems, conflicts...)
 	slices.SortStableFunc(problems, func(a, b routes.Problem) int { return a.Source.Compare(b.Source) })
@@ -209,19 +209,14 @@ func (w *Watcher) inGrace() bool {
 	return time.Now().Before(w.graceEnds)
 }
 
-// movedEndpoints returns the endpoints of the table's backends that are new or have changed.
-func (w *Watcher) movedEndpoints(table *routes.Table) map[routes.Backend][]string {
+// movedEndpoints returns the endpoints of the backends that are new or have changed.
+func (w *Watcher) movedEndpoints() map[routes.Backend][]string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	endpoints := map[routes.Backend][]string{}
-	for _, route := range table.Routes {
-		if v := w.inventories[route.Source.Cluster]; v != nil && v.moved[route.Backend.Service] && v.cluster.synced() {
-			endpoints[route.Backend] = v.endpoints(route.Backend)
-		}
-	}
 	for _, v := range w.inventories {
 		if len(v.moved) > 0 && v.cluster.synced() {
-			v.moved = map[routes.Object]bool{}
+			v.takeMoved(endpoints)
 		}
 	}
 	return endpoints
