@@ -13,6 +13,7 @@ linters:
         - (net.Conn).Close
         - (net.Listener).Close
         - (*net.TCPConn).Close
+        - (*net.conn).Close
         - (*crypto/tls.Conn).Close
         - (*os.File).Close
         - (*github.com/fsnotify/fsnotify.Watcher).Close
@@ -23,7 +24,7 @@ linters:
       # echo requests, and seed their randomness.
       - path: (_test\.go$|^test/|^bench/)
         linters: [gosec]
-        text: "G(101|107|115|124|204|302|304|306|402|404|70[2-6]):"
+        text: "G(101|107|115|124|204|302|304|306|402|404|602|70[2-6]):"
 formatters:
   enable: [gofmt]
 issues:

@@ -118,7 +118,9 @@ func BenchmarkIdleWebSockets(b *testing.B) {
 	browser := kit.NewBrowser(b)
 	headers := append([]string{"Cookie: " + signIn(b, browser, origin+"/_oauth/start", 1)[0]}, browserHeaders...)
 	before := peakMB(g.Process)
-	inParallel(b, sockets, func(int) error { return kit.Ping(browser.Socket(strings.Replace(origin, "http", "ws", 1)+"/ws", headers...)) })
+	inParallel(b, sockets, func(int) error {
+		return kit.Ping(browser.Socket(strings.Replace(origin, "http", "ws", 1)+"/ws", headers...))
+	})
 
 	const idle = 10 * time.Second
 	used := cpuTime(g.Process)

@@ -48,9 +48,10 @@ func compile(expression ast.Expr) (matcher, error) {
 	case *ast.BinaryExpr:
 		left, err := compile(e.X)
 		right, bad := compile(e.Y)
-		if e.Op == token.LAND {
+		switch e.Op {
+		case token.LAND:
 			return func(s *subject) bool { return left(s) && right(s) }, cmp.Or(err, bad)
-		} else if e.Op == token.LOR {
+		case token.LOR:
 			return func(s *subject) bool { return left(s) || right(s) }, cmp.Or(err, bad)
 		}
 	case *ast.CallExpr:

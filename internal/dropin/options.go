@@ -130,10 +130,11 @@ func readOptions(args []string, getenv func(string) (string, bool)) (options, er
 		}
 		key, value, given := strings.Cut(flag, "=")
 		if opt, ok := optionFor(key); ok && !given && opt.kind != boolean {
-			if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
+			rest := args[i+1:]
+			if len(rest) == 0 || strings.HasPrefix(rest[0], "--") {
 				return nil, fmt.Errorf("--%s needs a value; write --%s=VALUE", key, key)
 			}
-			value = args[i]
+			value, i = rest[0], i+1
 		}
 		if err := o.set(key, value, 0); err != nil {
 			return nil, err

@@ -36,7 +36,7 @@ func TestTheDemoInChromium(t *testing.T) {
 	b.open(demo).shows("Signed in as admin", "Admin", "Running").photograph("portal").prefer("dark").photograph("portal-dark").prefer("light")
 	b.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile)).photograph("portal-phone").
 		awaitValue("document.documentElement.scrollWidth", "360").do(chromedp.EmulateViewport(1100, 640))
-	b.do(chromedp.KeyEvent(kb.Tab + "SUBDOM" + kb.Enter)).awaitValue("location.host", "wiki.localhost")
+	b.do(chromedp.KeyEvent(kb.Tab+"SUBDOM"+kb.Enter)).awaitValue("location.host", "wiki.localhost")
 
 	path := regexp.MustCompile(`Edit (\S+)`).FindStringSubmatch(p.Log.String())[1]
 	kit.WriteFile(filepath.Dir(path), filepath.Base(path), strings.Replace(kit.ReadFile(path), "gateway/timeout: 2s", "gateway/timeout: soon", 1))

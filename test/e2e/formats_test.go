@@ -14,7 +14,9 @@ import (
 // The samples were made by the release that introduced their format, with a
 // lifetime of a century. They are never made again.
 func TestARecordOfFormat1StillOpens(t *testing.T) {
-	sample := func(name string) string { return strings.TrimSpace(kit.ReadFile(rig.Path("test/testdata/format1/" + name))) }
+	sample := func(name string) string {
+		return strings.TrimSpace(kit.ReadFile(rig.Path("test/testdata/format1/" + name)))
+	}
 	c, p := rig.NewCluster(t), newProvider(t)
 	redeemed := make(chan string, 1)
 	p.Intercept.Store(new(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {

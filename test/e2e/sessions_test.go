@@ -263,7 +263,7 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 		const wiki = "http://wiki.apps.example.com"
 		b.Visit(wiki + "/").Want(http.StatusOK)
 		atB := b.Via("80", addressB)
-		copied, socket, stream := b.Cookies(home), atB.Socket(wiki+"/ws"), kit.Must(atB.Client.Get(home+"/events"))
+		copied, socket, stream := b.Cookies(home), atB.Socket(wiki+"/ws"), kit.Must(atB.Client.Get(home+"/events")) //nolint:bodyclose // on the next line
 		defer stream.Body.Close()
 
 		next := b.Get(home + "/_oauth/logout").Want(http.StatusSeeOther)

@@ -33,7 +33,7 @@ func standIn(copied []string, ask func(*http.Request) *http.Request, refuse func
 			proxyTo("gateway.gateway.svc:4181").ServeHTTP(w, r)
 			return
 		}
-		answer := kit.Must(http.DefaultTransport.RoundTrip(ask(r)))
+		answer := kit.Must(http.DefaultTransport.RoundTrip(ask(r))) //nolint:bodyclose // on the next line
 		defer answer.Body.Close()
 		if answer.StatusCode != http.StatusOK {
 			refuse(w, r, answer)

@@ -39,7 +39,7 @@ func TestStreamsOutliveTheResponseTimeout(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /", "auth: none", "timeout: 500ms"))
 	b := s.browser()
-	socket, response := b.Socket(s.home+"/ws"), kit.Must(b.Client.Get(s.home+"/events"))
+	socket, response := b.Socket(s.home+"/ws"), kit.Must(b.Client.Get(s.home+"/events")) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	events := bufio.NewReader(response.Body)
 	for i := range 40 { // two seconds of events

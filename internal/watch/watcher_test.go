@@ -1,0 +1,62 @@
+package watch
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gateway/gateway/internal/manifest"
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/proxy"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/test/kit"
+)
+
+// newReader returns a function that puts manifests in force, and describes the outcome.
+func newReader() func(manifests string) string {
+	m := metrics.New()
+	routing := proxy.NewRouting(m)
+	w := New(Config{Options: translate.Options{Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired},
+		Publish: routing.Publish, Log: slog.New(slog.DiscardHandler), Metrics: m})
+	return func(manifests string) (outcome string) {
+		kit.Check(w.SetFiles([]*manifest.File{kit.Must(manifest.Parse("", manifests))}))
+		w.Build()
+		for _, route := range routing.Table().Routes {
+			outcome += fmt.Sprintln(route.ID(), route.Won, route.Broken(), route.Backend, routing.Endpoints(route))
+		}
+		return outcome + fmt.Sprint(w.State().Problems)
+	}
+}
+
+func TestEditsInAnyOrderGiveWhatAFreshStartWould(t *testing.T) {
+	random, running, objects := rand.New(rand.NewPCG(11, 12)), newReader(), map[string]string{}
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	for range 400 {
+		for range 1 + random.IntN(3) {
+			name, path := pick("a", "b", "c"), pick("/x", "/y", "/x/z")
+			switch kind := pick("service", "slices", "ingress"); {
+			case random.IntN(4) == 0:
+				delete(objects, kind+name)
+			case kind == "service":
+				objects[kind+name] = strings.Replace(kit.Service(name, pick("prefix: "+path, "exact.e: "+path, "title: none"), pick("timeout: 1", "timeout: x", "backend-protocol: h2c")),
+					"metadata:", "metadata:\n  creationTimestamp: "+pick("null", "2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z"), 1)
+			case kind == "slices":
+				objects[kind+name] = kit.Endpoints(name, []string{"127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"}[random.IntN(3):]...)
+			default:
+				objects[kind+name] = fmt.Sprintf(`---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s}, spec: {ingressClassName: %s, rules: [{host: a.test, http: {paths: [
+ {path: %s, backend: {service: {name: %s, port: {number: 80}}}}]}}]}}
+`, name, pick("gateway", "gateway", "other"), path, pick("a", "b", "c"))
+			}
+		}
+		manifests := strings.Join(slices.Sorted(maps.Values(objects)), "")
+		if got, want := running(manifests), newReader()(manifests); got != want {
+			t.Fatalf("after edits:\n%s\nafter a fresh start:\n%s", got, want)
+		}
+	}
+}
