@@ -49,8 +49,13 @@ func newParser(options ...kong.Option) *kong.Kong {
 }
 
 func run(ctx context.Context, args []string, in io.Reader, env server.Env) error {
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args = []string{"version"}
 	}
 	command, err := newParser(kong.Writers(env.Stdout, env.Stderr), kong.Bind(env), kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.BindTo(in, (*io.Reader)(nil)), kong.BindTo(env.Stdout, (*io.Writer)(nil))).Parse(args)

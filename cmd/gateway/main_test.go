@@ -82,21 +82,22 @@ func TestCheckNamesTheFileObjectKeyValueAndFix(t *testing.T) {
 	kit.WriteFile(folder, "c.yaml", "kind: [")
 	kit.Contains(t, gateway(t, "", "check", folder), `a.yaml: Service default/slow: gateway/timeout is "soon": write a duration`,
 		"b.yaml: Service default/wiki2: gateway.example/wiki is already routed", "c.yaml: line 1", "error: 3 problems")
+	kit.Contains(t, gateway(t, "", "check", "-"), "no Kubernetes object", "error: 1 problem")
 	kit.Contains(t, gateway(t, "", "check", t.TempDir()), "has no .yaml", "error: 1 problem")
 }
 
 func TestRoutesAndExplainShowWhatTheServerWouldDo(t *testing.T) {
 	source := []string{"--url", "https://apps.test", "--manifests", kit.WriteFile(t.TempDir(), "a.yaml", manifests+kit.Service("typo", "prefix: /typo", "auht: none"))}
 	for args, want := range map[string][]string{
-		"routes":                              {"apps.test/wiki  default/wiki  1", "groups ops", "no one (broken)", "did you mean gateway/auth?"},
-		"routes -o json":                      {`"allowGroups": [`, `"reason": "RouteBroken"`},
-		"explain /wiki":                       {"default/wiki", "sign-in (signed_out)"},
-		"explain /wiki/help":                  {"allow (public)"},
-		"explain /wiki --user u --group ops":  {"allow (admitted)"},
-		"explain /wiki --user u -o json":      {`"verdict": "deny"`, "403"},
-		"explain /wiki/help/../x --group ops": {"deny (ambiguous_path)"},
-		"explain /typo --user u":              {"deny (broken_route)", "gateway/auht"},
-		"explain apps.test/none --user u":     {"deny (no_route)"},
+		"routes":                               {"apps.test/wiki  default/wiki  1", "groups ops", "no one (broken)", "did you mean gateway/auth?"},
+		"routes -o json":                       {`"allowGroups": [`, `"reason": "RouteBroken"`},
+		"explain /wiki":                        {"default/wiki", "sign-in (signed_out)"},
+		"explain /wiki/help":                   {"allow (public)"},
+		"explain /wiki --user u --group a,ops": {"allow (admitted)"},
+		"explain /wiki --user u -o json":       {`"verdict": "deny"`, "the route's rules do not admit u"},
+		"explain /wiki/help/../x --group ops":  {"deny (ambiguous_path)"},
+		"explain /typo --user u":               {"deny (broken_route)", "gateway/auht"},
+		"explain apps.test/none --user u":      {"deny (no_route)"},
 	} {
 		kit.Contains(t, gateway(t, "", append(strings.Fields(args), source...)...), append(want, succeeded)...)
 	}

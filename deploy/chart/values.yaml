@@ -41,15 +41,15 @@ tls:
 
 session:
   store: kubernetes
-  lifetime: 12h
-  refresh: 5m
+  lifetime: 12h # the largest unit is h
+  refresh: 5m # 0 for never
 
 image:
   # No image is published. Build one with "make image", push it, and name it here.
   repository: gateway
   tag: "" # default: the chart's appVersion
   pullPolicy: IfNotPresent
-  pullSecrets: []
+  pullSecrets: [] # such as [{name: registry}]
 
 replicas: 2
 
@@ -60,7 +60,8 @@ service:
   externalTrafficPolicy: Local
   loadBalancerSourceRanges: []
 
-# More listeners, such as {name: ssh, protocol: tcp, port: 8022}.
+# More listeners, such as {name: ssh, protocol: tcp, port: 8022}. For a port below
+# 1024, or one that the pod already uses, add another as containerPort.
 listeners: []
 
 # Proxies in front whose X-Forwarded- headers are believed, and whether they

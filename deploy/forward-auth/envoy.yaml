@@ -13,7 +13,7 @@ static_resources:
                 route_config:
                   virtual_hosts:
                     - name: apps
-                      domains: ["*"]
+                      domains: [apps.example.com, "apps.example.com:*"] # never "*", or another host's cookie would count here
                       routes:
                         # Sign-in and sign-out.
                         - match: {path_separated_prefix: /_oauth}

@@ -108,22 +108,25 @@ func (g *Gate) configured(host string) origin {
 // configured one, with no drop from HTTPS to HTTP.
 func (g *Gate) returnURL(r *Request, rd string) (string, origin, error) {
 	rd = escapeNonASCII(cmp.Or(rd, "/"))
-	u, err := url.Parse(rd)
-	if err != nil || hasSpaceOrControl(rd) || len(rd) > MaxTargetBytes || u.User != nil {
-		return "", origin{}, errors.New("it is not a valid URL")
+	address, _, _ := strings.Cut(rd, "#")
+	if strings.HasPrefix(address, "/") {
+		// Browsers read a backslash as a slash, and skip tabs and line breaks.
+		if path := routes.Canonical(address); len(path) > 1 && strings.ContainsAny(path[1:2], "/\\\t\r\n") {
+			return "", origin{}, errors.New("its path could be read as another host")
+		}
+		rd, address = r.origin().String()+rd, r.origin().String()+address
 	}
-	// Browsers read a backslash as a slash and skip tabs, and some apps decode
-	// a path before they redirect to it.
-	if strings.HasPrefix(u.Path, "//") || strings.ContainsAny(u.Path, "\\\t\r\n") {
-		return "", origin{}, errors.New("its path could be read as another host")
-	}
-	if strings.HasPrefix(rd, "/") && !strings.HasPrefix(rd, "//") {
-		return r.origin().String() + rd, r.origin(), nil
-	}
-	to, ok := originOf(u)
+	scheme, authority, target := SplitURL(address)
+	host, port, ok := routes.SplitHost(authority)
+	to := origin{strings.ToLower(scheme), host, port}
+	escaped, _, _ := strings.Cut(target, "?")
+	signsOut := func(path string) bool { return routes.Under(path, g.basePath+logoutPath) }
 	switch {
-	case !ok || to.scheme != "https" && to.scheme != "http":
+	case !ok || to.scheme != "https" && to.scheme != "http" || hasSpaceOrControl(rd) || len(rd) > MaxTargetBytes:
 		return "", origin{}, errors.New("it is neither a path nor an http or https URL")
+	case signsOut(routes.Canonical(escaped)) || !routes.Agree(escaped, signsOut):
+		return "", origin{}, errors.New("it would sign out") // and look as if this origin had asked
+	case to.String() == r.origin().String():
 	case to.scheme == "http" && (r.Scheme == "https" || g.home.scheme == "https"):
 		return "", origin{}, errors.New("it drops from HTTPS to HTTP")
 	case !g.knows(r, to.host) || !to.atPort(r.port) && !to.atPort(g.configured(to.host).port):

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,11 +25,6 @@ const (
 	// server answered 431.
 	maxLogins     = 10
 	maxLoginBytes = 4096
-
-	// A browser that comes back without its cookie from maxRounds sign-ins in a
-	// row, each within roundWindow of the last, is going round in circles.
-	maxRounds   = 3
-	roundWindow = 30 * time.Second
 )
 
 // A login is a sign-in under way. It lives in a cookie of its own, so tabs do
@@ -68,13 +62,8 @@ func (g *Gate) beginLogin(ctx context.Context, w http.ResponseWriter, r *Request
 			Advice: fmt.Sprintf("Whoever runs this site can add %s to --allowed-hosts.", r.Hostname)})
 		return
 	}
-	if cookieless && g.rounds(r, s) >= maxRounds {
-		g.clearCookie(w, s, g.roundsCookie(s))
-		g.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
-			Status: http.StatusBadRequest, Title: "Sign-in keeps starting over",
-			Text:    "You signed in, but the session cookie did not come back from your browser.",
-			Advice:  "Check that the browser keeps cookies for this site, and that no proxy on the way removes them. " + askOperator,
-			Actions: []pages.Action{{Label: "Try again", URL: l.Return}}})
+	if cookieless && g.rounds(r, s, &l) >= maxRounds {
+		g.stopLoop(w, r, s, &l)
 		return
 	}
 
@@ -88,13 +77,17 @@ func (g *Gate) beginLogin(ctx context.Context, w http.ResponseWriter, r *Request
 		next, err = g.handoffRequestURL(r, &l)
 	}
 	if err != nil {
-		g.fail(w, r, "provider_unavailable", err, unavailable("The identity provider cannot be reached."))
+		g.fail(w, r, "provider_unavailable", err, unavailable("The identity provider cannot be reached, or is not the one that this site was set up for."))
 		return
 	}
 	if err := g.keepLogin(w, r, s, &l); err != nil {
+		start := g.at(r.origin(), startPath)
+		if g.DropIn != nil {
+			start = r.origin().String() + "/"
+		}
 		g.fail(w, r, "url_too_long", err, pages.Page{
 			Status: http.StatusRequestURITooLong, Title: "This address is too long to keep during sign-in",
-			Advice: "Sign in first, then open it again.", Actions: []pages.Action{{Label: "Sign in", URL: g.at(r.origin(), startPath)}}})
+			Advice: "Sign in first, then open it again.", Actions: []pages.Action{{Label: "Sign in", URL: start}}})
 		return
 	}
 	g.redirect(w, r, next)
@@ -151,22 +144,6 @@ func (g *Gate) takeLogin(w http.ResponseWriter, r *Request, s scope, id string) 
 	}
 	l.id = id
 	return l, nil
-}
-
-func (g *Gate) rounds(r *Request, s scope) int {
-	value, _ := r.cookie(g.roundsCookie(s))
-	rounds, _ := strconv.Atoi(value) // anything else is none
-	return rounds
-}
-
-// finishLogin sends a browser that now has its cookie to where it was going.
-func (g *Gate) finishLogin(w http.ResponseWriter, r *Request, s scope, l *login) {
-	rounds := 1
-	if _, kept := r.cookie(g.sessionCookie(s)); !kept {
-		rounds += g.rounds(r, s)
-	}
-	g.setCookie(w, s, g.roundsCookie(s), strconv.Itoa(rounds), roundWindow)
-	g.redirect(w, r, l.Return)
 }
 
 func (g *Gate) redirect(w http.ResponseWriter, r *Request, location string) {

@@ -1,12 +1,12 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/pages"
@@ -19,6 +19,10 @@ const maxLogoutBodyBytes = 64 << 10
 
 // logout ends the session on every host, then at the provider.
 func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+	if query.Has("handoff") && g.DropIn == nil {
+		g.continueLogout(ctx, w, r, query.Get("handoff"))
+		return
+	}
 	if !r.isDeliberate() {
 		page := pages.Page{Status: http.StatusOK, Title: "Sign out?", Text: "This signs you out of every app on this site.",
 			Actions: []pages.Action{{Label: "Sign out", URL: r.url(), Post: true}}}
@@ -28,7 +32,7 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, qu
 		r.Reply(w, page)
 		return
 	}
-	var idToken string
+	var ended farewell
 	for ticket := range g.ticketsOf(r) {
 		token, err := g.Store.End(ctx, ticket)
 		if err != nil {
@@ -38,7 +42,9 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, qu
 				Actions: []pages.Action{{Label: "Try again", URL: r.url(), Post: true}}})
 			return
 		}
-		idToken = cmp.Or(idToken, token)
+		if ended.IDToken == "" {
+			ended.Session, ended.IDToken = ticket.ID, token
+		}
 	}
 	g.clearSession(w, r)
 	if g.DropIn != nil {
@@ -47,17 +53,47 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, qu
 	}
 
 	// A bad rd is dropped; it must not keep anyone signed in.
-	var state string
 	if rd := query.Get("rd"); rd != "" {
 		if to, _, err := g.returnURL(r, rd); err == nil {
-			state, _ = seal.Seal(g.Keys.Load(), "signed out", &to) // a string always encodes
+			ended.State, _ = seal.Seal(g.Keys.Load(), "signed out", &to) // a string always encodes
 		}
 	}
+	if ended.IDToken == "" || g.scopeOf(r.Hostname) == g.scopeOf(g.home.host) {
+		g.logoutAtProvider(ctx, w, r, &ended)
+		return
+	}
+	sealed, _ := seal.Seal(g.Keys.Load(), "farewell", &ended) // strings always encode
+	g.redirect(w, r, g.at(g.home, logoutPath)+"?handoff="+url.QueryEscape(sealed))
+}
+
+// A farewell is what is left of a session for signing out at the provider. Its ID
+// token is shown only to a browser with that session's cookie for the home host,
+// since an app behind forward-auth has its own host's.
+type farewell struct {
+	Session string `json:"session"`
+	IDToken string `json:"token"`
+	State   string `json:"state,omitempty"`
+}
+
+// continueLogout is the step at home of a sign-out that began on another host.
+func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
+	ended, err := seal.Open[farewell](g.Keys.Load(), "farewell", sealed)
+	if err != nil || r.Hostname != g.home.host {
+		g.redirect(w, r, g.at(g.home, signedOutPath))
+		return
+	}
+	if !slices.ContainsFunc(slices.Collect(g.ticketsOf(r)), func(ticket *session.Ticket) bool { return ticket.ID == ended.Session }) {
+		ended.IDToken = ""
+	}
+	g.logoutAtProvider(ctx, w, r, ended)
+}
+
+func (g *Gate) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *Request, ended *farewell) {
 	next := g.at(g.home, signedOutPath)
-	if atProvider := g.Providers[""].LogoutURL(ctx, idToken, next, state); atProvider != "" {
+	if atProvider := g.Providers[""].LogoutURL(ctx, ended.IDToken, next, ended.State); atProvider != "" {
 		next = atProvider
-	} else if state != "" {
-		next += "?state=" + url.QueryEscape(state)
+	} else if ended.State != "" {
+		next += "?state=" + url.QueryEscape(ended.State)
 	}
 	g.redirect(w, r, next)
 }

@@ -28,7 +28,12 @@ const (
 
 // Reserved reports whether an escaped path is the gateway's own. No such
 // request ever reaches an app.
-func (g *Gate) Reserved(path string) bool { return routes.Under(routes.Canonical(path), g.basePath) }
+func (g *Gate) Reserved(path string) bool {
+	if path = routes.Canonical(path); g.DropIn != nil {
+		return path == g.basePath || path == g.basePath+logoutPath
+	}
+	return routes.Under(path, g.basePath)
+}
 
 // StartURL returns where a front proxy that cannot relay our redirect should
 // send the browser.
@@ -112,6 +117,10 @@ func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *Requ
 // keepFragment has the browser add the #fragment, which only it knows, to the
 // return URL. Redirects keep a fragment, but a provider's form loses it.
 func (g *Gate) keepFragment(w http.ResponseWriter, r *Request, query url.Values) {
+	if !g.KeepFragments {
+		g.redirect(w, r, g.at(r.origin(), startPath)+r.Query)
+		return
+	}
 	r.Reply(w, pages.Page{Status: http.StatusOK, Title: "Signing you in",
 		Actions: []pages.Action{{Label: "Continue", URL: g.at(r.origin(), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))}},
 		Script:  `location.replace(document.querySelector("nav a").href + encodeURIComponent(location.hash))`})

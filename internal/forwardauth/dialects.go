@@ -38,7 +38,7 @@ func parseCheck(target string) (c check, ok bool) {
 		c.pinned.Namespace, rest, _ = strings.Cut(rest, "/")
 		end := strings.IndexAny(rest+"?", "/?")
 		c.pinned.Name, target = rest[:end], rest[end:]
-		if c.pinned.Namespace == "" || c.pinned.Name == "" {
+		if c.pinned.Namespace == "" || strings.Contains(c.pinned.Namespace, "?") || c.pinned.Name == "" {
 			return c, false
 		}
 	}
@@ -75,10 +75,13 @@ func readForwarded(wire *http.Request, _ string, r *auth.Request) error {
 
 func readNginx(wire *http.Request, _ string, r *auth.Request) error {
 	var ok bool
-	r.Scheme, r.Host, r.Target = auth.SplitURL(only(wire, "X-Original-Url"))
+	original := only(wire, "X-Original-Url")
+	r.Scheme, r.Host, r.Target = auth.SplitURL(original)
 	r.Method = only(wire, "X-Original-Method")
-	if r.Scheme, ok = auth.ParseScheme(r.Scheme); !ok || r.Method == "" {
-		return errors.New("the front proxy must send X-Original-URL, as an absolute URL, and X-Original-Method, once each")
+	// nginx lets a "?" through in Host, which would make the real path pass for a query.
+	hasPath := original == r.Scheme+"://"+r.Host+r.Target
+	if r.Scheme, ok = auth.ParseScheme(r.Scheme); !ok || !hasPath || r.Method == "" {
+		return errors.New("the front proxy must send X-Original-URL, as an absolute URL with a path, and X-Original-Method, once each")
 	}
 	return nil
 }

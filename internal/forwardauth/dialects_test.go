@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzCheckPath(f *testing.F) {
-	for _, seed := range []string{"/", "/nginx", "/envoy/a/b", "/service/a/b", "/service/a/b/nginx", "/service/a/b/envoy/service/c/d/", "/service//b", "/service/a", "/other"} {
+	for _, seed := range []string{"/", "/nginx", "/envoy/a/b", "/service/a/b", "/service/a/b/nginx", "/service/a/b/envoy/service/c/d/", "/service//b", "/service/a", "/service/", "/other"} {
 		f.Add(seed, "/service/x/y/nginx")
 	}
 	f.Fuzz(func(t *testing.T, path, query string) {

@@ -15,6 +15,10 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
+// explainHeader marks a check whose answer goes to the client in place of a
+// refusal's. A 200 there would pass for the app's.
+const explainHeader = "X-Gateway-Explain"
+
 // A Handler answers checks.
 type Handler struct {
 	Gate           *auth.Gate
@@ -58,6 +62,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		r.Reply(refusal, pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
 			Detail: err.Error(), Advice: "Send this page to whoever runs this site."})
 		return
+	}
+	if h.Scheme == "https" && h.Rules == nil {
+		r.Scheme = h.Scheme // the front proxy may itself be behind whatever ends TLS
 	}
 	if err := r.Parse(); err != nil {
 		r.RefuseMalformed(refusal, err)
@@ -120,6 +127,9 @@ func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Ma
 func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *auth.Request, c check, table *routes.Table) {
 	d := h.Gate.Decide(wire.Context(), r, h.match(r, c, table))
 	switch {
+	case d.Verdict() == auth.Allow && wire.Header[explainHeader] != nil:
+		r.Reply(refusal, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
+			Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
 		// All three, even if empty, so that the front proxy replaces the client's.
 		identity := h.Gate.Headers(r, &d)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/livefile"
@@ -14,7 +15,7 @@ import (
 
 // Check is the command that validates manifests offline.
 type Check struct {
-	Paths []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input."`
+	Paths []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read."`
 	config.Routing
 }
 
@@ -53,10 +54,12 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 }
 
 func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {
+	documents := 0
 	keep := func(file *manifest.File, err error) {
 		if err != nil {
 			failures = append(failures, err)
 		} else {
+			documents += file.Documents
 			files = append(files, file)
 		}
 	}
@@ -80,6 +83,9 @@ func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []erro
 		for _, name := range found {
 			keep(manifest.Read(name))
 		}
+	}
+	if documents == 0 && len(failures) == 0 { // as when the program before us in a pipe has failed
+		failures = append(failures, errors.New("there is no Kubernetes object in "+strings.Join(c.Paths, ", ")))
 	}
 	return files, failures
 }

@@ -21,7 +21,7 @@ import (
 type Explain struct {
 	Target string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
 	User   string     `env:"-" help:"Suppose that this user is signed in."`
-	Group  []string   `env:"-" sep:"none" help:"A group of theirs. Repeatable."`
+	Group  []string   `env:"-" help:"Their groups."`
 	Email  string     `env:"-" help:"Their verified email address."`
 	From   netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
 	On     string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request."`
@@ -47,6 +47,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	// Prefix routes are on the home host, which is most likely the one asked about.
+	note := guessNote(c.URL, request.Scheme+"://"+request.Host)
 	c.URL = cmp.Or(c.URL, request.Scheme+"://"+request.Host)
 	r, err := read(ctx, c.Routing, c.Source)
 	if err != nil {
@@ -68,7 +69,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 			e.Route = new(describe(d.Route, r.count(d.Route)))
 		}
 	}
-	if c.Output.Output == "json" {
+	if e.Why = strings.TrimSpace(e.Why + " " + note); c.Output.Output == "json" {
 		return WriteJSON(out, e)
 	}
 	rows := [][]string{{"URL:", e.URL}, {"Route:", "none under " + c.URL}}
@@ -105,6 +106,10 @@ func (c *Explain) gate(r *reading) (*auth.Gate, error) {
 		Table: func() *routes.Table { return r.State().Table }, Log: r.Log, Metrics: r.Metrics}), err
 }
 
+func describeUser(s *session.Session) string {
+	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
+}
+
 func why(gate *auth.Gate, r *auth.Request, d *auth.Decision) string {
 	switch d.Reason {
 	case auth.Public:
@@ -113,6 +118,10 @@ func why(gate *auth.Gate, r *auth.Request, d *auth.Decision) string {
 		return "The global rules and the route's admit " + d.User() + "."
 	case auth.SignedOut:
 		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
+	case auth.NotAMember:
+		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " + describeUser(d.Session)
+	case auth.NotAdmitted:
+		return "403: the route's rules do not admit " + describeUser(d.Session)
 	default:
 		page := gate.Refusal(r, d)
 		return strings.Join(strings.Fields(fmt.Sprintf("%d %s. %s %s", page.Status, page.Title, page.Text, page.Detail)), " ")

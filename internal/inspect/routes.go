@@ -23,6 +23,14 @@ const (
 	readTimeout = 30 * time.Second
 )
 
+// guessNote says what was taken for --url, unless that was given.
+func guessNote(given, guess string) string {
+	if given != "" {
+		return ""
+	}
+	return "With no --url, prefix and subdomain routes are taken to be at " + guess + "."
+}
+
 // Output is the flag of commands that also speak JSON.
 type Output struct {
 	Output string `short:"o" default:"text" enum:"text,json" help:"Either text or json."`
@@ -99,6 +107,9 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	slices.SortFunc(rows, slices.Compare)
+	if note := guessNote(c.URL, standInURL); note != "" {
+		rows = append(rows, nil, []string{note})
+	}
 	if err := writeTable(out, append([][]string{{"ADDRESS", "ROUTE", "ENDPOINTS", "ACCESS"}}, rows...)); err != nil || len(dump.Problems) == 0 {
 		return err
 	}

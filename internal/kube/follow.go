@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"errors"
+	"reflect"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -53,6 +55,9 @@ func (r Resource[T, P]) Follow(ctx context.Context, f Follower[P]) {
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.Watch = true
 			changes, err := r.request("GET", f.Namespace).VersionedParams(narrow(&options), r.parameters).Watch(ctx)
+			if reflect.TypeOf(changes) == reflect.TypeOf(watch.NewEmptyWatch()) {
+				err = errors.New("the API server closed the connection, or did not answer") // the client reports none
+			}
 			// A server without streaming lists says so, and is then asked for a plain one.
 			if ctx.Err() == nil && (options.SendInitialEvents == nil || !apierrors.IsInvalid(err)) {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))

@@ -66,7 +66,9 @@ func (b *clientBody) finish() {
 	if !b.ended.Load() {
 		control := http.NewResponseController(b.x.w)
 		if b.x.wire.ProtoMajor == 1 {
-			_ = control.Flush() // the answer need not wait for the read to end
+			if b.x.status != 0 && b.x.status != statusClientClosed { // or a flush would make up a 200
+				_ = control.Flush() // the answer need not wait for the read to end
+			}
 			_ = control.SetReadDeadline(time.Now().Add(lingerTime))
 		} else {
 			_ = b.x.wire.Body.Close()

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -54,7 +55,7 @@ func (x *exchange) forward() {
 
 	l := limits{route.Timeouts.Response, route.Timeouts.Idle, route.Timeouts.Total}
 	if x.out.GRPC {
-		l.response, l.idle = route.Timeouts.GRPCResponse, route.Timeouts.StreamIdle
+		l.response, l.idle = cmp.Or(route.Timeouts.GRPCResponse, route.Timeouts.StreamIdle), route.Timeouts.StreamIdle
 	}
 	x.ctx, x.cancel = context.WithCancelCause(x.wire.Context())
 	defer x.cancel(nil)
@@ -155,7 +156,7 @@ func (x *exchange) respond(response *upstream.Response) {
 		clear(header)   // or it would repeat in the trailer those lines that share an announced name
 		copyResponseHeader(header, response.Trailer, http.TrailerPrefix)
 	}
-	if x.ctx.Err() == nil && x.wire.ProtoMajor == 1 {
+	if x.ctx.Err() == nil {
 		// net/http writes the last bytes after we return, when no watchdog runs.
 		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.match.Route.Timeouts.Idle))
 	}

@@ -156,7 +156,13 @@ type ownWriter struct {
 	x *exchange
 }
 
-func (w ownWriter) WriteHeader(status int) { w.x.writeHeader(status) }
+// pageWait is how long a client may take to read one of our own answers.
+const pageWait = time.Minute
+
+func (w ownWriter) WriteHeader(status int) {
+	_ = http.NewResponseController(w.x.w).SetWriteDeadline(deadlineIn(pageWait)) // fails only once the client is gone
+	w.x.writeHeader(status)
+}
 
 func (x *exchange) writeHeader(status int) {
 	x.status, x.latency = status, time.Since(x.start)

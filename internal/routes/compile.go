@@ -31,7 +31,7 @@ func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
 	specs = slices.Clone(specs)
 	slices.SortStableFunc(specs, Precedence)
 	c := compiler{limits: limits, table: &Table{
-		Routes: make([]*Route, 0, len(specs)), listeners: map[string]*hosts{}, pinned: map[Object]pinned{}, certificates: map[string]*Certificate{},
+		Routes: make([]*Route, 0, len(specs)), limits: limits, listeners: map[string]*hosts{}, pinned: map[Object]pinned{}, certificates: map[string]*Certificate{},
 	}}
 	for len(specs) > 0 {
 		n := 1
@@ -135,10 +135,10 @@ func (c *compiler) limitPublic(route *Route) {
 	}
 }
 
-func (c *compiler) mayClaim(namespace, host string) bool {
-	allowed, limited := c.limits.HostNamespaces[host]
-	if !limited && len(c.limits.HostNamespaces) > 0 {
-		allowed, limited = c.limits.HostNamespaces["*."+Parent(host)]
+func (l *Limits) mayClaim(namespace, host string) bool {
+	allowed, limited := l.HostNamespaces[host]
+	if !limited && len(l.HostNamespaces) > 0 {
+		allowed, limited = l.HostNamespaces[wildcardOf(host)]
 	}
 	return !limited || slices.Contains(allowed, namespace)
 }
@@ -169,7 +169,7 @@ func (r *Route) Where(host, path string) string {
 func (c *compiler) claim(route *Route, host string, path claim) {
 	namespace, h := route.Source.Namespace, c.hostsOf(route)
 	lose := func(reason Reason, why string) { c.report(route, reason, route.Where(host, path.path)+" "+why) }
-	if !c.mayClaim(namespace, host) {
+	if !c.limits.mayClaim(namespace, host) {
 		lose(ReasonForbidden, fmt.Sprintf("may not be claimed by namespace %q; choose another host, or add it to --host-namespaces", namespace))
 		return
 	}
@@ -201,38 +201,17 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 	}
 }
 
-// addCertificates offers a source's certificates on the hosts that it has won
-// a place on, unless an older source has given one.
-func (c *compiler) addCertificates(parts []*Route) {
-	for _, route := range parts {
-		for i := range route.Certificates {
-			certificate := &route.Certificates[i]
-			for _, host := range certificate.Hosts {
-				routed := slices.ContainsFunc(route.Won, func(won Claim) bool {
-					return won.Host == host || won.Host == "*."+Parent(host) || won.Host == AnyHost
-				})
-				if routed && c.table.certificates[host] == nil && c.mayClaim(route.Source.Namespace, host) {
-					c.table.certificates[host] = certificate
-				}
-			}
-		}
-	}
-}
-
-// Certificates yields the certificates in use, by host.
-func (t *Table) Certificates() iter.Seq2[string, *Certificate] { return maps.All(t.certificates) }
-
 // shieldLimitedHosts keeps a wildcard from taking a host that its namespace
 // could not have claimed by name.
 func (c *compiler) shieldLimitedHosts() {
-	for _, h := range c.table.listeners {
+	for _, h := range append(slices.Collect(maps.Values(c.table.listeners)), &c.table.challenges) {
 		// Sorted, so that a wildcard is shielded before the names below it.
 		for _, host := range slices.Sorted(maps.Keys(c.limits.HostNamespaces)) {
 			if h.tcp && h.any != nil {
 				break // it reads no name
 			}
 			for _, route := range h.find(host).paths {
-				if !c.mayClaim(route.Source.Namespace, host) {
+				if !c.limits.mayClaim(route.Source.Namespace, host) {
 					h.site(host)
 				}
 			}

@@ -2,7 +2,6 @@ package routes
 
 import (
 	"cmp"
-	"crypto/tls"
 	"strings"
 )
 
@@ -23,6 +22,7 @@ type Table struct {
 	challenges   hosts
 	pinned       map[Object]pinned
 	certificates map[string]*Certificate
+	limits       Limits
 }
 
 // A Match is the table's answer for one URL.
@@ -63,16 +63,6 @@ func (t *Table) MatchTCP(listener, serverName string) *Route {
 
 // RoutesByName reports whether a TCP listener picks its route by TLS server name.
 func (t *Table) RoutesByName(listener string) bool { return t.listeners[listener].named() }
-
-// Certificate returns the certificate for a TLS server name, or nil.
-func (t *Table) Certificate(serverName string) *tls.Certificate {
-	for _, name := range [...]string{serverName, "*." + Parent(serverName)} {
-		if c := t.certificates[name]; c != nil {
-			return c.Pair
-		}
-	}
-	return nil
-}
 
 // MatchService is Match for a check that is pinned to one Service, whose policy
 // holds whatever the URL. Only if the Service's own routes differ in policy

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -139,6 +140,35 @@ func TestEmailRulesMatchTheWholeDomain(t *testing.T) {
 	} {
 		if got := rules.Admits("a", email, nil); got != want {
 			t.Errorf("Admits(%q) = %v, want %v", email, got, want)
+		}
+	}
+}
+
+func TestAWildcardCertificateServesItsOwnersHostsAlone(t *testing.T) {
+	pair := &tls.Certificate{}
+	compile := func(host string) *Table {
+		s := spec("app", host, "/")
+		s.Certificates = []Certificate{{Hosts: []string{"*.x.test"}, Secret: s.Source.Object, Pair: pair}}
+		table, _ := Compile([]*Spec{s}, Limits{HostNamespaces: map[string][]string{"bank.x.test": {"bank"}}})
+		return table
+	}
+	for _, tt := range []struct {
+		routed, asked string
+		want          bool
+	}{{"a.x.test", "a.x.test", true}, {"a.x.test", "b.x.test", false}, {"*.x.test", "b.x.test", true}, {"*.x.test", "bank.x.test", false}} {
+		if got := compile(tt.routed).Certificate(tt.asked) == pair; got != tt.want {
+			t.Errorf("routed on %s, served on %s: %v, want %v", tt.routed, tt.asked, got, tt.want)
+		}
+	}
+}
+
+func TestASolverCannotAnswerForALimitedHost(t *testing.T) {
+	for _, host := range []string{AnyHost, "*.x.test"} {
+		solver := spec("solver", host, "")
+		solver.Prefixes, solver.Exact, solver.Challenge = nil, []string{ChallengePrefix + "t"}, true
+		table, _ := Compile([]*Spec{solver}, Limits{HostNamespaces: map[string][]string{"bank.x.test": {"bank"}}})
+		if !table.Match("", "free.x.test", solver.Exact[0]).Public || table.Match("", "bank.x.test", solver.Exact[0]).Route != nil {
+			t.Errorf("a solver on %s must answer for a free host, and not for a limited one", host)
 		}
 	}
 }

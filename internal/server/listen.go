@@ -26,7 +26,7 @@ const (
 	// idleTimeout outlasts that of cloud load balancers, so it is they who close.
 	idleTimeout      = 620 * time.Second
 	maxHTTP2Streams  = 250
-	http2WriteStall  = time.Minute
+	http2Stall       = time.Minute
 	acceptErrorPause = 100 * time.Millisecond
 )
 
@@ -44,7 +44,7 @@ func (s *server) httpServer(handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: handler, Protocols: new(http.Protocols), DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
-		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: maxHTTP2Streams, WriteByteTimeout: http2WriteStall},
+		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: maxHTTP2Streams, WriteByteTimeout: http2Stall, SendPingTimeout: http2Stall},
 		ErrorLog:    slog.NewLogLogger(clientNoise{s.log.Handler()}, slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return s.background },
 	}

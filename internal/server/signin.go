@@ -85,7 +85,7 @@ func (g *gateway) oidc() (*provider.OIDC, error) {
 	// Only so that a mistake shows in the log before anyone tries to sign in.
 	g.accept = append(g.accept, func() error {
 		if err := oidc.Discover(g.background); err != nil && g.background.Err() == nil {
-			g.log.Warn("the provider is not reachable yet; it is tried again at each sign-in", "error", err)
+			g.log.Warn("discovery at the provider failed; it is tried again at each sign-in", "error", err)
 		}
 		return nil
 	})

@@ -73,7 +73,8 @@ func (c *cache) putRead(record *Record, lists int64) {
 
 func (c *cache) putLocked(record *Record) {
 	old := c.get(record.ID)
-	if old != nil && old.record.Generation >= record.Generation || c.ended(record.ID) {
+	// An edit of its labels gives a record a new Version in the same Generation.
+	if old != nil && (old.record.Generation > record.Generation || old.record.Version == record.Version) || c.ended(record.ID) {
 		return
 	}
 	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})

@@ -261,3 +261,15 @@ func TestTheCookieStoreNeverForgetsASignOut(t *testing.T) {
 	}
 	kit.Equal(t, "within its capacity", store.count <= store.capacity, true)
 }
+
+func TestAnEditOfARecordsLabelsDoesNotStopItsRefresh(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		ticket := signIn(s, "r")
+		labelled := w.records[ticket.ID]
+		labelled.Version = "labelled"
+		w.records[ticket.ID] = labelled
+		time.Sleep(interval)
+		kit.Equal(t, "the session", standing(s, ticket), "[refreshed]")
+	})
+}

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const annotationPrefix = "gateway/"
@@ -44,10 +46,18 @@ type annotations struct {
 	warnings []string
 }
 
-func readAnnotations(all map[string]string) *annotations {
-	a := &annotations{values: map[setting]string{}}
+func readAnnotations(meta *metav1.ObjectMeta) *annotations {
+	a, all := &annotations{values: map[setting]string{}}, meta.Annotations
+	for _, name := range slices.Sorted(maps.Keys(meta.Labels)) {
+		if isOurs(name) && strayRule(name) != "" {
+			a.faults = append(a.faults, name+" is a label, where it restricts nothing; move it to annotations")
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !IsOurs(name) {
+		if !isOurs(name) {
+			if meant := strayRule(name); meant != "" {
+				a.faults = append(a.faults, fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, meant))
+			}
 			continue
 		}
 		var s setting
@@ -65,8 +75,18 @@ func readAnnotations(all map[string]string) *annotations {
 	return a
 }
 
-// IsOurs reports whether an annotation is meant for the gateway.
-func IsOurs(name string) bool {
+// strayRule returns the access rule that a name stands for if only its prefix is
+// missing or misspelt, and otherwise "". To pass over one would let everyone in.
+func strayRule(name string) string {
+	prefix, rest, found := strings.Cut(name, "allow-")
+	key, _, _ := strings.Cut(rest, ".")
+	if found && slices.Contains(knownKeys, "allow-"+key) && (prefix == "" || prefix == "gateway.io/" || editDistance(prefix, annotationPrefix) <= 2) {
+		return annotationPrefix + "allow-" + rest
+	}
+	return ""
+}
+
+func isOurs(name string) bool {
 	return len(name) >= len(annotationPrefix) && strings.EqualFold(name[:len(annotationPrefix)], annotationPrefix)
 }
 

@@ -29,7 +29,7 @@ func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result
 	if !inClass(ingress, others, opts.IngressClass) {
 		return Result{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)}
 	}
-	a := readAnnotations(ingress.Annotations)
+	a := readAnnotations(&ingress.ObjectMeta)
 	a.checkEmptyRules(nil)
 	for _, s := range slices.SortedFunc(maps.Keys(a.values), func(a, b setting) int { return cmp.Compare(a.String(), b.String()) }) {
 		if s.route != "" || slices.Contains(serviceOnlyKeys, s.key) {
@@ -73,6 +73,8 @@ func (t *ingressTranslation) readShared() {
 	cidrs := base.Policy.CIDRs
 	if base.Policy = readPolicy(r, t.opts.IngressAuth); !r.has("allow-cidrs") {
 		base.Policy.CIDRs = cidrs
+	} else if len(cidrs) > 0 {
+		r.faults = append(r.faults, "gateway/allow-cidrs and a source range of ingress-nginx are both set; remove one")
 	}
 	base.ShareWith, base.Card = list(r, "share-with", verbatim), readCard(r)
 	readForwarding(r, base)
@@ -133,14 +135,12 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 		parse = routes.ParsePath
 	}
 	path, err := unreserved(parse)(rule.Path)
-	if err == nil && kind == networkingv1.PathTypeImplementationSpecific && strings.ContainsAny(path, "([|$") {
+	if err == nil && kind == networkingv1.PathTypeImplementationSpecific && (strings.ContainsAny(path, "([|$") || strings.Contains(path, ".+")) {
 		err = errors.New("regular expressions are not supported; use a plain prefix, and gateway/strip-prefix to remove it")
 	}
 	switch {
 	case err != nil:
-		// The broken route guards as much of the path as is plain.
-		head := rule.Path[:strings.IndexAny(rule.Path+"*", `*([{|$^?+\;%#`)]
-		head, _ = unreserved(routes.ParsePrefix)(strings.TrimSuffix(head, "."))
+		head := guardFor(rule.Path)
 		fault := fmt.Sprintf("the path %.200q: %v", rule.Path, err)
 		if head == "" || t.has(host, head) {
 			t.reader.faults = append(t.reader.faults, fault)
@@ -159,6 +159,17 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 		d := t.draft(host, rule.Backend, "")
 		d.spec.Prefixes = append(d.spec.Prefixes, path)
 	}
+}
+
+// guardFor returns the prefix that a broken route holds for a path that is not
+// plain: its whole segments, or the start of the first if there is no such segment.
+func guardFor(path string) string {
+	head := path[:strings.IndexAny(path+"*", `*([{|$^?+\;%#`)]
+	if slash := strings.LastIndexByte(head, '/'); slash > 0 && !strings.HasPrefix(path[len(head):], "(/") {
+		head = head[:slash]
+	}
+	head, _ = unreserved(routes.ParsePrefix)(strings.TrimSuffix(head, ".")) // "" will do
+	return head
 }
 
 // draft returns the route for a host and a backend, adding it if it is new.

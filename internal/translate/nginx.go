@@ -29,7 +29,7 @@ type nginxSettings struct {
 
 // IsRead reports whether translation looks at an annotation. No other needs keeping.
 func IsRead(name string) bool {
-	return IsOurs(name) || strings.HasPrefix(name, omniPrefix) || strings.Contains(name, legacyNginxPrefix) ||
+	return isOurs(name) || strayRule(name) != "" || strings.HasPrefix(name, omniPrefix) || strings.Contains(name, legacyNginxPrefix) ||
 		name == legacyClassAnnotation || strings.HasPrefix(name, "ingressclass.kubernetes.io/")
 }
 
@@ -77,7 +77,7 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 		if limit, err = parseDuration(text); key == "proxy-read-timeout" {
 			t.Response, t.GRPCResponse, t.Idle, t.StreamIdle = limit, limit, limit, limit
 		} else {
-			t.Idle = max(t.Idle, limit)
+			t.Idle = max(t.Response, limit) // which is the read timeout, or its default
 		}
 	case "proxy-body-size":
 		spec.MaxBody, err = parseSize(strings.NewReplacer("k", "Ki", "m", "Mi", "g", "Gi").Replace(strings.ToLower(text)))

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -65,8 +66,8 @@ func readListener(r *reader, opts Options) routes.Place {
 		name = strings.ToLower(name)
 		tcp, known := opts.Listeners[name]
 		if !known {
-			return routes.Place{}, fmt.Errorf("the gateway has no such listener; add --listener %s=PROTO://ADDR, or name one of %q",
-				name, slices.Sorted(maps.Keys(opts.Listeners)))
+			return routes.Place{}, fmt.Errorf("the gateway has no such listener (it has %s); add --listener %s=PROTO://ADDR",
+				cmp.Or(strings.Join(slices.Sorted(maps.Keys(opts.Listeners)), ", "), "none with a name"), name)
 		}
 		return routes.Place{Listener: name, TCP: tcp}, nil
 	})

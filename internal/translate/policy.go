@@ -15,14 +15,14 @@ func readPolicy(r *reader, defaultAuth routes.Auth) routes.Policy {
 		Auth: value(r, "auth", defaultAuth, ParseAuth),
 		Allow: routes.Allow{
 			Anyone:       true,
-			Groups:       list(r, "allow-groups", verbatim),
-			Users:        list(r, "allow-users", verbatim),
+			Groups:       list(r, "allow-groups", parseName),
+			Users:        list(r, "allow-users", parseName),
 			EmailDomains: list(r, "allow-email-domains", routes.ParseEmailDomain),
 		},
 		PublicPaths:   list(r, "public-paths", routes.ParsePrefix),
 		CIDRs:         list(r, "allow-cidrs", routes.ParseNetwork),
 		Origins:       list(r, "allow-origins", routes.ParseOrigin),
-		ForwardGroups: list(r, "forward-groups", verbatim),
+		ForwardGroups: list(r, "forward-groups", parseName),
 	}
 	for _, key := range identityRuleKeys {
 		rule, _, found := r.lookup(key)
@@ -37,6 +37,17 @@ func readPolicy(r *reader, defaultAuth routes.Auth) routes.Policy {
 		}
 	}
 	return policy
+}
+
+// parseName reads a user's or group's name, which may be nearly any text.
+func parseName(text string) (string, error) {
+	switch {
+	case text == "*":
+		return "", errors.New("there are no wildcards; to take in everyone, remove the annotation")
+	case strings.HasPrefix(text, "- "):
+		return "", errors.New("write the names with commas between, and no dashes")
+	}
+	return text, nil
 }
 
 // ParseAuth reads a value of gateway/auth.

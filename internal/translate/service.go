@@ -55,7 +55,7 @@ type Result struct {
 // previous result are kept too.
 func Service(service *corev1.Service, previous Result, others Objects, opts Options) Result {
 	source := sourceOf(routes.KindService, &service.ObjectMeta, opts)
-	a := readAnnotations(service.Annotations)
+	a := readAnnotations(&service.ObjectMeta)
 	names := a.routeNames()
 	a.checkSuffixes(names)
 	a.checkEmptyRules(names)

@@ -90,7 +90,7 @@ func TestAnnotationsAsPeopleTypeThemMeanTheSame(t *testing.T) {
 func TestAMistakeKeepsThePlaceAndNamesTheFix(t *testing.T) {
 	for line, fix := range map[string]string{
 		"alow-groups: ops": "did you mean gateway/allow-groups?", "Gateway/Auth: none": "did you mean gateway/auth?", "allow-groups.api: ops": `a route named "api"`,
-		"allow-groups: ": "the list is empty", "allow-users: [a]": "JSON array", "auth: no": "required, optional or none", "timeout: -1": "such as 30s",
+		"allow-groups: ": "the list is empty", "allow-users: [a]": "JSON array", "allow-users: *": "no wildcards", "allow-groups: - ops\n- dev": "no dashes", "auth: no": "required, optional or none", "timeout: -1": "such as 30s",
 		"max-body: 50m": "50Mi", "max-body: 1e999999999": "50Mi", "port: web": "metrics:9090, http:80", "allow-cidrs: 10.0.0/8": "CIDR block",
 		"allow-origins: *": "no path or wildcard", "enabled: no": `"true" or "false"`, "backend-protocol: grpc": "gRPC is h2c",
 		"backend-ca-secret: ca": "backend-protocol: https", "sni: a.test": "tcp kind", "exact: /_oauth/x": "reserved", "exact: /{label:none}": "add the label",
@@ -105,6 +105,19 @@ func TestAMistakeKeepsThePlaceAndNamesTheFix(t *testing.T) {
 	}
 	kit.Contains(t, translated("prefix: /app", "auth: none", "allow-users: a").messages(), "RouteBroken", "remove one")
 	kit.Contains(t, translated("listener: db").messages(), "RouteBroken", "gateway/auth: none")
+}
+
+func TestARuleInTheWrongPlaceIsNotPassedOver(t *testing.T) {
+	for _, name := range []string{"gatway/allow-groups", "gateway.io/allow-users", "gateway.allow-cidrs", "allow-groups"} {
+		s := service("prefix: /app")
+		s.Annotations[name] = "ops"
+		kit.Contains(t, Service(s, Result{}, others{}, options).messages(), "RouteBroken: "+name, "did you mean gateway/allow-")
+		kit.Equal(t, name+" is kept from a cluster", IsRead(name), true)
+	}
+	s := service("prefix: /app", "other.example/allow-groups: a")
+	kit.Equal(t, "problems with another program's rule", Service(s, Result{}, others{}, options).messages(), "")
+	s.Labels["gateway/allow-groups"] = "ops"
+	kit.Contains(t, Service(s, Result{}, others{}, options).messages(), "RouteBroken", "move it to annotations")
 }
 
 func TestAnUnreadablePlaceKeepsTheLastOneClosed(t *testing.T) {
@@ -166,7 +179,12 @@ func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
 		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic", traefikMiddlewares + ": a@file", "prefix: /x"} {
 		kit.Equal(t, line+" breaks it", ingressWith("/app", line).match("a.test", "/app").Broken(), true)
 	}
-	kit.Equal(t, "a pattern breaks its plain part", ingressWith("/app(/|$)(.*)").match("a.test", "/app/x").Broken(), true)
+	for pattern, path := range map[string]string{"/a/b(/|$)(.*)": "/a/b/x", "/admin/.+": "/admin/users", "/api/v[0-9]+/admin": "/api/v1/admin", "/admin.*": "/admin/x"} {
+		route := ingressWith(pattern).match("a.test", path)
+		kit.Equal(t, pattern+" closes "+path, route != nil && route.Broken(), true)
+	}
+	kit.Contains(t, ingressWith("/", "allow-cidrs: 10.0.0.0/8", nginxPrefix+"whitelist-source-range: 10.0.0.0/9").messages(), "both set")
+	kit.Equal(t, "idle limit", ingressWith("/", nginxPrefix+"proxy-send-timeout: 90").Specs[0].Timeouts.Idle, 90*time.Second)
 	kit.Equal(t, "routes of a canary", len(ingressWith("/", nginxPrefix+"canary: true").Specs), 0)
 }
 

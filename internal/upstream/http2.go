@@ -1,11 +1,11 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -67,6 +67,9 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 		}
 		return nil, fmt.Errorf("%s: %w", e.address, err)
 	}
+	if request.recording != nil {
+		request.recording.answered.Store(true)
+	}
 	// A reply with no body must stay one frame, by which gRPC tells a bare status.
 	response := &Response{Status: reply.StatusCode, Header: fieldsOf(reply.Header), Length: reply.ContentLength, Ready: reply.ContentLength == 0}
 	for name := range reply.Trailer {
@@ -121,21 +124,11 @@ func (e *endpoint) standardRequest(request *Request) (*http.Request, error) {
 	}
 	if request.Body != nil {
 		out.ContentLength, out.Trailer = request.Length, request.trailer()
-		out.Body = io.NopCloser(&trailerFiller{request, out.Trailer})
+		request.recording = cmp.Or(request.recording, &recording{request: request})
+		out.GetBody = func() (io.ReadCloser, error) {
+			return &playback{recording: request.recording, trailer: out.Trailer}, nil
+		}
+		out.Body, _ = out.GetBody()
 	}
 	return out, nil
-}
-
-// A trailerFiller gives net/http the trailer's values when the body ends.
-type trailerFiller struct {
-	request *Request
-	trailer http.Header
-}
-
-func (t *trailerFiller) Read(p []byte) (int, error) {
-	n, err := t.request.Body.Read(p)
-	if err == io.EOF && t.trailer != nil { //nolint:errorlint // readers return it bare
-		maps.Copy(t.trailer, t.request.trailer())
-	}
-	return n, err
 }

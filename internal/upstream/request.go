@@ -52,6 +52,8 @@ type Request struct {
 
 	ConnectTimeout time.Duration
 	Observer       Observer
+
+	recording *recording // of Body, shared by all attempts over HTTP/2
 }
 
 // An Observer is told how an exchange is going, from any goroutine.

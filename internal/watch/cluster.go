@@ -38,9 +38,10 @@ type cluster struct {
 
 // A feed is one list and watch.
 type feed struct {
-	listed bool
-	err    error
-	stop   context.CancelFunc
+	listed  bool
+	awaited bool // a table has waited for it already
+	err     error
+	stop    context.CancelFunc
 }
 
 // AddCluster follows a cluster until ctx ends. The first table waits for the
@@ -184,7 +185,7 @@ func (c *cluster) followSecrets() {
 func (f *feed) pending() bool { return f != nil && !f.listed && f.err == nil }
 
 func (c *cluster) awaitsSecret() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.secrets)), (*feed).pending)
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.secrets)), func(f *feed) bool { return f.pending() && !f.awaited })
 }
 
 // mayResolve reports whether an object's problems may come only of a Secret

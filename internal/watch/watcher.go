@@ -18,9 +18,9 @@ import (
 	"github.com/gateway/gateway/internal/translate"
 )
 
-// startGrace is how long the first table waits for what it can do without:
-// other clusters, and Secrets. Usually they answer, or fail, much sooner.
-const startGrace = 2 * time.Second
+// maxWait is how long a table waits for what it can do without: Secrets that are
+// newly named and, at the start, other clusters. Usually they answer, or fail, much sooner.
+const maxWait = 2 * time.Second
 
 // Config configures a Watcher.
 type Config struct {
@@ -56,8 +56,8 @@ type Watcher struct {
 	stale       bool                  // the table is due for a compile
 
 	// The rest belongs to the goroutine that builds.
-	graceEnds time.Time
-	reported  map[routes.Problem]bool
+	waitEnds time.Time
+	reported map[routes.Problem]bool
 }
 
 // A signal wakes one goroutine, once however often it was sent meanwhile.
@@ -171,7 +171,7 @@ func (w *Watcher) gather() (specs []*routes.Spec, problems []routes.Problem, com
 			if name == "" {
 				return nil, nil, false, false, false
 			}
-			partial, settled = true, settled && v.cluster.failure() != nil
+			partial, settled = true, settled && (w.State() != nil || v.cluster.failure() != nil)
 			continue
 		}
 		if v.translate() {
@@ -185,9 +185,10 @@ func (w *Watcher) gather() (specs []*routes.Spec, problems []routes.Problem, com
 			settled = settled && !v.cluster.awaitsSecret()
 		}
 	}
-	if w.State() == nil && !settled && w.inGrace() {
+	if !settled && w.mayWait() {
 		return nil, nil, false, false, false
 	}
+	w.stopWaiting()
 	if !w.stale && w.State().Table.Partial == partial {
 		return nil, nil, false, partial, true
 	}
@@ -201,12 +202,24 @@ func (w *Watcher) gather() (specs []*routes.Spec, problems []routes.Problem, com
 	return specs, problems, true, partial, true
 }
 
-func (w *Watcher) inGrace() bool {
-	if w.graceEnds.IsZero() {
-		w.graceEnds = time.Now().Add(startGrace)
-		time.AfterFunc(startGrace, w.wake.send)
+func (w *Watcher) mayWait() bool {
+	if w.waitEnds.IsZero() {
+		w.waitEnds = time.Now().Add(maxWait)
+		time.AfterFunc(maxWait, w.wake.send)
 	}
-	return time.Now().Before(w.graceEnds)
+	return time.Now().Before(w.waitEnds)
+}
+
+// stopWaiting also keeps a Secret that never comes from holding up later tables.
+func (w *Watcher) stopWaiting() {
+	w.waitEnds = time.Time{}
+	for _, v := range w.inventories {
+		if v.cluster != nil {
+			for _, f := range v.cluster.secrets {
+				f.awaited = true
+			}
+		}
+	}
 }
 
 // movedEndpoints returns the endpoints of the backends that are new or have changed.

@@ -171,6 +171,9 @@ func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
 	values := []string{"--values", rig.Path("deploy/manifests/values.yaml")}
 	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(), "tls.external")
 	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090")...)...).Failure(), "another containerPort")
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "image.repository=registry.test:5000/gateway:v1")...)...).Failure(), "image.tag")
+	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "session.refresh=0")...)...), "--session-refresh=0")
 	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...), "port: 443, targetPort: 8080")
 	rig.Run(t, append([]string{"helm", "lint", "--strict", rig.Path("deploy/chart")}, values...)...)
 	if rig.Run(t, rig.Path("scripts/render-manifests")) != deployFile("manifests/gateway.yaml") {

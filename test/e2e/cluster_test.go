@@ -115,3 +115,11 @@ func TestNewTCPConnectionsFollowAFailover(t *testing.T) {
 	kit.Must(fmt.Fprintln(open, "still here"))
 	kit.Equal(t, "an open connection", kit.Must(lines.ReadString('\n')), "still here\n")
 }
+
+func TestAnAPIServerThatHangsUpIsReported(t *testing.T) {
+	ip := rig.PodIP()
+	kit.Serve(t, kit.Listen(t, ip+":80"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	kubeconfig := kit.WriteFile(t.TempDir(), "config",
+		"{apiVersion: v1, kind: Config, current-context: c, clusters: [{name: c, cluster: {server: 'http://"+ip+"'}}], contexts: [{name: c, context: {cluster: c}}]}")
+	rig.Start(t, binary, "serve", "--url", home, "--kubeconfig", kubeconfig).Log.Await(t, "closed the connection")
+}

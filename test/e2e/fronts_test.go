@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"strings"
@@ -34,6 +35,7 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rig.Start(t, command...).AwaitStatus(home+"/pub", http.StatusOK)
 			checkFront(t, front{})
+			checkOtherHostsCookie(t)
 		})
 	}
 	t.Run("traefik3 resources", func(t *testing.T) {
@@ -56,6 +58,20 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 		kit.Serve(t, kit.Listen(t, "127.0.0.1:80"), ingressNginxStandIn(deployFile("forward-auth/ingress-nginx.yaml")))
 		checkFront(t, front{redirectsEverything: true})
 	})
+}
+
+func firstLine(t *testing.T, head string) string {
+	conn := kit.Dial(t, "127.0.0.1:80")
+	kit.Must(fmt.Fprint(conn, head, "\r\n\r\n"))
+	return kit.Must(bufio.NewReader(conn).ReadString('\n'))
+}
+
+// checkOtherHostsCookie replays a cookie as the app on another host could.
+func checkOtherHostsCookie(t *testing.T) {
+	const tenant = "tenant.apps.example.com"
+	b := kit.NewBrowser(t).Via("80", "127.0.0.1:4181")
+	b.SignIn("http://"+tenant+"/_oauth/start?rd=/_oauth/userinfo", "admin").Want(http.StatusOK)
+	kit.Contains(t, firstLine(t, "GET "+home+"/ HTTP/1.1\r\nHost: "+tenant+"\r\n"+b.Cookies("http://"+tenant)), "303")
 }
 
 type front struct {
@@ -105,6 +121,10 @@ func checkFront(t *testing.T, f front) {
 	for _, path := range []string{"/pub/../x", "/pub/%2e%2e/x", "/pub/..%2Fx", "/pub../x", "/pub/..;/x", "/x?/pub", "/_oauth/../x", "/_oauthx"} {
 		kit.Omits(t, out.Get(home+path).Body, `"Backend"`)
 		kit.Omits(t, viewer.Get(home+path).Body, `"Backend"`)
+	}
+
+	for _, host := range []string{"apps.example.com?/pub", "apps.example.com:80?"} {
+		kit.Omits(t, firstLine(t, "GET / HTTP/1.1\r\nHost: "+host), "200")
 	}
 
 	preflight := []string{"Origin: http://ui.example.com", "Access-Control-Request-Method: PUT"}

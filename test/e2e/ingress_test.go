@@ -195,3 +195,19 @@ func TestIngressNginxAnnotationsAndTLSSecrets(t *testing.T) {
 	c.Delete(ingress("strict", "") + ingress("lax", ""))
 	kit.Eventually(t, func() error { return kit.Lacks(c.Get("/metrics"), watches("resource")+"0") })
 }
+
+func TestNamingAnotherSecretNeverClosesARoute(t *testing.T) {
+	c, ip := rig.NewCluster(t), rig.PodIP()
+	certificate := kit.Issue("backend", "app.default.svc")
+	kit.Serve(t, certificate.Secure(kit.Listen(t, ip+":8080")), kit.Echo("steady"))
+	c.Apply(certificate.Secret("default", "ca-0") + certificate.Secret("default", "ca-1") + kit.Endpoints("app", ip+":8080") +
+		kit.Service("app", "prefix: /steady", "auth: none", "backend-protocol: https", "backend-ca-secret: ca-0"))
+	serve(t, nil, "--kubeconfig", c.Kubeconfig)
+	b := kit.NewBrowser(t)
+	underLoad(t, "Cookie: a=b", func() []string { return []string{"127.0.0.1:80"} }, func(func()) {
+		for i := range 50 {
+			c.Annotate("app", kit.Annotations(fmt.Sprint("backend-ca-secret: ca-", i%2), fmt.Sprint("exact: /", i), "prefix: /steady"))
+			b.Await(fmt.Sprint(home, "/", i), http.StatusOK)
+		}
+	})
+}

@@ -266,7 +266,9 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 		copied, socket, stream := b.Cookies(home), atB.Socket(wiki+"/ws"), kit.Must(atB.Client.Get(home+"/events")) //nolint:bodyclose // on the next line
 		defer stream.Body.Close()
 
-		next := b.Get(home + "/_oauth/logout").Want(http.StatusSeeOther)
+		atHome := b.Get(wiki + "/_oauth/logout").Want(http.StatusSeeOther).Location()
+		kit.Omits(t, atHome+kit.NewBrowser(t).Get(atHome).Location(), "id_token_hint") // for an app that holds its own host's cookie
+		next := b.Get(atHome).Want(http.StatusSeeOther)
 		kit.Contains(t, next.Location(), p.Issuer, "id_token_hint=eyJ")
 		kit.AwaitClose(t, socket)
 		_, err := io.ReadAll(stream.Body)

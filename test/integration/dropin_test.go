@@ -69,6 +69,7 @@ func TestDropInHonoursOldCookiesAndRestartsOnBadOnes(t *testing.T) {
 	}
 	b, good := s.browser(), old("s", time.Hour)
 	kit.Equal(t, "user", admittedAs(b.Get(s.home, good)), "admin@example.test")
+	kit.Equal(t, "user below url-path", admittedAs(b.Get(s.home+"/_oauth/apps", good)), "admin@example.test")
 	for _, bad := range []string{old("other", time.Hour), old("s", -time.Minute), "Cookie: _forward_auth=junk"} {
 		b.Get(s.home, bad).Want(http.StatusTemporaryRedirect)
 	}

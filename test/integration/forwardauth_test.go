@@ -133,3 +133,19 @@ func TestOurOwnPagesNeverAllowACheck(t *testing.T) {
 	}
 	s.browser().Get(s.checks+"/_oauth/userinfo", "Host: "+strings.TrimPrefix(s.home, "http://"), cookies).Want(http.StatusOK, `"user":"admin"`)
 }
+
+func TestAFrontProxysQuirksAdmitNoOne(t *testing.T) {
+	t.Parallel()
+	s := start(t, kit.Service("site", "prefix: /", "auth: none", "prefix.admin: /admin", "auth.admin: required"))
+	b := s.browser()
+	// What nginx builds from "Host: apps.example.test?".
+	dialects["nginx"](b, s.checks, "GET", s.home+"?/admin").Want(http.StatusForbidden)
+	dialects["traefik"](b, s.checks, "POST", s.home+"/", "X-Gateway-Explain: true").Want(http.StatusServiceUnavailable, "did not reach the app")
+}
+
+func TestAFrontProxyMayBeBehindWhatEndsTLS(t *testing.T) {
+	t.Parallel()
+	s := start(t, kit.Service("site", "prefix: /"), "--url", "https://apps.example.test")
+	reply := dialects["nginx"](s.browser(), s.checks, "GET", "http://apps.example.test/x")
+	kit.Equal(t, "where to sign in", reply.Location(), "https://apps.example.test/_oauth/start?rd=https%3A%2F%2Fapps.example.test%2Fx")
+}

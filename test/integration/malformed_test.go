@@ -126,3 +126,9 @@ func TestHTTP2StreamsAreLimited(t *testing.T) {
 	limit, _ := kit.Must(http2.NewFramer(conn, conn).ReadFrame()).(*http2.SettingsFrame).Value(http2.SettingMaxConcurrentStreams)
 	kit.Equal(t, "streams", limit, 250)
 }
+
+func TestAnUnfinishedUploadIsNeverAnsweredAsASuccess(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "site", "prefix: /", "auth: none"))
+	kit.Omits(t, kit.Converse(t, s.address, "PUT / HTTP/1.1\r\nHost: apps.example.test\r\nContent-Length: 100\r\n\r\nabc"), "HTTP/1.1 200")
+}

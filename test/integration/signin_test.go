@@ -133,10 +133,14 @@ func TestReturnTargetsStayOnThisSite(t *testing.T) {
 	home := "Host: apps.example.test"
 	at := "http://" + s.address
 	for _, rd := range []string{"//other.test", `/\other.test`, "/%09/other.test", "/\t/other.test", "https://notexample.test", "http://app.example.test",
-		"https://app.example.test@other.test", "https://app.example.test:8443/", "javascript:alert(1)"} {
+		"https://app.example.test@other.test", "https://app.example.test:8443/", "javascript:alert(1)", "/_oauth/logout", "/x/%2e%2e/_oauth/logout"} {
 		s.browser().Get(at+"/_oauth/start?rd="+url.QueryEscape(rd), home).Want(http.StatusBadRequest)
 		kit.Equal(t, "after sign-out with "+rd, s.browser().Get(at+"/_oauth/logout?rd="+url.QueryEscape(rd), home).Location(), "https://apps.example.test/_oauth/signed-out")
 	}
+	for _, rd := range []string{"/files/CORP%5Cbob", "https://apps.example.test//x", "/ui/#/q/100%"} {
+		s.browser().Get(at+"/_oauth/start?rd="+url.QueryEscape(rd), home).Want(http.StatusSeeOther)
+	}
+	s.browser().Get(at+"/_oauth/fragment?rd=/", home).Want(http.StatusSeeOther) // no script without --keep-fragments
 	good := url.QueryEscape("https://app.example.test/x")
 	kit.Contains(t, s.browser().Get(at+"/_oauth/start?rd="+good, home).Location(), "https://app.example.test/_oauth/start")
 	back := strings.Replace(s.browser().Get(at+"/_oauth/logout?rd="+good, home).Location(), "https://apps.example.test", at, 1)
@@ -197,6 +201,17 @@ func TestFruitlessSignInsStopWithTheCause(t *testing.T) {
 		b.Client.Jar.SetCookies(kit.Must(url.Parse(s.home)), []*http.Cookie{{Name: "_gateway", Path: "/", MaxAge: -1}})
 	}
 	b.Visit(s.home+"/").Want(http.StatusBadRequest, "cookie did not come back")
+
+	// A front proxy that leaves cookies out of its checks. Tabs for different URLs are no loop.
+	round := func(path string) kit.Reply {
+		begun := s.browser().Get(s.checks, forwarded("GET", s.home+path)...)
+		b.Client.Jar.SetCookies(kit.Must(url.Parse(s.home)), (&http.Response{Header: begun.Header}).Cookies())
+		return b.Get(b.Submit(b.Follow(begun), "login", "admin").Location())
+	}
+	for _, path := range []string{"/1", "/2", "/3", "/4", "/5", "/", "/", "/", "/"} {
+		round(path).Want(http.StatusSeeOther)
+	}
+	round("/").Want(http.StatusBadRequest, "cookie did not come back")
 }
 
 func TestProviderMayBeDownAtStartAndDuringReload(t *testing.T) {

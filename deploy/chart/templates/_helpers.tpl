@@ -57,8 +57,13 @@ labels: {{- include "gateway.selector" . | nindent 2 }}
 {{- if and $v.tls.secretName $v.tls.external }}{{ fail "tls.secretName and tls.external are both set; remove one" }}{{ end -}}
 {{- if and $v.tls.secretName (hasPrefix "http:" $v.url) }}{{ fail "tls.secretName is set; start url with https://" }}{{ end -}}
 {{- if and $v.proxyProtocol (not $v.trustedProxies) }}{{ fail "proxyProtocol needs trustedProxies; list the load balancer's addresses" }}{{ end -}}
+{{- if regexMatch ":[^/]*$" $v.image.repository }}{{ fail (printf "image.repository is %s; put the tag in image.tag" $v.image.repository) }}{{ end -}}
+{{- $taken := list 4181 8080 8443 9090 -}}
 {{- range $v.listeners -}}
-{{- if lt (int (.containerPort | default .port)) 1024 }}{{ fail (printf "listener %s is on a privileged port; give it a containerPort of 1024 or more" .name) }}{{ end -}}
+{{- $port := int (.containerPort | default .port) -}}
+{{- if has $port $taken }}{{ fail (printf "listener %s is on port %d, which the pod already uses; give it another containerPort" .name $port) }}{{ end -}}
+{{- $taken = append $taken $port -}}
+{{- if lt $port 1024 }}{{ fail (printf "listener %s is on a privileged port; give it a containerPort of 1024 or more" .name) }}{{ end -}}
 {{- end -}}
 {{- end }}
 

@@ -1,0 +1,66 @@
+package integration
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/gateway/gateway/test/kit"
+)
+
+func TestRequestsThatAnHTTP2BackendDidNotTakeAreSentAgain(t *testing.T) {
+	t.Parallel()
+	var served atomic.Int64
+	s := start(t, appAt("app", backend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if served.Add(1)%50 == 0 {
+			w.Header().Set("Connection", "close") // GOAWAY
+		}
+		kit.Must(w.Write(kit.Must(io.ReadAll(r.Body))))
+	})), "prefix: /", "auth: none", "backend-protocol: h2c"))
+	b := s.browser()
+	var clients sync.WaitGroup
+	for range 16 {
+		clients.Go(func() {
+			for range 50 {
+				b.Do(http.MethodPost, s.home, strings.NewReader("the body")).Want(http.StatusOK, "the body")
+			}
+		})
+	}
+	clients.Wait()
+	kit.Equal(t, "requests that the backend acted on", served.Load(), 16*50)
+}
+
+// awaitFrame sends one request from a client that never reads a body, and waits for a frame.
+func awaitFrame(t *testing.T, address, path, contentType string, kind http2.FrameType) {
+	conn := kit.Dial(t, address)
+	kit.Must(io.WriteString(conn, http2.ClientPreface))
+	var block bytes.Buffer
+	framer, encoder := http2.NewFramer(conn, conn), hpack.NewEncoder(&block)
+	for _, field := range [][2]string{{":method", "POST"}, {":scheme", "http"}, {":authority", "apps.example.test"}, {":path", path}, {"content-type", contentType}} {
+		kit.Check(encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+	}
+	kit.Check(framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
+	kit.Check(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+	for {
+		if frame, err := framer.ReadFrame(); err != nil {
+			t.Fatalf("no %v frame: %v", kind, err)
+		} else if frame.Header().Type == kind {
+			return
+		}
+	}
+}
+
+func TestIdleHTTP2StreamsEnd(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "app", "prefix: /", "auth: none", "backend-protocol: h2c", "idle-timeout: 200ms")+app(t, "plain", "prefix: /plain", "auth: none", "idle-timeout: 200ms"))
+	awaitFrame(t, s.address, "/plain", "text/plain", http2.FrameRSTStream)
+	awaitFrame(t, s.address, "/hang", "application/grpc", http2.FrameHeaders)
+	kit.Eventually(t, func() error { return kit.Lacks(s.metrics(), `code="504",route="default/app"`) })
+}
