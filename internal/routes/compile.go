@@ -90,6 +90,7 @@ func (c *compiler) addSource(specs []*Spec) {
 	first := len(c.table.Routes)
 	for _, spec := range specs {
 		route := &Route{Spec: spec}
+		route.Won = route.firstWon[:0]
 		c.limitPublic(route)
 		if len(spec.Hosts) == 0 {
 			whole = route
@@ -183,7 +184,11 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 		s.paths = make(map[claim]*Route, cap(c.table.Routes))
 	}
 	holder := s.paths[path]
-	parent, parentPath := s.findPrefix(path.path)
+	var parent *Route // "/" is no one's own, so a prefix of one segment has none
+	var parentPath claim
+	if path.exact || strings.LastIndexByte(path.path, '/') > 0 {
+		parent, parentPath = s.findPrefix(path.path)
+	}
 	switch {
 	case holder == route:
 	case holder != nil && holder.Source == route.Source:

@@ -167,6 +167,8 @@ type Route struct {
 	Index int // position in Table.Routes
 	// Won is where the route takes traffic: its claims, less those it lost.
 	Won []Claim
+
+	firstWon [1]Claim // most win one, which then needs no allocation of its own
 }
 
 // A Reason classifies a Problem. It is the reason of the Kubernetes Event.

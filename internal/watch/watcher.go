@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -156,6 +157,7 @@ func (w *Watcher) Build() {
 	slices.SortStableFunc(problems, func(a, b routes.Problem) int { return a.Source.Compare(b.Source) })
 	state := &State{table, problems}
 	w.state.Store(state)
+	runtime.Gosched() // requests that waited through the compile come before the bookkeeping
 	w.measure(state)
 	w.report(state)
 }
