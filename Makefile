@@ -13,9 +13,10 @@ build:
 test:
 	go test $(RACE) -pgo=off ./...
 
+# The linter's cache holds paths, so checkouts cannot share one.
 lint:
 	scripts/install-tools lint
-	GOFLAGS="$$(go env GOFLAGS) -pgo=off" .tools/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache GOFLAGS="$$(go env GOFLAGS) -pgo=off" .tools/bin/golangci-lint run
 	go vet -pgo=off -tags e2e,bench ./...
 
 e2e:
