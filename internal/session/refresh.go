@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -64,12 +65,15 @@ func (s *Shared) startRefresh(e *entry) bool {
 	claim.Since, claim.Claimed, claim.Retry = cmp.Or(claim.Since, now), now, now.Add(claimLength)
 	s.cache.amend(id, func(v *view) { v.progress = claim })
 	s.refreshes.Go(func() {
-		if result := s.refresh(e.record, claim); result != "" {
+		release := sync.OnceFunc(func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.refreshing, id)
+		})
+		defer release()
+		if result := s.refresh(e.record, claim, release); result != "" {
 			s.Metrics.Refresh(result)
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.refreshing, id)
 	})
 	return true
 }
@@ -81,7 +85,7 @@ func (p progress) failed() progress {
 }
 
 // refresh returns the result to count, or "" if the turn was another replica's.
-func (s *Shared) refresh(record *Record, claim progress) string {
+func (s *Shared) refresh(record *Record, claim progress, release func()) string {
 	ctx, cancel := context.WithTimeout(context.Background(), redeemTimeout)
 	defer cancel()
 	state, err := s.open(record)
@@ -91,6 +95,7 @@ func (s *Shared) refresh(record *Record, claim progress) string {
 		claimed, err = s.write(ctx, state, record)
 	}
 	if errors.Is(err, ErrConflict) || errors.Is(err, ErrEnded) {
+		release() // the requests that this read wakes may have to start another
 		if _, err = s.fetch(ctx, record.ID); err == nil || errors.Is(err, ErrEnded) {
 			return ""
 		}
