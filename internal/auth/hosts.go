@@ -53,7 +53,7 @@ func (p HostPattern) matches(host string) bool {
 	if domain, found := strings.CutPrefix(p.pattern, "."); found {
 		return InDomain(host, domain)
 	}
-	return p.pattern == host || p.pattern == "*."+routes.Parent(host)
+	return p.pattern == host || p.pattern == routes.WildcardOf(host)
 }
 
 // InDomain reports whether host is the domain or lies below it.

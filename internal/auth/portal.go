@@ -22,7 +22,7 @@ func (g *Gate) WantsPortal(r *Request, d *Decision) bool {
 // ServePortal lists the apps that the person may open. Only the home host shows
 // it: a tenant's script on any other could read it.
 func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *Request) {
-	if g.DropIn == nil && r.Hostname != g.home.host {
+	if r.Hostname != g.home.host {
 		g.redirect(w, r, g.at(g.home, portalPath))
 		return
 	}

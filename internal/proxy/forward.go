@@ -92,7 +92,7 @@ func (x *exchange) roundTrip() (*upstream.Response, error) {
 	room := headerRooms.Get().(*headerRoom)
 	defer headerRooms.Put(room)
 	defer clear(room[:])
-	x.out.Fields = x.appendFields(room[:0], x.prefix)
+	x.out.Fields = x.appendFields(room[:0])
 	return x.target.pool.RoundTrip(x.ctx, &x.out)
 }
 

@@ -14,7 +14,7 @@ import (
 
 // appendFields adds the request's header as the app is to see it: the client's
 // lines that may pass, then ours, which nothing of the client's can remove.
-func (x *exchange) appendFields(fields []upstream.Field, prefix string) []upstream.Field {
+func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 	r := &x.request
 	add := func(name, value string) {
 		if value != "" {
@@ -52,7 +52,7 @@ func (x *exchange) appendFields(fields []upstream.Field, prefix string) []upstre
 	add("X-Forwarded-For", chain)
 	add("X-Forwarded-Host", r.Host)
 	add("X-Forwarded-Proto", r.Scheme)
-	add("X-Forwarded-Prefix", prefix)
+	add("X-Forwarded-Prefix", x.prefix)
 	add("X-Request-Id", r.ID)
 	return fields
 }

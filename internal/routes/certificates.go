@@ -6,8 +6,6 @@ import (
 	"maps"
 )
 
-func wildcardOf(host string) string { return "*." + Parent(host) }
-
 // addCertificates offers a source's certificates on the hosts that it has won
 // a place on, unless an older source has given one.
 func (c *compiler) addCertificates(parts []*Route) {
@@ -15,15 +13,15 @@ func (c *compiler) addCertificates(parts []*Route) {
 		for i := range route.Certificates {
 			certificate := &route.Certificates[i]
 			offer := func(host string) {
-				if c.table.certificates[host] == nil && c.limits.mayClaim(route.Source.Namespace, host) {
+				if c.table.certificates[host] == nil && c.table.limits.mayClaim(route.Source.Namespace, host) {
 					c.table.certificates[host] = certificate
 				}
 			}
 			for _, host := range certificate.Hosts {
 				for _, won := range route.Won {
-					if won.Host == host || won.Host == wildcardOf(host) || won.Host == AnyHost {
+					if won.Host == host || won.Host == WildcardOf(host) || won.Host == AnyHost {
 						offer(host)
-					} else if host == wildcardOf(won.Host) {
+					} else if host == WildcardOf(won.Host) {
 						offer(won.Host)
 					}
 				}
@@ -40,7 +38,7 @@ func (t *Table) Certificate(serverName string) *tls.Certificate {
 	if c := t.certificates[serverName]; c != nil {
 		return c.Pair
 	}
-	if c := t.certificates[wildcardOf(serverName)]; c != nil && t.limits.mayClaim(c.Secret.Namespace, serverName) {
+	if c := t.certificates[WildcardOf(serverName)]; c != nil && t.limits.mayClaim(c.Secret.Namespace, serverName) {
 		return c.Pair
 	}
 	return nil

@@ -30,7 +30,7 @@ type Limits struct {
 func Compile(specs []*Spec, limits Limits) (*Table, []Problem) {
 	specs = slices.Clone(specs)
 	slices.SortStableFunc(specs, Precedence)
-	c := compiler{limits: limits, table: &Table{
+	c := compiler{table: &Table{
 		Routes: make([]*Route, 0, len(specs)), limits: limits, listeners: map[string]*hosts{}, pinned: map[Object]pinned{}, certificates: map[string]*Certificate{},
 	}}
 	for len(specs) > 0 {
@@ -55,7 +55,6 @@ func Precedence(a, b *Spec) int {
 }
 
 type compiler struct {
-	limits   Limits
 	table    *Table
 	problems []Problem
 }
@@ -128,7 +127,7 @@ func (r *Route) claims() iter.Seq2[string, claim] {
 }
 
 func (c *compiler) limitPublic(route *Route) {
-	allowed := c.limits.PublicNamespaces
+	allowed := c.table.limits.PublicNamespaces
 	public := route.Policy.Open() || len(route.Policy.PublicPaths) > 0
 	if public && !route.Challenge && len(allowed) > 0 && !slices.Contains(allowed, route.Source.Namespace) {
 		c.breakRoute(route, fmt.Sprintf("namespace %q may not publish without sign-in; require sign-in, or add it to --public-namespaces",
@@ -139,7 +138,7 @@ func (c *compiler) limitPublic(route *Route) {
 func (l *Limits) mayClaim(namespace, host string) bool {
 	allowed, limited := l.HostNamespaces[host]
 	if !limited && len(l.HostNamespaces) > 0 {
-		allowed, limited = l.HostNamespaces[wildcardOf(host)]
+		allowed, limited = l.HostNamespaces[WildcardOf(host)]
 	}
 	return !limited || slices.Contains(allowed, namespace)
 }
@@ -170,7 +169,7 @@ func (r *Route) Where(host, path string) string {
 func (c *compiler) claim(route *Route, host string, path claim) {
 	namespace, h := route.Source.Namespace, c.hostsOf(route)
 	lose := func(reason Reason, why string) { c.report(route, reason, route.Where(host, path.path)+" "+why) }
-	if !c.limits.mayClaim(namespace, host) {
+	if !c.table.limits.mayClaim(namespace, host) {
 		lose(ReasonForbidden, fmt.Sprintf("may not be claimed by namespace %q; choose another host, or add it to --host-namespaces", namespace))
 		return
 	}
@@ -180,7 +179,7 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 		return
 	}
 	s := h.site(host)
-	if s.paths == nil && host == c.limits.Home && route.Listener == "" && !route.Challenge {
+	if s.paths == nil && host == c.table.limits.Home && route.Listener == "" && !route.Challenge {
 		s.paths = make(map[claim]*Route, cap(c.table.Routes))
 	}
 	holder := s.paths[path]
@@ -211,12 +210,12 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 func (c *compiler) shieldLimitedHosts() {
 	for _, h := range append(slices.Collect(maps.Values(c.table.listeners)), &c.table.challenges) {
 		// Sorted, so that a wildcard is shielded before the names below it.
-		for _, host := range slices.Sorted(maps.Keys(c.limits.HostNamespaces)) {
+		for _, host := range slices.Sorted(maps.Keys(c.table.limits.HostNamespaces)) {
 			if h.tcp && h.any != nil {
 				break // it reads no name
 			}
 			for _, route := range h.find(host).paths {
-				if !c.limits.mayClaim(route.Source.Namespace, host) {
+				if !c.table.limits.mayClaim(route.Source.Namespace, host) {
 					h.site(host)
 				}
 			}
@@ -225,14 +224,14 @@ func (c *compiler) shieldLimitedHosts() {
 }
 
 func (c *compiler) checkIssuer() {
-	if c.limits.IssuerHost == "" {
+	if c.table.limits.IssuerHost == "" {
 		return
 	}
-	m := c.table.Match("", c.limits.IssuerHost, strings.TrimSuffix(c.limits.IssuerPath, "/")+"/.well-known/openid-configuration")
+	m := c.table.Match("", c.table.limits.IssuerHost, strings.TrimSuffix(c.table.limits.IssuerPath, "/")+"/.well-known/openid-configuration")
 	// A route for any host says nothing of whether the provider's name leads here.
-	if m.Route != nil && m.Route.Policy.Auth == AuthRequired && !m.Public && c.table.Serves(c.limits.IssuerHost) {
+	if m.Route != nil && m.Route.Policy.Auth == AuthRequired && !m.Public && c.table.Serves(c.table.limits.IssuerHost) {
 		c.report(m.Route, ReasonLockout, fmt.Sprintf("it puts the identity provider, %s%s, behind sign-in, so no one can sign in; set gateway/auth: none",
-			c.limits.IssuerHost, c.limits.IssuerPath))
+			c.table.limits.IssuerHost, c.table.limits.IssuerPath))
 	}
 }
 

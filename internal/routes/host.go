@@ -62,6 +62,9 @@ func Parent(host string) string {
 	return parent
 }
 
+// WildcardOf returns the wildcard that covers the host.
+func WildcardOf(host string) string { return "*." + Parent(host) }
+
 // ParseOrigin reads an origin and returns it as a browser would send it.
 func ParseOrigin(text string) (string, error) {
 	u, err := url.Parse(strings.TrimSuffix(text, "/"))

@@ -188,7 +188,7 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 	spec, r := new(t.base), &reader{annotations: t.reader.annotations}
 	spec.Name, spec.Hosts = name, []string{host}
 	spec.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
-		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, "*."+routes.Parent(host))
+		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, routes.WildcardOf(host))
 	})
 	var err error
 	if spec.Backend, err = t.backend(to, port); err != nil {

@@ -4,7 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// packed is an object in its protobuf form. That is a sixth of its size as a
+// packed is an object in its protobuf form. That is much smaller than the
 // struct, and holds no pointer for the collector to follow on every cycle.
 type packed string
 

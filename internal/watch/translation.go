@@ -22,6 +22,8 @@ type translation struct {
 	replaced bool
 }
 
+func (t *translation) contributes() bool { return len(t.Specs)+len(t.Problems) > 0 }
+
 // translate brings the results up to date, and reports whether any differs.
 func (v *inventory) translate() (differs bool) {
 	if len(v.changed) == 0 {
@@ -34,13 +36,13 @@ func (v *inventory) translate() (differs bool) {
 		next := v.translateOne(k, old.Result)
 		if next == nil {
 			delete(v.results, k)
-			differs = differs || len(old.Specs)+len(old.Problems) > 0
+			differs = differs || old.contributes()
 			continue
 		}
 		if reflect.DeepEqual(next.Result, old.Result) {
 			next.Result = old.Result // the table shares these specs
 		} else {
-			differs = differs || len(old.Specs)+len(old.Problems)+len(next.Specs)+len(next.Problems) > 0
+			differs = differs || old.contributes() || next.contributes()
 		}
 		at, _ := slices.BinarySearchFunc(v.ordered, next.Source, func(t *translation, source routes.Source) int { return t.Source.Compare(source) })
 		v.results[k], v.ordered = next, slices.Insert(v.ordered, at, next)

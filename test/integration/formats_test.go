@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gateway/gateway/internal/devidp"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -21,8 +22,8 @@ func TestCookiesOfFormat1StillOpen(t *testing.T) {
 	kit.Equal(t, "identity", seen.User()+" "+seen.Header.Get("X-Forwarded-Email")+" "+seen.Header.Get("X-Forwarded-Groups"), "admin admin@example.test ops,staff")
 	b.Get(s.home+"/_oauth/userinfo", sample("deflated")).Want(http.StatusOK, `"user":"many"`, `"group-0","group-1"`, `"group-99"]`)
 
-	b.Do(http.MethodPost, s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+s.idp.Sign(map[string]any{"sub": "admin", "jti": "1",
-		"events": map[string]struct{}{"http://schemas.openid.net/event/backchannel-logout": {}}})), "Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
+	b.Do(http.MethodPost, s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+s.idp.Sign(devidp.Claims{"sub": "admin", "jti": "1", "events": logoutEvent})),
+		"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
 	b.Get(s.home, sample("session")).Want(http.StatusSeeOther)
 
 	name, _, _ := strings.Cut(sample("login"), "=")
