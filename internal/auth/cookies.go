@@ -32,6 +32,11 @@ func (g *Gate) scopeOf(host string) scope {
 	return scope{host, false}
 }
 
+// sharesHomeCookies reports whether the request has the cookies of the host where the provider calls back.
+func (g *Gate) sharesHomeCookies(r *Request) bool {
+	return g.scopeOf(g.homeOf(r).host) == g.scopeOf(r.Hostname)
+}
+
 // purpose is what a value of some kind is sealed for in this scope.
 func (s scope) purpose(kind string) string { return kind + " " + s.name }
 
@@ -49,7 +54,7 @@ func (g *Gate) sessionCookie(s scope) string {
 	return plainCookie
 }
 
-// loginCookie is the stem of the names of sign-ins that are under way.
+// loginCookie is the stem of the names of the cookies that sign-in and sign-out use.
 func (g *Gate) loginCookie(s scope) string {
 	if g.DropIn != nil {
 		return g.DropIn.LoginCookie + "_"
@@ -59,12 +64,15 @@ func (g *Gate) loginCookie(s scope) string {
 
 func (g *Gate) roundsCookie(s scope) string { return g.sessionCookie(s) + "-rounds" }
 
-// setCookie sets a cookie, or removes it if lifetime is not positive. Strict
-// would withhold it on the way back from the provider, so all are Lax.
+// setCookie sets a cookie, or removes it if lifetime is not positive. None is
+// Strict, which would withhold it on the way back from the provider.
 func (g *Gate) setCookie(w http.ResponseWriter, s scope, name, value string, lifetime time.Duration) {
 	cookie := &http.Cookie{ //nolint:gosec // Secure follows the site's scheme
 		Name: name, Value: value, Path: "/", MaxAge: -1,
 		HttpOnly: true, Secure: g.secureCookies(), SameSite: http.SameSiteLaxMode,
+	}
+	if g.CrossSiteCookies {
+		cookie.SameSite = http.SameSiteNoneMode
 	}
 	if lifetime > 0 {
 		cookie.MaxAge = int((lifetime + time.Second - 1) / time.Second)

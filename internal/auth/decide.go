@@ -129,13 +129,17 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 		if !policy.AdmitsAddress(r.Client) {
 			return because(WrongAddress)
 		}
-		if !m.Public {
-			if d := identify(); d.Session != nil && g.judge(r, m, policy, &d) == Admitted {
-				d.Reason, d.Route = Admitted, m.Route
-				return d
-			}
+		if m.Public {
+			return because(Public)
 		}
-		return because(Public)
+		d := identify()
+		if d.Session == nil || g.judge(r, m, policy, &d) != Admitted {
+			return Decision{Reason: Public, Route: m.Route, cause: d.cause}
+		}
+		d.Reason, d.Route = Admitted, m.Route
+		return d
+	case m.Route != nil && m.Route.FaultIsPublic && !m.Ambiguous:
+		return because(BrokenRoute)
 	case !g.Hides(r, m):
 		// There is nothing to hide here, and maybe no way to sign in.
 		if m.Ambiguous {
@@ -173,7 +177,7 @@ func (g *Gate) judge(r *Request, m routes.Match, policy *routes.Policy, d *Decis
 		return missing(m)
 	case policy == nil:
 		return BrokenRoute
-	case !d.Bearer && r.actsWithCookie() && r.isCrossOrigin() && !slices.Contains(policy.Origins, r.header("Origin")):
+	case !d.Bearer && g.refusesOrigin(r, policy):
 		return CrossOrigin
 	case !policy.AdmitsAddress(r.Client):
 		return WrongAddress
@@ -205,7 +209,7 @@ func (g *Gate) identify(ctx context.Context, r *Request) Decision {
 	}
 	scheme, token, _ := strings.Cut(r.header("Authorization"), " ")
 	switch {
-	case !errors.Is(err, session.ErrEnded) && !errors.Is(err, errNoCookie):
+	case !isSignedOut(err):
 		return Decision{Reason: Unavailable, cause: err}
 	case g.Bearers == nil || !strings.EqualFold(scheme, "Bearer"):
 		return Decision{Reason: SignedOut, cause: err}

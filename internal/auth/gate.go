@@ -28,6 +28,8 @@ type Config struct {
 	Allow         routes.Allow  // who may sign in at all
 	Lifetime      time.Duration
 	KeepFragments bool
+	// CrossSiteCookies sets SameSite=None, and has each route's origins take its place.
+	CrossSiteCookies bool
 
 	// Providers are keyed by Policy.Provider. With none, no one can sign in.
 	Providers map[string]provider.Provider

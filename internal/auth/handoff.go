@@ -1,73 +1,96 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
 
-// A host other than home gets its cookie in three steps. It begins a login and
-// sends the browser home with a handoffRequest. Home, once signed in, sends it
-// back with a handoff. The host takes that only along with the login's cookie,
-// so it is of no use in another browser or on another host.
+// A host other than home gets its cookie in three steps. It sends the browser
+// home with a handoffRequest. Home, once signed in, sends it back with a handoff.
+// The host takes that only from the browser with the key, so it is of no use in
+// another browser or on another host.
 
 const handoffLifetime = time.Minute
 
 type handoffRequest struct {
+	destination
 	Host    string `json:"host"`
-	Login   string `json:"login"`
+	Key     string `json:"login"` // in format 1, the end of a login cookie's name
 	Expires int64  `json:"expires"`
 }
 
 type handoff struct {
-	Login   string          `json:"login"`
+	destination
+	Key     string          `json:"login"`
 	Expires int64           `json:"expires"`
 	Ticket  *session.Ticket `json:"ticket"`
 }
 
-var errStaleHandoff = errors.New("the hand-off between hosts has expired, or the replicas have different cookie secrets")
-
-func (g *Gate) handoffRequestURL(r *Request, l *login) (string, error) {
-	sealed, err := seal.Seal(g.Keys.Load(), "handoff request", &handoffRequest{r.Hostname, l.id, l.Expires})
-	return g.at(g.home, startPath) + "?handoff=" + url.QueryEscape(sealed), err
+// requestHandoff is the first step.
+func (g *Gate) requestHandoff(w http.ResponseWriter, r *Request, l *login) {
+	sealed := sealText(g, "handoff request", &handoffRequest{l.destination, r.Hostname, l.Key, l.Expires})
+	if len(sealed) > maxCookieBytes {
+		g.failTooLong(w, r, fmt.Errorf("the return URL takes %d bytes once sealed", len(sealed)))
+		return
+	}
+	g.redirect(w, r, g.at(g.home, startPath)+"?handoff="+url.QueryEscape(sealed))
 }
 
-// offerHandoff is the step at home.
-func (g *Gate) offerHandoff(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
+// answerHandoff is the step at home.
+func (g *Gate) answerHandoff(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
 	request, err := seal.Open[handoffRequest](g.Keys.Load(), "handoff request", sealed)
-	if err != nil || time.Now().Unix() > request.Expires || r.Hostname != g.home.host || !g.knows(r, request.Host) {
-		g.failStale(w, r, errStaleHandoff)
+	if err != nil || r.Hostname != g.home.host || !g.knows(r, request.Host) {
+		g.failHandoff(w, r)
 		return
 	}
-	ticket := g.requireTicket(ctx, w, r, r.url())
-	if ticket == nil {
-		return
+	l := login{Host: request.Host, HostKey: request.Key}
+	l.Return = cmp.Or(request.Return, g.configured(request.Host).String()+"/")
+	if ticket := g.requireTicket(ctx, w, r, l); ticket != nil {
+		l.Begun, l.Restarted = request.Begun, request.Restarted
+		g.offerHandoff(w, r, &l, ticket)
 	}
-	offer := &handoff{request.Login, time.Now().Add(handoffLifetime).Unix(), ticket}
-	if sealed, err = seal.Seal(g.Keys.Load(), "handoff "+request.Host, offer); err != nil {
-		g.failStale(w, r, err)
-		return
-	}
-	g.redirect(w, r, g.at(g.configured(request.Host), handoffPath)+"?ticket="+url.QueryEscape(sealed))
+}
+
+func (g *Gate) offerHandoff(w http.ResponseWriter, r *Request, l *login, ticket *session.Ticket) {
+	offer := &handoff{l.destination, l.HostKey, time.Now().Add(handoffLifetime).Unix(), ticket}
+	sealed := sealText(g, "handoff "+l.Host, offer)
+	g.redirect(w, r, g.at(g.configured(l.Host), handoffPath)+"?ticket="+url.QueryEscape(sealed))
 }
 
 // acceptHandoff is the last step.
-func (g *Gate) acceptHandoff(w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
 	offer, err := seal.Open[handoff](g.Keys.Load(), "handoff "+r.Hostname, query.Get("ticket"))
-	if err != nil || time.Now().Unix() > offer.Expires {
-		g.failStale(w, r, errStaleHandoff)
+	if err != nil {
+		g.failHandoff(w, r)
 		return
 	}
 	s := g.scopeOf(r.Hostname)
-	l, err := g.takeLogin(w, r, s, offer.Login)
-	if err != nil {
-		g.failStale(w, r, err)
-		return
+	l := g.loginInCookie(r, s, offer.Key)
+	if l != nil {
+		err = checkExpiry(offer.Expires)
+	} else {
+		l = &login{destination: offer.destination}
+		l.Return = cmp.Or(l.Return, r.origin().String()+"/")
+		err = g.checkBinding(r, s, offer.Key, offer.Expires)
 	}
-	g.giveTicket(w, r, s, offer.Ticket, l)
+	if err != nil {
+		g.recoverLogin(ctx, w, r, l, g.staleLogin(err))
+	} else if g.giveTicket(w, r, s, offer.Ticket) {
+		g.finishLogin(w, r, s, l, offer.Ticket)
+	}
+}
+
+func (g *Gate) failHandoff(w http.ResponseWriter, r *Request) {
+	f := g.staleLogin(errors.New("the hand-off is for another host, or the replicas have different cookie secrets"))
+	f.page.Actions = []pages.Action{{Label: "Start over", URL: r.origin().String() + "/"}}
+	g.fail(w, r, f.result, f.err, f.page)
 }

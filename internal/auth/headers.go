@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"log/slog"
 	"slices"
 )
@@ -99,4 +100,25 @@ func IsIdentityAlias(name string) bool {
 		return true
 	}
 	return false
+}
+
+// NamesSomeone reports whether a folded name is that of a header in which other
+// sign-in proxies say who is there. An app that was set up for one would believe it.
+func NamesSomeone(folded []byte) bool {
+	switch string(bytes.TrimPrefix(folded, []byte("x"))) {
+	case "remoteuser", "remoteusername", "remoteuid", "remotename", "remoteemail", "remotegroup", "remotegroups",
+		"authenticateduser", "proxyuser", "proxyroles", "gapauth", "kubeflowuserid", "kubeflowgroups":
+		return true
+	}
+	for _, prefix := range identityPrefixes {
+		if len(folded) >= len(prefix) && string(folded[:len(prefix)]) == prefix {
+			return true
+		}
+	}
+	return false
+}
+
+var identityPrefixes = [...]string{
+	"xwebauth", "xremoteextra", "xauthentik", "xpomeriumclaim", "xvouch", "oidcclaim", "tailscaleuser",
+	"xgoogauthenticateduser", "xmsclientprincipal", "xamznoidcidentity", "cfaccessauthenticateduser",
 }

@@ -1,101 +1,178 @@
 package auth
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gateway/gateway/internal/pages"
-	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
 
-const maxLogoutBodyBytes = 64 << 10
+// A sign-out ends the sessions of the host where it is asked for. It then goes
+// home, to end those there and clear that cookie, and last to the provider.
 
-// logout ends the session on every host, then at the provider.
-func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
-	if query.Has("handoff") && g.DropIn == nil {
-		g.continueLogout(ctx, w, r, query.Get("handoff"))
-		return
-	}
-	if !r.isDeliberate() {
-		page := pages.Page{Status: http.StatusOK, Title: "Sign out?", Text: "This signs you out of every app on this site.",
-			Actions: []pages.Action{{Label: "Sign out", URL: r.url(), Post: true}}}
-		if !r.isRead() {
-			page.Status = http.StatusForbidden
-		}
-		r.Reply(w, page)
-		return
-	}
-	var ended farewell
-	for ticket := range g.ticketsOf(r) {
-		token, err := g.Store.End(ctx, ticket)
-		if err != nil {
-			g.log(r, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
-			r.Reply(w, pages.Page{Status: http.StatusServiceUnavailable, Title: "You could not be signed out",
-				Text: "The session store cannot be reached, so your session may still work.", Advice: "Try again in a moment. " + askOperator,
-				Actions: []pages.Action{{Label: "Try again", URL: r.url(), Post: true}}})
-			return
-		}
-		if ended.IDToken == "" {
-			ended.Session, ended.IDToken = ticket.ID, token
-		}
-	}
-	g.clearSession(w, r)
-	if g.DropIn != nil {
-		g.afterDropInLogout(w, r)
-		return
-	}
+// The purposes for which a logoutState is sealed.
+const (
+	logoutToHome = "farewell"
+	logoutToHost = "logout check "
+)
 
-	// A bad rd is dropped; it must not keep anyone signed in.
-	if rd := query.Get("rd"); rd != "" {
-		if to, _, err := g.returnURL(r, rd); err == nil {
-			ended.State, _ = seal.Seal(g.Keys.Load(), "signed out", &to) // a string always encodes
-		}
-	}
-	if ended.IDToken == "" || g.scopeOf(r.Hostname) == g.scopeOf(g.home.host) {
-		g.logoutAtProvider(ctx, w, r, &ended)
-		return
-	}
-	sealed, _ := seal.Seal(g.Keys.Load(), "farewell", &ended) // strings always encode
-	g.redirect(w, r, g.at(g.home, logoutPath)+"?handoff="+url.QueryEscape(sealed))
-}
-
-// A farewell is what is left of a session for signing out at the provider. Its ID
-// token is shown only to a browser with that session's cookie for the home host,
-// since an app behind forward-auth has its own host's.
-type farewell struct {
+// A logoutState is a sign-out on its way between hosts.
+type logoutState struct {
+	// Session has ended. Home acts only for a browser that it knows by that
+	// session, since anyone can make a logoutState of their own and link to it.
 	Session string `json:"session"`
 	IDToken string `json:"token"`
-	State   string `json:"state,omitempty"`
+	Return  string `json:"return,omitempty"`
+	// ChooseAccount asks for a sign-in as someone else to follow.
+	ChooseAccount bool `json:"choose,omitempty"`
+
+	// Host and Key let home ask whether a browser that it knows by another
+	// session is the one that signed out. It may ask until Expires.
+	Host    string `json:"host,omitempty"`
+	Key     string `json:"key,omitempty"`
+	Expires int64  `json:"expires,omitempty"`
+}
+
+// logout ends the browser's sign-in on every host, then at the provider.
+func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+	switch {
+	case query.Has("handoff") && g.DropIn == nil:
+		g.continueLogout(ctx, w, r, query.Get("handoff"))
+		return
+	case query.Has("check") && g.DropIn == nil:
+		g.vouchForLogout(w, r, query.Get("check"))
+		return
+	case !r.isDeliberate():
+		confirmLogout(w, r)
+		return
+	}
+	state := &logoutState{ChooseAccount: query.Has("switch")}
+	// A bad rd is dropped; it must not keep anyone signed in.
+	if to, _, err := g.returnURL(r, query.Get("rd")); err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
+		state.Return = to
+	}
+	switch {
+	case !g.endSessions(ctx, w, r, state):
+	case g.DropIn != nil:
+		g.afterDropInLogout(w, r)
+	case g.sharesHomeCookies(r):
+		g.logoutAtProvider(ctx, w, r, state)
+	default:
+		state.Host, state.Expires = r.Hostname, time.Now().Add(handoffLifetime).Unix()
+		state.Key = g.keepKey(w, r, g.scopeOf(r.Hostname))
+		g.sendLogoutHome(w, r, state)
+	}
+}
+
+func confirmLogout(w http.ResponseWriter, r *Request) {
+	page := pages.Page{
+		Status:  http.StatusOK,
+		Title:   "Sign out?",
+		Text:    "This signs you out of every app on this site.",
+		Actions: []pages.Action{{Label: "Sign out", URL: r.url(), Post: true}},
+	}
+	if !r.isRead() {
+		page.Status = http.StatusForbidden
+	}
+	r.Reply(w, page)
+}
+
+// endSessions ends all that the request's cookies stand for, and clears them.
+// If it cannot, it answers the request and reports false.
+func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *Request, state *logoutState) bool {
+	s, atHome := g.scopeOf(r.Hostname), g.sharesHomeCookies(r)
+	var browser string // whose sessions may outlive the cookie that named them
+	if atHome {
+		browser = g.browserID(r, s)
+	}
+	var failed error
+	for ticket := range g.ticketsOf(r) {
+		token, err := g.Store.End(ctx, ticket)
+		failed = cmp.Or(failed, err)
+		if state.IDToken == "" && len(token) <= maxLogoutHintBytes {
+			state.IDToken = token
+		}
+		state.Session = cmp.Or(state.Session, ticket.ID)
+		if session.BrowserOf(ticket.ID) == browser {
+			browser = ""
+		}
+	}
+	if err := cmp.Or(failed, g.Store.EndAll(ctx, session.Selector{Browser: browser})); err != nil {
+		g.log(r, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
+		r.Reply(w, pages.Page{
+			Status:  http.StatusServiceUnavailable,
+			Title:   "You could not be signed out",
+			Text:    "The session store cannot be reached, so your session may still work.",
+			Advice:  "Try again in a moment. " + askOperator,
+			Actions: []pages.Action{{Label: "Try again", URL: r.url(), Post: true}},
+		})
+		return false
+	}
+	g.clearSession(w, r)
+	if atHome {
+		g.replaceKeys(w, r, s)
+		state.IDToken = cmp.Or(state.IDToken, g.dropLogoutHint(w, r, s))
+	}
+	return true
+}
+
+func (g *Gate) sendLogoutHome(w http.ResponseWriter, r *Request, state *logoutState) {
+	g.redirect(w, r, g.at(g.home, logoutPath)+"?handoff="+url.QueryEscape(sealText(g, logoutToHome, state)))
 }
 
 // continueLogout is the step at home of a sign-out that began on another host.
 func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
-	ended, err := seal.Open[farewell](g.Keys.Load(), "farewell", sealed)
+	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHome, sealed)
 	if err != nil || r.Hostname != g.home.host {
 		g.redirect(w, r, g.at(g.home, signedOutPath))
 		return
 	}
-	if !slices.ContainsFunc(slices.Collect(g.ticketsOf(r)), func(ticket *session.Ticket) bool { return ticket.ID == ended.Session }) {
-		ended.IDToken = ""
+	if g.knowsBy(r, state.Session) {
+		if g.endSessions(ctx, w, r, state) {
+			g.logoutAtProvider(ctx, w, r, state)
+		}
+		return
 	}
-	g.logoutAtProvider(ctx, w, r, ended)
+	// An app behind forward-auth has its own host's cookie, and must not get the token with it.
+	state.IDToken = ""
+	tickets := slices.Collect(g.ticketsOf(r))
+	if len(tickets) == 0 || checkExpiry(state.Expires) != nil || !g.knows(r, state.Host) {
+		g.logoutAtProvider(ctx, w, r, state)
+		return
+	}
+	state.Session = tickets[0].ID
+	check := sealText(g, logoutToHost+state.Host, state)
+	g.redirect(w, r, g.at(g.configured(state.Host), logoutPath)+"?check="+url.QueryEscape(check))
 }
 
-func (g *Gate) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *Request, ended *farewell) {
-	next := g.at(g.home, signedOutPath)
-	if atProvider := g.Providers[""].LogoutURL(ctx, ended.IDToken, next, ended.State); atProvider != "" {
-		next = atProvider
-	} else if ended.State != "" {
-		next += "?state=" + url.QueryEscape(ended.State)
+// knowsBy reports whether the request comes from the browser that has or had a session.
+func (g *Gate) knowsBy(r *Request, id string) bool {
+	browser := session.BrowserOf(id)
+	for ticket := range g.ticketsOf(r) {
+		if ticket.ID == id || browser != "" && session.BrowserOf(ticket.ID) == browser {
+			return true
+		}
 	}
-	g.redirect(w, r, next)
+	return g.holdsKey(r, g.scopeOf(r.Hostname), browser)
+}
+
+// vouchForLogout tells home that this is the browser that asked to sign out.
+func (g *Gate) vouchForLogout(w http.ResponseWriter, r *Request, sealed string) {
+	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHost+r.Hostname, sealed)
+	if err != nil || g.checkBinding(r, g.scopeOf(r.Hostname), state.Key, state.Expires) != nil {
+		g.redirect(w, r, g.at(g.home, signedOutPath))
+		return
+	}
+	state.Expires = 0 // home asks only once
+	g.sendLogoutHome(w, r, state)
 }
 
 // isDeliberate reports whether the person, or a page of this origin, asked.
@@ -114,15 +191,7 @@ func (r *Request) isDeliberate() bool {
 	return true
 }
 
-func (g *Gate) clearSession(w http.ResponseWriter, r *Request) {
-	s := g.scopeOf(r.Hostname)
-	g.clearCookie(w, s, g.sessionCookie(s))
-	g.clearCookie(w, s, g.roundsCookie(s))
-}
-
 func (g *Gate) afterDropInLogout(w http.ResponseWriter, r *Request) {
-	// The old program gave its cookie a Domain even where it was for one host.
-	g.clearCookie(w, scope{g.scopeOf(r.Hostname).name, true}, g.DropIn.OldCookie)
 	to := g.DropIn.LogoutRedirect
 	switch {
 	case to == "":
@@ -132,52 +201,4 @@ func (g *Gate) afterDropInLogout(w http.ResponseWriter, r *Request) {
 	default:
 		g.redirect(w, r, to)
 	}
-}
-
-func (g *Gate) signedOut(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
-	s, err := g.sessionOf(ctx, r)
-	if errors.Is(err, session.ErrEnded) {
-		g.clearSession(w, r) // the sign-out began on another host
-	}
-	if s != nil {
-		r.Reply(w, pages.Page{Status: http.StatusOK, Title: "You are still signed in", Text: "You are signed in as " + s.User + ".",
-			Actions: []pages.Action{{Label: "Sign out", URL: g.at(r.origin(), logoutPath)}}})
-	} else if to, err := seal.Open[string](g.Keys.Load(), "signed out", query.Get("state")); err == nil {
-		g.redirect(w, r, *to)
-	} else {
-		r.Reply(w, signedOutPage(r, http.StatusOK))
-	}
-}
-
-func signedOutPage(r *Request, status int) pages.Page {
-	return pages.Page{Status: status, Title: "You are signed out", Text: "You can close this tab.",
-		Actions: []pages.Action{{Label: "Sign in again", URL: r.origin().String() + "/"}}}
-}
-
-// backChannelLogout ends the sessions that the provider names in a logout token.
-func (g *Gate) backChannelLogout(w http.ResponseWriter, r *Request, wire *http.Request) {
-	refuse := func(status int, err error) {
-		g.log(r, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
-		r.Reply(w, pages.Page{Status: status, Title: "The logout token was not accepted", Advice: "The gateway's log gives the cause."})
-	}
-	wire.Body = http.MaxBytesReader(w, wire.Body, maxLogoutBodyBytes)
-	if err := wire.ParseForm(); err != nil || g.Logouts == nil || !wire.PostForm.Has("logout_token") {
-		refuse(http.StatusBadRequest, errors.New("expected a POST with a logout_token; a forward-auth check has no body, so route this path to the gateway itself"))
-		return
-	}
-	selected, err := g.Logouts.VerifyLogout(wire.Context(), wire.PostForm.Get("logout_token"))
-	if err != nil && !errors.Is(err, provider.ErrUnavailable) {
-		refuse(http.StatusBadRequest, err)
-		return
-	}
-	if err == nil {
-		err = g.Store.EndAll(wire.Context(), selected)
-	}
-	if err != nil {
-		refuse(http.StatusServiceUnavailable, err)
-		return
-	}
-	g.log(r, slog.LevelInfo, "back-channel logout", slog.String("subject", selected.Subject))
-	pages.Private(w.Header(), r.ID)
-	w.WriteHeader(http.StatusOK)
 }

@@ -1,49 +1,77 @@
 package auth
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/session"
 )
 
-// A browser that is sent to sign in again after maxRounds sign-ins for one URL,
-// each within roundWindow of the last, is going round in circles.
+// A browser is going round in circles if it signs in again and again for one URL,
+// each time beginning after the last time finished, and within roundWindow of it.
+// Tabs that sign in together all began before the first of them finished.
 const (
 	maxRounds   = 3
 	roundWindow = 30 * time.Second
+	roundFormat = "%x.%d.%d"
 )
 
-// roundsTag tells a loop from tabs that sign in together.
-func roundsTag(l *login) string { return fmt.Sprintf("%x.", crc32.ChecksumIEEE([]byte(l.Return))) }
-
-func (g *Gate) rounds(r *Request, s scope, l *login) int {
-	value, _ := r.cookie(g.roundsCookie(s))
-	rounds, _ := strconv.Atoi(strings.TrimPrefix(value, roundsTag(l))) // anything else is none
-	return rounds
+// rounds is what the rounds cookie holds.
+type rounds struct {
+	url      uint32 // a checksum
+	count    int
+	finished int64 // Unix milliseconds
 }
 
-// finishLogin sends a browser that now has its cookie to where it was going.
-func (g *Gate) finishLogin(w http.ResponseWriter, r *Request, s scope, l *login) {
-	rounds := g.rounds(r, s, l) + 1
-	if rounds > maxRounds+1 { // a front proxy leaves the cookies out of its checks, so only we can count
-		g.stopLoop(w, r, s, l)
+// roundsOf returns the sign-ins in a row that the browser has finished for a URL.
+func (g *Gate) roundsOf(r *Request, s scope, returnURL string) rounds {
+	none := rounds{url: crc32.ChecksumIEEE([]byte(returnURL))}
+	var last rounds
+	value, _ := r.cookie(g.roundsCookie(s))
+	if _, err := fmt.Sscanf(value, roundFormat, &last.url, &last.count, &last.finished); err != nil || last.url != none.url {
+		return none
+	}
+	return last
+}
+
+// beginUnlessLooping is beginLogin for a request whose session was found wanting for the cause.
+func (g *Gate) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *Request, l login, cause error) {
+	s := g.scopeOf(r.Hostname)
+	if errors.Is(cause, errNoCookie) && g.roundsOf(r, s, l.Return).count >= maxRounds {
+		g.stopLoop(w, r, s, l.Return)
 		return
 	}
-	g.setCookie(w, s, g.roundsCookie(s), roundsTag(l)+strconv.Itoa(rounds), roundWindow)
-	g.redirect(w, r, l.Return)
+	g.beginLogin(ctx, w, r, l)
 }
 
-func (g *Gate) stopLoop(w http.ResponseWriter, r *Request, s scope, l *login) {
+// finishLogin sends a browser that has just got its cookie to where it was going.
+func (g *Gate) finishLogin(w http.ResponseWriter, r *Request, s scope, l *login, ticket *session.Ticket) {
+	g.clearLoginCookie(w, s, l)
+	last := g.roundsOf(r, s, l.Return)
+	if l.Begun >= last.finished {
+		last.count++
+	}
+	// A front proxy may leave the cookies out of its checks, and then only this step sees the count.
+	if last.count > maxRounds+1 {
+		g.stopLoop(w, r, s, l.Return)
+		return
+	}
+	g.setCookie(w, s, g.roundsCookie(s), fmt.Sprintf(roundFormat, last.url, last.count, time.Now().UnixMilli()), roundWindow)
+	g.goOn(w, r, l, ticket)
+}
+
+func (g *Gate) stopLoop(w http.ResponseWriter, r *Request, s scope, returnURL string) {
 	g.clearCookie(w, s, g.roundsCookie(s))
 	g.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
-		Status: http.StatusBadRequest, Title: "Sign-in keeps starting over",
+		Status:  http.StatusBadRequest,
+		Title:   "Sign-in keeps starting over",
 		Text:    "You signed in, but the session cookie did not come back from your browser.",
 		Advice:  "Check that the browser keeps cookies for this site, and that no proxy on the way removes them. " + askOperator,
-		Actions: []pages.Action{{Label: "Try again", URL: l.Return}}})
+		Actions: tryAgain(returnURL),
+	})
 }

@@ -2,10 +2,11 @@ package auth
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
@@ -17,20 +18,28 @@ const askOperator = "If it goes on, give the request ID below to whoever runs th
 // Refuse answers a request that was not allowed: it starts sign-in where that
 // can help, and otherwise says what is wrong.
 func (g *Gate) Refuse(ctx context.Context, w http.ResponseWriter, r *Request, d *Decision) {
-	if d.Reason == SignedOut && r.IsNavigation() {
-		login := login{Return: r.url()}
-		if d.Route != nil {
-			login.Provider = d.Route.Policy.Provider
-		}
-		g.signIn(ctx, w, r, login, errors.Is(d.cause, errNoCookie))
+	if !WantsSignIn(r, d) {
+		g.Explain(w, r, d)
 		return
 	}
-	g.Explain(w, r, d)
+	l := loginFor(r.url())
+	if d.Route != nil {
+		l.Provider = d.Route.Policy.Provider
+	}
+	g.ClearEnded(w, r, d)
+	g.signIn(ctx, w, r, l, d.cause)
+}
+
+// WantsSignIn reports whether a refused request can be sent to sign in and then
+// made again. A form's content would be lost on the way.
+func WantsSignIn(r *Request, d *Decision) bool {
+	return d.Reason == SignedOut && r.IsNavigation() && r.isRead()
 }
 
 // Explain is Refuse for where a redirect is of no use.
 func (g *Gate) Explain(w http.ResponseWriter, r *Request, d *Decision) {
 	g.logRefusal(r, d)
+	g.ClearEnded(w, r, d)
 	switch {
 	case d.Reason == BadToken:
 		w.Header().Set("WWW-Authenticate", `Bearer error="invalid_token"`)
@@ -44,6 +53,9 @@ func (g *Gate) Explain(w http.ResponseWriter, r *Request, d *Decision) {
 func (g *Gate) Refusal(r *Request, d *Decision) pages.Page {
 	switch d.Reason {
 	case SignedOut:
+		if r.IsNavigation() && !r.isRead() {
+			return g.formNotSent(r)
+		}
 		return pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",
 			Advice: "Open this site in a browser tab to sign in, then try again."}
 	case BadToken:
@@ -79,9 +91,9 @@ func (g *Gate) Refusal(r *Request, d *Decision) pages.Page {
 	case Unavailable:
 		return unavailable("Your sign-in cannot be checked at the moment.")
 	case NotAMember:
-		return g.forbidden(r, &d.Session.Identity, &g.Allow, "this site")
+		return g.forbidden(r, &d.Session.Identity, &g.Allow, "this site", r.url())
 	default:
-		return g.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app")
+		return g.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app", r.url())
 	}
 }
 
@@ -90,13 +102,46 @@ func unavailable(text string) pages.Page {
 		Advice: "Try again in a moment. " + askOperator}
 }
 
-func (g *Gate) forbidden(r *Request, id *session.Identity, rules *routes.Allow, what string) pages.Page {
+// formNotSent leaves the tab as it is, so that a reload can send the form again.
+func (g *Gate) formNotSent(r *Request) pages.Page {
+	formPage := r.header("Referer")
+	if !strings.HasPrefix(formPage, r.origin().String()+"/") {
+		formPage = r.origin().String() + "/"
+	}
+	return pages.Page{
+		Status: http.StatusUnauthorized,
+		Title:  "Your form was not sent",
+		Text:   "You are not signed in, so the app did not get it. Your session may have expired.",
+		Advice: "Sign in from a new tab, then reload this page to send the form again. " +
+			"Or press Back, where your browser may still have your text.",
+		Actions: []pages.Action{{Label: "Sign in from a new tab", URL: g.signInURL(r, formPage), NewTab: true}},
+	}
+}
+
+// signInURL returns a link that signs in and ends on a page of the request's host.
+func (g *Gate) signInURL(r *Request, page string) string {
+	if g.DropIn != nil {
+		return page
+	}
+	return g.at(r.origin(), startPath) + "?rd=" + url.QueryEscape(page)
+}
+
+// accountActions are the ways on for someone whose account may not open the wanted page.
+func (g *Gate) accountActions(r *Request, wanted string) []pages.Action {
+	signOut := pages.Action{Label: "Sign out", URL: g.at(r.origin(), logoutPath)}
+	if g.DropIn != nil {
+		return []pages.Action{signOut}
+	}
+	return []pages.Action{{Label: "Use another account", URL: signOut.URL + "?switch=1&rd=" + url.QueryEscape(wanted)}, signOut}
+}
+
+func (g *Gate) forbidden(r *Request, id *session.Identity, rules *routes.Allow, what, wanted string) pages.Page {
 	page := pages.Page{
 		Status:  g.statuses.forbidden,
 		Title:   "You do not have access",
 		Text:    fmt.Sprintf("You are signed in as %s, and that account may not use %s.", id.User, what),
-		Advice:  "Ask its owner for access, or sign out and use another account.",
-		Actions: []pages.Action{{Label: "Sign out", URL: g.at(r.origin(), logoutPath)}},
+		Advice:  "Ask its owner for access, or use another account.",
+		Actions: g.accountActions(r, wanted),
 	}
 	switch {
 	case !id.EmailVerified && rules.Admits(id.User, id.Email, nil):

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/session"
 )
 
 // The reserved paths, below the base path. The callback is the base path itself.
@@ -62,7 +60,7 @@ func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Reque
 	case fragmentPath:
 		g.keepFragment(w, r, query)
 	case handoffPath:
-		g.acceptHandoff(w, r, query)
+		g.acceptHandoff(ctx, w, r, query)
 	case logoutPath:
 		g.logout(ctx, w, r, query)
 	case signedOutPath:
@@ -81,7 +79,7 @@ func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Reque
 
 func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
 	if query.Has("handoff") {
-		g.offerHandoff(ctx, w, r, query.Get("handoff"))
+		g.answerHandoff(ctx, w, r, query.Get("handoff"))
 		return
 	}
 	to, at, err := g.returnURL(r, query.Get("rd"))
@@ -89,29 +87,15 @@ func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *Request, que
 	case err != nil:
 		g.fail(w, r, "bad_return_url", err, pages.Page{Status: http.StatusBadRequest, Title: "This sign-in link is not valid",
 			Text: "The address that it would return to was refused.", Detail: err.Error(), Advice: "Open the app's own address instead."})
-	case g.scopeOf(at.host) != g.scopeOf(r.Hostname):
-		// That host needs a cookie of its own, so the sign-in must begin there.
+	case g.scopeOf(at.host) == g.scopeOf(r.Hostname):
+		if g.requireTicket(ctx, w, r, loginFor(to)) != nil {
+			g.redirect(w, r, to)
+		}
+	// That host needs a cookie of its own, so the sign-in goes on there. Home gets its
+	// cookie on the way; any other host must get its own first.
+	case g.sharesHomeCookies(r) || g.requireTicket(ctx, w, r, loginFor(r.url())) != nil:
 		g.redirect(w, r, g.at(at, startPath)+"?rd="+url.QueryEscape(to))
-	case g.requireTicket(ctx, w, r, to) != nil:
-		g.redirect(w, r, to)
 	}
-}
-
-// requireTicket returns the ticket of a live session. If there is none it
-// answers the request, by a sign-in that comes back to returnTo where it can.
-func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *Request, returnTo string) *session.Ticket {
-	ticket, _, err := g.liveTicket(ctx, r)
-	switch {
-	case err == nil:
-		return ticket
-	case !errors.Is(err, session.ErrEnded) && !errors.Is(err, errNoCookie):
-		g.Explain(w, r, &Decision{Reason: Unavailable, cause: err})
-	case r.IsNavigation():
-		g.beginLogin(ctx, w, r, login{Return: returnTo}, errors.Is(err, errNoCookie))
-	default:
-		g.Explain(w, r, &Decision{Reason: SignedOut})
-	}
-	return nil
 }
 
 // keepFragment has the browser add the #fragment, which only it knows, to the

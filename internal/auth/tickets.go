@@ -26,6 +26,11 @@ const (
 
 var errNoCookie = errors.New("no valid session cookie")
 
+// isSignedOut reports whether an error of sessionOf means that signing in would help.
+func isSignedOut(err error) bool {
+	return errors.Is(err, session.ErrEnded) || errors.Is(err, errNoCookie)
+}
+
 type cookieKey struct{ scope, value string }
 
 // An openedTicket saves decrypting a cookie again. Whether its session still
@@ -121,4 +126,22 @@ func (g *Gate) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket)
 	}
 	g.setCookie(w, s, name, value, time.Until(ticket.Expires))
 	return nil
+}
+
+// ClearEnded clears a cookie whose session the decision found to have ended. The
+// cookie store would take it again once a restart has made it forget.
+func (g *Gate) ClearEnded(w http.ResponseWriter, r *Request, d *Decision) {
+	if errors.Is(d.cause, session.ErrEnded) {
+		g.clearSession(w, r)
+	}
+}
+
+func (g *Gate) clearSession(w http.ResponseWriter, r *Request) {
+	s := g.scopeOf(r.Hostname)
+	g.clearCookie(w, s, g.sessionCookie(s))
+	g.clearCookie(w, s, g.roundsCookie(s))
+	if g.DropIn != nil {
+		// The old program gave its cookie a Domain even where it was for one host.
+		g.clearCookie(w, scope{s.name, true}, g.DropIn.OldCookie)
+	}
 }

@@ -79,6 +79,8 @@ func (s *Serve) Check() error {
 		{len(s.TLSCert) > 0 && s.TLSListen == Off && !strings.Contains(strings.Join(s.Listener, ""), "=https:"),
 			"--tls-cert is set, but nothing serves HTTPS; add --tls-listen :8443"},
 		{s.TLSListen != Off && strings.HasPrefix(s.URL, "http:"), "--tls-listen is on, so HTTP is redirected to HTTPS; start --url with https://"},
+		{s.CookieSameSite == "none" && !strings.HasPrefix(strings.ToLower(s.URL), "https:"),
+			"--cookie-same-site is none, which browsers take only over HTTPS; start --url with https://"},
 		{s.ProxyProtocol && len(s.TrustedProxies) == 0, "--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
 		{!s.Proxies() && s.AuthListen == Off, "--listen is off and so is every other listener; turn one on"},
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},

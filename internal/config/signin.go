@@ -156,6 +156,7 @@ type Sessions struct {
 	CookieSecret     []string           `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
 	CookieSecretFile []string           `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
 	CookieDomain     []string           `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
+	CookieSameSite   string             `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
 	AllowedHosts     []auth.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
 	KeepFragments    bool               `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
 	SessionStore     string             `default:"cookie" enum:"cookie,kubernetes" help:"Where sessions are kept: cookie or kubernetes."`

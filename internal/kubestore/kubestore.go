@@ -17,6 +17,7 @@ import (
 const (
 	subjectLabel = "gateway.internal/sub"
 	sidLabel     = "gateway.internal/sid"
+	browserLabel = "gateway.internal/browser"
 )
 
 // Records implements session.Records in one namespace.
@@ -35,6 +36,9 @@ func (r Records) object(record *session.Record) *kube.Session {
 	labels := map[string]string{subjectLabel: labelValue(record.Owner.Subject)}
 	if sid := record.Owner.ProviderSession; sid != "" {
 		labels[sidLabel] = labelValue(sid)
+	}
+	if browser := record.Owner.Browser; browser != "" {
+		labels[browserLabel] = labelValue(browser)
 	}
 	return &kube.Session{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: record.ID, ResourceVersion: record.Version, Labels: labels},
@@ -94,9 +98,12 @@ func (r Records) Delete(ctx context.Context, id string) error {
 // Find implements session.Records.
 func (r Records) Find(ctx context.Context, selected session.Selector) ([]*session.Record, error) {
 	var selector string
-	if selected.ProviderSession != "" {
+	switch {
+	case selected.Browser != "":
+		selector = browserLabel + "=" + labelValue(selected.Browser)
+	case selected.ProviderSession != "":
 		selector = sidLabel + "=" + labelValue(selected.ProviderSession)
-	} else if selected.Subject != "" {
+	case selected.Subject != "":
 		selector = subjectLabel + "=" + labelValue(selected.Subject)
 	}
 	objects, err := r.Client.Sessions.List(ctx, r.Namespace, selector)

@@ -54,6 +54,8 @@ type Action struct {
 	Label string
 	URL   string
 	Post  bool
+	// NewTab opens a link beside the page.
+	NewTab bool
 }
 
 // Write sends the page, in the form that the request's headers ask for.

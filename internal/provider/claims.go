@@ -120,14 +120,14 @@ func (m Mapping) identity(sources ...claims) (session.Identity, error) {
 			names = slices.AppendSeq(names, maps.Keys(source))
 		}
 		slices.Sort(names)
-		return id, &ClaimError{fmt.Sprintf("the provider sent no usable %q claim; set %s to one that it sends: %.500s",
+		return id, &ClaimError{Message: fmt.Sprintf("the provider sent no usable %q claim; set %s to one that it sends: %.500s",
 			m.User, m.UserFlag, strings.Join(slices.Compact(names), ", "))}
 	}
 	if email := text(first(sources, "email")["email"]); len(email) <= maxNameBytes {
 		id.Email, id.EmailVerified = email, email != "" && m.Email.accepts(email, sources)
 	}
 	if m.User == "email" && !id.EmailVerified {
-		return id, &ClaimError{fmt.Sprintf("the user name is the email address %q, which the provider has not verified; verify it there, then sign in again", id.User)}
+		return id, &ClaimError{Message: fmt.Sprintf("the user name is the email address %q, which the provider has not verified; verify it there, then sign in again", id.User)}
 	}
 	for _, name := range m.Groups {
 		source := first(sources, name)

@@ -162,7 +162,7 @@ func (p *OIDC) grant(ctx context.Context, m *metadata, token *oauth2.Token, expe
 		return nil, fmt.Errorf("reading the ID token: %w", err)
 	}
 	if party := text(own["azp"]); !expected(idToken) || idToken.Subject == "" || party != "" && party != p.config.ClientID {
-		return nil, &ClaimError{"the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
+		return nil, &ClaimError{Message: "the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
 	}
 	sources := []claims{own}
 	if m.userURL != "" && !p.config.Mapping.complete(own) {
@@ -172,7 +172,7 @@ func (p *OIDC) grant(ctx context.Context, m *metadata, token *oauth2.Token, expe
 		case err != nil:
 			return nil, err // going on could leave the person with fewer groups
 		case text(user["sub"]) != idToken.Subject:
-			return nil, &ClaimError{"the provider's user endpoint speaks of another subject than its ID token"}
+			return nil, &ClaimError{Message: "the provider's user endpoint speaks of another subject than its ID token"}
 		default:
 			sources = append(sources, user)
 		}

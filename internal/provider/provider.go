@@ -30,11 +30,16 @@ type Attempt struct {
 	State       string
 	Nonce       string
 	Verifier    string // PKCE
+	// ChooseAccount has the provider ask who is there, even if it remembers someone.
+	ChooseAccount bool
 }
 
 // A ClaimError means that the provider vouched for someone, but its claims do
 // not say who in a way that can be used. Trying again would not help.
-type ClaimError struct{ Message string }
+type ClaimError struct {
+	Message string
+	IDToken string // for signing out at the provider; set by Exchange only
+}
 
 func (e *ClaimError) Error() string { return e.Message }
 

@@ -19,7 +19,8 @@ import (
 func (g *gateway) setUpSignIn() error {
 	c := auth.Config{
 		URL: g.home, AllowedHosts: g.flags.AllowedHosts, Lifetime: g.flags.SessionLifetime, KeepFragments: g.flags.KeepFragments,
-		Table: g.routing.Table, Endpoints: g.routing.Endpoints, Listeners: map[string]*url.URL{}, Log: g.log, Metrics: g.metrics,
+		CrossSiteCookies: g.flags.CookieSameSite == "none",
+		Table:            g.routing.Table, Endpoints: g.routing.Endpoints, Listeners: map[string]*url.URL{}, Log: g.log, Metrics: g.metrics,
 	}
 	for _, l := range g.named {
 		c.Listeners[l.Name] = &url.URL{Scheme: l.Protocol, Host: l.Address}

@@ -12,6 +12,7 @@ import (
 const (
 	maxSignOuts     = 100_000
 	maxIDTokenBytes = 8 << 20
+	maxBrowsers     = 100_000
 )
 
 // A CookieStore keeps the whole session in the cookie. It remembers sign-outs,
@@ -20,6 +21,8 @@ type CookieStore struct {
 	lifetime time.Duration
 	// idTokens would double the cookie, and sign-out can do without one.
 	idTokens *otter.Cache[string, string]
+	// latest is the last sign-in that this process saw in each browser.
+	latest *otter.Cache[string, signOut]
 
 	signOuts  sync.Map     // signOut to the time.Time at which it happened
 	notBefore atomic.Int64 // Unix milliseconds; older sessions have ended
@@ -29,18 +32,31 @@ type CookieStore struct {
 	capacity int
 }
 
-// A signOut ends the sessions that were made before it and match its one field.
+// A signOut ends the sessions that were made before it and have its fields.
 type signOut struct {
-	id string
-	Selector
+	id string // of the session, or of its browser if it has one
+	// These are set with a browser. Without an id, one of the last two is set.
+	user, subject, providerSession string
+}
+
+// signOutOf returns what ends a session, and the others of that person in its browser.
+func signOutOf(s *Session) signOut {
+	if browser := BrowserOf(s.ID); browser != "" {
+		return signOut{id: browser, user: s.User, subject: s.Subject}
+	}
+	return signOut{id: s.ID}
 }
 
 // NewCookieStore returns a store for sessions that last at most lifetime.
 func NewCookieStore(lifetime time.Duration) *CookieStore {
-	return &CookieStore{lifetime: lifetime, capacity: maxSignOuts, idTokens: otter.Must(&otter.Options[string, string]{
+	idTokens := otter.Must(&otter.Options[string, string]{
 		MaximumWeight: maxIDTokenBytes,
-		Weigher:       func(id, token string) uint32 { return uint32(min(len(id)+len(token), maxIDTokenBytes)) }, //nolint:gosec // bounded by min
-	})}
+		Weigher: func(id, token string) uint32 {
+			return uint32(min(len(id)+len(token), maxIDTokenBytes)) //nolint:gosec // bounded by min
+		},
+	})
+	latest := otter.Must(&otter.Options[string, signOut]{MaximumSize: maxBrowsers})
+	return &CookieStore{lifetime: lifetime, capacity: maxSignOuts, idTokens: idTokens, latest: latest}
 }
 
 // Create implements Store.
@@ -48,7 +64,18 @@ func (c *CookieStore) Create(_ context.Context, s *Session, tokens Tokens) (*Tic
 	if tokens.ID != "" {
 		c.idTokens.Set(s.ID, tokens.ID)
 	}
+	if browser := BrowserOf(s.ID); browser != "" {
+		former, first := c.latest.Set(browser, signOutOf(s))
+		if !first && former != signOutOf(s) {
+			c.remember(former, time.Now())
+		}
+	}
 	return (*Ticket)(s), nil
+}
+
+// Renew implements Store.
+func (c *CookieStore) Renew(ctx context.Context, s *Session, grant *Grant) (*Ticket, error) {
+	return c.Create(ctx, s.renewed(grant), grant.Tokens)
 }
 
 // Lookup implements Store.
@@ -59,11 +86,8 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 	if s.User == "" || !now.Before(s.Expires) || now.Sub(s.Created) >= c.lifetime || s.Created.UnixMilli() < c.notBefore.Load() {
 		return nil, ErrEnded
 	}
-	if _, ended := c.signOuts.Load(signOut{id: s.ID}); ended {
-		return nil, ErrEnded
-	}
-	for _, selector := range []Selector{{Subject: s.Subject}, {ProviderSession: s.ProviderSession}} {
-		if at, found := c.signOuts.Load(signOut{Selector: selector}); found && !s.Created.After(at.(time.Time)) {
+	for _, key := range [...]signOut{signOutOf(s), {subject: s.Subject}, {providerSession: s.ProviderSession}} {
+		if at, found := c.signOuts.Load(key); found && !s.Created.After(at.(time.Time)) {
 			return nil, ErrEnded
 		}
 	}
@@ -72,28 +96,42 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 
 // End implements Store.
 func (c *CookieStore) End(_ context.Context, ticket *Ticket) (string, error) {
-	c.remember(signOut{id: ticket.ID})
+	at := time.Now()
+	if ticket.Created.After(at) { // it was made on a replica whose clock is ahead
+		at = ticket.Created
+	}
+	c.remember(signOutOf((*Session)(ticket)), at)
 	idToken, _ := c.idTokens.Invalidate(ticket.ID)
 	return idToken, nil
 }
 
 // EndAll implements Store.
 func (c *CookieStore) EndAll(_ context.Context, selected Selector) error {
-	if selected.ProviderSession != "" {
-		selected.Subject = ""
+	var key signOut
+	switch {
+	case selected.Browser != "":
+		key, _ = c.latest.GetIfPresent(selected.Browser)
+	case selected.ProviderSession != "":
+		key.providerSession = selected.ProviderSession
+	default:
+		key.subject = selected.Subject
 	}
-	if selected != (Selector{}) {
-		c.remember(signOut{Selector: selected})
+	if key != (signOut{}) {
+		c.remember(key, time.Now())
 	}
 	return nil
 }
 
-func (c *CookieStore) remember(key signOut) {
+func (c *CookieStore) remember(key signOut, at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if _, known := c.signOuts.Swap(key, now); !known {
+	last, known := c.signOuts.Load(key)
+	if !known {
 		c.count++
+	}
+	if !known || at.After(last.(time.Time)) {
+		c.signOuts.Store(key, at)
 	}
 	if c.count <= c.capacity {
 		return

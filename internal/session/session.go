@@ -34,6 +34,11 @@ func (i *Identity) VerifiedEmail() string {
 	return i.Email
 }
 
+// SamePerson reports whether two identities name one account.
+func (i *Identity) SamePerson(other *Identity) bool {
+	return i.Subject == other.Subject && i.User == other.User
+}
+
 // A Session is one sign-in, shared by every host. It never changes; a refresh
 // makes a new value with the same ID.
 type Session struct {
@@ -45,16 +50,34 @@ type Session struct {
 	ProviderSession string `json:"sid,omitempty"`
 }
 
-// New starts a session for what the provider granted.
-func New(grant *Grant, lifetime time.Duration) *Session {
-	now := time.Now().UTC().Truncate(time.Millisecond)
+// New starts a session for what the provider granted to a browser, whose ID is
+// in lower-case letters and digits.
+func New(grant *Grant, browser string, lifetime time.Duration) *Session {
+	now := time.Now().UTC()
 	return &Session{
-		ID:              strings.ToLower(rand.Text()), // also a valid Kubernetes name
+		ID:              browser + "-" + strings.ToLower(rand.Text()), // also a valid Kubernetes name
 		Created:         now,
 		Expires:         now.Add(lifetime),
 		Identity:        grant.Identity,
 		ProviderSession: grant.ProviderSession,
 	}
+}
+
+// renewed returns the session as a later grant describes it. It ends no later.
+func (s *Session) renewed(grant *Grant) *Session {
+	next := *s
+	next.Identity, next.ProviderSession = grant.Identity, grant.ProviderSession
+	return &next
+}
+
+// BrowserOf returns the browser that began a session, or "" if its ID names none.
+// It is kept in the ID because a release that knows nothing of browsers preserves that.
+func BrowserOf(id string) string {
+	browser, _, found := strings.Cut(id, "-")
+	if !found {
+		return ""
+	}
+	return browser
 }
 
 // A Ticket is what the cookie holds: a session's ID and expiry, and as much
@@ -74,17 +97,20 @@ type Grant struct {
 	Tokens          Tokens
 }
 
-// A Selector picks the sessions of one provider session if that is set, else
-// those of one subject.
-type Selector struct{ ProviderSession, Subject string }
+// A Selector picks sessions by the first of its fields that is set.
+type Selector struct{ Browser, ProviderSession, Subject string }
 
-// A Store keeps sessions.
+// A Store keeps sessions. Callbacks that race can give a browser several, so a
+// store ends those together, and lets them be of one person only.
 type Store interface {
-	// Create keeps a new session and returns what its cookie should hold.
+	// Create keeps a new session, ends those of other people in its browser, and
+	// returns what the cookie should hold.
 	Create(ctx context.Context, s *Session, tokens Tokens) (*Ticket, error)
+	// Renew gives a live session what a later sign-in of the same person granted.
+	Renew(ctx context.Context, s *Session, grant *Grant) (*Ticket, error)
 	// Lookup returns the session of a ticket that was validly sealed.
 	Lookup(ctx context.Context, ticket *Ticket) (*Session, error)
-	// End ends a session, and returns its ID token if the store has it.
+	// End ends a session and the others of its browser. It returns the ID token if the store has it.
 	End(ctx context.Context, ticket *Ticket) (idToken string, err error)
 	// EndAll ends the selected sessions.
 	EndAll(ctx context.Context, selected Selector) error

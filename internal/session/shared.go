@@ -1,13 +1,11 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,7 +146,7 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 		return nil, err
 	}
 	record := &Record{ID: session.ID, User: session.User, Expires: session.Expires, Sealed: sealed,
-		Owner: Selector{session.ProviderSession, session.Subject}}
+		Owner: Selector{Browser: BrowserOf(session.ID), ProviderSession: session.ProviderSession, Subject: session.Subject}}
 	put := s.Records.Create
 	if replaces != nil {
 		put, record.Version = s.Records.Update, replaces.Version
@@ -159,22 +157,6 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 		s.cache.end(session.ID)
 	}
 	return record, err
-}
-
-// Create implements Store.
-func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*Ticket, error) {
-	own := s.cache.filter(func(r *Record) bool { return r.User == session.User })
-	if len(own) >= maxSessionsPerUser {
-		oldest := slices.MinFunc(own, func(a, b *Record) int { return a.Expires.Compare(b.Expires) })
-		if err := s.remove(ctx, oldest.ID); err != nil {
-			return nil, err
-		}
-	}
-	if s.cache.size.Load() >= maxSessions {
-		return nil, fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
-	}
-	_, err := s.write(ctx, &stored{session, tokens, progress{Checked: session.Created}}, nil)
-	return &Ticket{ID: session.ID, Expires: session.Expires}, err
 }
 
 // entry returns the cached record, reading it if no word of it has come yet.
@@ -265,32 +247,4 @@ func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
 
 func (s *Shared) pastGrace(p *progress) bool {
 	return !p.Since.IsZero() && time.Since(p.Since) > s.Grace
-}
-
-// End implements Store.
-func (s *Shared) End(ctx context.Context, ticket *Ticket) (idToken string, err error) {
-	e, err := s.entry(ctx, ticket.ID)
-	if errors.Is(err, ErrEnded) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	if state, err := s.open(e.record); err == nil {
-		idToken = state.Tokens.ID
-	}
-	// Not cancelled with the request: whoever asked to be signed out may not wait.
-	return idToken, s.remove(context.WithoutCancel(ctx), ticket.ID)
-}
-
-// EndAll implements Store.
-func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
-	if selected == (Selector{}) {
-		return nil
-	}
-	ctx = context.WithoutCancel(ctx)
-	records, err := s.Records.Find(ctx, selected)
-	for _, record := range records {
-		err = cmp.Or(err, s.remove(ctx, record.ID))
-	}
-	return err
 }

@@ -2,10 +2,12 @@ package session
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -80,9 +82,18 @@ func (m *memory) Delete(_ context.Context, id string) error {
 	return err
 }
 
-func (m *memory) Find(context.Context, Selector) ([]*Record, error) {
-	return nil, errors.ErrUnsupported
+func (m *memory) Find(_ context.Context, selected Selector) (found []*Record, err error) {
+	_, err = m.do(func() (*Record, error) {
+		for _, record := range m.records {
+			if record.Owner.Browser == selected.Browser {
+				found = append(found, &record)
+			}
+		}
+		return nil, nil
+	})
+	return found, err
 }
+
 func (m *memory) Follow(ctx context.Context, _ Changes) { <-ctx.Done() }
 
 func (m *memory) setDown(down bool) {
@@ -135,7 +146,8 @@ func (w *world) replica() *Shared {
 }
 
 func signIn(store Store, refreshToken string) *Ticket {
-	return kit.Must(store.Create(context.Background(), New(&Grant{Identity: Identity{Subject: "sub", User: "user"}}, lifetime), Tokens{Refresh: refreshToken}))
+	s := New(&Grant{Identity: Identity{Subject: "sub", User: "user"}}, strings.ToLower(rand.Text()), lifetime)
+	return kit.Must(store.Create(context.Background(), s, Tokens{Refresh: refreshToken}))
 }
 
 // standing gives a live session's groups, "ended" or "unknown".

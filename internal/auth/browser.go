@@ -1,0 +1,104 @@
+package auth
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"net/http"
+	"strings"
+)
+
+// A browser is known by a random key in a small cookie. Sign-ins under way carry
+// the key's ID, so that only this browser can finish them, and sessions carry it,
+// so that one sign-out ends them all. The key alone admits no one.
+
+// keyCookie returns the stem of the key cookies' names. Tabs that open together
+// each get a key. A name ends in the key's first letter, so that they seldom
+// overwrite each other, and a browser holds at most 32.
+func (g *Gate) keyCookie(s scope) string { return g.loginCookie(s) + "key-" }
+
+// shortDigest stands for a secret in URLs, cookies and the names of records.
+func shortDigest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:10])
+}
+
+// keysOf yields the name and value of each key cookie, the oldest first, as browsers send them.
+func (g *Gate) keysOf(r *Request, s scope) iter.Seq2[string, string] {
+	stem := g.keyCookie(s)
+	return func(yield func(string, string) bool) {
+		for name, value := range r.cookies() {
+			if len(value) == randomTextLength && name == stem+value[:1] && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// randomTextLength is the length of what rand.Text returns.
+var randomTextLength = len(rand.Text())
+
+// browserID returns the ID of the oldest key, on which racing requests agree, or "".
+func (g *Gate) browserID(r *Request, s scope) string {
+	for _, key := range g.keysOf(r, s) {
+		return shortDigest(key)
+	}
+	return ""
+}
+
+// holdsKey reports whether the browser has the key with this ID.
+func (g *Gate) holdsKey(r *Request, s scope, id string) bool {
+	for _, key := range g.keysOf(r, s) {
+		if shortDigest(key) == id {
+			return true
+		}
+	}
+	return false
+}
+
+// keepKey makes the oldest key outlast a session begun now, and returns its ID.
+// A browser with no key gets one.
+func (g *Gate) keepKey(w http.ResponseWriter, r *Request, s scope) string {
+	for name, key := range g.keysOf(r, s) {
+		g.setCookie(w, s, name, key, g.Lifetime+loginLifetime)
+		return shortDigest(key)
+	}
+	return g.newKey(w, s)
+}
+
+// newKey sets a key that lasts for one sign-in, unless keepKey extends it.
+func (g *Gate) newKey(w http.ResponseWriter, s scope) string {
+	key := rand.Text()
+	g.setCookie(w, s, g.keyCookie(s)+key[:1], key, loginLifetime)
+	return shortDigest(key)
+}
+
+// replaceKeys voids the sign-ins that are under way. The new key shows their
+// callbacks that the browser keeps cookies, and that starting again will work.
+func (g *Gate) replaceKeys(w http.ResponseWriter, r *Request, s scope) {
+	for name := range g.keysOf(r, s) {
+		g.clearCookie(w, s, name)
+	}
+	g.newKey(w, s)
+}
+
+// A provider that is sent a code twice may revoke the tokens that it gave for it.
+// So a cookie lists the latest codes, and Back or a reload does not send one again.
+const (
+	maxSpentCodes   = 32
+	spentCodeLength = 8
+)
+
+func (g *Gate) spentCookie(s scope) string { return g.loginCookie(s) + "spent" }
+
+func (g *Gate) isSpent(r *Request, s scope, code string) bool {
+	spent, _ := r.cookie(g.spentCookie(s))
+	return strings.Contains(spent, shortDigest(code)[:spentCodeLength])
+}
+
+func (g *Gate) markSpent(w http.ResponseWriter, r *Request, s scope, code string) {
+	spent, _ := r.cookie(g.spentCookie(s))
+	spent = shortDigest(code)[:spentCodeLength] + spent
+	g.setCookie(w, s, g.spentCookie(s), spent[:min(len(spent), maxSpentCodes*spentCodeLength)], loginLifetime)
+}
