@@ -102,12 +102,39 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 func (h *Handler) refuseAlias(w http.ResponseWriter, r *auth.Request) bool {
 	for name := range r.Header {
 		if auth.IsIdentityAlias(name) {
-			r.Reply(w, pages.Page{Status: http.StatusForbidden, Title: "This request has a header that is not allowed",
-				Text: fmt.Sprintf("An app could take %.64q for the gateway's word on who you are.", name), Advice: "Send the request without it."})
+			r.Reply(w, headerRefusal(name))
 			return true
 		}
 	}
 	return false
+}
+
+func headerRefusal(name string) pages.Page {
+	return pages.Page{
+		Status: http.StatusForbidden,
+		Title:  "This request has a header that is not allowed",
+		Text:   fmt.Sprintf("An app could take %.64q for the gateway's word on who you are.", name),
+		Advice: "Send the request without it.",
+	}
+}
+
+// foreignIdentity returns a header of the client's in which another sign-in proxy
+// would name someone, or "". An answer to a check cannot remove it.
+func (h *Handler) foreignIdentity(r *auth.Request, route *routes.Route) string {
+	if route.Policy.Auth == routes.AuthNone || h.Rules != nil {
+		return ""
+	}
+	var buffer [48]byte
+	for name := range r.Header {
+		if !auth.NamesSomeone(auth.AppendFolded(buffer[:0], name)) {
+			continue
+		}
+		// The last in the chain is whoever sent the request to the front proxy.
+		if !routes.Contains(h.TrustedProxies, auth.ClientAddress(r.Header["X-Forwarded-For"], nil)) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Match {
@@ -126,6 +153,12 @@ func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Ma
 
 func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *auth.Request, c check, table *routes.Table) {
 	d := h.Gate.Decide(wire.Context(), r, h.match(r, c, table))
+	if d.Verdict() != auth.Allow {
+		auth.AllowOrigin(w.Header(), r, d.Route)
+	} else if name := h.foreignIdentity(r, d.Route); name != "" {
+		r.Reply(refusal, headerRefusal(name))
+		return
+	}
 	switch {
 	case d.Verdict() == auth.Allow && wire.Header[explainHeader] != nil:
 		r.Reply(refusal, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
@@ -138,7 +171,7 @@ func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *
 		header[auth.UserHeader], header[auth.EmailHeader], header[auth.GroupsHeader] = values[0:1], values[1:2], values[2:3]
 		w.WriteHeader(http.StatusOK)
 	case c.dialect.statusOnly:
-		if d.Reason == auth.SignedOut && r.IsNavigation() {
+		if auth.WantsSignIn(r, &d) {
 			w.Header().Set("Location", h.Gate.StartURL(r))
 		}
 		h.Gate.Explain(refusal, r, &d)

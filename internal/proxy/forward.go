@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -26,6 +27,7 @@ type forwarding struct {
 	out      upstream.Request
 	body     *clientBody // nil if the request has none
 	prefix   string      // escaped; empty unless one was stripped
+	endless  atomic.Bool // the exchange is a stream, with no stated length
 
 	// hints guards w against a 1xx that HTTP/2 delivers late.
 	hints    sync.Mutex
@@ -57,6 +59,8 @@ func (x *exchange) forward() {
 	if x.out.GRPC {
 		l.response, l.idle = cmp.Or(route.Timeouts.GRPCResponse, route.Timeouts.StreamIdle), route.Timeouts.StreamIdle
 	}
+	x.endless.Store(x.out.GRPC)
+	x.bindConnection()
 	x.ctx, x.cancel = context.WithCancelCause(x.wire.Context())
 	defer x.cancel(nil)
 	x.watchdog.watch(x, x.start, l)
@@ -76,11 +80,29 @@ func (x *exchange) forward() {
 		l.idle = route.Timeouts.StreamIdle
 	}
 	x.watchdog.stream(l.idle)
-	if response.Status == http.StatusSwitchingProtocols {
+	x.endless.Store(x.out.GRPC || response.Length < 0 || response.Status == http.StatusSwitchingProtocols)
+	switch {
+	case route.Challenge:
+		x.answerChallenge(response)
+	case response.Status == http.StatusSwitchingProtocols:
 		x.tunnel(response)
-	} else {
+	default:
 		x.respond(response)
 	}
+}
+
+// bindConnection says whose request this is, for a backend that signs in a whole
+// connection. A proxy in front may carry several people on one of ours.
+func (x *exchange) bindConnection() {
+	x.out.Private, _ = x.wire.Context().Value(privateKey{}).(*upstream.Private)
+	x.out.Caller = upstream.Caller{Address: x.request.Client, User: x.decision.User()}
+}
+
+type privateKey struct{}
+
+// WithPrivate returns the context for a client connection, whose own connections to backends are kept in private.
+func WithPrivate(ctx context.Context, private *upstream.Private) context.Context {
+	return context.WithValue(ctx, privateKey{}, private)
 }
 
 // headerRoom is enough for a browser's request.
@@ -118,7 +140,7 @@ func (x *exchange) Sent() { x.watchdog.sent() }
 func (x *exchange) Informational(status int, header upstream.Fields) {
 	x.hints.Lock()
 	defer x.hints.Unlock()
-	if !x.answered && x.wire.ProtoAtLeast(1, 1) {
+	if !x.answered && x.wire.ProtoAtLeast(1, 1) && !x.match.Route.Challenge {
 		copyResponseHeader(x.w.Header(), header, "")
 		x.w.WriteHeader(status)
 		clear(x.w.Header())
@@ -128,6 +150,10 @@ func (x *exchange) Informational(status int, header upstream.Fields) {
 func (x *exchange) respond(response *upstream.Response) {
 	header := x.w.Header()
 	copyResponseHeader(header, response.Header, "")
+	x.handler.Gate.ClearEnded(x.w, &x.request, &x.decision)
+	if policy := x.handler.Gate.FramePolicy(&x.decision); policy != "" {
+		header.Add("Content-Security-Policy", policy)
+	}
 	if _, set := header["Content-Type"]; !set {
 		header["Content-Type"] = nil // or net/http would guess one
 	}
@@ -180,12 +206,15 @@ func (x *exchange) closeIfBodyUnread() {
 
 // stillAllowed implements ward.
 func (x *exchange) stillAllowed() bool {
-	match := x.handler.Routing.Table().Match(x.handler.Listener, x.request.Hostname, x.request.Path)
-	if match.Route == nil || match.Route.Source != x.match.Route.Source {
-		// The URL has moved on, and says nothing of who may use this app.
-		match = x.match
+	r := &x.request
+	match := x.handler.Routing.Table().Rematch(x.match.Route, x.handler.Listener, r.Hostname, r.Path)
+	if match.Route == nil {
+		if x.endless.Load() {
+			return false
+		}
+		match = x.match // a request that will end by itself may finish
 	}
-	return x.handler.Gate.StillAllowed(x.ctx, &x.request, match, &x.decision)
+	return x.handler.Gate.StillAllowed(x.ctx, r, match, &x.decision)
 }
 
 // abort implements ward.

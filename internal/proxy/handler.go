@@ -96,7 +96,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 // host that is none of ours, for which there may be no certificate.
 func (x *exchange) needsHTTPS() bool {
 	if x.match.Route != nil {
-		return !x.match.Public || !x.match.Route.PlainHTTP
+		public := x.match.Public || x.match.Route.FaultIsPublic && !x.match.Ambiguous
+		return !public || !x.match.Route.PlainHTTP
 	}
 	return x.handler.Gate.Hides(&x.request, x.match)
 }
@@ -161,6 +162,7 @@ const pageWait = time.Minute
 
 func (w ownWriter) WriteHeader(status int) {
 	_ = http.NewResponseController(w.x.w).SetWriteDeadline(deadlineIn(pageWait)) // fails only once the client is gone
+	auth.AllowOrigin(w.Header(), &w.x.request, w.x.match.Route)
 	w.x.writeHeader(status)
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
@@ -33,7 +34,7 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 			if httpguts.HeaderValuesContainsToken(values, "trailers") {
 				add(name, "trailers")
 			}
-		case name == "Authorization" && x.decision.Bearer, !mayPass(name), slices.Contains(listed, name):
+		case name == "Authorization" && x.decision.Bearer, !x.mayPass(name), slices.Contains(listed, name):
 		default:
 			for _, value := range values {
 				fields = append(fields, upstream.Field{Name: name, Value: value})
@@ -59,7 +60,7 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 
 // mayPass reports whether a client's header may reach an app. Those that apps
 // take for a proxy's word may not, however they are spelt.
-func mayPass(name string) bool {
+func (x *exchange) mayPass(name string) bool {
 	var room [48]byte
 	folded := auth.AppendFolded(room[:0], name)
 	switch string(folded) {
@@ -68,6 +69,9 @@ func mayPass(name string) bool {
 		"proxy", // CGI would make it HTTP_PROXY
 		"forwarded", "xrealip", "xrequestid", "xscheme", "xscriptname",
 		"xoriginalurl", "xoriginaluri", "xoriginalmethod", "xoriginalforwardedfor", "xrewriteurl":
+		return false
+	}
+	if auth.NamesSomeone(folded) && x.match.Route.Policy.Auth != routes.AuthNone && !x.trusted {
 		return false
 	}
 	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))
@@ -108,7 +112,7 @@ func appCookies(lines []string) string {
 func (x *exchange) requestTrailer() http.Header {
 	var trailer http.Header
 	for name, values := range x.wire.Trailer {
-		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidTrailerHeader(name) && mayPass(name) && name != "Cookie" {
+		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidTrailerHeader(name) && x.mayPass(name) && name != "Cookie" {
 			if trailer == nil {
 				trailer = http.Header{}
 			}

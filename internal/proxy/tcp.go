@@ -104,8 +104,12 @@ func (p *passage) admittedBy(route *routes.Route) bool {
 
 // stillAllowed implements ward.
 func (p *passage) stillAllowed() bool {
-	route := p.handler.Routing.Table().MatchTCP(p.handler.Listener, p.serverName)
-	return route == nil || route.Source != p.route.Source || p.admittedBy(route)
+	table := p.handler.Routing.Table()
+	route := table.Successor(p.route)
+	if route == nil { // it may have been renamed
+		route = table.MatchTCP(p.handler.Listener, p.serverName)
+	}
+	return route != nil && route.Source == p.route.Source && p.admittedBy(route)
 }
 
 // abort implements ward.

@@ -71,14 +71,14 @@ func (c *compiler) report(route *Route, reason Reason, message string) {
 }
 
 func (r *Route) setFault(fault string) {
-	if r.Fault == "" && fault != "" {
+	if (r.Fault == "" || r.FaultIsPublic) && fault != "" {
 		r.Spec = new(*r.Spec)
-		r.Fault = fault
+		r.Fault, r.FaultIsPublic = fault, false
 	}
 }
 
 func (c *compiler) breakRoute(route *Route, fault string) {
-	if route.Fault == "" {
+	if route.Fault == "" || route.FaultIsPublic {
 		route.setFault(fault)
 		c.report(route, ReasonBroken, fault)
 	}
@@ -100,6 +100,7 @@ func (c *compiler) addSource(specs []*Spec) {
 		for host, path := range route.claims() {
 			c.claim(route, host, path)
 		}
+		c.addPatterns(route)
 	}
 	parts := c.table.Routes[first:]
 	c.addCertificates(parts)
@@ -128,7 +129,7 @@ func (r *Route) claims() iter.Seq2[string, claim] {
 
 func (c *compiler) limitPublic(route *Route) {
 	allowed := c.table.limits.PublicNamespaces
-	public := route.Policy.Open() || len(route.Policy.PublicPaths) > 0
+	public := route.FaultIsPublic || route.Policy.Open() || len(route.Policy.PublicPaths) > 0
 	if public && !route.Challenge && len(allowed) > 0 && !slices.Contains(allowed, route.Source.Namespace) {
 		c.breakRoute(route, fmt.Sprintf("namespace %q may not publish without sign-in; require sign-in, or add it to --public-namespaces",
 			route.Source.Namespace))
@@ -196,12 +197,26 @@ func (c *compiler) claim(route *Route, host string, path claim) {
 		s.guarded = true
 	case holder != nil:
 		lose(ReasonConflict, fmt.Sprintf("is already routed to %s, which has precedence; choose another place", holder.Source))
-	case parent != nil && parentPath.path != "/" && parent.Source.Namespace != namespace && !slices.Contains(parent.ShareWith, namespace):
+	case parent != nil && !parent.admitsNesting(namespace, parentPath):
 		lose(ReasonConflict, fmt.Sprintf("lies under %s of %s; choose another path, or have it add %q to gateway/share-with",
 			parentPath.path, parent.Source, namespace))
 	default:
 		s.add(path, route)
 		route.Won = append(route.Won, Claim{host, path.path, path.exact})
+	}
+}
+
+// addPatterns never conflicts: where a pattern meets a claim is settled for each request.
+func (c *compiler) addPatterns(route *Route) {
+	if len(route.Patterns) == 0 {
+		return
+	}
+	for _, host := range route.Hosts {
+		if c.table.limits.mayClaim(route.Source.Namespace, host) {
+			s := c.hostsOf(route).site(host)
+			s.patterned, s.guarded = append(s.patterned, route), true
+			route.Won = append(route.Won, Claim{Host: host, Path: route.patternsText()})
+		}
 	}
 }
 
@@ -214,7 +229,8 @@ func (c *compiler) shieldLimitedHosts() {
 			if h.tcp && h.any != nil {
 				break // it reads no name
 			}
-			for _, route := range h.find(host).paths {
+			s := h.find(host)
+			for _, route := range slices.AppendSeq(slices.Clone(s.patterned), maps.Values(s.paths)) {
 				if !c.table.limits.mayClaim(route.Source.Namespace, host) {
 					h.site(host)
 				}

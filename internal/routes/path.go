@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Canonical returns the form of an escaped path that routes and policies are
@@ -53,6 +54,9 @@ func escapeAt(s string, i int) (byte, bool) {
 // ParsePath reads a configured path, adding a missing first slash. It refuses
 // a path that apps could read in more than one way.
 func ParsePath(text string) (string, error) {
+	if first, _ := utf8.DecodeRuneInString(text); unicode.Is(unicode.Quotation_Mark, first) {
+		return "", errors.New("leave out the quotation marks")
+	}
 	if !strings.HasPrefix(text, "/") {
 		text = "/" + text
 	}
@@ -64,6 +68,8 @@ func ParsePath(text string) (string, error) {
 		return "", errors.New("patterns are not supported; a prefix such as /app already covers all below it")
 	case strings.ContainsFunc(text, unicode.IsSpace):
 		return "", errors.New("separate paths with commas, and write a space as %20")
+	case strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Cf, r) }):
+		return "", errors.New("it has an invisible character; type it again, or write that character's escapes")
 	case !plain(path) || strings.ContainsFunc(path, unicode.IsControl):
 		return "", errors.New(`write a plain path such as /app, with none of ? # ; \ // %2F %25 and no . or .. segment`)
 	}

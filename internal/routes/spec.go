@@ -58,9 +58,10 @@ const AnyHost = "*"
 type Place struct {
 	Listener string // empty for the main HTTP and HTTPS pair
 	TCP      bool
-	Hosts    []string // in ParseHost's form, or AnyHost
-	Prefixes []string // in ParsePrefix's form
-	Exact    []string // in ParsePath's form
+	Hosts    []string  // in ParseHost's form, or AnyHost
+	Prefixes []string  // in ParsePrefix's form
+	Exact    []string  // in ParsePath's form
+	Patterns []Pattern // only on a route with a Fault
 }
 
 // A Protocol is how a backend is spoken to.
@@ -135,6 +136,9 @@ type Spec struct {
 	// Fault, if set, says why the route refuses all traffic. The route keeps
 	// its place, so that a typo cannot hand that place to a broader route.
 	Fault string
+	// FaultIsPublic says that the route admits everyone and lacks only a backend,
+	// so anyone may be told of the Fault.
+	FaultIsPublic bool
 }
 
 // ID names the route in logs and metrics.

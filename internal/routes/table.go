@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -53,6 +54,32 @@ func (t *Table) Match(listener, host, escaped string) Match {
 	m := t.listeners[listener].find(host).match(escaped, nil)
 	m.Partial = t.Partial
 	return m
+}
+
+// Successor returns the route of this table that stands for one of another table, or nil.
+func (t *Table) Successor(former *Route) *Route {
+	i, found := slices.BinarySearchFunc(t.Routes, former.Spec, func(route *Route, wanted *Spec) int {
+		return Precedence(route.Spec, wanted)
+	})
+	if !found {
+		return nil
+	}
+	return t.Routes[i]
+}
+
+// Rematch is Match for a request that is under way on a route of another table.
+// That route's present rule holds wherever the route now is. Only if it is gone
+// may another of its object's routes stand in, as when an Ingress changes backend.
+func (t *Table) Rematch(former *Route, listener, host, escaped string) Match {
+	m, own := t.Match(listener, host, escaped), t.Successor(former)
+	switch {
+	case m.Route != nil && m.Route.Source == former.Source && (own == nil || m.Route.Name == own.Name):
+		return m
+	case own == nil:
+		return Match{}
+	}
+	public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }
+	return Match{Route: own, Guarded: true, Public: public(Canonical(escaped)) && Agree(escaped, public)}
 }
 
 // MatchTCP finds the route of a TCP listener for a TLS server name, which is
@@ -142,9 +169,10 @@ func (h *hosts) site(host string) *site {
 
 // A site is the routes of one host.
 type site struct {
-	paths   map[claim]*Route
-	longest int // bytes in the longest path
-	guarded bool
+	paths     map[claim]*Route
+	patterned []*Route // those with patterns
+	longest   int      // bytes in the longest path
+	guarded   bool
 }
 
 type claim struct {
@@ -158,12 +186,15 @@ func (s *site) add(c claim, route *Route) {
 	}
 	s.paths[c] = route
 	s.longest = max(s.longest, len(c.path))
-	s.guarded = s.guarded || route.Broken() || !route.Policy.Open()
+	s.guarded = s.guarded || !route.FaultIsPublic && (route.Broken() || !route.Policy.Open())
 }
 
 func (s *site) match(escaped string, otherwise *Route) Match {
 	find := func(path string) Match {
 		route, c := s.find(path)
+		if closing := s.closedBy(path, route, c); closing != nil {
+			route, c = closing, claim{}
+		}
 		if route == nil {
 			route = otherwise
 		}

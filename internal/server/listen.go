@@ -18,6 +18,7 @@ import (
 
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 const (
@@ -66,6 +67,12 @@ func (s *server) serveHTTP(listener net.Listener, handler http.Handler, secure *
 			runtime.Gosched()
 		}
 	}))
+	door.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		if secured, ok := conn.(*tls.Conn); ok {
+			conn = secured.NetConn()
+		}
+		return proxy.WithPrivate(ctx, conn.(interface{ backends() *upstream.Private }).backends())
+	}
 	s.doors = append(s.doors, door)
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
@@ -112,7 +119,7 @@ func (l clientListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		conn := &clientConn{socket, sync.OnceFunc(func() { s.connections.Add(-1) })}
+		conn := &clientConn{Conn: socket, release: sync.OnceFunc(func() { s.connections.Add(-1) })}
 		if s.connections.Add(1) > s.network.MaxConnections {
 			s.metrics.ConnectionRefused("max_connections")
 			_ = conn.Close()
@@ -128,12 +135,16 @@ func (l clientListener) Accept() (net.Conn, error) {
 type clientConn struct {
 	net.Conn
 	release func()
+	private upstream.Private
 }
+
+func (c *clientConn) backends() *upstream.Private { return &c.private }
 
 func (c *clientConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 func (c *clientConn) Close() error {
 	c.release()
+	c.private.Close()
 	return c.Conn.Close()
 }
 

@@ -44,6 +44,8 @@ type annotations struct {
 	faults []string
 	// warnings are about settings that the routes work without.
 	warnings []string
+	// strange says that some key is like none of ours, and so may have been meant as a place.
+	strange bool
 }
 
 func readAnnotations(meta *metav1.ObjectMeta) *annotations {
@@ -56,23 +58,65 @@ func readAnnotations(meta *metav1.ObjectMeta) *annotations {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if !isOurs(name) {
 			if meant := strayRule(name); meant != "" {
-				a.faults = append(a.faults, fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, meant))
+				a.faults = append(a.faults, unknownAnnotation(name, meant))
 			}
 			continue
 		}
-		var s setting
-		s.key, s.route, _ = strings.Cut(name[len(annotationPrefix):], ".")
+		s := settingOf(name)
 		if !slices.Contains(knownKeys, s.key) || s.String() != name {
-			s.key = nearestKey(strings.ToLower(s.key))
-			a.faults = append(a.faults, fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, s))
-			// A misspelt place still marks out what to refuse.
-			if _, set := all[s.String()]; set || !slices.Contains(placeKeys, s.key) || !misspells(name, s) {
-				continue
-			}
+			a.readMisspelt(name, all)
+			continue
 		}
 		a.values[s] = strings.TrimSpace(all[name])
 	}
+	// With our other annotations and no place, a place under a misspelt prefix was meant for us.
+	if len(a.values) > 0 && len(a.routeNames()) == 0 {
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if isStrayPlace(name) {
+				a.readMisspelt(name, all)
+			}
+		}
+	}
 	return a
+}
+
+func settingOf(name string) (s setting) {
+	_, rest, _ := strings.Cut(name, "/")
+	s.key, s.route, _ = strings.Cut(rest, ".")
+	return s
+}
+
+func unknownAnnotation(name, meant string) string {
+	return fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, meant)
+}
+
+// readMisspelt reports an unknown annotation. If it was meant as a place, it
+// still marks out what to refuse.
+func (a *annotations) readMisspelt(name string, all map[string]string) {
+	written, text := settingOf(name), strings.TrimSpace(all[name])
+	meant := setting{nearestKey(strings.ToLower(written.key)), written.route}
+	if !isNear(strings.ToLower(written.key), meant.key) {
+		a.strange = true
+		if !strings.HasPrefix(text, "/") || strings.Contains(written.key, "public") {
+			a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
+			return
+		}
+		meant.key = "prefix"
+	}
+	a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
+	if _, set := all[meant.String()]; !set && slices.Contains(placeKeys, meant.key) {
+		a.values[meant] = text
+	}
+}
+
+// isStrayPlace reports whether a name would be one of placeKeys but for a slip in its prefix.
+func isStrayPlace(name string) bool {
+	prefix, _, _ := strings.Cut(name, "/")
+	return !isOurs(name) && slices.Contains(placeKeys, settingOf(name).key) && isNearPrefix(prefix+"/")
+}
+
+func isNearPrefix(prefix string) bool {
+	return prefix == "gateway.io/" || isNear(prefix, annotationPrefix)
 }
 
 // strayRule returns the access rule that a name stands for if only its prefix is
@@ -80,7 +124,7 @@ func readAnnotations(meta *metav1.ObjectMeta) *annotations {
 func strayRule(name string) string {
 	prefix, rest, found := strings.Cut(name, "allow-")
 	key, _, _ := strings.Cut(rest, ".")
-	if found && slices.Contains(knownKeys, "allow-"+key) && (prefix == "" || prefix == "gateway.io/" || editDistance(prefix, annotationPrefix) <= 2) {
+	if found && slices.Contains(knownKeys, "allow-"+key) && (prefix == "" || isNearPrefix(prefix)) {
 		return annotationPrefix + "allow-" + rest
 	}
 	return ""
@@ -115,9 +159,8 @@ func (a *annotations) checkSuffixes(names []string) {
 	a.faults = append(a.faults, faults...)
 }
 
-func misspells(name string, s setting) bool {
-	return editDistance(strings.ToLower(name), strings.ToLower(s.String())) <= 2
-}
+// isNear reports whether one word could be a slip for the other.
+func isNear(a, b string) bool { return editDistance(a, b) <= 2 }
 
 func nearestKey(key string) string {
 	return slices.MinFunc(knownKeys, func(a, b string) int { return editDistance(key, a) - editDistance(key, b) })

@@ -15,10 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-const (
-	legacyClassAnnotation = "kubernetes.io/ingress.class"
-	solverServicePrefix   = "cm-acme-http-solver-"
-)
+const legacyClassAnnotation = "kubernetes.io/ingress.class"
 
 // serviceOnlyKeys say what an Ingress says in its spec.
 var serviceOnlyKeys = []string{"prefix", "exact", "subdomain", "host", "sni", "port", "tls-secret"}
@@ -36,7 +33,8 @@ func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result
 			a.faults = append(a.faults, describe(s, a.values[s], errors.New("that is for Services; an Ingress says it in its spec")))
 		}
 	}
-	t := ingressTranslation{ingress: ingress, others: others, opts: opts, reader: &reader{annotations: a}}
+	t := ingressTranslation{ingress: ingress, others: others, opts: opts, reader: &reader{annotations: a},
+		indexes: map[hostAndText]int{}, prefixes: map[hostAndText]bool{}}
 	t.base = routes.Spec{Source: sourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), Timeouts: defaultTimeouts}
 	t.nginx = readNginx(a, ingress.Annotations, &t.base)
 	if value(t.reader, "enabled", true, parseBool) && !t.nginx.canary {
@@ -64,9 +62,14 @@ type ingressTranslation struct {
 	reader  *reader
 	nginx   nginxSettings
 	base    routes.Spec // what all its routes share
-	drafts  []draft
-	claims  int
+	guarded bool        // something on the Ingress keeps someone out, or may have been meant to
+
+	drafts   []draft
+	indexes  map[hostAndText]int  // into drafts, by the route's name
+	prefixes map[hostAndText]bool // that the Ingress has so far
 }
+
+type hostAndText struct{ host, text string }
 
 func (t *ingressTranslation) readShared() {
 	r, base := t.reader, &t.base
@@ -78,11 +81,12 @@ func (t *ingressTranslation) readShared() {
 	}
 	base.ShareWith, base.Card = list(r, "share-with", verbatim), readCard(r)
 	readForwarding(r, base)
-	if place := readListener(r, t.opts); place.TCP {
+	if place, _ := readListener(r, t.opts); place.TCP {
 		r.faults = append(r.faults, fmt.Sprintf("gateway/listener is %q, a TCP listener; annotate the Service instead", place.Listener))
 	} else {
 		base.Listener = place.Listener
 	}
+	t.guarded = restricts(&base.Policy) || len(r.faults)+len(r.annotations.faults) > 0
 	for i, entry := range t.ingress.Spec.TLS {
 		if entry.SecretName != "" {
 			base.Certificates = append(base.Certificates, readCertificate(r.annotations, fmt.Sprintf("spec.tls[%d].secretName", i),
@@ -93,83 +97,46 @@ func (t *ingressTranslation) readShared() {
 
 func (t *ingressTranslation) readRules() {
 	var hosts []string
+	paths := 0
 	for _, rule := range t.ingress.Spec.Rules {
-		host, err := routes.AnyHost, error(nil)
-		if rule.Host != "" {
-			if host, err = routes.ParseHost(rule.Host); err != nil {
-				t.reader.faults = append(t.reader.faults, fmt.Sprintf("the host %.200q: %v", rule.Host, err))
-				continue
+		for _, host := range t.readHost(rule.Host) {
+			hosts = append(hosts, host)
+			for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
+				paths++
+				t.readPath(host, path, paths > maxClaims)
 			}
 		}
-		hosts = append(hosts, host)
-		for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
-			t.readPath(host, path)
-		}
+	}
+	if paths > maxClaims {
+		t.reader.faults = []string{fmt.Sprintf("it has more than %d paths; split it", maxClaims)}
 	}
 	if backend := t.ingress.Spec.DefaultBackend; backend != nil {
 		if len(t.ingress.Spec.Rules) == 0 {
 			hosts = []string{routes.AnyHost}
 		}
 		for _, host := range hosts {
-			if !t.has(host, "/") {
-				d := t.draft(host, *backend, "")
-				d.spec.Prefixes = append(d.spec.Prefixes, "/")
+			if !t.prefixes[hostAndText{host, "/"}] {
+				t.addPrefix(t.draft(host, *backend, ""), "/")
 			}
 		}
 	}
-}
-
-func (t *ingressTranslation) has(host, prefix string) bool {
-	return slices.ContainsFunc(t.drafts, func(d draft) bool { return d.spec.Hosts[0] == host && slices.Contains(d.spec.Prefixes, prefix) })
-}
-
-func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngressPath) {
-	if t.claims++; t.claims > maxClaims {
-		t.reader.faults = []string{fmt.Sprintf("it has more than %d paths; split it", maxClaims)}
-		return
-	}
-	kind := ptr.Deref(rule.PathType, networkingv1.PathTypeImplementationSpecific)
-	solver := strings.HasPrefix(rule.Path, routes.ChallengePrefix) && rule.Backend.Service != nil && strings.HasPrefix(rule.Backend.Service.Name, solverServicePrefix)
-	exact, parse := solver || kind == networkingv1.PathTypeExact, routes.ParsePrefix
-	if exact {
-		parse = routes.ParsePath
-	}
-	path, err := unreserved(parse)(rule.Path)
-	if err == nil && kind == networkingv1.PathTypeImplementationSpecific && (strings.ContainsAny(path, "([|$") || strings.Contains(path, ".+")) {
-		err = errors.New("regular expressions are not supported; use a plain prefix, and gateway/strip-prefix to remove it")
-	}
-	switch {
-	case err != nil:
-		head := guardFor(rule.Path)
-		fault := fmt.Sprintf("the path %.200q: %v", rule.Path, err)
-		if head == "" || t.has(host, head) {
-			t.reader.faults = append(t.reader.faults, fault)
-			return
-		}
-		d := t.draft(host, rule.Backend, "broken")
-		d.spec.Prefixes, d.faults = append(d.spec.Prefixes, head), append(d.faults, fault)
-	case solver:
-		d := t.draft(host, rule.Backend, "solver")
-		d.spec.Exact, d.spec.Policy = append(d.spec.Exact, path), routes.Policy{Auth: routes.AuthNone}
-		d.spec.Challenge, d.spec.PlainHTTP, d.spec.StripPrefix, d.spec.Listener, d.spec.Backend.Protocol = true, true, false, "", routes.HTTP
-	case exact:
-		d := t.draft(host, rule.Backend, "")
-		d.spec.Exact = append(d.spec.Exact, path)
-	default:
-		d := t.draft(host, rule.Backend, "")
-		d.spec.Prefixes = append(d.spec.Prefixes, path)
+	for _, d := range t.drafts {
+		d.spec.Patterns = boundPatterns(d.spec.Patterns)
 	}
 }
 
-// guardFor returns the prefix that a broken route holds for a path that is not
-// plain: its whole segments, or the start of the first if there is no such segment.
-func guardFor(path string) string {
-	head := path[:strings.IndexAny(path+"*", `*([{|$^?+\;%#`)]
-	if slash := strings.LastIndexByte(head, '/'); slash > 0 && !strings.HasPrefix(path[len(head):], "(/") {
-		head = head[:slash]
+// readHost returns a rule's host or, if that is refused, those that it could mean.
+func (t *ingressTranslation) readHost(text string) []string {
+	if text == "" {
+		return []string{routes.AnyHost}
 	}
-	head, _ = unreserved(routes.ParsePrefix)(strings.TrimSuffix(head, ".")) // "" will do
-	return head
+	host, err := routes.ParseHost(text)
+	if err != nil {
+		t.reader.faults = append(t.reader.faults, fmt.Sprintf("the host %.200q: %v", text, err))
+		guessed := guessHosts(text)
+		return guessed[:min(len(guessed), 1)]
+	}
+	return []string{host}
 }
 
 // draft returns the route for a host and a backend, adding it if it is new.
@@ -181,8 +148,7 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 		name = to.Service.Name + ":" + port
 	}
 	name = strings.TrimSuffix(name+"."+variant, ".")
-	i := slices.IndexFunc(t.drafts, func(d draft) bool { return d.spec.Name == name && d.spec.Hosts[0] == host })
-	if i >= 0 {
+	if i, found := t.indexes[hostAndText{host, name}]; found {
 		return &t.drafts[i]
 	}
 	spec, r := new(t.base), &reader{annotations: t.reader.annotations}
@@ -190,14 +156,17 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 	spec.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
 		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, routes.WildcardOf(host))
 	})
+	d := draft{spec: spec}
 	var err error
 	if spec.Backend, err = t.backend(to, port); err != nil {
-		r.faults = append(r.faults, fmt.Sprintf("the backend %s: %v", name, err))
+		d.noBackend = fmt.Sprintf("the backend %s: %v", name, err)
 	} else if variant != "solver" {
 		spec.Backend.Protocol = ptr.Deref(t.nginx.protocol, spec.Backend.Protocol)
 		readBackendProtocol(r, &spec.Backend, t.others, t.opts)
 	}
-	t.drafts = append(t.drafts, draft{spec, r.faults})
+	d.faults = r.faults
+	t.indexes[hostAndText{host, name}] = len(t.drafts)
+	t.drafts = append(t.drafts, d)
 	return &t.drafts[len(t.drafts)-1]
 }
 

@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	nginxPrefix       = "nginx.ingress.kubernetes.io/"
+	// legacyNginxPrefix, with "nginx." before it, is the present one.
 	legacyNginxPrefix = "ingress.kubernetes.io/"
-	// traefikMiddlewares names middlewares that we cannot see, and any may be a guard.
-	traefikMiddlewares = "traefik.ingress.kubernetes.io/router.middlewares"
+	traefikPrefix     = "traefik.ingress.kubernetes.io/"
 )
 
 // nginxSettings are those of ingress-nginx's annotations that a Spec has no field for.
@@ -25,25 +24,48 @@ type nginxSettings struct {
 	canary        bool
 	forceRedirect bool
 	noRedirect    bool
+	regexp        bool // the paths are meant as regular expressions
 }
 
 // IsRead reports whether translation looks at an annotation. No other needs keeping.
 func IsRead(name string) bool {
-	return isOurs(name) || strayRule(name) != "" || strings.HasPrefix(name, omniPrefix) || strings.Contains(name, legacyNginxPrefix) ||
-		name == legacyClassAnnotation || strings.HasPrefix(name, "ingressclass.kubernetes.io/")
+	return isOurs(name) || strayRule(name) != "" || isStrayPlace(name) || strings.HasPrefix(name, omniPrefix) ||
+		strings.Contains(name, legacyNginxPrefix) || name == legacyClassAnnotation ||
+		strings.HasPrefix(name, "ingressclass.kubernetes.io/")
+}
+
+const mayRestrict = " may restrict access and is not supported; say the same with gateway/ annotations, then remove it"
+
+// nginxNames returns the annotation that counts for each of ingress-nginx's keys,
+// and warns of those that another overrides.
+func nginxNames(a *annotations, all map[string]string) map[string]string {
+	names := map[string]string{}
+	override := func(loser, winner string) {
+		a.warnings = append(a.warnings, fmt.Sprintf("%s has no effect beside %s; remove it", loser, winner))
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) { // the old prefix sorts first
+		key, found := strings.CutPrefix(strings.TrimPrefix(name, "nginx."), legacyNginxPrefix)
+		if !found {
+			continue
+		}
+		if old := names[key]; old != "" && all[old] != all[name] {
+			override(old, name)
+		}
+		names[key] = name
+	}
+	if allow, white := names["allowlist-source-range"], names["whitelist-source-range"]; allow != "" && white != "" {
+		override(white, allow)
+		delete(names, "whitelist-source-range")
+	}
+	return names
 }
 
 // readNginx applies ingress-nginx's annotations to spec, as defaults for ours.
 func readNginx(a *annotations, all map[string]string, spec *routes.Spec) nginxSettings {
 	var settings nginxSettings
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		key, found := strings.CutPrefix(name, nginxPrefix)
-		if !found {
-			key, found = strings.CutPrefix(name, legacyNginxPrefix)
-		}
-		if !found && name != traefikMiddlewares {
-			continue
-		}
+	names := nginxNames(a, all)
+	for _, key := range slices.Sorted(maps.Keys(names)) {
+		name := names[key]
 		text := strings.TrimSpace(all[name])
 		known, err := settings.apply(key, text, spec)
 		switch {
@@ -52,13 +74,35 @@ func readNginx(a *annotations, all map[string]string, spec *routes.Spec) nginxSe
 		case settings.canary && key == "canary":
 			a.warnings = append(a.warnings, name+" is not supported, so this Ingress gets no traffic")
 		case known:
-		case (name == traefikMiddlewares || restrictsAccess(key)) && !strings.EqualFold(text, "false"):
-			a.faults = append(a.faults, name+" may restrict access and is not supported; say the same with gateway/ annotations, then remove it")
+		case restrictsAccess(key) && !strings.EqualFold(text, "false"):
+			a.faults = append(a.faults, name+mayRestrict)
 		default:
 			a.warnings = append(a.warnings, name+" is not supported, and has no effect")
 		}
 	}
+	settings.noRedirect = settings.noRedirect && !settings.forceRedirect
+	settings.regexp = readTraefik(a, all) || settings.regexp
 	return settings
+}
+
+// readTraefik reports those of Traefik's annotations that bear on who gets in. It
+// returns whether they make the paths regular expressions.
+func readTraefik(a *annotations, all map[string]string) (regexp bool) {
+	// Both name objects that we cannot see: any middleware may be a guard, and TLS options may demand a certificate.
+	for _, name := range []string{traefikPrefix + "router.middlewares", traefikPrefix + "router.tls.options"} {
+		if text, found := all[name]; found && !strings.EqualFold(strings.TrimSpace(text), "false") {
+			a.faults = append(a.faults, name+mayRestrict)
+		}
+	}
+	const entryPoints = traefikPrefix + "router.entrypoints"
+	entries, _ := splitList(all[entryPoints]) // with none, Traefik uses its defaults
+	for _, entry := range entries {
+		if !slices.Contains([]string{"web", "websecure", "http", "https"}, strings.ToLower(entry)) {
+			a.warnings = append(a.warnings, fmt.Sprintf("%s names %.100q, which may be private, and has no effect; "+
+				"to keep the Ingress off the main listeners, set gateway/listener or gateway/allow-cidrs", entryPoints, entry))
+		}
+	}
+	return strings.TrimSpace(all[traefikPrefix+"router.pathmatcher"]) == "PathRegexp"
 }
 
 func restrictsAccess(key string) bool {
@@ -87,9 +131,9 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 	case "backend-protocol":
 		n.protocol = new(routes.Protocol)
 		*n.protocol, err = parseProtocol(strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "").Replace(strings.ToLower(text)))
-	case "ssl-redirect": // sorts after force-ssl-redirect, which has the last word
+	case "ssl-redirect":
 		on, err = parseBool(text)
-		n.noRedirect = !on && !n.forceRedirect
+		n.noRedirect = !on
 	case "force-ssl-redirect":
 		n.forceRedirect, err = parseBool(text)
 	case "whitelist-source-range", "allowlist-source-range":
@@ -101,6 +145,10 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 		}
 	case "canary":
 		n.canary, err = parseBool(text)
+	case "use-regex", "rewrite-target": // neither is supported, but either widens what a guard covers
+		off := slices.Contains([]string{"", "0", "f", "false"}, strings.ToLower(text))
+		n.regexp = n.regexp || !off
+		return false, nil
 	default:
 		return false, nil
 	}

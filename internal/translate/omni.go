@@ -80,7 +80,7 @@ func omniRoutes(a *annotations, source routes.Source, ports []omniPort, service 
 		if port.service == "" && len(service.Spec.Ports) > 0 {
 			port.service = strconv.Itoa(int(service.Spec.Ports[0].Port))
 		}
-		readServiceRoute(r, spec, service, port.service, others, opts)
+		d := readServiceRoute(r, spec, service, port.service, others, opts)
 
 		title := source.Name + "." + source.Namespace
 		if len(ports) > 1 {
@@ -89,7 +89,7 @@ func omniRoutes(a *annotations, source routes.Source, ports []omniPort, service 
 		_, label, _ := lookup("label")
 		iconKey, icon, _ := lookup("icon")
 		spec.Card = a.card(cmp.Or(label, title), value(r, "description", "", verbatim), iconKey, icon)
-		drafts = append(drafts, draft{spec, r.faults})
+		drafts = append(drafts, d)
 	}
 	return drafts
 }

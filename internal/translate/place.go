@@ -21,16 +21,16 @@ const (
 	maxClaims = 1000
 )
 
-// readPlace reads where a route is. If the place is partly unreadable, it
-// returns the part that is clear, and false.
+// readPlace reads where a route is. A place with a mistake is all that it could
+// mean. The result is false if some part of it gives no hint of that.
 func readPlace(r *reader, meta *metav1.ObjectMeta, opts Options) (routes.Place, bool) {
-	before, home := len(r.faults), opts.Home
-	place := readListener(r, opts)
-	if len(r.faults) > before {
+	place, known := readListener(r, opts)
+	if !known {
 		return routes.Place{}, false
 	}
 	if place.TCP {
-		return readTCPPlace(r, meta, place), len(r.faults) == before
+		place = readTCPPlace(r, meta, place)
+		return place, len(place.Hosts) > 0
 	}
 	if s, text, found := r.lookup("sni"); found && s.route == r.route {
 		r.fail(s, text, errors.New("it needs a gateway/listener of the tcp kind; HTTP routes use gateway/host"))
@@ -40,43 +40,110 @@ func readPlace(r *reader, meta *metav1.ObjectMeta, opts Options) (routes.Place, 
 	// exact.health set, it should not claim the plain route's prefix as well.
 	paths, hasPaths := r.pair("prefix", "exact")
 	hosts, hasHosts := r.pair("subdomain", "host")
-
-	place.Prefixes = list(paths, "prefix", templated(meta, unreserved(routes.ParsePrefix)))
-	place.Exact = list(paths, "exact", templated(meta, unreserved(routes.ParsePath)))
-	place.Prefixes = append(place.Prefixes, starredPrefixes(paths)...)
+	p := placeReader{meta: meta, place: place, located: true}
+	p.readPaths(paths)
+	p.readHosts(hosts, opts.Home)
 	if !hasPaths {
-		place.Prefixes = []string{"/"}
+		p.place.Prefixes = []string{"/"}
 	}
-	place.Hosts = slices.Concat(
-		list(hosts, "subdomain", templated(meta, func(label string) (string, error) { return parseSubdomain(label, home) })),
-		list(hosts, "host", templated(meta, routes.ParseHost)))
 	if !hasHosts {
-		place.Hosts = []string{home}
+		p.place.Hosts = []string{opts.Home}
 	}
 	r.faults = slices.Concat(r.faults, paths.faults, hosts.faults)
-	if claims := len(place.Hosts) * (len(place.Prefixes) + len(place.Exact)); claims > maxClaims {
+	p.place.Patterns = boundPatterns(p.place.Patterns)
+	if claims := len(p.place.Hosts) * (len(p.place.Prefixes) + len(p.place.Exact)); claims > maxClaims {
 		r.faults = append(r.faults, fmt.Sprintf("its hosts and paths make %d combinations; the limit is %d", claims, maxClaims))
-		return routes.Place{}, false
+		return asPatterns(p.place), p.located
 	}
-	return place, len(r.faults) == before
+	return p.place, p.located
 }
 
-func readListener(r *reader, opts Options) routes.Place {
-	return value(r, "listener", routes.Place{}, func(name string) (routes.Place, error) {
-		name = strings.ToLower(name)
-		tcp, known := opts.Listeners[name]
-		if !known {
-			return routes.Place{}, fmt.Errorf("the gateway has no such listener (it has %s); add --listener %s=PROTO://ADDR",
-				cmp.Or(strings.Join(slices.Sorted(maps.Keys(opts.Listeners)), ", "), "none with a name"), name)
+// A placeReader gathers the place of an HTTP route.
+type placeReader struct {
+	meta    *metav1.ObjectMeta
+	place   routes.Place
+	located bool // each mistake so far has shown what it could mean
+}
+
+// read returns a setting's good items, and the text of the others with its templates filled in.
+func (p *placeReader) read(r *reader, key string, parse func(string) (string, error)) (good, refused []string) {
+	good = list(r, key, func(item string) (string, error) {
+		item, err := expand(p.meta, item)
+		parsed, bad := parse(item)
+		if err = cmp.Or(err, bad); err != nil {
+			refused = append(refused, item)
 		}
-		return routes.Place{Listener: name, TCP: tcp}, nil
+		return parsed, err
 	})
+	if _, text, found := r.lookup(key); found && len(good)+len(refused) == 0 { // it is not even a list
+		text, _ = expand(p.meta, text)
+		refused = []string{text}
+	}
+	return good, refused
+}
+
+func (p *placeReader) readPaths(r *reader) {
+	var badPrefixes, badExact []string
+	p.place.Prefixes, badPrefixes = p.read(r, "prefix", unreserved(routes.ParsePrefix))
+	p.place.Exact, badExact = p.read(r, "exact", unreserved(routes.ParsePath))
+	for i, text := range slices.Concat(badPrefixes, badExact) {
+		guessed := guessPaths(text)
+		if i < len(badPrefixes) {
+			p.place.Prefixes = append(p.place.Prefixes, guessed.prefixes()...)
+		} else {
+			p.place.Exact = append(p.place.Exact, guessed.plain...)
+		}
+		p.place.Patterns = append(p.place.Patterns, guessed.patterns...)
+		p.located = p.located && len(guessed.plain)+len(guessed.patterns) > 0
+	}
+}
+
+func (p *placeReader) readHosts(r *reader, home string) {
+	subdomains, badSubdomains := p.read(r, "subdomain", func(label string) (string, error) {
+		return parseSubdomain(label, home)
+	})
+	hosts, badHosts := p.read(r, "host", routes.ParseHost)
+	p.place.Hosts = slices.Concat(subdomains, hosts)
+	add := func(guessed []string) {
+		p.place.Hosts = append(p.place.Hosts, guessed...)
+		p.located = p.located && len(guessed) > 0
+	}
+	for _, text := range badSubdomains {
+		add(guessSubdomains(text, home))
+	}
+	for _, text := range badHosts {
+		add(guessHosts(text))
+	}
+}
+
+// readListener reads a route's listener. For a misspelt name it gives the one that
+// was meant, and for a name that is like none it reports false.
+func readListener(r *reader, opts Options) (routes.Place, bool) {
+	s, text, found := r.lookup("listener")
+	if !found {
+		return routes.Place{}, true
+	}
+	name := strings.ToLower(text)
+	if tcp, known := opts.Listeners[name]; known {
+		return routes.Place{Listener: name, TCP: tcp}, true
+	}
+	names := slices.Sorted(maps.Keys(opts.Listeners))
+	r.fail(s, text, fmt.Errorf("the gateway has no such listener (it has %s); add --listener %s=PROTO://ADDR",
+		cmp.Or(strings.Join(names, ", "), "none with a name"), name))
+	for _, meant := range names {
+		if isNear(name, meant) && !opts.Listeners[meant] {
+			return routes.Place{Listener: meant}, true
+		}
+	}
+	return routes.Place{}, false
 }
 
 func readTCPPlace(r *reader, meta *metav1.ObjectMeta, place routes.Place) routes.Place {
 	place.Hosts, place.Prefixes = []string{routes.AnyHost}, []string{"/"}
 	if r.has("sni") {
-		place.Hosts = list(r, "sni", templated(meta, routes.ParseHost))
+		var refused []string
+		place.Hosts, refused = (&placeReader{meta: meta}).read(r, "sni", routes.ParseHost)
+		place.Hosts = append(place.Hosts, guessHosts(strings.Join(refused, ","))...)
 	}
 	for _, key := range []string{"prefix", "exact", "subdomain", "host"} {
 		if s, text, found := r.lookup(key); found && s.route == r.route {
@@ -103,22 +170,6 @@ func (r *reader) pair(a, b string) (*reader, bool) {
 	return &reader{annotations: own, route: r.route}, len(own.values) > 0
 }
 
-// starredPrefixes gives /app for the mistaken /app/*, so that the broken route
-// guards the path that was plainly meant.
-func starredPrefixes(r *reader) []string {
-	_, text, _ := r.lookup("prefix")
-	items, _ := splitList(text) // readPlace reports the error
-	var prefixes []string
-	for _, item := range items {
-		if head := strings.TrimRight(item, "*"); head != item {
-			if prefix, err := routes.ParsePrefix(head); err == nil && prefix != "/" {
-				prefixes = append(prefixes, prefix)
-			}
-		}
-	}
-	return prefixes
-}
-
 func unreserved(parse func(string) (string, error)) func(string) (string, error) {
 	return func(text string) (string, error) {
 		path, err := parse(text)
@@ -139,29 +190,24 @@ func parseSubdomain(label, home string) (string, error) {
 
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
-// templated expands {name}, {namespace} and {label:KEY} before it parses.
-func templated(meta *metav1.ObjectMeta, parse func(string) (string, error)) func(string) (string, error) {
-	return func(text string) (string, error) {
-		var err error
-		text = placeholder.ReplaceAllStringFunc(text, func(field string) string {
-			field = strings.TrimSpace(field[1 : len(field)-1])
-			kind, key, _ := strings.Cut(field, ":")
-			key = strings.TrimSpace(key)
-			switch {
-			case strings.EqualFold(field, "name"):
-				return meta.Name
-			case strings.EqualFold(field, "namespace"):
-				return meta.Namespace
-			case !strings.EqualFold(kind, "label"):
-				err = fmt.Errorf("{%s} is not known; use {name}, {namespace} or {label:KEY}", field)
-			case meta.Labels[key] == "":
-				err = fmt.Errorf("the object has no value for the label %q; add the label", key)
-			}
-			return meta.Labels[key]
-		})
-		if err != nil {
-			return "", err
+// expand fills in {name}, {namespace} and {label:KEY}. It leaves those that it cannot.
+func expand(meta *metav1.ObjectMeta, text string) (string, error) {
+	var err error
+	text = placeholder.ReplaceAllStringFunc(text, func(written string) string {
+		field := strings.TrimSpace(written[1 : len(written)-1])
+		kind, key, _ := strings.Cut(field, ":")
+		key = strings.TrimSpace(key)
+		switch {
+		case strings.EqualFold(field, "name"):
+			return meta.Name
+		case strings.EqualFold(field, "namespace"):
+			return meta.Namespace
+		case !strings.EqualFold(kind, "label"):
+			err = fmt.Errorf("{%s} is not known; use {name}, {namespace} or {label:KEY}", field)
+		case meta.Labels[key] == "":
+			err = fmt.Errorf("the object has no value for the label %q; add the label", key)
 		}
-		return parse(text)
-	}
+		return cmp.Or(meta.Labels[key], written)
+	})
+	return text, err
 }

@@ -77,3 +77,6 @@ func (a *annotations) checkEmptyRules(names []string) {
 		}
 	}
 }
+
+// restricts reports whether a policy keeps anyone out.
+func restricts(policy *routes.Policy) bool { return !policy.Open() || len(policy.CIDRs) > 0 }

@@ -51,7 +51,7 @@ type Result struct {
 }
 
 // Service translates a Service. A route with a mistake is kept, with a Fault.
-// If a mistake leaves unclear where a route is, the places in the Service's
+// If a mistake gives no hint of where a route is, the places in the Service's
 // previous result are kept too.
 func Service(service *corev1.Service, previous Result, others Objects, opts Options) Result {
 	source := sourceOf(routes.KindService, &service.ObjectMeta, opts)
@@ -59,7 +59,7 @@ func Service(service *corev1.Service, previous Result, others Objects, opts Opti
 	names := a.routeNames()
 	a.checkSuffixes(names)
 	a.checkEmptyRules(names)
-	placeUnclear := len(a.faults) > 0
+	located := !a.strange
 
 	var drafts []draft
 	for _, name := range names {
@@ -67,16 +67,14 @@ func Service(service *corev1.Service, previous Result, others Objects, opts Opti
 		if !value(r, "enabled", true, parseBool) {
 			continue
 		}
-		place, clear := readPlace(r, &service.ObjectMeta, opts)
-		if !clear {
-			// The Service's other routes would serve what this one was to guard.
-			placeUnclear = true
-			a.faults = append(a.faults, r.faults...)
-		}
-		spec := &routes.Spec{Source: source, Name: name, Place: place}
-		readServiceRoute(r, spec, service, "", others, opts)
-		if len(place.Hosts) > 0 && len(place.Prefixes)+len(place.Exact) > 0 {
-			drafts = append(drafts, draft{spec, r.faults})
+		before := len(r.faults)
+		place, found := readPlace(r, &service.ObjectMeta, opts)
+		located = located && found
+		// The Service's other routes would serve what a misplaced one was to guard.
+		a.faults = append(a.faults, r.faults[before:]...)
+		d := readServiceRoute(r, &routes.Spec{Source: source, Name: name, Place: place}, service, "", others, opts)
+		if len(place.Hosts) > 0 && len(place.Prefixes)+len(place.Exact)+len(place.Patterns) > 0 {
+			drafts = append(drafts, d)
 		}
 	}
 	var omniPorts []omniPort
@@ -86,9 +84,9 @@ func Service(service *corev1.Service, previous Result, others Objects, opts Opti
 			drafts = append(drafts, omniRoutes(a, source, omniPorts, service, others, opts)...)
 		}
 		spec := &routes.Spec{Source: source, Policy: readPolicy(whole, routes.AuthRequired)}
-		drafts = append(drafts, draft{spec, whole.faults})
+		drafts = append(drafts, draft{spec: spec, faults: whole.faults})
 	}
-	if placeUnclear && len(drafts) > 0 {
+	if !located && len(drafts) > 0 {
 		drafts = append(drafts, formerPlaces(source, drafts, previous)...)
 	}
 	result := finish(source, drafts, a)
@@ -110,7 +108,7 @@ func sourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source 
 }
 
 // readServiceRoute reads all but a route's place. A port, if given, overrides gateway/port.
-func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, port string, others Objects, opts Options) {
+func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, port string, others Objects, opts Options) draft {
 	spec.Policy, spec.Timeouts = readPolicy(r, routes.AuthRequired), defaultTimeouts
 	spec.ShareWith, spec.Card = list(r, "share-with", verbatim), readCard(r)
 	readForwarding(r, spec)
@@ -119,29 +117,35 @@ func readServiceRoute(r *reader, spec *routes.Spec, service *corev1.Service, por
 	if port != "" {
 		wanted, found = port, false
 	}
+	d := draft{spec: spec}
 	var err error
 	if spec.Backend, err = backendOf(service, wanted, opts); err != nil && found {
-		r.fail(s, wanted, err)
+		d.noBackend = describe(s, wanted, err)
 	} else if err != nil {
-		r.faults = append(r.faults, err.Error())
+		d.noBackend = err.Error()
 	}
 	if spec.TCP {
 		spec.Backend.Protocol = routes.HTTP // bytes pass as they are
 		if spec.Policy.Auth != routes.AuthNone {
 			r.faults = append(r.faults, fmt.Sprintf("TCP has no sign-in; to publish it all the same, set %s: none", setting{"auth", r.route}))
 		}
-		return
+		d.faults = r.faults
+		return d
 	}
 	readBackendProtocol(r, &spec.Backend, others, opts)
 	if s, name, found := r.lookup("tls-secret"); found {
 		spec.Certificates = readCertificate(r.annotations, s.String(), routes.Object{Namespace: service.Namespace, Name: name}, spec.Hosts, others, opts)
 	}
+	d.faults = r.faults
+	return d
 }
 
 // A draft is a spec with the mistakes that concern it alone.
 type draft struct {
 	spec   *routes.Spec
 	faults []string
+	// noBackend says why the route has nowhere to send traffic. Unlike a fault, it leaves the policy clear.
+	noBackend string
 }
 
 // formerPlaces keeps the places of the previous result that no draft has.
@@ -170,6 +174,10 @@ func finish(source routes.Source, drafts []draft, a *annotations) Result {
 	}
 	for _, d := range drafts {
 		faults := slices.Concat(a.faults, d.faults)
+		if d.noBackend != "" {
+			d.spec.FaultIsPublic = len(faults) == 0 && !restricts(&d.spec.Policy) && d.spec.Fault == ""
+			faults = append(faults, d.noBackend)
+		}
 		if len(faults) > 0 {
 			d.spec.Fault, d.spec.Policy = faults[0], routes.Policy{}
 		}

@@ -85,12 +85,24 @@ func (p *Pool) Sweep() {
 // reached. A request that may have had an effect is never sent again.
 func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, error) {
 	multiplexed := request.Upgrade == "" && (p.protocol == routes.H2C || p.protocol == routes.HTTPS && request.GRPC)
-	return attempt(ctx, p, func(e *endpoint) (*Response, error) {
+	send := func(e *endpoint) (*Response, error) {
 		if multiplexed {
 			return e.roundTripHTTP2(ctx, request)
 		}
 		return e.roundTripHTTP1(ctx, request)
-	})
+	}
+	owner := privateOwner{p, request.Caller}
+	if e := request.Private.find(owner); e != nil {
+		response, err := send(e)
+		if _, unreached := errors.AsType[*DialError](err); !unreached {
+			return response, err
+		}
+		request.Private.drop(owner)
+	}
+	if !request.signsInConnection() {
+		return attempt(ctx, p, send)
+	}
+	return attempt(ctx, p, func(e *endpoint) (*Response, error) { return send(request.Private.open(owner, e)) })
 }
 
 // Dial opens a TCP connection to an endpoint.

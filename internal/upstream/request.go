@@ -50,6 +50,11 @@ type Request struct {
 	ExpectContinue bool
 	GRPC           bool
 
+	// Private keeps the connections on which Caller has signed in. If it is nil,
+	// such a connection serves this one request.
+	Private *Private
+	Caller  Caller
+
 	ConnectTimeout time.Duration
 	Observer       Observer
 

@@ -1,0 +1,194 @@
+package translate
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// This file works out what a place with a mistake could mean, so that its broken
+// route can close all of that. It looks at the object alone, so replicas agree.
+
+const (
+	regexpSyntax = `*([{|$^?+\`
+	// maxRegexpBytes bounds the work that one pattern adds to a request.
+	maxRegexpBytes = 1024
+)
+
+// guessedPaths are the paths that some unreadable text could mean.
+type guessedPaths struct {
+	plain    []string
+	patterns []routes.Pattern
+}
+
+// words splits text at whatever may have been meant to separate or quote items.
+func words(text string) []string {
+	items := strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune(",;\"'`“”‘’", r)
+	})
+	for i, item := range items {
+		items[i] = strings.Map(func(r rune) rune {
+			if unicode.Is(unicode.Cf, r) { // invisible
+				return -1
+			}
+			return r
+		}, strings.TrimLeft(item, "[^-"))
+	}
+	return slices.DeleteFunc(items, func(item string) bool { return strings.Trim(item, "]") == "" })
+}
+
+// guessPaths reads as much as it can of paths that were refused.
+func guessPaths(text string) guessedPaths {
+	var guessed guessedPaths
+	for i, word := range words(text) {
+		if _, rest, found := strings.Cut(word, "://"); found {
+			_, word, _ = strings.Cut(rest, "/")
+		} else if i > 0 && !strings.HasPrefix(word, "/") {
+			continue // the rest of a path, and not another
+		}
+		guessed.add("/" + strings.TrimPrefix(strings.TrimRight(word, "]"), "/"))
+	}
+	if strings.Contains(text, " ") {
+		guessed.addPlain(strings.ReplaceAll(text, " ", "%20"))
+	}
+	return guessed
+}
+
+func (g *guessedPaths) add(word string) {
+	head, rest := word, ""
+	if end := strings.IndexAny(word, "*{([|$+^?#"); end >= 0 {
+		head, rest = word[:end], word[end:]
+	}
+	head = strings.NewReplacer("%2F", "/", `\`, "/").Replace(routes.Canonical(head))
+	if before, _, stray := strings.Cut(head, "%"); stray {
+		head, rest = before, "%"
+	}
+	if strings.HasPrefix(rest, "*") {
+		head = strings.TrimSuffix(head, ".")
+	}
+	if before, _, climbs := strings.Cut(head, "/.."); climbs && before != "" {
+		g.addPlain(before)
+	}
+	cleaned := path.Clean(head)
+	if strings.HasSuffix(head, "/") && cleaned != "/" {
+		cleaned += "/"
+	}
+
+	whole := rest == "" || rest[0] == '?' || rest[0] == '#'
+	starred := rest != "" && strings.Trim(rest, "*") == ""
+	if (whole || starred) && (cleaned != "/" || head == "/") {
+		g.addPlain(cleaned)
+	}
+	// A pattern takes no place from the routes below it, as a prefix would.
+	if !whole && cleaned != "/" {
+		g.patterns = append(g.patterns, routes.Pattern{Text: cleaned + "*", Head: cleaned, Length: len(cleaned) + 1})
+	}
+}
+
+func (g *guessedPaths) addPlain(text string) {
+	// The escapes are decoded already, and a space among them is meant.
+	if parsed, err := unreserved(routes.ParsePath)(strings.ReplaceAll(text, " ", "%20")); err == nil {
+		g.plain = append(g.plain, parsed)
+	}
+}
+
+func (g *guessedPaths) prefixes() []string {
+	prefixes := make([]string, len(g.plain))
+	for i, plain := range g.plain {
+		prefixes[i] = path.Clean(plain)
+	}
+	return prefixes
+}
+
+// guessHosts reads as much as it can of host names that were refused.
+func guessHosts(text string) []string {
+	var hosts []string
+	for _, word := range words(text) {
+		if _, rest, found := strings.Cut(word, "://"); found {
+			word = rest
+		}
+		if strings.Contains(word, "{") {
+			continue
+		}
+		word = strings.TrimLeft(word, "/.")
+		word = word[:strings.IndexAny(word+"/", `/:?#]\`)]
+		if host, err := routes.ParseHost(word); err == nil {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+// guessSubdomains is guessHosts for labels below home, which may be written out in full.
+func guessSubdomains(text, home string) []string {
+	hosts := guessHosts(text)
+	for i, host := range hosts {
+		if !strings.HasSuffix(host, "."+home) {
+			hosts[i] = host + "." + home
+		}
+	}
+	return hosts
+}
+
+// regexpPattern reads a path as ingress-nginx does on a host with regular
+// expressions: in any case, and anchored only at the start.
+func regexpPattern(text string, compile bool) routes.Pattern {
+	pattern := routes.Pattern{Text: text, Head: regexpHead(text), Length: max(len(text), 2)}
+	if compile && len(text) <= maxRegexpBytes && pattern.Head != text {
+		pattern.Regexp, _ = regexp.Compile("(?i)^" + text) // with none, the head alone decides
+	}
+	return pattern
+}
+
+// regexpHead returns the text with which every match of an expression begins.
+func regexpHead(text string) string {
+	depth := 0
+	for _, r := range text {
+		switch {
+		case r == '(':
+			depth++
+		case r == ')':
+			depth--
+		case r == '|' && depth <= 0:
+			return "/"
+		}
+	}
+	text = strings.TrimPrefix(text, "^")
+	end := strings.IndexAny(text, regexpSyntax+".")
+	if end < 0 {
+		return text
+	}
+	if end > 0 && strings.ContainsAny(text[end:end+1], "*?{") { // the character before is optional
+		end--
+	}
+	return text[:end]
+}
+
+// boundPatterns keeps a route within maxClaims, by closing what the patterns have in common.
+func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
+	if len(patterns) <= maxClaims {
+		return patterns
+	}
+	all := routes.Pattern{Head: patterns[0].Head}
+	for _, pattern := range patterns {
+		for !strings.HasPrefix(pattern.Head, all.Head) {
+			all.Head = all.Head[:len(all.Head)-1]
+		}
+		all.Length = max(all.Length, pattern.Length)
+	}
+	all.Text = all.Head + "*"
+	return []routes.Pattern{all}
+}
+
+// asPatterns closes a place whose hosts and paths make too many claims.
+func asPatterns(place routes.Place) routes.Place {
+	for _, plain := range slices.Concat(place.Prefixes, place.Exact) {
+		place.Patterns = append(place.Patterns, routes.Pattern{Text: plain, Head: plain, Length: len(plain) + 1})
+	}
+	place.Prefixes, place.Exact, place.Patterns = nil, nil, boundPatterns(place.Patterns)
+	return place
+}
