@@ -10,11 +10,11 @@ import (
 
 // A refresh token may be good for one use. So a replica first claims the
 // refresh by a write that only one can win, then redeems the token, then writes
-// the outcome. If it dies in between, the claim runs out and another tries.
+// the outcome. It renews the claim for as long as the provider takes. If it dies
+// in between, the claim runs out and another tries.
 
 const (
-	redeemTimeout = 12 * time.Second
-	claimLength   = 15 * time.Second
+	claimLength = 15 * time.Second
 	// refreshWait is how long after its start an attempt holds up requests.
 	refreshWait  = 3 * time.Second
 	firstBackoff = time.Second
@@ -25,7 +25,7 @@ const (
 // A Refresher asks the provider whether a grant still stands.
 type Refresher interface {
 	// Refresh fails with ErrEnded if it does not. Even with another error, the
-	// result holds the refresh token to use next.
+	// result holds the refresh token to use next. It returns soon after ctx ends.
 	Refresh(ctx context.Context, old Grant) (Grant, error)
 }
 
@@ -86,7 +86,7 @@ func (p progress) failed() progress {
 
 // refresh returns the result to count, or "" if the turn was another replica's.
 func (s *Shared) refresh(record *Record, claim progress, release func()) string {
-	ctx, cancel := context.WithTimeout(context.Background(), redeemTimeout)
+	ctx, cancel := s.refreshContext()
 	defer cancel()
 	state, err := s.open(record)
 	var claimed *Record
@@ -107,7 +107,9 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 	}
 
 	old := state.Session
+	stopRenewing := s.keepClaim(ctx, claimed, *state)
 	grant, err := s.Refresher.Refresh(ctx, Grant{old.Identity, old.ProviderSession, state.Tokens})
+	claimed = stopRenewing()
 	next := &stored{old, grant.Tokens, claim.failed()}
 	result := "provider_unavailable"
 	switch {
