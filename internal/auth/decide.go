@@ -195,7 +195,7 @@ func missing(m routes.Match) Reason {
 }
 
 func admits(rules *routes.Allow, id *session.Identity) bool {
-	return rules.Admits(id.User, id.VerifiedEmail(), id.Groups)
+	return rules.Admits(id.User, id.EmailForDomainRules(), id.Groups)
 }
 
 // identify returns a Decision with a Session, or with the reason that it has none.

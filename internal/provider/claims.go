@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -30,6 +31,10 @@ type Mapping struct {
 	UserFlag string
 	Groups   []string
 	Email    EmailTrust
+
+	// needsHostedDomain is set for Google, where anyone can open an account under a
+	// company's address. Only the accounts that a company manages have the hd claim.
+	needsHostedDomain bool
 }
 
 // claims are the members of a JSON object. Providers send any shape, so each
@@ -42,6 +47,25 @@ func object(raw []byte) claims {
 		return nil
 	}
 	return c
+}
+
+// The parts of a JWT that hold JSON.
+const (
+	jwtHeader  = 0
+	jwtPayload = 1
+)
+
+// unverified reads a part of a JWT and checks nothing. It returns nil for anything else.
+func unverified(token string, part int) claims {
+	parts := strings.SplitN(token, ".", 3)
+	if len(parts) != 3 {
+		return nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(parts[part])
+	if err != nil {
+		return nil
+	}
+	return object(raw)
 }
 
 // find returns nil for a claim that is absent or null.
@@ -106,9 +130,18 @@ func first(sources []claims, name string) claims {
 	return nil
 }
 
+// names returns the claims that make up an identity.
+func (m Mapping) names() []string {
+	names := append([]string{"sub", m.User, "email"}, m.Groups...)
+	if m.needsHostedDomain {
+		names = append(names, "hd")
+	}
+	return names
+}
+
 // complete reports whether c has all that the user endpoint could add.
 func (m Mapping) complete(c claims) bool {
-	return !slices.ContainsFunc(append([]string{m.User, "email"}, m.Groups...), func(name string) bool { return c.find(name) == nil })
+	return !slices.ContainsFunc(m.names(), func(name string) bool { return c.find(name) == nil })
 }
 
 // identity takes each claim from the first source that has it.
@@ -129,6 +162,7 @@ func (m Mapping) identity(sources ...claims) (session.Identity, error) {
 	if m.User == "email" && !id.EmailVerified {
 		return id, &ClaimError{Message: fmt.Sprintf("the user name is the email address %q, which the provider has not verified; verify it there, then sign in again", id.User)}
 	}
+	id.PersonalAccount = m.needsHostedDomain && text(first(sources, "hd")["hd"]) == ""
 	for _, name := range m.Groups {
 		source := first(sources, name)
 		id.Groups = append(id.Groups, texts(source.find(name))...)

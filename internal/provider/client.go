@@ -1,19 +1,15 @@
 package provider
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -21,18 +17,39 @@ const (
 	maxReplyBytes = 4 << 20
 )
 
-// newClient returns the client for all calls to one provider. If internal is
-// set, calls to the issuer go there.
-func newClient(roots *x509.CertPool, issuer, internal *url.URL) *http.Client {
+// newBackChannel returns the transport for all calls to one provider. If internal
+// is set, calls to the issuer go there.
+func newBackChannel(roots *x509.CertPool, issuer, internal *url.URL) *backChannel {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	transport.MaxIdleConnsPerHost = 16
-	return &http.Client{Timeout: callTimeout, Transport: &backChannel{transport, issuer, internal}}
+	return &backChannel{next: transport, issuer: issuer, internal: internal}
+}
+
+func newClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{Timeout: callTimeout, Transport: transport}
 }
 
 type backChannel struct {
 	next             http.RoundTripper
 	issuer, internal *url.URL
+	// sendPublicHost puts the issuer's host in the Host header. That is not the
+	// default, since a proxy at the internal URL may route by the internal name.
+	sendPublicHost atomic.Bool
+}
+
+// routeInternally sends a call for the issuer to the internal URL. It names the
+// public address, as some providers build their issuer from the request.
+func (b *backChannel) routeInternally(request *http.Request) {
+	request.URL, request.Host = rebase(request.URL, b.issuer, b.internal), ""
+	if request.URL.Host != b.internal.Host {
+		return
+	}
+	request.Header.Set("X-Forwarded-Host", b.issuer.Host)
+	request.Header.Set("X-Forwarded-Proto", b.issuer.Scheme)
+	if b.sendPublicHost.Load() {
+		request.Host = b.issuer.Host
+	}
 }
 
 func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -40,7 +57,7 @@ func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
 	if b.internal != nil {
-		request.URL, request.Host = rebase(request.URL, b.issuer, b.internal), ""
+		b.routeInternally(request)
 	}
 	reply, err := b.next.RoundTrip(request)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
@@ -65,44 +82,4 @@ func rebase(u, from, to *url.URL) *url.URL {
 		moved.Path, moved.RawPath = strings.TrimSuffix(to.Path, "/")+"/"+rest, ""
 	}
 	return &moved
-}
-
-// A keyCache sits under go-oidc's key set, which fetches anew for every token
-// that it cannot verify. When the limit is spent or the provider is down, it
-// answers with the last good keys.
-type keyCache struct {
-	next  http.RoundTripper
-	limit *rate.Limiter
-
-	mu   sync.Mutex
-	last []byte
-}
-
-func (k *keyCache) RoundTrip(request *http.Request) (*http.Response, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	err := errors.New("the provider's keys could not be fetched a moment ago")
-	if k.limit.Allow() {
-		var keys []byte
-		if keys, err = k.fetch(request); err == nil {
-			k.last = keys
-		}
-	}
-	if k.last == nil {
-		return nil, err
-	}
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(k.last))}, nil
-}
-
-func (k *keyCache) fetch(request *http.Request) ([]byte, error) {
-	reply, err := (&http.Client{Transport: k.next}).Do(request) //nolint:gosec // the provider's own metadata names the URL
-	if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close()
-	keys, err := io.ReadAll(reply.Body)
-	if err == nil && (reply.StatusCode != http.StatusOK || object(keys)["keys"] == nil) {
-		err = fmt.Errorf("%s answered %d, with no keys", request.URL, reply.StatusCode)
-	}
-	return keys, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -22,13 +21,17 @@ const (
 
 // metadata is what discovery found.
 type metadata struct {
-	fetched     time.Time
-	endpoint    oauth2.Endpoint
-	userURL     string
-	logoutURL   string
-	idTokens    *oidc.IDTokenVerifier
-	logoutToken *oidc.IDTokenVerifier
-	bearers     *oidc.IDTokenVerifier
+	fetched   time.Time
+	endpoint  oauth2.Endpoint
+	userURL   string
+	logoutURL string
+	// authStyles are the ways to send the client secret, the likeliest first.
+	authStyles []oauth2.AuthStyle
+	// The callers of idTokens and logoutToken check the times themselves.
+	idTokens     *oidc.IDTokenVerifier
+	logoutToken  *oidc.IDTokenVerifier
+	bearers      *oidc.IDTokenVerifier
+	userInfoKeys oidc.KeySet
 }
 
 // Discover fetches the provider's metadata unless it is known already. Nothing
@@ -67,8 +70,26 @@ func (p *OIDC) rediscover() error {
 	return p.lastError
 }
 
+// fetchDocument asks once more, with the other Host header, if the internal URL names another issuer.
+func (p *OIDC) fetchDocument() (*oidc.Provider, error) {
+	ctx := oidc.ClientContext(context.Background(), p.client)
+	found, err := oidc.NewProvider(ctx, p.config.Issuer)
+	_, mismatch := errors.AsType[*oidc.IssuerMismatchError](err)
+	if !mismatch || p.internal == nil {
+		return found, err
+	}
+	before := p.transport.sendPublicHost.Load()
+	p.transport.sendPublicHost.Store(!before)
+	found, retryErr := oidc.NewProvider(ctx, p.config.Issuer)
+	if retryErr != nil {
+		p.transport.sendPublicHost.Store(before)
+		return nil, err
+	}
+	return found, nil
+}
+
 func (p *OIDC) discover() (*metadata, error) {
-	found, err := oidc.NewProvider(oidc.ClientContext(context.Background(), p.client), p.config.Issuer)
+	found, err := p.fetchDocument()
 	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
 		return nil, fmt.Errorf("%w; the issuer must match exactly, final slash included", mismatch)
 	}
@@ -88,21 +109,29 @@ func (p *OIDC) discover() (*metadata, error) {
 		return nil, fmt.Errorf("discovery at %s: the document lacks authorization_endpoint, token_endpoint or jwks_uri", p.config.Issuer)
 	}
 	m.endpoint.AuthURL = p.public(m.endpoint.AuthURL)
+	m.authStyles = authStyles(document.AuthMethods)
 
-	// Left unset, x/oauth2 tries both styles, and so sends a one-time code twice.
-	m.endpoint.AuthStyle = oauth2.AuthStyleInHeader
-	if slices.Contains(document.AuthMethods, "client_secret_post") && !slices.Contains(document.AuthMethods, "client_secret_basic") {
-		m.endpoint.AuthStyle = oauth2.AuthStyleInParams
+	through := func(keys *keyCache) context.Context {
+		return oidc.ClientContext(context.Background(), newClient(keys))
 	}
-
-	verifier := func(keys *keyCache, config oidc.Config) *oidc.IDTokenVerifier {
-		client := &http.Client{Timeout: callTimeout, Transport: keys}
-		return found.VerifierContext(oidc.ClientContext(context.Background(), client), &config)
-	}
-	m.idTokens = verifier(p.ownKeys, oidc.Config{ClientID: p.config.ClientID})
-	m.logoutToken = verifier(p.throttledKeys, oidc.Config{ClientID: p.config.ClientID})
-	m.bearers = verifier(p.throttledKeys, oidc.Config{SkipClientIDCheck: true})
+	forClient := &oidc.Config{ClientID: p.config.ClientID, SkipExpiryCheck: true}
+	m.idTokens = found.VerifierContext(through(p.ownKeys), forClient)
+	m.logoutToken = found.VerifierContext(through(p.throttledKeys), forClient)
+	m.bearers = found.VerifierContext(through(p.throttledKeys), &oidc.Config{SkipClientIDCheck: true})
+	m.userInfoKeys = oidc.NewRemoteKeySet(through(p.ownKeys), document.KeysURL)
 	return m, nil
+}
+
+// authStyles returns the styles that the provider's methods allow. The standard's default is the header.
+func authStyles(methods []string) []oauth2.AuthStyle {
+	basic, post := slices.Contains(methods, "client_secret_basic"), slices.Contains(methods, "client_secret_post")
+	switch {
+	case basic && post:
+		return []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}
+	case post:
+		return []oauth2.AuthStyle{oauth2.AuthStyleInParams}
+	}
+	return []oauth2.AuthStyle{oauth2.AuthStyleInHeader}
 }
 
 // public undoes the internal URL in an endpoint that is meant for browsers:

@@ -25,7 +25,9 @@ type OAuthConfig struct {
 }
 
 // NewOAuth returns a provider. It makes no call.
-func NewOAuth(config OAuthConfig) *OAuth { return &OAuth{config, newClient(nil, nil, nil)} }
+func NewOAuth(config OAuthConfig) *OAuth {
+	return &OAuth{config, newClient(newBackChannel(nil, nil, nil))}
+}
 
 func redirectTo(attempt Attempt) oauth2.AuthCodeOption {
 	return oauth2.SetAuthURLParam("redirect_uri", attempt.RedirectURI)
@@ -53,7 +55,11 @@ func (p *OAuth) Exchange(ctx context.Context, attempt Attempt, code string) (*se
 	} else {
 		request.Header.Set("Authorization", "Bearer "+token.AccessToken)
 	}
-	user, err := fetchUser(p.client, request)
+	body, err := fetchUser(p.client, request)
+	if err != nil {
+		return nil, err
+	}
+	user, err := parseUser(body)
 	if err != nil {
 		return nil, err
 	}

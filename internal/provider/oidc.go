@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,9 +15,9 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
-
-	"github.com/gateway/gateway/internal/session"
 )
+
+const googleIssuer = "https://accounts.google.com"
 
 // OIDCConfig configures an OpenID Connect provider.
 type OIDCConfig struct {
@@ -38,7 +37,10 @@ type OIDCConfig struct {
 type OIDC struct {
 	config           OIDCConfig
 	issuer, internal *url.URL
+	transport        *backChannel
 	client           *http.Client
+	// workingStyle is how the client secret was last accepted, or nil.
+	workingStyle atomic.Pointer[oauth2.AuthStyle]
 
 	// Anyone can send a token that forces a fetch of the keys, so those fetches
 	// are throttled. Tokens from the token endpoint must not wait on that.
@@ -57,6 +59,7 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 	if err != nil {
 		return nil, fmt.Errorf("issuer: %w", err)
 	}
+	config.Mapping.needsHostedDomain = config.Issuer == googleIssuer
 	p := &OIDC{config: config, issuer: issuer, bearers: otter.Must(&otter.Options[tokenDigest, bearer]{MaximumSize: maxBearers})}
 	if config.InternalURL != nil {
 		p.internal = new(*config.InternalURL)
@@ -64,19 +67,16 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 			p.internal.Path = issuer.Path
 		}
 	}
-	p.client = newClient(config.Roots, issuer, p.internal)
+	p.transport = newBackChannel(config.Roots, issuer, p.internal)
+	p.client = newClient(p.transport)
 	p.ownKeys = &keyCache{next: p.client.Transport, limit: rate.NewLimiter(rate.Inf, 0)}
 	p.throttledKeys = &keyCache{next: p.client.Transport, limit: rate.NewLimiter(rate.Every(5*time.Second), 3)}
 	return p, nil
 }
 
 func (p *OIDC) oauth2(m *metadata, redirectURI string) *oauth2.Config {
-	config := &oauth2.Config{ClientID: p.config.ClientID, ClientSecret: p.config.ClientSecret(),
+	return &oauth2.Config{ClientID: p.config.ClientID, ClientSecret: p.config.ClientSecret(),
 		Endpoint: m.endpoint, RedirectURL: redirectURI, Scopes: p.config.Scopes}
-	if config.ClientSecret == "" {
-		config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
-	}
-	return config
 }
 
 // AuthURL implements Provider.
@@ -97,101 +97,6 @@ func authOptions(attempt Attempt, params map[string]string) []oauth2.AuthCodeOpt
 		}
 	}
 	return options
-}
-
-// Exchange implements Provider.
-func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*session.Grant, error) {
-	m, err := p.metadata(ctx)
-	if err != nil {
-		return nil, err
-	}
-	token, err := p.oauth2(m, attempt.RedirectURI).Exchange(oidc.ClientContext(ctx, p.client), code, oauth2.VerifierOption(attempt.Verifier))
-	if err != nil {
-		return nil, tokenError(err)
-	}
-	return p.grant(ctx, m, token, func(idToken *oidc.IDToken) bool { return idToken.Nonce == attempt.Nonce })
-}
-
-// Refresh implements session.Refresher.
-func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, error) {
-	m, err := p.metadata(ctx)
-	if err != nil {
-		return old, err
-	}
-	token, err := p.oauth2(m, "").TokenSource(oidc.ClientContext(ctx, p.client), &oauth2.Token{RefreshToken: old.Tokens.Refresh}).Token()
-	if err != nil {
-		if err = tokenError(err); errors.Is(err, ErrRejected) {
-			err = fmt.Errorf("%w: %w", session.ErrEnded, err)
-		}
-		return old, err
-	}
-	// The old refresh token is spent, whatever happens next.
-	old.Tokens.Refresh = token.RefreshToken
-	if rawIDToken(token) == "" {
-		return old, nil
-	}
-	grant, err := p.grant(ctx, m, token, func(idToken *oidc.IDToken) bool { return idToken.Subject == old.Identity.Subject })
-	if _, unusable := errors.AsType[*ClaimError](err); unusable {
-		return old, fmt.Errorf("%w: %w", session.ErrEnded, err)
-	}
-	if err != nil {
-		return old, err
-	}
-	grant.ProviderSession = old.ProviderSession
-	return *grant, nil
-}
-
-func rawIDToken(token *oauth2.Token) string {
-	raw, _ := token.Extra("id_token").(string)
-	return raw
-}
-
-// grant verifies the ID token in a reply from the token endpoint, and that it
-// is the one that was asked for.
-func (p *OIDC) grant(ctx context.Context, m *metadata, token *oauth2.Token, expected func(*oidc.IDToken) bool) (*session.Grant, error) {
-	raw := rawIDToken(token)
-	if raw == "" {
-		return nil, errors.New("the provider sent no ID token; the client must be allowed the openid scope")
-	}
-	idToken, err := m.idTokens.Verify(ctx, raw)
-	if err != nil {
-		return nil, fmt.Errorf("verifying the ID token: %w", err)
-	}
-	var own claims
-	if err := idToken.Claims(&own); err != nil {
-		return nil, fmt.Errorf("reading the ID token: %w", err)
-	}
-	if party := text(own["azp"]); !expected(idToken) || idToken.Subject == "" || party != "" && party != p.config.ClientID {
-		return nil, &ClaimError{Message: "the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
-	}
-	sources := []claims{own}
-	if m.userURL != "" && !p.config.Mapping.complete(own) {
-		user, err := p.userClaims(ctx, m, token)
-		switch {
-		case errors.Is(err, errUserDenied): // the token is for another API
-		case err != nil:
-			return nil, err // going on could leave the person with fewer groups
-		case text(user["sub"]) != idToken.Subject:
-			return nil, &ClaimError{Message: "the provider's user endpoint speaks of another subject than its ID token"}
-		default:
-			sources = append(sources, user)
-		}
-	}
-	identity, err := p.config.Mapping.identity(sources...)
-	if err != nil {
-		return nil, err
-	}
-	return &session.Grant{Identity: identity, ProviderSession: text(own["sid"]),
-		Tokens: session.Tokens{ID: raw, Refresh: token.RefreshToken}}, nil
-}
-
-func (p *OIDC) userClaims(ctx context.Context, m *metadata, token *oauth2.Token) (claims, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.userURL, nil)
-	if err != nil {
-		return nil, err
-	}
-	token.SetAuthHeader(request)
-	return fetchUser(p.client, request)
 }
 
 // LogoutURL implements Provider.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coreos/go-oidc/v3/oidc"
+
 	"github.com/gateway/gateway/internal/session"
 )
 
@@ -17,11 +19,13 @@ const (
 	maxBearers = 10_000
 	// bearerRecheck bounds how long a cached token outlives its signing key.
 	bearerRecheck = 5 * time.Minute
-	logoutEvent   = "http://schemas.openid.net/event/backchannel-logout"
+	// maxLogoutAge is how long a logout token with no exp is accepted.
+	maxLogoutAge = 5 * time.Minute
+	logoutEvent  = "http://schemas.openid.net/event/backchannel-logout"
 )
 
 // ErrUnavailable means that a token could not be judged, as the provider's
-// metadata is not to be had.
+// metadata or keys are not to be had.
 var ErrUnavailable = errors.New("the provider is not reachable")
 
 type tokenDigest [sha256.Size]byte
@@ -29,6 +33,23 @@ type tokenDigest [sha256.Size]byte
 type bearer struct {
 	session *session.Session
 	until   time.Time
+}
+
+// verifyPresented fails with ErrUnavailable if the token's key could not be fetched.
+func (p *OIDC) verifyPresented(
+	ctx context.Context, verifier *oidc.IDTokenVerifier, raw string,
+) (*oidc.IDToken, claims, error) {
+	token, err := verifier.Verify(ctx, raw)
+	// go-oidc turns the cause into text, so the cache is asked what went wrong.
+	if err != nil && (ctx.Err() != nil || p.throttledKeys.cannotJudge(raw)) {
+		return nil, nil, fmt.Errorf("%w: its keys could not be fetched: %w", ErrUnavailable, err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	var own claims
+	err = token.Claims(&own)
+	return token, own, err
 }
 
 // VerifyBearer returns who a JWT from this issuer stands for, if it is meant
@@ -42,16 +63,12 @@ func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*session.Session, 
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	token, err := m.bearers.Verify(ctx, raw)
+	token, own, err := p.verifyPresented(ctx, m.bearers, raw)
 	if err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(token.Audience, func(audience string) bool { return slices.Contains(p.config.Audiences, audience) }) {
 		return nil, fmt.Errorf("its audience %q is not in --oidc-audiences", token.Audience)
-	}
-	var own claims
-	if err := token.Claims(&own); err != nil {
-		return nil, err
 	}
 	if object(own["events"])[logoutEvent] != nil {
 		return nil, errors.New("it is a logout token")
@@ -71,9 +88,29 @@ func (p *OIDC) VerifyLogout(ctx context.Context, raw string) (session.Selector, 
 	if err != nil {
 		return session.Selector{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	token, err := m.logoutToken.VerifyLogout(ctx, raw)
+	// go-oidc's VerifyLogout insists on exp, which many providers leave out.
+	token, own, err := p.verifyPresented(ctx, m.logoutToken, raw)
 	if err != nil {
 		return session.Selector{}, err
 	}
-	return session.Selector{ProviderSession: token.SessionID, Subject: token.Subject}, nil
+	selected := session.Selector{ProviderSession: text(own["sid"]), Subject: token.Subject}
+	age := time.Since(token.IssuedAt)
+	switch {
+	case object(own["events"])[logoutEvent] == nil:
+		err = fmt.Errorf("the logout token lacks the event %s", logoutEvent)
+	case own["nonce"] != nil:
+		err = errors.New("a logout token must not have a nonce")
+	case text(own["jti"]) == "":
+		err = errors.New("the logout token has no jti")
+	case selected == session.Selector{}:
+		err = errors.New("the logout token has neither sub nor sid")
+	case own["exp"] != nil && time.Now().After(token.Expiry):
+		err = &oidc.TokenExpiredError{Expiry: token.Expiry}
+	case own["exp"] == nil && (age > maxLogoutAge || age < -clockLeeway):
+		err = fmt.Errorf("the logout token has no exp, and no iat within the last %v", maxLogoutAge)
+	}
+	if err != nil {
+		return session.Selector{}, err
+	}
+	return selected, nil
 }

@@ -5,11 +5,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-
-	"golang.org/x/oauth2"
 
 	"github.com/gateway/gateway/internal/session"
 )
@@ -43,46 +38,5 @@ type ClaimError struct {
 
 func (e *ClaimError) Error() string { return e.Message }
 
-// ErrRejected means that the provider refused a code or a refresh token.
-var ErrRejected = errors.New("the provider answered invalid_grant")
-
-// tokenError leaves out the reply's body, which may repeat what was sent.
-func tokenError(err error) error {
-	reply, ok := errors.AsType[*oauth2.RetrieveError](err)
-	switch {
-	case !ok:
-		return fmt.Errorf("calling the token endpoint: %w", err)
-	case reply.ErrorCode == "invalid_grant":
-		return ErrRejected
-	case reply.ErrorCode == "invalid_client" || reply.ErrorCode == "unauthorized_client":
-		return fmt.Errorf("the token endpoint answered %s; check the client ID and secret", reply.ErrorCode)
-	}
-	return fmt.Errorf("the token endpoint answered %d %.64s", reply.Response.StatusCode, reply.ErrorCode)
-}
-
-// errUserDenied means that the access token is not good for the user endpoint.
-var errUserDenied = errors.New("the user endpoint refused the access token")
-
-func fetchUser(client *http.Client, request *http.Request) (claims, error) {
-	reply, err := client.Do(request) //nolint:gosec // the operator configures the provider
-	if err != nil {
-		// Unwrapped, since the URL may hold the access token.
-		return nil, fmt.Errorf("calling the user endpoint: %w", errors.Unwrap(err))
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden {
-		return nil, errUserDenied
-	}
-	if reply.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the user endpoint answered %d", reply.StatusCode)
-	}
-	body, err := io.ReadAll(reply.Body)
-	if err != nil {
-		return nil, fmt.Errorf("reading from the user endpoint: %w", err)
-	}
-	user := object(body)
-	if user == nil {
-		return nil, errors.New("the user endpoint did not answer with a JSON object")
-	}
-	return user, nil
-}
+// ErrRejected means that the provider refused a code or a refresh token for good.
+var ErrRejected = errors.New("the provider refused the code or refresh token")

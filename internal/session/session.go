@@ -24,6 +24,9 @@ type Identity struct {
 	// GroupsWithheld says that the provider left the groups out for their
 	// number, as Entra does.
 	GroupsWithheld bool `json:"withheld,omitempty"`
+	// PersonalAccount says that no organization manages the account, so the
+	// domain of its address is no proof of membership.
+	PersonalAccount bool `json:"personal,omitempty"`
 }
 
 // VerifiedEmail returns the address if it can be relied on, else "".
@@ -37,6 +40,14 @@ func (i *Identity) VerifiedEmail() string {
 // SamePerson reports whether two identities name one account.
 func (i *Identity) SamePerson(other *Identity) bool {
 	return i.Subject == other.Subject && i.User == other.User
+}
+
+// EmailForDomainRules returns the address if its domain may admit the person, else "".
+func (i *Identity) EmailForDomainRules() string {
+	if i.PersonalAccount {
+		return ""
+	}
+	return i.VerifiedEmail()
 }
 
 // A Session is one sign-in, shared by every host. It never changes; a refresh
@@ -88,6 +99,9 @@ type Ticket Session
 type Tokens struct {
 	ID      string `json:"id,omitempty"` // the hint for signing out at the provider
 	Refresh string `json:"refresh,omitempty"`
+	// UserInfoClaims names the claims in use that the user endpoint has given for
+	// this session. If it later leaves one out, the person has lost it.
+	UserInfoClaims []string `json:"userinfo,omitempty"`
 }
 
 // A Grant is the outcome of a sign-in or a refresh at the provider.

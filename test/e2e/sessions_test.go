@@ -171,9 +171,11 @@ func TestRefreshAcrossReplicas(t *testing.T) {
 
 	t.Run("a refresh with no ID token keeps the identity", func(t *testing.T) {
 		r := startReplicas(t, c, p, "--session-refresh", "200ms")
-		intercept(p, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		intercept(p, func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+			whole := httptest.NewRecorder()
+			next.ServeHTTP(whole, request)
 			w.Header().Set("Content-Type", "application/json")
-			kit.Must(fmt.Fprint(w, `{"access_token": "new", "token_type": "Bearer"}`))
+			_, _ = fmt.Fprint(w, strings.Replace(whole.Body.String(), `"id_token"`, `"unused"`, 1))
 		})
 		b := signedIn(t, "admin")
 		keepUsing(t, b, func() bool { return r.refreshes("ok") >= 3 })
