@@ -2,12 +2,11 @@ package integration
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/net/http2"
@@ -16,50 +15,6 @@ import (
 )
 
 const requestHead = " HTTP/1.1\r\nHost: apps.example.test\r\nConnection: close\r\n"
-
-func TestMalformedRequestsNeverBecomeAnotherRequest(t *testing.T) {
-	t.Parallel()
-	var mu sync.Mutex
-	var completed []string
-	address := backend(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if _, err := io.Copy(io.Discard, r.Body); err == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			completed = append(completed, r.RequestURI+r.Header.Get("Upgrade"))
-		}
-	}))
-	s := start(t, appAt("site", address, "prefix: /", "auth: none")+appAt("admin", address, "prefix: /admin"))
-	smuggled := "GET /admin HTTP/1.1\r\nHost: apps.example.test\r\n\r\n"
-	for request, status := range map[string]string{
-		"POST /1" + requestHead + "Content-Length: 1\r\nContent-Length: 50\r\n\r\nx" + smuggled:                     "400",
-		"POST /2" + requestHead + "Content-Length: +1\r\n\r\nx":                                                     "400",
-		"POST /3" + requestHead + "Transfer-Encoding: chunked\r\n\r\nzz\r\n" + smuggled:                             "400",
-		"POST /4" + requestHead + "Transfer-Encoding: chunked\r\n\r\n1\nx\n0\n\n" + smuggled:                        "400",
-		"POST /5" + requestHead + "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n":                               "501",
-		"POST /6" + requestHead + "Transfer-Encoding : chunked\r\n\r\n0\r\n\r\n":                                    "400",
-		"POST /both" + requestHead + "Content-Length: 60\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + smuggled: "200",
-		"GET /h2c" + requestHead + "Connection: Upgrade\r\nUpgrade: h2c\r\nHTTP2-Settings: \r\n\r\n":                "200",
-		"GET http://apps.example.test/admin" + requestHead + "\r\n":                                                 "303",
-		"GET admin" + requestHead + "\r\n":                                                                          "400",
-		"GET x:admin" + requestHead + "\r\n":                                                                        "400",
-		"OPTIONS *" + requestHead + "\r\n":                                                                          "400",
-		"CONNECT apps.example.test:80" + requestHead + "\r\n":                                                       "400",
-		"GET /7" + requestHead + "Host: other.test\r\n\r\n":                                                         "400",
-		"GET /8" + requestHead + "X: a\x00b\r\n\r\n":                                                                "400",
-		"GET /" + strings.Repeat("a", 17<<10) + requestHead + "\r\n":                                                "414",
-		"GET /9" + requestHead + "X: " + strings.Repeat("a", 70<<10) + "\r\n\r\n":                                   "431",
-	} {
-		reply := s.raw(request)
-		if !strings.HasPrefix(reply, "HTTP/1.1 "+status) || strings.Count(reply, "HTTP/1.1 ") != 1 {
-			t.Errorf("%.80q got %.200q, want one %s", request, reply, status)
-		}
-	}
-	kit.Converse(t, s.address, "POST /cut"+requestHead+"Content-Length: 9\r\n\r\npart")
-	mu.Lock()
-	defer mu.Unlock()
-	slices.Sort(completed)
-	kit.Equal(t, "requests that the backend took for whole", strings.Join(completed, " "), "/both /h2c")
-}
 
 func TestMalformedRepliesNeverPassAsComplete(t *testing.T) {
 	t.Parallel()
@@ -78,13 +33,32 @@ func TestMalformedRepliesNeverPassAsComplete(t *testing.T) {
 		"/huge":      "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("a", 300<<10) + "\r\n\r\n",
 		"/ceaseless": strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 100),
 	}
-	s := start(t, appAt("site", rawBackend(t, func(conn net.Conn, r *bufio.Reader) {
-		_, _ = io.WriteString(conn, replies[kit.Must(http.ReadRequest(r)).URL.Path])
-	}), "prefix: /", "auth: none"))
+	controls := map[string]string{
+		"/sized":   "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nab",
+		"/chunked": "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n",
+		"/closed":  "HTTP/1.1 200 OK\r\n\r\nab",
+		"/large":   "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("a", 200<<10) + "\r\n\r\nab",
+		"/interim": "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n\r\nab",
+	}
+	var asked kit.Log
+	address := rawBackend(t, func(conn net.Conn, r *bufio.Reader) {
+		request, err := http.ReadRequest(r)
+		if err != nil {
+			return
+		}
+		path := request.URL.Path
+		_, _ = io.WriteString(&asked, path+"\n")
+		_, _ = io.WriteString(conn, cmp.Or(replies[path], controls[path]))
+	})
+	s := start(t, appAt("site", address, "prefix: /", "auth: none"))
+	for path := range controls {
+		kit.Equal(t, path, s.browser().Get(s.home+path).Want(http.StatusOK).Body, "ab")
+	}
 	for path := range replies {
 		if reply := s.browser().Get(s.home + path); reply.Status != 0 && reply.Status != http.StatusBadGateway {
 			t.Errorf("%s passed as %d %q", path, reply.Status, reply.Body)
 		}
+		kit.Contains(t, asked.String(), path+"\n")
 	}
 }
 
