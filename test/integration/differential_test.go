@@ -2,15 +2,14 @@ package integration
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"log"
 	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"slices"
 	"strings"
 	"testing"
@@ -25,38 +24,6 @@ import (
 type story struct {
 	method, request, reply string
 	closes                 bool // the backend, after its reply
-}
-
-// A stage is a proxy between a client and a backend that follow a script.
-type stage struct {
-	address string
-	script  chan func(net.Conn, *http.Request) (keep bool)
-}
-
-func newStages(t *testing.T) (ours, standard *stage) {
-	ours, standard = &stage{}, &stage{}
-	ours.address = start(t, appAt("app", ours.startBackend(t), "prefix: /", "auth: none")).address
-	to, transport := standard.startBackend(t), &http.Transport{DisableCompression: true}
-	t.Cleanup(transport.CloseIdleConnections)
-	standard.address = backend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		kit.Check(http.NewResponseController(w).EnableFullDuplex())
-		(&httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(io.Discard, "", 0), FlushInterval: -1,
-			Rewrite: func(r *httputil.ProxyRequest) {
-				r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Trailer = "http", to, r.In.Trailer
-			}}).ServeHTTP(w, r)
-	}))
-	return ours, standard
-}
-
-func (s *stage) startBackend(t *testing.T) string {
-	s.script = make(chan func(net.Conn, *http.Request) bool, 1)
-	return rawBackend(t, func(conn net.Conn, from *bufio.Reader) {
-		for {
-			if request, err := http.ReadRequest(from); err != nil || !(<-s.script)(conn, request) {
-				return
-			}
-		}
-	})
 }
 
 // describe leaves out what only frames a message, and what the gateway adds by design.
@@ -76,32 +43,6 @@ func digest(body io.Reader) string {
 		return "a body that was cut short"
 	}
 	return fmt.Sprintf("%d bytes %.4x", n, sum.Sum(nil))
-}
-
-func (s *stage) play(t *testing.T, st story) string {
-	backendSaw := make(chan string, 1)
-	s.script <- func(conn net.Conn, r *http.Request) bool {
-		saw := fmt.Sprintln("backend:", r.Method, r.RequestURI, r.Host, describe(r.Header), digest(r.Body), describe(r.Trailer))
-		_, _ = io.WriteString(conn, st.reply)
-		if st.closes {
-			_ = conn.Close()
-		}
-		backendSaw <- saw
-		return !st.closes
-	}
-	conn := kit.Dial(t, s.address)
-	defer conn.Close()
-	kit.Must(io.WriteString(conn, st.request))
-	from, clientSaw := bufio.NewReader(conn), "client: "
-	for status := 0; status < http.StatusOK; {
-		reply := kit.Must(http.ReadResponse(from, &http.Request{Method: st.method})) //nolint:bodyclose // its connection is closed
-		status = reply.StatusCode
-		clientSaw += fmt.Sprintln(status, describe(reply.Header), digest(reply.Body), describe(reply.Trailer))
-		if st.method == http.MethodHead && status == http.StatusOK {
-			clientSaw += reply.Header.Get("Content-Length")
-		}
-	}
-	return <-backendSaw + clientSaw
 }
 
 type teller struct{ *rand.Rand }
@@ -158,14 +99,22 @@ func (r teller) story() story {
 }
 
 func TestSeededExchangesPassAsThroughTheStandardProxy(t *testing.T) {
-	ours, standard := newStages(t)
-	random := teller{rand.New(rand.NewPCG(9, 10))}
-	for i := range 600 {
-		st := random.story()
-		if got, want := ours.play(t, st), standard.play(t, st); got != want {
-			t.Fatalf("story %d:\n%.400q\n%.400q\ngot  %.900s\nwant %.900s", i, st.request, st.reply, got, want)
+	forEachProtocolPair(t, func(t *testing.T, client, backend string) {
+		ours, standard := newStages(t, client, backend)
+		random := teller{rand.New(rand.NewPCG(9, 10))}
+		count := 200
+		if client == plainHTTP && backend == plainHTTP {
+			count = 600
 		}
-	}
+		for i := range count {
+			st := random.story()
+			got := ours.play(t, st)
+			want := standard.play(t, st)
+			if got != want {
+				t.Fatalf("story %d:\n%.400q\n%.400q\ngot  %.900s\nwant %.900s", i, st.request, st.reply, got, want)
+			}
+		}
+	})
 }
 
 func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
@@ -174,7 +123,8 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 		plain = "HTTP/1.1 200 OK\r\nContent-Type: a/b\r\nContent-Length: 2\r\n\r\nok"
 	)
 	get := story{method: "GET", request: "GET" + head + "\r\n", reply: plain}
-	say := func(conn net.Conn, text string) { kit.Must(io.WriteString(conn, text)) }
+	// A failed write shows in what the other side sees.
+	say := func(conn net.Conn, text string) { _, _ = io.WriteString(conn, text) }
 	// begin returns once the client has the head of the backend's reply.
 	begin := func(t *testing.T, s *stage, request, reply string, then func(net.Conn, *http.Request)) (net.Conn, *bufio.Reader, *http.Response) {
 		s.script <- func(conn net.Conn, r *http.Request) bool { say(conn, reply); then(conn, r); return false }
@@ -209,7 +159,8 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 			const upgrade = "Connection: Upgrade\r\nUpgrade: echo\r\n\r\n"
 			conn, from, reply := begin(t, s, "GET"+head+upgrade, "HTTP/1.1 101 Switching Protocols\r\nX-One: a\r\n"+upgrade+"early\n", //nolint:bodyclose // with its connection
 				func(conn net.Conn, r *http.Request) {
-					say(conn, describe(r.Header)+kit.Must(bufio.NewReader(conn).ReadString('\n')))
+					line, err := bufio.NewReader(conn).ReadString('\n')
+					say(conn, fmt.Sprint(describe(r.Header), line, err))
 				})
 			say(conn, "hello\n")
 			return fmt.Sprint(reply.StatusCode, describe(reply.Header), string(kit.Must(io.ReadAll(from))))
@@ -217,9 +168,61 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 		"a backend that closes an idle connection": afterIdle(plain, func(conn net.Conn) { _ = conn.Close() }),
 		"a backend that sends extra bytes":         afterIdle(plain+strings.Replace(plain, "ok", "no", 1), func(conn net.Conn) { digest(conn) }),
 	} {
-		t.Run(name, func(t *testing.T) {
-			ours, standard := newStages(t)
-			kit.Equal(t, "the outcome", converse(t, ours), converse(t, standard))
-		})
+		for _, backend := range []string{plainHTTP, overTLS} {
+			t.Run(name+" over "+backend, func(t *testing.T) {
+				ours, standard := newStages(t, plainHTTP, backend)
+				kit.Equal(t, "the outcome", converse(t, ours), converse(t, standard))
+			})
+		}
 	}
+}
+
+func TestBodiesStreamAndCancelAsThroughTheStandardProxy(t *testing.T) {
+	forEachProtocolPair(t, func(t *testing.T, client, backend string) {
+		cancelled := make(chan struct{}, 2)
+		echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			control := http.NewResponseController(w)
+			_ = control.EnableFullDuplex()
+			for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+				_, _ = fmt.Fprintln(w, lines.Text())
+				_ = control.Flush()
+			}
+			<-r.Context().Done()
+			cancelled <- struct{}{}
+		})
+		listener := listenAs(t, backend)
+		kit.Serve(t, listener, echo)
+		address := listener.Addr().String()
+		for name, proxy := range map[string]string{
+			"ours":     startGateway(t, backend, address),
+			"standard": startStandardProxy(t, backend, address),
+		} {
+			t.Run(name, func(t *testing.T) {
+				echoLinesAndLeave(t, newTransport(t, client), proxy)
+				receive(t, "the backend's cancellation", cancelled)
+			})
+		}
+	})
+}
+
+// echoLinesAndLeave sends each line only when the last has come back, so a proxy that buffers fails.
+func echoLinesAndLeave(t *testing.T, transport *http.Transport, address string) {
+	ctx, cancel := context.WithTimeout(t.Context(), kit.Patience)
+	defer cancel()
+	rest, upload := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = upload.Close() })
+	body := io.MultiReader(strings.NewReader("first\n"), rest)
+	request := kit.NewRequest(http.MethodPost, "http://"+address+"/", body, "Host: apps.example.test")
+	reply, err := transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	lines := bufio.NewScanner(reply.Body)
+	lines.Scan()
+	kit.Equal(t, "the first echo", lines.Text(), "first")
+	_, _ = io.WriteString(upload, "second\n")
+	kit.Check(upload.Close())
+	lines.Scan()
+	kit.Equal(t, "the second echo", lines.Text(), "second")
 }
