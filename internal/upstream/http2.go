@@ -96,6 +96,10 @@ type http2Body struct {
 }
 
 func (b *http2Body) Read(p []byte) (int, error) {
+	bodiless := b.from.StatusCode == http.StatusNoContent || b.from.StatusCode == http.StatusNotModified
+	if bodiless && b.from.ContentLength > 0 {
+		return 0, io.EOF // net/http would report the stated length as missing
+	}
 	n, err := b.ReadCloser.Read(p)
 	if err == io.EOF { //nolint:errorlint // readers return it bare
 		b.to.Trailer = fieldsOf(b.from.Trailer)

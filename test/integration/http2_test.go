@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -63,4 +64,20 @@ func TestIdleHTTP2StreamsEnd(t *testing.T) {
 	awaitFrame(t, s.address, "/plain", "text/plain", http2.FrameRSTStream)
 	awaitFrame(t, s.address, "/hang", "application/grpc", http2.FrameHeaders)
 	kit.Eventually(t, func() error { return kit.Lacks(s.metrics(), `code="504",route="default/app"`) })
+}
+
+func TestAnHTTP2BackendMayStateALengthWhereNoBodyFollows(t *testing.T) {
+	t.Parallel()
+	address := backend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status, _ := strconv.Atoi(r.URL.Path[1:])
+		w.Header().Set("Content-Length", "1234")
+		w.WriteHeader(status)
+	}))
+	s := start(t, appAt("app", address, "prefix: /", "auth: none", "backend-protocol: h2c"))
+	// The second request is answered only if the first reply left the connection whole.
+	for status, want := range map[string]string{"304": "304 304", "204": "204 204", "200": "200"} {
+		replies := s.raw("GET /" + status + keptHead + "\r\nGET /" + status + requestHead + "\r\n")
+		kit.Equal(t, "statuses", statusesIn(replies), want)
+	}
+	kit.Contains(t, s.metrics(), `gateway_upstream_errors_total{cause="broken_reply",route="default/app"} 1`+"\n")
 }
