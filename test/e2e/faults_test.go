@@ -75,7 +75,9 @@ func TestNoRequestFailsThroughChangeAndFaults(t *testing.T) {
 	ready := func() []string { mu.Lock(); defer mu.Unlock(); return addresses }
 	setReady := func(all ...string) { mu.Lock(); defer mu.Unlock(); addresses = all }
 	start := func(address string) *rig.Gateway {
-		return serve(t, p, "--kubeconfig", c.Kubeconfig, "--listen", address, "--session-store", "kubernetes", "--session-refresh", "2s", "--drain-delay", "2s")
+		// The delay must outlast any pause of this process between SIGTERM and setReady.
+		return serve(t, p, "--kubeconfig", c.Kubeconfig, "--listen", address, "--session-store", "kubernetes",
+			"--session-refresh", "2s", "--drain-delay", "10s")
 	}
 	gateways := []*rig.Gateway{start(addresses[0]), start(addresses[1])}
 	b := signedIn(t, "admin")

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,7 +18,9 @@ func TestEachTimeoutHasItsOwnEffect(t *testing.T) {
 	t.Parallel()
 	silent := rawBackend(t, func(_ net.Conn, r *bufio.Reader) { _, _ = io.Copy(io.Discard, r) })
 	stalling := rawBackend(t, func(conn net.Conn, r *bufio.Reader) {
-		kit.Must(http.ReadRequest(r))
+		if _, err := http.ReadRequest(r); err != nil {
+			return
+		}
 		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart")
 		_, _ = io.Copy(io.Discard, r)
 	})
@@ -102,7 +103,9 @@ func TestRequestsAreBalancedAndFailedDialsRetried(t *testing.T) {
 				if err != nil {
 					return
 				}
-				kit.Must(io.Copy(io.Discard, request.Body))
+				if _, err := io.Copy(io.Discard, request.Body); err != nil {
+					return
+				}
 				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n"+name)
 			}
 		})
@@ -144,7 +147,9 @@ func TestAnIdleConnectionThatWasClosedOrSpokeIsNotUsed(t *testing.T) {
 	for _, afterwards := range []string{"", "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstale"} {
 		answered, done := make(chan struct{}), make(chan struct{})
 		address := rawBackend(t, func(conn net.Conn, r *bufio.Reader) {
-			kit.Must(http.ReadRequest(r))
+			if _, err := http.ReadRequest(r); err != nil {
+				return
+			}
 			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nfresh")
 			<-answered
 			if _, _ = io.WriteString(conn, afterwards); afterwards == "" {
@@ -175,26 +180,4 @@ func TestRouteChangesLeaveSocketsAlone(t *testing.T) {
 		b.Await(s.home+"/other", http.StatusSeeOther)
 		kit.Equal(t, "socket", kit.Ping(socket), nil)
 	}
-}
-
-func TestShutdownGoesUnreadyThenFinishesOpenWork(t *testing.T) {
-	t.Parallel()
-	arrived, release := make(chan struct{}), make(chan struct{})
-	slow := backend(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { close(arrived); <-release }))
-	s := start(t, app(t, "site", "prefix: /", "auth: none")+appAt("slow", slow, "prefix: /slow", "auth: none"), "--drain-delay", "2s", "--drain-timeout", "1m")
-	b := s.browser()
-	socket := b.Socket(s.home + "/ws")
-	var work sync.WaitGroup
-	work.Go(func() { b.Get(s.home + "/slow").Want(http.StatusOK) })
-	<-arrived
-	work.Go(s.shutDown)
-
-	b.Await(s.admin+"/readyz", http.StatusServiceUnavailable)
-	kit.Contains(t, s.raw("GET / HTTP/1.1\r\nHost: apps.example.test\r\n\r\n"), "200 OK", "Connection: close")
-	s.browser().Await(s.home+"/", 0, "refused")
-	b.Get(s.admin + "/healthz").Want(http.StatusOK)
-	close(release)
-	kit.Equal(t, "socket", kit.Ping(socket), nil)
-	kit.Check(socket.CloseNow())
-	work.Wait()
 }

@@ -93,7 +93,8 @@ func Serve(t testing.TB, listener net.Listener, handler http.Handler) *http.Serv
 	return server
 }
 
-// ServeRaw gives each connection to a function, and closes it afterwards.
+// ServeRaw gives each connection to a function, and closes it afterwards. The function
+// must return on an error and not call Must or Check: a panic there ends every test.
 func ServeRaw(listener net.Listener, serve func(net.Conn, *bufio.Reader)) {
 	go func() {
 		for {

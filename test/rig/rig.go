@@ -99,7 +99,9 @@ func (p *Process) Kill() {
 
 // Stop sends SIGTERM, and returns the exit status.
 func (p *Process) Stop() int {
-	kit.Check(p.Process.Signal(syscall.SIGTERM))
+	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
+		p.t.Errorf("stopping %s: %v", p.Path, err) // no panic, as tests call Stop from other goroutines
+	}
 	return p.Exit()
 }
 
