@@ -66,10 +66,12 @@ func TestProblemsBecomeOneEventEach(t *testing.T) {
 	c.Apply(kit.Service("last", "prefix: /last", "timeout: soon"))
 	awaitEvents(t, c, "default/last")
 	kit.Equal(t, "Events", strings.Count(events(c), "\n"), 4)
-	kit.Equal(t, "log lines", strings.Count(g.Log.String(), "alow-groups"), 1)
 	kit.Equal(t, "the Service", c.Get("/api/v1/namespaces/default/services/typo"), before)
 	c.Delete(kit.Service("first"))
 	b.Await(home+"/db", http.StatusOK, `"second"`)
+	g.Stop() // so that the log is complete
+	kit.Equal(t, "log lines", strings.Count(g.Log.String(), "alow-groups"), 1)
+	kit.Equal(t, "Events in the end", strings.Count(events(c), "\n"), 4)
 }
 
 func TestMissingRBACIsNamed(t *testing.T) {

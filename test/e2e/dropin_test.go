@@ -40,6 +40,7 @@ http:
     dashboard: {loadBalancer: {servers: [{url: "http://%s:8080"}]}}`, kit.WriteFile(folder, "tls.crt", certificate.PEM), kit.WriteFile(folder, "tls.key", certificate.KeyPEM),
 		dashboard, keycloak, echo(t, "dashboard")), "'", "`")
 
+	secrets := []string{rig.CookieSecret, rig.ClientSecret}
 	for i, program := range []string{"traefik2", "traefik"} {
 		t.Run(program, func(t *testing.T) {
 			page := public + dashboard + "/status?a=1&b=%26"
@@ -50,7 +51,7 @@ http:
 			seen := b.SignIn(page, "viewer").Seen()
 			kit.Equal(t, "what the dashboard saw", seen.User()+" "+seen.Target, "viewer /status?a=1&b=%26")
 			kit.Omits(t, b.Cookies(public), "_forward_auth=")
-			kit.Omits(t, dropIn.Log.String(), b.Cookies(public)[40:80], rig.CookieSecret, rig.ClientSecret)
+			secrets = append(secrets, b.Cookies(public)[40:80])
 			b.Visit(public+"/_oauth/logout", "Sec-Fetch-Site: none").Want(http.StatusUnauthorized, "signed out")
 			b.Get(page).Want(http.StatusTemporaryRedirect)
 
@@ -60,4 +61,6 @@ http:
 			b.Get(page, old).Want(http.StatusTemporaryRedirect)
 		})
 	}
+	dropIn.Kill() // so that all of its output has been read
+	kit.Omits(t, dropIn.Log.String(), secrets...)
 }

@@ -49,6 +49,7 @@ func TestUserTextStaysText(t *testing.T) {
 	open, closed := start(t, app(t, "site", "prefix: /")), start(t, app(t, "site", "prefix: /", "allow-users: other"))
 	kit.Equal(t, "header", open.signInWith(devidp.Claims{"preferred_username": name}, nil).Seen().User(), "<b>x</b>%0D%0AX-Admin: 1")
 	closed.signInWith(devidp.Claims{"preferred_username": name}, nil).Want(http.StatusForbidden, "&lt;b&gt;x")
+	closed.log.Await(t, "X-Admin")
 	kit.Omits(t, closed.log.String(), "\nX-Admin")
 }
 

@@ -59,6 +59,7 @@ func TestDropInSignsInThroughAnAuthHost(t *testing.T) {
 	copied := b.Cookies(s.home)
 	b.Get(s.home+"/_oauth/logout").Want(http.StatusUnauthorized, "signed out")
 	s.browser().Get(deep, copied).Want(http.StatusTemporaryRedirect)
+	s.shutDown() // so that the log is complete
 	kit.Omits(t, s.log.String(), copied[len(copied)-40:])
 }
 

@@ -112,6 +112,9 @@ func TestAProblemIsLoggedOnce(t *testing.T) {
 	s := start(t, broken)
 	s.apply(broken + app(t, "more", "prefix: /more", "auth: none"))
 	s.browser().Await(s.home+"/more", http.StatusOK)
+	// A table serves before its problems are logged, so wait for a line about the next table.
+	s.apply(broken + kit.Service("last", "prefix: /last", "timeout: never"))
+	s.log.Await(t, "default/last")
 	kit.Equal(t, "log lines", strings.Count(s.log.String(), "soon"), 1)
 }
 
@@ -122,6 +125,7 @@ func TestMetricsAndLogsTakeNothingUnboundedOrSecretFromARequest(t *testing.T) {
 	id := b.Get(s.home + "/site/page?token=hush").Seen().Header.Get("X-Request-Id")
 	b.Do("ODD", s.on("odd-host.test")+"/odd-path", nil)
 	s.log.Await(t, `"request_id":"`+id+`","client":"127.0.0.1","user":"admin"`, `"route":"default/site","status":200`)
+	s.log.Await(t, `"path":"/odd-path"`) // a request is counted before it is logged
 	kit.Omits(t, s.log.String(), "hush", "code=", b.Cookies(s.home)[30:60])
 	kit.Contains(t, s.metrics(), `gateway_requests_total{code="200",route="default/site"} 1`, `gateway_sign_ins_total{result="ok"} 1`, `gateway_routes{cluster=""} 1`)
 	kit.Omits(t, s.metrics(), "odd-", "ODD")
