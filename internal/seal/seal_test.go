@@ -2,6 +2,7 @@ package seal_test
 
 import (
 	"crypto/hkdf"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -43,7 +44,11 @@ func wantInvalid(t *testing.T, ring *seal.Keyring, purpose, sealed string) {
 
 func TestValuesOfAnySizeComeBackFromURLSafeText(t *testing.T) {
 	ring := keyring("secret")
-	texts := []string{"", "<é>&\x00\n", strings.Repeat("long", 100_000)}
+	incompressible := ""
+	for range 500 {
+		incompressible += rand.Text()
+	}
+	texts := []string{"", "<é>&\x00\n", strings.Repeat("long", 100_000), incompressible}
 	for size := 500; size < 520; size++ { // where compression begins
 		texts = append(texts, strings.Repeat("x", size))
 	}
