@@ -138,7 +138,7 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 		return func(t *testing.T, s *stage) string {
 			acted := make(chan struct{})
 			_, _, first := begin(t, s, get.request, reply, func(conn net.Conn, _ *http.Request) { act(conn); close(acted) }) //nolint:bodyclose // with its connection
-			<-acted
+			receive(t, "the backend to act", acted)
 			return digest(first.Body) + s.play(t, get)
 		}
 	}
@@ -153,7 +153,7 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 			noticed := make(chan string)
 			conn, _, _ := begin(t, s, get.request, "HTTP/1.1 200 OK\r\n\r\nfirst", func(conn net.Conn, _ *http.Request) { noticed <- digest(conn) }) //nolint:bodyclose // with its connection
 			kit.Check(conn.Close())
-			return <-noticed
+			return receive(t, "the backend to notice", noticed)
 		},
 		"an upgrade": func(t *testing.T, s *stage) string {
 			const upgrade = "Connection: Upgrade\r\nUpgrade: echo\r\n\r\n"
