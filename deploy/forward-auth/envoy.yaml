@@ -30,6 +30,8 @@ static_resources:
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
                       failure_mode_allow: false
+                      # Without this, Envoy turns the gateway's 503 into 403.
+                      status_on_error: {code: ServiceUnavailable}
                       # Every header: the gateway reads the cookie, tells a page
                       # from a fetch, and refuses other spellings of its own headers.
                       allowed_headers:

@@ -57,7 +57,7 @@ func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*ses
 	if err != nil {
 		return nil, err
 	}
-	tokens := session.Tokens{ID: rawIDToken(token), Refresh: token.RefreshToken,
+	tokens := session.Tokens{ID: rawIDToken(token), Refresh: token.RefreshToken, SecretInBody: p.secretInBody(),
 		UserInfoClaims: p.config.Mapping.noteUserInfo(nil, user)}
 	return &session.Grant{Identity: identity, ProviderSession: text(own["sid"]), Tokens: tokens}, nil
 }
@@ -69,6 +69,9 @@ func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, e
 	if err != nil {
 		return old, err
 	}
+	if old.Tokens.SecretInBody {
+		p.workingStyle.CompareAndSwap(nil, new(oauth2.AuthStyleInParams))
+	}
 	withoutTimeout := oidc.ClientContext(ctx, &http.Client{Transport: p.transport})
 	token, err := p.redeem(m, "", func(config *oauth2.Config) (*oauth2.Token, error) {
 		return config.TokenSource(withoutTimeout, &oauth2.Token{RefreshToken: old.Tokens.Refresh}).Token()
@@ -77,7 +80,7 @@ func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, e
 		return old, markEnded(err)
 	}
 	// The old refresh token is spent, whatever happens next.
-	old.Tokens.Refresh = token.RefreshToken
+	old.Tokens.Refresh, old.Tokens.SecretInBody = token.RefreshToken, p.secretInBody()
 	update := p.updateFromIDToken
 	if rawIDToken(token) == "" {
 		update = p.updateFromUserInfo
@@ -168,7 +171,7 @@ func (p *OIDC) verifyIDToken(
 	case notBefore > float64(time.Now().Add(notBeforeLeeway).Unix()):
 		return nil, errors.New("the ID token is not valid yet; check the provider's clock")
 	case !expected(idToken) || idToken.Subject == "" || party != "" && party != p.config.ClientID:
-		return nil, &ClaimError{"the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
+		return nil, &ClaimError{Message: "the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
 	}
 	return own, nil
 }

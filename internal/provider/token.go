@@ -12,7 +12,7 @@ import (
 
 // This file calls the token endpoint, and sorts its refusals.
 
-// errClientAuth means that the provider did not accept the client, and so did not spend the code or token.
+// errClientAuth means that the client's authentication failed.
 var errClientAuth = errors.New("check the client ID and secret")
 
 // redeem makes a call to the token endpoint. It repeats it, with the secret sent
@@ -45,6 +45,12 @@ func (p *OIDC) redeem(
 	return nil, failure
 }
 
+// secretInBody reports whether the client secret was last accepted as a form field.
+func (p *OIDC) secretInBody() bool {
+	working := p.workingStyle.Load()
+	return working != nil && *working == oauth2.AuthStyleInParams
+}
+
 // notAboutTheGrant are the error codes that blame the gateway's settings or the provider itself.
 var notAboutTheGrant = []string{
 	"unsupported_grant_type", "invalid_scope", "invalid_target", "server_error", "temporarily_unavailable", "slow_down",
@@ -64,7 +70,8 @@ func tokenError(err error) error {
 		return errors.New(answer)
 	case code == "invalid_grant":
 		return fmt.Errorf("%w: %s", ErrRejected, answer)
-	case code == "invalid_client" || status == http.StatusUnauthorized:
+	case code == "invalid_client", status == http.StatusUnauthorized,
+		code == "unauthorized_client" && status == http.StatusForbidden: // Glewlwyd's way to say it
 		return fmt.Errorf("%s; %w", answer, errClientAuth)
 	case code == "unauthorized_client":
 		return fmt.Errorf("%s; check the client ID and secret, and the grants that the client may use", answer)

@@ -64,7 +64,12 @@ func TestAClientThatMayOnlyPostItsSecretIsLearntOnce(t *testing.T) {
 	signIn(t, p)
 	grant := signIn(t, p)
 	kit.Equal(t, "two sign-ins", calls.String(), "basic post post ")
+	calls = &kit.Log{}
+	s.on("/token", postOnly(calls, s.tokens("next", nil)))
 	kit.Equal(t, "a refresh on a new replica", outcomeOf(s.replica().Refresh(t.Context(), grant)), "ok")
+	grant.Tokens.SecretInBody = false
+	kit.Equal(t, "the same, of an older record", outcomeOf(s.replica().Refresh(t.Context(), grant)), "ok")
+	kit.Equal(t, "the two refreshes", calls.String(), "post basic post ")
 	s.on("/token", postOnly(calls, answer(http.StatusBadRequest, nil)))
 	kit.Equal(t, "a dead token on a new replica", outcomeOf(s.replica().Refresh(t.Context(), grant)), "ended")
 }
@@ -77,6 +82,7 @@ func TestACodeIsSentAgainOnlyIfTheClientWasRefused(t *testing.T) {
 		"invalid_client":  {answer(http.StatusBadRequest, fields{"error": "invalid_client"}), "code code "},
 		"invalid_grant":   {answer(http.StatusBadRequest, fields{"error": "invalid_grant"}), "code "},
 		"invalid_request": {answer(http.StatusBadRequest, fields{"error": "invalid_request"}), "code "},
+		"not allowed":     {answer(http.StatusBadRequest, fields{"error": "unauthorized_client"}), "code "},
 		"502":             {answer(http.StatusBadGateway, nil), "code "},
 		"no answer":       {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "code "},
 	} {

@@ -72,7 +72,7 @@ func (p *OIDC) userInfo(
 		return nil, err
 	}
 	if text(user["sub"]) != subject {
-		return nil, &ClaimError{"the provider's user endpoint speaks of another subject than its ID token"}
+		return nil, &ClaimError{Message: "the provider's user endpoint speaks of another subject than its ID token"}
 	}
 	return user, nil
 }

@@ -102,6 +102,9 @@ type Tokens struct {
 	// UserInfoClaims names the claims in use that the user endpoint has given for
 	// this session. If it later leaves one out, the person has lost it.
 	UserInfoClaims []string `json:"userinfo,omitempty"`
+	// SecretInBody tells other replicas that the provider took the client secret as a form
+	// field. They cannot always find out: Glewlwyd revokes a token that is sent the wrong way.
+	SecretInBody bool `json:"post,omitempty"`
 }
 
 // A Grant is the outcome of a sign-in or a refresh at the provider.

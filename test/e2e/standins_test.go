@@ -51,6 +51,10 @@ func standIn(copied []string, ask func(*http.Request) *http.Request, refuse func
 func envoyStandIn(recipe string) http.Handler {
 	server, prefix, allowed := setting(recipe, `uri: "(.*?)"`), setting(recipe, `path_prefix: (.*)`), regexp.MustCompile(setting(recipe, `regex: "(.*)"`))
 	copied := strings.Split(setting(recipe, `patterns: \[\{exact: (.*)\}\]`), "}, {exact: ")
+	statusOnError := http.StatusForbidden
+	if strings.Contains(recipe, "status_on_error: {code: ServiceUnavailable}") {
+		statusOnError = http.StatusServiceUnavailable
+	}
 	return standIn(copied, func(r *http.Request) *http.Request {
 		check := kit.NewRequest(r.Method, server+prefix+r.RequestURI, nil, "Host: "+r.Host, "X-Forwarded-Proto: http")
 		for name, values := range r.Header {
@@ -61,7 +65,7 @@ func envoyStandIn(recipe string) http.Handler {
 		return check
 	}, func(w http.ResponseWriter, _ *http.Request, answer *http.Response) {
 		if answer.StatusCode >= http.StatusInternalServerError {
-			w.WriteHeader(http.StatusForbidden)
+			w.WriteHeader(statusOnError)
 			return
 		}
 		maps.Copy(w.Header(), answer.Header)
