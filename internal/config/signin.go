@@ -54,6 +54,7 @@ type Provider struct {
 	OIDCAuthParams       map[string]string `name:"oidc-auth-params" mapsep:"," placeholder:"KEY=VALUE" help:"More parameters for the provider's sign-in URL."`
 	OIDCCAFile           string            `name:"oidc-ca-file" placeholder:"FILE" help:"PEM certificates to trust beside the system's."`
 	OIDCInternalURL      string            `name:"oidc-internal-url" placeholder:"URL" help:"Where the gateway itself reaches the issuer."`
+	OIDCLogoutURL        string            `name:"oidc-logout-url" placeholder:"URL" help:"Where to sign out at the provider, or off. Default: what discovery says."`
 	OIDCAudiences        []string          `name:"oidc-audiences" placeholder:"AUD" help:"Accept bearer JWTs from the issuer for these audiences."`
 	TrustUnverifiedEmail bool              `help:"Rely on email addresses that the provider has not verified."`
 	UserClaim            string            `default:"preferred_username" help:"Claim with the user name: a literal key, else a dotted path."`
@@ -90,6 +91,10 @@ func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 		if c.InternalURL, err = ParseHTTPURL("--oidc-internal-url", p.OIDCInternalURL); err != nil {
 			return c, err
 		}
+	}
+	c.LogoutURL = strings.TrimSpace(p.OIDCLogoutURL)
+	if err := provider.CheckLogoutURL(c.LogoutURL); c.LogoutURL != "" && err != nil {
+		return c, fmt.Errorf("--oidc-logout-url is %q: %w", c.LogoutURL, err)
 	}
 	if p.OIDCCAFile != "" {
 		c.Roots, err = systemRootsWith(p.OIDCCAFile)

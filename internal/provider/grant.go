@@ -54,6 +54,9 @@ func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*ses
 		user, _ = p.userInfo(probe, m, token, text(own["sub"]), nil)
 	}
 	identity, err := p.config.Mapping.identity(own, user)
+	if claim, ok := errors.AsType[*ClaimError](err); ok {
+		claim.IDToken = rawIDToken(token)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type OIDCConfig struct {
 	AuthParams   map[string]string // more parameters for the sign-in URL
 	Mapping      Mapping
 	Audiences    []string // of the bearer tokens to accept
+	// LogoutURL, if set, takes the place of the discovered one. See CheckLogoutURL.
+	LogoutURL string
 }
 
 // OIDC is an OpenID Connect provider. It is discovered on first use, because
@@ -86,7 +88,19 @@ func (p *OIDC) AuthURL(ctx context.Context, attempt Attempt) (string, error) {
 		return "", err
 	}
 	options := append(authOptions(attempt, p.config.AuthParams), oidc.Nonce(attempt.Nonce))
+	if attempt.ChooseAccount {
+		options = append(options, oauth2.SetAuthURLParam("prompt", p.chooseAccountPrompt()))
+	}
 	return p.oauth2(m, attempt.RedirectURI).AuthCodeURL(attempt.State, options...), nil
+}
+
+// chooseAccountPrompt returns the prompt that keeps the provider from reusing its
+// session. Many providers do not know select_account, and Google does not know login.
+func (p *OIDC) chooseAccountPrompt() string {
+	if p.config.Issuer == googleIssuer {
+		return "select_account"
+	}
+	return "login"
 }
 
 func authOptions(attempt Attempt, params map[string]string) []oauth2.AuthCodeOption {
@@ -99,24 +113,3 @@ func authOptions(attempt Attempt, params map[string]string) []oauth2.AuthCodeOpt
 	return options
 }
 
-// LogoutURL implements Provider.
-func (p *OIDC) LogoutURL(ctx context.Context, idToken, returnTo, state string) string {
-	m, err := p.metadata(ctx)
-	if err != nil || m.logoutURL == "" {
-		return ""
-	}
-	u, err := url.Parse(m.logoutURL)
-	if err != nil {
-		return ""
-	}
-	query := u.Query()
-	for name, value := range map[string]string{
-		"client_id": p.config.ClientID, "id_token_hint": idToken, "post_logout_redirect_uri": returnTo, "state": state,
-	} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	u.RawQuery = query.Encode()
-	return u.String()
-}

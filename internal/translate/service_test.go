@@ -19,6 +19,8 @@ import (
 	"github.com/gateway/gateway/test/kit"
 )
 
+const nginxPrefix = "nginx." + legacyNginxPrefix
+
 var options = Options{Home: "apps.test", Listeners: map[string]bool{"db": true}, Omni: true, IngressClass: "gateway", IngressAuth: routes.AuthRequired}
 
 func meta(annotations ...string) metav1.ObjectMeta {
@@ -176,7 +178,7 @@ func TestOmniPortsBecomeSubdomains(t *testing.T) {
 
 func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
 	for _, line := range []string{nginxPrefix + "auth-url: https://a.test", nginxPrefix + "configuration-snippet: deny all;", nginxPrefix + "denylist-source-range: 10.0.0.0/8",
-		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic", traefikMiddlewares + ": a@file", "prefix: /x"} {
+		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic", traefikPrefix + "router.middlewares: a@file", "prefix: /x"} {
 		kit.Equal(t, line+" breaks it", ingressWith("/app", line).match("a.test", "/app").Broken(), true)
 	}
 	for pattern, path := range map[string]string{"/a/b(/|$)(.*)": "/a/b/x", "/admin/.+": "/admin/users", "/api/v[0-9]+/admin": "/api/v1/admin", "/admin.*": "/admin/x"} {
