@@ -73,6 +73,7 @@ func (g *Gate) accept(ctx context.Context, w http.ResponseWriter, r *Request, l 
 	case g.giveTicket(w, r, s, ticket):
 		g.Metrics.SignIn("ok")
 		g.dropLogoutHint(w, r, s)
+		l.Restarted = false // a hand-off that follows has a restart of its own
 		g.finishLogin(w, r, s, l, ticket)
 	}
 }

@@ -112,4 +112,3 @@ func authOptions(attempt Attempt, params map[string]string) []oauth2.AuthCodeOpt
 	}
 	return options
 }
-

@@ -54,8 +54,8 @@ func escapeAt(s string, i int) (byte, bool) {
 // ParsePath reads a configured path, adding a missing first slash. It refuses
 // a path that apps could read in more than one way.
 func ParsePath(text string) (string, error) {
-	if first, _ := utf8.DecodeRuneInString(text); unicode.Is(unicode.Quotation_Mark, first) {
-		return "", errors.New("leave out the quotation marks")
+	if first, _ := utf8.DecodeRuneInString(text); first == '[' || unicode.Is(unicode.Quotation_Mark, first) {
+		return "", errors.New("leave out the brackets and quotation marks")
 	}
 	if !strings.HasPrefix(text, "/") {
 		text = "/" + text

@@ -95,19 +95,18 @@ func unknownAnnotation(name, meant string) string {
 func (a *annotations) readMisspelt(name string, all map[string]string) {
 	written, text := settingOf(name), strings.TrimSpace(all[name])
 	meant := setting{nearestKey(strings.ToLower(written.key)), written.route}
-	if !isNear(strings.ToLower(written.key), meant.key) {
-		a.strange = true
-		if !strings.HasPrefix(text, "/") || strings.Contains(written.key, "public") {
-			a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
-			return
-		}
-		meant.key = "prefix"
+	near := isNear(strings.ToLower(written.key), meant.key)
+	a.strange = a.strange || !near
+	if strings.HasPrefix(text, "/") && !strings.Contains(written.key, "public") && (!near || !takesPaths(meant.key)) {
+		meant.key, near = "prefix", true
 	}
 	a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
-	if _, set := all[meant.String()]; !set && slices.Contains(placeKeys, meant.key) {
+	if _, set := all[meant.String()]; !set && near && slices.Contains(placeKeys, meant.key) {
 		a.values[meant] = text
 	}
 }
+
+func takesPaths(key string) bool { return key == "prefix" || key == "exact" || key == "public-paths" }
 
 // isStrayPlace reports whether a name would be one of placeKeys but for a slip in its prefix.
 func isStrayPlace(name string) bool {

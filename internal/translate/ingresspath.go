@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -84,21 +85,17 @@ func (t *ingressTranslation) closePath(host string, rule networkingv1.HTTPIngres
 	d := t.draft(host, rule.Backend, "broken")
 	d.faults = append(d.faults, fault)
 
-	var prefixes []string
-	switch isRegexp := looksLikeRegexp(rule.Path) || t.nginx.regexp; {
-	case isRegexp:
+	guessed := guessPaths(rule.Path)
+	prefixes := guessed.prefixes()
+	d.spec.Patterns = append(d.spec.Patterns, guessed.patterns...)
+	if looksLikeRegexp(rule.Path) || t.nginx.regexp {
 		d.spec.Patterns = append(d.spec.Patterns, regexpPattern(rule.Path, !pastLimit))
-		prefixes = wholeSegments(rule.Path)
-	case strings.ContainsAny(rule.Path, "*{"): // a wildcard or a template, as other controllers have
-		head := rule.Path[:strings.IndexAny(rule.Path, "*{")]
-		d.spec.Patterns = append(d.spec.Patterns, routes.Pattern{Text: rule.Path, Head: head, Length: len(rule.Path)})
-		prefixes = wholeSegments(rule.Path)
-	default:
-		guessed := guessPaths(rule.Path)
-		d.spec.Patterns = append(d.spec.Patterns, guessed.patterns...)
-		prefixes = guessed.prefixes()
 	}
-	for _, prefix := range prefixes {
+	if strings.ContainsAny(rule.Path, regexpSyntax) {
+		prefixes = append(prefixes, wholeSegments(rule.Path)...)
+	}
+	slices.Sort(prefixes)
+	for _, prefix := range slices.Compact(prefixes) {
 		if t.prefixes[hostAndText{host, prefix}] {
 			t.reader.faults = append(t.reader.faults, fault) // another of its paths would serve these URLs
 		} else {

@@ -31,14 +31,16 @@ func words(text string) []string {
 		return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune(",;\"'`“”‘’", r)
 	})
 	for i, item := range items {
-		items[i] = strings.Map(func(r rune) rune {
-			if unicode.Is(unicode.Cf, r) { // invisible
-				return -1
-			}
-			return r
-		}, strings.TrimLeft(item, "[^-"))
+		items[i] = strings.TrimLeft(strings.Map(dropInvisible, item), "[^-")
 	}
 	return slices.DeleteFunc(items, func(item string) bool { return strings.Trim(item, "]") == "" })
+}
+
+func dropInvisible(r rune) rune {
+	if unicode.Is(unicode.Cf, r) {
+		return -1
+	}
+	return r
 }
 
 // guessPaths reads as much as it can of paths that were refused.
@@ -50,10 +52,11 @@ func guessPaths(text string) guessedPaths {
 		} else if i > 0 && !strings.HasPrefix(word, "/") {
 			continue // the rest of a path, and not another
 		}
-		guessed.add("/" + strings.TrimPrefix(strings.TrimRight(word, "]"), "/"))
+		guessed.add("/" + strings.TrimPrefix(strings.TrimRight(word, `]\`), "/"))
 	}
 	if strings.Contains(text, " ") {
-		guessed.addPlain(strings.ReplaceAll(text, " ", "%20"))
+		guessed.addPlain(text)
+		guessed.addPlain(strings.ReplaceAll(text, " ", ""))
 	}
 	return guessed
 }

@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/gateway/gateway/test/kit"
@@ -23,7 +26,8 @@ type tab struct {
 
 func newChromium(t *testing.T) tab {
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(kit.Patience))...)
+		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(kit.Patience),
+		chromedp.IgnoreCertErrors, chromedp.Flag("host-resolver-rules", "MAP *.example.com 127.0.0.1, MAP *.test 127.0.0.1"))...)
 	t.Cleanup(stop)
 	return tab{t, ctx}.another()
 }
@@ -67,6 +71,31 @@ func (b tab) awaitValue(expression string, parts ...string) tab {
 func (b tab) shows(parts ...string) tab {
 	b.t.Helper()
 	return b.awaitValue("document.body.innerText", parts...)
+}
+
+// front shows the tab, which Chromium needs before it takes keys and clicks.
+func (b tab) front() tab {
+	kit.Must(chromedp.Call(b.ctx, page.BringToFront, page.BringToFrontParams{}))
+	return b
+}
+
+// watchCallbacks gives the first URL of the gateway's callback that the tab loads.
+func (b tab) watchCallbacks() <-chan string {
+	first := make(chan string, 1)
+	requests := chromedp.Events(b.ctx, network.RequestWillBeSent)
+	go func() {
+		defer close(first)
+		for sent, err := range requests {
+			if err != nil {
+				return
+			}
+			if strings.HasPrefix(sent.Request.URL, home+"/_oauth?") {
+				first <- sent.Request.URL
+				return
+			}
+		}
+	}()
+	return first
 }
 
 func (b tab) prefer(scheme string) tab {

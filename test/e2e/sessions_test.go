@@ -262,7 +262,6 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 	t.Run("sign-out ends it on every host and replica, and at the provider", func(t *testing.T) {
 		startReplicas(t, c, p)
 		b := signedIn(t, "admin")
-		const wiki = "http://wiki.apps.example.com"
 		b.Visit(wiki + "/").Want(http.StatusOK)
 		atB := b.Via("80", addressB)
 		copied, socket, stream := b.Cookies(home), atB.Socket(wiki+"/ws"), kit.Must(atB.Client.Get(home+"/events")) //nolint:bodyclose // on the next line

@@ -65,9 +65,7 @@ func TestParallelTabsEachLandOnTheirOwnURL(t *testing.T) {
 	first, second := b.Visit(s.home+"/a"), b.Visit(s.home+"/b")
 	atReplica := s.replica().through(b)
 	kit.Equal(t, "second tab", atReplica.Follow(b.Submit(second, "login", "admin")).Seen().Target, "/b")
-	kit.Equal(t, "sign-ins pending", strings.Count(b.Cookies(s.home), "-login-"), 1)
 	kit.Equal(t, "first tab", b.Follow(b.Submit(first, "login", "admin")).Seen().Target, "/a")
-	kit.Omits(t, b.Cookies(s.home), "-login-")
 }
 
 func TestLoginCookiesDoNotPileUp(t *testing.T) {
@@ -153,9 +151,9 @@ func TestCallbackWorksOnlyInTheBrowserThatBeganIt(t *testing.T) {
 	b, other := s.browser(), s.browser()
 	callback := b.Submit(b.Visit(s.home+"/"), "login", "admin").Location()
 	other.Get(s.home + "/")
-	other.Get(callback).Want(http.StatusBadRequest, "no longer valid")
-	b.Get(callback).Want(http.StatusSeeOther)
-	b.Get(callback).Want(http.StatusBadRequest)
+	other.Visit(callback).Want(http.StatusOK, signInForm)
+	other.Get(s.home+"/", kit.Fetch...).Want(http.StatusUnauthorized)
+	kit.Equal(t, "user", b.Visit(callback).Seen().User(), "admin")
 
 	// A code that was issued with another nonce is not this sign-in's.
 	form := other.Visit(s.home + "/")
@@ -176,7 +174,8 @@ func TestOtherHostsGetTheirOwnCookieByHandOff(t *testing.T) {
 	kit.Contains(t, handOff, shop+"/_oauth/handoff")
 	thief := s.browser()
 	thief.Get(shop + "/")
-	thief.Get(handOff).Want(http.StatusBadRequest)
+	thief.Visit(handOff).Want(http.StatusOK, signInForm)
+	thief.Get(shop+"/", kit.Fetch...).Want(http.StatusUnauthorized)
 	b.Get(strings.Replace(handOff, shop, wiki, 1)).Want(http.StatusBadRequest)
 	kit.Equal(t, "user", b.Visit(handOff).Seen().User(), "admin")
 

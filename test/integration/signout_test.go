@@ -1,0 +1,140 @@
+package integration
+
+import (
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/gateway/gateway/test/kit"
+)
+
+func signOut(b *kit.Browser, origin string) kit.Reply {
+	return b.Visit(origin+"/_oauth/logout", "Sec-Fetch-Site: same-origin")
+}
+
+func TestOneSignOutEndsWhatEveryTabBegan(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t)
+	origins := []string{wiki, s.on("admin.apps.example.test"), s.home}
+	bystander := s.signedIn("admin")
+	for _, at := range origins {
+		b := s.browser()
+		var forms []kit.Reply
+		for _, origin := range origins {
+			forms = append(forms, b.Visit(origin+"/"))
+		}
+		copies := map[string]string{}
+		for i, form := range forms {
+			b.Follow(b.Submit(form, "login", "admin")).Want(http.StatusOK)
+			copies[origins[i]] = b.Cookies(origins[i])
+		}
+		socket := b.Socket(wiki + "/ws")
+
+		signOut(b, at).Want(http.StatusOK, "You are signed out")
+		for origin, cookies := range copies {
+			s.browser().Get(origin+"/", cookies).Want(http.StatusSeeOther)
+			b.Visit(origin+"/").Want(http.StatusOK, signInForm)
+		}
+		kit.AwaitClose(t, socket)
+	}
+	bystander.Get(s.home + "/").Want(http.StatusOK)
+}
+
+func TestOneSignOutEndsCallbacksThatRaced(t *testing.T) {
+	t.Parallel()
+	s, _ := startWithWiki(t)
+	b := s.browser()
+	callbacks := []string{callbackFor(b, s.home+"/a", "admin"), callbackFor(b, s.home+"/b", "admin")}
+	before := b.Cookies(s.home)
+	// Each callback sets out with the cookies that the browser had before either was answered.
+	var copies []string
+	for _, callback := range callbacks {
+		tab := s.browser()
+		answer := tab.Get(callback, before).Want(http.StatusSeeOther)
+		tab.Get(s.home + "/").Want(http.StatusOK)
+		copies = append(copies, tab.Cookies(s.home))
+		b.Client.Jar.SetCookies(kit.Must(url.Parse(s.home)), (&http.Response{Header: answer.Header}).Cookies())
+	}
+	signOut(b, s.home).Want(http.StatusOK, "You are signed out")
+	for _, cookies := range copies {
+		s.browser().Get(s.home+"/", cookies).Want(http.StatusSeeOther)
+	}
+}
+
+func TestSigningInAsSomeoneElseEndsTheFormerSession(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t)
+	b := s.browser()
+	waiting := b.Visit(s.home + "/")
+	wantPage(t, b.SignIn(wiki+"/", "admin"), wiki+"/", "admin")
+	socket := b.Socket(wiki + "/ws")
+	wantPage(t, b.Follow(b.Submit(waiting, "login", "viewer")), s.home+"/", "viewer")
+	wantPage(t, b.Visit(wiki+"/"), wiki+"/", "viewer")
+	kit.AwaitClose(t, socket)
+}
+
+func TestACallbackFromBeforeASignOutSignsNoOneIn(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t)
+	b := s.browser()
+	late := callbackFor(b, wiki+"/late", "admin")
+	b.SignIn(s.home+"/", "admin").Want(http.StatusOK)
+	signOut(b, s.home)
+	wantPage(t, b.SignIn(late, "viewer"), wiki+"/late", "viewer")
+}
+
+func TestAnEndedCookieIsClearedBeforeARestartCanReviveIt(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t)
+	for _, headers := range [][]string{kit.Navigation, kit.Fetch} {
+		b := s.browser()
+		b.SignIn(wiki+"/", "admin").Want(http.StatusOK)
+		restarted := s.replica().through(b)
+		restarted.Get(wiki + "/").Want(http.StatusOK)
+		signOut(b, s.home)
+		b.Get(wiki+"/", headers...)
+		restarted.Visit(wiki+"/").Want(http.StatusOK, signInForm)
+	}
+}
+
+const logoutURL = "https://id.example.test/out?client={client_id}&hint={id_token}&logout_uri={return_url}"
+
+// atProvider signs out, and returns the query of the provider's sign-out URL.
+func atProvider(t *testing.T, b *kit.Browser, address string) url.Values {
+	t.Helper()
+	for !strings.HasPrefix(address, "https://id.example.test/") && !t.Failed() {
+		address = b.Get(address).Want(http.StatusSeeOther).Location()
+	}
+	return kit.Must(url.Parse(address)).Query()
+}
+
+func TestALargeIDTokenIsLeftOutOfTheSignOutURL(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t, "--oidc-logout-url", logoutURL, "--groups-claim", "none")
+	var groups []string
+	for range 600 {
+		groups = append(groups, rand.Text())
+	}
+	s.idp.SetAccounts(account("few", groups[:2]...), account("many", groups[:200]...), account("most", groups...))
+	for user, hinted := range map[string]bool{"few": true, "many": false, "most": false} {
+		for _, origin := range []string{s.home, wiki} {
+			b := s.browser()
+			b.SignIn(origin+"/", user).Want(http.StatusOK)
+			query := atProvider(t, b, origin+"/_oauth/logout")
+			kit.Equal(t, user+" gets a hint", query.Get("hint") != "", hinted)
+			kit.Equal(t, "the rest", query.Get("client")+" "+query.Get("logout_uri"), "gateway "+s.home+"/_oauth/signed-out")
+		}
+	}
+}
+
+func TestSomeoneWhoIsNotAMemberSignsOutWithAHint(t *testing.T) {
+	t.Parallel()
+	s, _ := startWithWiki(t, "--oidc-logout-url", logoutURL, "--allow-groups", "ops")
+	b := s.browser()
+	refused := b.SignIn(s.home+"/page", "viewer").Want(http.StatusForbidden)
+	kit.Contains(t, atProvider(t, b, link(t, refused, "Use another account")).Get("hint"), "eyJ")
+	// This provider is given no state to hand back.
+	wantPage(t, b.SignIn(s.home+"/_oauth/signed-out", "admin"), s.home+"/page", "admin")
+}
