@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -143,14 +142,24 @@ func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *Req
 	}
 	// An app behind forward-auth has its own host's cookie, and must not get the token with it.
 	state.IDToken = ""
-	tickets := slices.Collect(g.ticketsOf(r))
-	if len(tickets) == 0 || checkExpiry(state.Expires) != nil || !g.knows(r, state.Host) {
+	state.Session = g.ownSession(r)
+	if state.Session == "" || checkExpiry(state.Expires) != nil || !g.knows(r, state.Host) {
 		g.logoutAtProvider(ctx, w, r, state)
 		return
 	}
-	state.Session = tickets[0].ID
 	check := sealText(g, logoutToHost+state.Host, state)
 	g.redirect(w, r, g.at(g.configured(state.Host), logoutPath)+"?check="+url.QueryEscape(check))
+}
+
+// ownSession returns an ID by which knowsBy will know this browser, or "" if it has begun nothing.
+func (g *Gate) ownSession(r *Request) string {
+	for ticket := range g.ticketsOf(r) {
+		return ticket.ID
+	}
+	if browser := g.browserID(r, g.scopeOf(r.Hostname)); browser != "" {
+		return session.NewID(browser) // a sign-in may be under way
+	}
+	return ""
 }
 
 // knowsBy reports whether the request comes from the browser that has or had a session.

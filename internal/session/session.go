@@ -66,13 +66,16 @@ type Session struct {
 func New(grant *Grant, browser string, lifetime time.Duration) *Session {
 	now := time.Now().UTC()
 	return &Session{
-		ID:              browser + "-" + strings.ToLower(rand.Text()), // also a valid Kubernetes name
+		ID:              NewID(browser),
 		Created:         now,
 		Expires:         now.Add(lifetime),
 		Identity:        grant.Identity,
 		ProviderSession: grant.ProviderSession,
 	}
 }
+
+// NewID returns an ID for a session of a browser. It is also a valid Kubernetes name.
+func NewID(browser string) string { return browser + "-" + strings.ToLower(rand.Text()) }
 
 // renewed returns the session as a later grant describes it. It ends no later.
 func (s *Session) renewed(grant *Grant) *Session {

@@ -97,16 +97,15 @@ func (a *annotations) readMisspelt(name string, all map[string]string) {
 	meant := setting{nearestKey(strings.ToLower(written.key)), written.route}
 	near := isNear(strings.ToLower(written.key), meant.key)
 	a.strange = a.strange || !near
-	if strings.HasPrefix(text, "/") && !strings.Contains(written.key, "public") && (!near || !takesPaths(meant.key)) {
-		meant.key, near = "prefix", true
+	isPlace := near && slices.Contains(placeKeys, meant.key)
+	if !isPlace && looksLikePaths(text) && !strings.Contains(written.key, "public") {
+		meant.key, isPlace = "prefix", true
 	}
 	a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
-	if _, set := all[meant.String()]; !set && near && slices.Contains(placeKeys, meant.key) {
+	if _, set := all[meant.String()]; !set && isPlace {
 		a.values[meant] = text
 	}
 }
-
-func takesPaths(key string) bool { return key == "prefix" || key == "exact" || key == "public-paths" }
 
 // isStrayPlace reports whether a name would be one of placeKeys but for a slip in its prefix.
 func isStrayPlace(name string) bool {

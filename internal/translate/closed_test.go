@@ -50,11 +50,10 @@ func quote(r *rand.Rand, text string) string {
 
 func TestNoSlipInAGuardMakesItsURLsPublic(t *testing.T) {
 	site := service("host: a.test", "auth: none")
-	site.Namespace = "web"
+	site.Namespace = "first" // so that it has precedence
 	root := Service(site, Result{}, others{}, options).Specs
-	random, stillPublic := rand.New(rand.NewPCG(11, 12)), 0
-	const rounds = 3000
-	for range rounds {
+	random := rand.New(rand.NewPCG(11, 12))
+	for range 3000 {
 		g := guard{pathKey: "prefix", path: "/admin", hostKey: "host", host: "a.test"}
 		for _, i := range slices.Sorted(slices.Values(random.Perm(len(slips))[:1+random.IntN(3)])) {
 			slips[i](&g, random)
@@ -69,10 +68,10 @@ func TestNoSlipInAGuardMakesItsURLsPublic(t *testing.T) {
 					t.Fatalf("%s is public beside the %s %+q", path, kind, g)
 				}
 			}
-			if table.Match("", "a.test", "/shop").Public {
-				stillPublic++
+			// In an Ingress, brackets may be a regular expression that matches any path.
+			if !table.Match("", "a.test", "/shop").Public && (kind == "Service" || !strings.Contains(g.path, "[")) {
+				t.Fatalf("the %s %+q closes the rest of the site", kind, g)
 			}
 		}
 	}
-	kit.Equal(t, "the rest of the site stays public", stillPublic, 2*rounds)
 }

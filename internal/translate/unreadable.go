@@ -36,6 +36,12 @@ func words(text string) []string {
 	return slices.DeleteFunc(items, func(item string) bool { return strings.Trim(item, "]") == "" })
 }
 
+// looksLikePaths reports whether text begins with a path, however that is quoted.
+func looksLikePaths(text string) bool {
+	items := words(text)
+	return len(items) > 0 && strings.HasPrefix(items[0], "/")
+}
+
 func dropInvisible(r rune) rune {
 	if unicode.Is(unicode.Cf, r) {
 		return -1

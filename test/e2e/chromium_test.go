@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
@@ -24,10 +25,18 @@ type tab struct {
 	ctx context.Context
 }
 
+// allowThirdPartyCookies are preferences. A new profile of Debian's Chromium blocks those cookies.
+const allowThirdPartyCookies = `{"profile": {"cookie_controls_mode": 0, "block_third_party_cookies": false}}`
+
 func newChromium(t *testing.T) tab {
+	profile := kit.Must(os.MkdirTemp("", "gateway-chromium-"))
+	t.Cleanup(func() { os.RemoveAll(profile) }) // unlike t.TempDir, no failure if a child process still writes there
+	kit.Check(os.Mkdir(profile+"/Default", 0o700))
+	kit.WriteFile(profile+"/Default", "Preferences", allowThirdPartyCookies)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(kit.Patience),
-		chromedp.IgnoreCertErrors, chromedp.Flag("host-resolver-rules", "MAP *.example.com 127.0.0.1, MAP *.test 127.0.0.1"))...)
+		chromedp.UserDataDir(profile), chromedp.IgnoreCertErrors,
+		chromedp.Flag("host-resolver-rules", "MAP *.example.com 127.0.0.1, MAP *.test 127.0.0.1"))...)
 	t.Cleanup(stop)
 	return tab{t, ctx}.another()
 }
@@ -75,7 +84,7 @@ func (b tab) shows(parts ...string) tab {
 
 // front shows the tab, which Chromium needs before it takes keys and clicks.
 func (b tab) front() tab {
-	kit.Must(chromedp.Call(b.ctx, page.BringToFront, page.BringToFrontParams{}))
+	kit.Must(chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{}))
 	return b
 }
 

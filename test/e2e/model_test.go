@@ -56,6 +56,7 @@ type waitingTab struct {
 // A model is a person at a browser, and what the gateway should believe of them.
 type model struct {
 	t        *testing.T
+	seed     uint64
 	random   *rand.Rand
 	replicas []*kit.Browser // the browser, by way of each
 	jar      *recordingJar
@@ -70,7 +71,7 @@ type model struct {
 }
 
 func newModel(t *testing.T, seed uint64, addresses ...string) *model {
-	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0))}
+	m := &model{t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0))}
 	b, thief := kit.NewBrowser(t), kit.NewBrowser(t)
 	m.jar = &recordingJar{CookieJar: b.Client.Jar}
 	b.Client.Jar, thief.Client.Jar = m.jar, nil
@@ -78,11 +79,6 @@ func newModel(t *testing.T, seed uint64, addresses ...string) *model {
 		m.replicas = append(m.replicas, b.Via("80", address))
 		m.copies = append(m.copies, thief.Via("80", address))
 	}
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("seed %d: %s", seed, strings.Join(m.steps, ", "))
-		}
-	})
 	return m
 }
 
@@ -237,6 +233,9 @@ func (m *model) run(steps int) {
 		}
 	}
 	kit.Equal(m.t, "some session has ended", len(m.ended) > 0, true)
+	if m.t.Failed() {
+		m.t.Fatalf("seed %d: %s", m.seed, strings.Join(m.steps, ", "))
+	}
 }
 
 // The small provider keeps no session, so each sign-in may be as anyone.

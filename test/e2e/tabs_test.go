@@ -50,7 +50,8 @@ func (b tab) atProvider() tab { b.t.Helper(); return b.awaitValue("document.titl
 
 func (b tab) signOut(origin string) tab {
 	b.t.Helper()
-	return b.open(origin + "/_oauth/logout").click("button[name=logout]").shows("You are signed out")
+	return b.open(origin + "/_oauth/logout").shows("Sign out?").click("button").
+		click("button[name=logout]").shows("You are signed out")
 }
 
 func (b tab) run(script string) tab {
