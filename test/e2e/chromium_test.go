@@ -30,7 +30,7 @@ const allowThirdPartyCookies = `{"profile": {"cookie_controls_mode": 0, "block_t
 
 func newChromium(t *testing.T) tab {
 	profile := kit.Must(os.MkdirTemp("", "gateway-chromium-"))
-	t.Cleanup(func() { os.RemoveAll(profile) }) // unlike t.TempDir, no failure if a child process still writes there
+	t.Cleanup(func() { _ = os.RemoveAll(profile) }) // unlike t.TempDir, no failure if a child process still writes there
 	kit.Check(os.Mkdir(profile+"/Default", 0o700))
 	kit.WriteFile(profile+"/Default", "Preferences", allowThirdPartyCookies)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
