@@ -7,15 +7,16 @@ import (
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 )
 
 const maxLogoutBodyBytes = 64 << 10
 
 // backChannelLogout ends the sessions that the provider names in a logout token.
-func (g *Gate) backChannelLogout(w http.ResponseWriter, r *Request, wire *http.Request) {
+func (g *Gate) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
 	refuse := func(status int, err error) {
 		g.log(r, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
-		r.Reply(w, pages.Page{Status: status, Title: "The logout token was not accepted", Advice: "The gateway's log gives the cause."})
+		pages.Write(w, r, pages.Page{Status: status, Title: "The logout token was not accepted", Advice: "The gateway's log gives the cause."})
 	}
 	wire.Body = http.MaxBytesReader(w, wire.Body, maxLogoutBodyBytes)
 	if err := wire.ParseForm(); err != nil || g.Logouts == nil || !wire.PostForm.Has("logout_token") {

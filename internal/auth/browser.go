@@ -7,6 +7,8 @@ import (
 	"iter"
 	"net/http"
 	"strings"
+
+	"github.com/gateway/gateway/internal/request"
 )
 
 // A browser is known by a random key in a small cookie. Sign-ins under way carry
@@ -25,10 +27,10 @@ func shortDigest(secret string) string {
 }
 
 // keysOf yields the name and value of each key cookie, the oldest first, as browsers send them.
-func (g *Gate) keysOf(r *Request, s scope) iter.Seq2[string, string] {
+func (g *Gate) keysOf(r *request.Request, s scope) iter.Seq2[string, string] {
 	stem := g.keyCookie(s)
 	return func(yield func(string, string) bool) {
-		for name, value := range r.cookies() {
+		for name, value := range r.Cookies() {
 			if len(value) == randomTextLength && name == stem+value[:1] && !yield(name, value) {
 				return
 			}
@@ -40,7 +42,7 @@ func (g *Gate) keysOf(r *Request, s scope) iter.Seq2[string, string] {
 var randomTextLength = len(rand.Text())
 
 // browserID returns the ID of the oldest key, on which racing requests agree, or "".
-func (g *Gate) browserID(r *Request, s scope) string {
+func (g *Gate) browserID(r *request.Request, s scope) string {
 	for _, key := range g.keysOf(r, s) {
 		return shortDigest(key)
 	}
@@ -48,7 +50,7 @@ func (g *Gate) browserID(r *Request, s scope) string {
 }
 
 // holdsKey reports whether the browser has the key with this ID.
-func (g *Gate) holdsKey(r *Request, s scope, id string) bool {
+func (g *Gate) holdsKey(r *request.Request, s scope, id string) bool {
 	for _, key := range g.keysOf(r, s) {
 		if shortDigest(key) == id {
 			return true
@@ -59,7 +61,7 @@ func (g *Gate) holdsKey(r *Request, s scope, id string) bool {
 
 // keepKey makes the oldest key outlast a session begun now, and returns its ID.
 // A browser with no key gets one.
-func (g *Gate) keepKey(w http.ResponseWriter, r *Request, s scope) string {
+func (g *Gate) keepKey(w http.ResponseWriter, r *request.Request, s scope) string {
 	for name, key := range g.keysOf(r, s) {
 		g.setCookie(w, s, name, key, g.Lifetime+loginLifetime)
 		return shortDigest(key)
@@ -76,7 +78,7 @@ func (g *Gate) newKey(w http.ResponseWriter, s scope) string {
 
 // replaceKeys voids the sign-ins that are under way. The new key shows their
 // callbacks that the browser keeps cookies, and that starting again will work.
-func (g *Gate) replaceKeys(w http.ResponseWriter, r *Request, s scope) {
+func (g *Gate) replaceKeys(w http.ResponseWriter, r *request.Request, s scope) {
 	for name := range g.keysOf(r, s) {
 		g.clearCookie(w, s, name)
 	}
@@ -92,13 +94,13 @@ const (
 
 func (g *Gate) spentCookie(s scope) string { return g.loginCookie(s) + "spent" }
 
-func (g *Gate) isSpent(r *Request, s scope, code string) bool {
-	spent, _ := r.cookie(g.spentCookie(s))
+func (g *Gate) isSpent(r *request.Request, s scope, code string) bool {
+	spent, _ := r.Cookie(g.spentCookie(s))
 	return strings.Contains(spent, shortDigest(code)[:spentCodeLength])
 }
 
-func (g *Gate) markSpent(w http.ResponseWriter, r *Request, s scope, code string) {
-	spent, _ := r.cookie(g.spentCookie(s))
+func (g *Gate) markSpent(w http.ResponseWriter, r *request.Request, s scope, code string) {
+	spent, _ := r.Cookie(g.spentCookie(s))
 	spent = shortDigest(code)[:spentCodeLength] + spent
 	g.setCookie(w, s, g.spentCookie(s), spent[:min(len(spent), maxSpentCodes*spentCodeLength)], loginLifetime)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
 )
 
@@ -25,7 +26,7 @@ type failure struct {
 }
 
 // callback finishes a login when the provider sends the browser back.
-func (g *Gate) callback(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) callback(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	s, code := g.scopeOf(r.Hostname), query.Get("code")
 	l, err := g.openState(r, s, query.Get("state"))
 	if err == nil && code != "" && g.isSpent(r, s, code) {
@@ -57,7 +58,7 @@ func (g *Gate) callback(ctx context.Context, w http.ResponseWriter, r *Request, 
 }
 
 // accept signs the browser in as the person that the provider vouched for.
-func (g *Gate) accept(ctx context.Context, w http.ResponseWriter, r *Request, l *login, grant *session.Grant) {
+func (g *Gate) accept(ctx context.Context, w http.ResponseWriter, r *request.Request, l *login, grant *session.Grant) {
 	s := g.scopeOf(r.Hostname)
 	ticket, err := g.storeGrant(ctx, w, r, grant)
 	switch {
@@ -69,7 +70,7 @@ func (g *Gate) accept(ctx context.Context, w http.ResponseWriter, r *Request, l 
 		g.Metrics.SignIn("not_a_member")
 		g.keepLogoutHint(w, s, grant.Tokens.ID)
 		g.logRefusal(r, &Decision{Reason: NotAMember, Session: &session.Session{Identity: grant.Identity}})
-		r.Reply(w, g.forbidden(r, &grant.Identity, &g.Allow, "this site", l.Return))
+		pages.Write(w, r, g.forbidden(r, &grant.Identity, &g.Allow, "this site", l.Return))
 	case g.giveTicket(w, r, s, ticket):
 		g.Metrics.SignIn("ok")
 		g.dropLogoutHint(w, r, s)
@@ -80,7 +81,7 @@ func (g *Gate) accept(ctx context.Context, w http.ResponseWriter, r *Request, l 
 
 // storeGrant makes the grant the browser's one sign-in. It returns no ticket for
 // someone whom the global rules refuse: anyone with an account gets this far.
-func (g *Gate) storeGrant(ctx context.Context, w http.ResponseWriter, r *Request, grant *session.Grant) (*session.Ticket, error) {
+func (g *Gate) storeGrant(ctx context.Context, w http.ResponseWriter, r *request.Request, grant *session.Grant) (*session.Ticket, error) {
 	ticket, current, err := g.liveTicket(ctx, r)
 	if err != nil && !isSignedOut(err) {
 		return nil, err
@@ -106,7 +107,7 @@ func (g *Gate) storeGrant(ctx context.Context, w http.ResponseWriter, r *Request
 }
 
 // giveTicket sets the session cookie. If it cannot, it answers the request and reports false.
-func (g *Gate) giveTicket(w http.ResponseWriter, r *Request, s scope, ticket *session.Ticket) bool {
+func (g *Gate) giveTicket(w http.ResponseWriter, r *request.Request, s scope, ticket *session.Ticket) bool {
 	err := g.setTicket(w, s, ticket)
 	if err != nil {
 		g.fail(w, r, "too_large", err, pages.Page{
@@ -122,7 +123,7 @@ func (g *Gate) giveTicket(w http.ResponseWriter, r *Request, s scope, ticket *se
 
 // recoverLogin answers a login that cannot be finished. A browser that is signed
 // in goes on to its page. Another starts again, unless that has just failed too.
-func (g *Gate) recoverLogin(ctx context.Context, w http.ResponseWriter, r *Request, l *login, f failure) {
+func (g *Gate) recoverLogin(ctx context.Context, w http.ResponseWriter, r *request.Request, l *login, f failure) {
 	s := g.scopeOf(r.Hostname)
 	// These need a person to wait, go back or sign out, so they cannot go round by themselves.
 	passing := errors.Is(f.err, errLoginExpired) || errors.Is(f.err, errOtherKey) || errors.Is(f.err, errSpentCode)
@@ -145,7 +146,7 @@ func (g *Gate) recoverLogin(ctx context.Context, w http.ResponseWriter, r *Reque
 }
 
 // goOn sends a browser that has its cookie towards the login's page.
-func (g *Gate) goOn(w http.ResponseWriter, r *Request, l *login, ticket *session.Ticket) {
+func (g *Gate) goOn(w http.ResponseWriter, r *request.Request, l *login, ticket *session.Ticket) {
 	if l.Host != "" {
 		g.offerHandoff(w, r, l, ticket)
 		return
@@ -199,7 +200,7 @@ func exchangeFailure(err error) failure {
 	return f
 }
 
-func (g *Gate) refuseClaims(w http.ResponseWriter, r *Request, l *login, claim *provider.ClaimError) {
+func (g *Gate) refuseClaims(w http.ResponseWriter, r *request.Request, l *login, claim *provider.ClaimError) {
 	g.keepLogoutHint(w, g.scopeOf(r.Hostname), claim.IDToken)
 	page := pages.Page{
 		Status:  http.StatusForbidden,

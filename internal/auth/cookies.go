@@ -1,10 +1,12 @@
 package auth
 
 import (
-	"iter"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const (
@@ -25,7 +27,7 @@ type scope struct {
 
 func (g *Gate) scopeOf(host string) scope {
 	for _, domain := range g.CookieDomains {
-		if InDomain(host, domain) {
+		if urlpath.InDomain(host, domain) {
 			return scope{domain, true}
 		}
 	}
@@ -33,7 +35,7 @@ func (g *Gate) scopeOf(host string) scope {
 }
 
 // sharesHomeCookies reports whether the request has the cookies of the host where the provider calls back.
-func (g *Gate) sharesHomeCookies(r *Request) bool {
+func (g *Gate) sharesHomeCookies(r *request.Request) bool {
 	return g.scopeOf(g.homeOf(r).host) == g.scopeOf(r.Hostname)
 }
 
@@ -85,30 +87,6 @@ func (g *Gate) setCookie(w http.ResponseWriter, s scope, name, value string, lif
 
 func (g *Gate) clearCookie(w http.ResponseWriter, s scope, name string) {
 	g.setCookie(w, s, name, "", 0)
-}
-
-// cookies yields each cookie's name and value. Unlike net/http's reader it
-// allocates nothing, and is not put off by an app's odd cookie.
-func (r *Request) cookies() iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for _, line := range r.Header["Cookie"] {
-			for pair := range strings.SplitSeq(line, ";") {
-				name, value, _ := strings.Cut(pair, "=")
-				if !yield(strings.TrimSpace(name), strings.TrimSpace(value)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (r *Request) cookie(wanted string) (string, bool) {
-	for name, value := range r.cookies() {
-		if name == wanted {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 // IsOurCookie reports whether a name=value pair, or a Set-Cookie line, is for

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -86,26 +87,26 @@ func (d *Decision) User() string {
 }
 
 // Decide judges a request, given the table's match for its URL.
-func (g *Gate) Decide(ctx context.Context, r *Request, m routes.Match) Decision {
+func (g *Gate) Decide(ctx context.Context, r *request.Request, m routes.Match) Decision {
 	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
 	g.outcomes[d.Reason].Inc()
 	return d
 }
 
 // StillAllowed judges again a request that is under way, and counts nothing.
-func (g *Gate) StillAllowed(ctx context.Context, r *Request, m routes.Match, was *Decision) bool {
+func (g *Gate) StillAllowed(ctx context.Context, r *request.Request, m routes.Match, was *Decision) bool {
 	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
 	// The app goes on believing the identity that it was given.
 	return d.Verdict() == Allow && (was.Session == nil || d.Session != nil || m.Public)
 }
 
 // Suppose judges a request as if it came with the session, which may be nil.
-func (g *Gate) Suppose(r *Request, m routes.Match, s *session.Session) Decision {
+func (g *Gate) Suppose(r *request.Request, m routes.Match, s *session.Session) Decision {
 	return g.decide(r, m, func() Decision { return Decision{Reason: SignedOut, Session: s} })
 }
 
 // member judges a request for one of our own pages, by the global rules alone.
-func (g *Gate) member(ctx context.Context, r *Request) Decision {
+func (g *Gate) member(ctx context.Context, r *request.Request) Decision {
 	d := g.identify(ctx, r)
 	if d.Session != nil {
 		if d.Reason = NotAMember; admits(&g.Allow, &d.Session.Identity) {
@@ -117,7 +118,7 @@ func (g *Gate) member(ctx context.Context, r *Request) Decision {
 
 // decide calls identify only where the answer matters. Until someone is known,
 // no step may depend on whether a protected route exists.
-func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Decision {
+func (g *Gate) decide(r *request.Request, m routes.Match, identify func() Decision) Decision {
 	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
 	var policy *routes.Policy // nil if there is none to go by
 	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
@@ -146,8 +147,8 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 			return because(AmbiguousPath)
 		}
 		return because(missing(m))
-	case r.isPreflight():
-		if policy != nil && slices.Contains(policy.Origins, r.header("Origin")) && policy.AdmitsAddress(r.Client) {
+	case r.IsPreflight():
+		if policy != nil && slices.Contains(policy.Origins, r.Get("Origin")) && policy.AdmitsAddress(r.Client) {
 			return because(Preflight)
 		}
 		return because(CrossOrigin)
@@ -162,12 +163,12 @@ func (g *Gate) decide(r *Request, m routes.Match, identify func() Decision) Deci
 }
 
 // Hides reports whether sign-in comes before a 404 on the request's host.
-func (g *Gate) Hides(r *Request, m routes.Match) bool {
+func (g *Gate) Hides(r *request.Request, m routes.Match) bool {
 	return m.Guarded || len(g.Providers) > 0 && g.underHome(r.Hostname)
 }
 
 // judge applies the rules to someone who is known.
-func (g *Gate) judge(r *Request, m routes.Match, policy *routes.Policy, d *Decision) Reason {
+func (g *Gate) judge(r *request.Request, m routes.Match, policy *routes.Policy, d *Decision) Reason {
 	switch {
 	case !admits(&g.Allow, &d.Session.Identity):
 		return NotAMember
@@ -199,7 +200,7 @@ func admits(rules *routes.Allow, id *session.Identity) bool {
 }
 
 // identify returns a Decision with a Session, or with the reason that it has none.
-func (g *Gate) identify(ctx context.Context, r *Request) Decision {
+func (g *Gate) identify(ctx context.Context, r *request.Request) Decision {
 	if len(g.Providers) == 0 {
 		return Decision{Reason: NoProvider}
 	}
@@ -207,7 +208,7 @@ func (g *Gate) identify(ctx context.Context, r *Request) Decision {
 	if err == nil {
 		return Decision{Session: s}
 	}
-	scheme, token, _ := strings.Cut(r.header("Authorization"), " ")
+	scheme, token, _ := strings.Cut(r.Get("Authorization"), " ")
 	switch {
 	case !isSignedOut(err):
 		return Decision{Reason: Unavailable, cause: err}

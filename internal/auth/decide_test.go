@@ -8,6 +8,7 @@ import (
 
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/test/kit"
@@ -112,7 +113,7 @@ func TestDecide(t *testing.T) {
 			Providers: map[string]provider.Provider{"": nil},
 			Metrics:   metrics.New(),
 		})
-		r := &Request{
+		r := &request.Request{
 			Method:   cmp.Or(tt.method, "GET"),
 			Scheme:   "https",
 			Hostname: cmp.Or(tt.host, "apps.test"),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -36,7 +37,7 @@ type handoff struct {
 }
 
 // requestHandoff is the first step.
-func (g *Gate) requestHandoff(w http.ResponseWriter, r *Request, l *login) {
+func (g *Gate) requestHandoff(w http.ResponseWriter, r *request.Request, l *login) {
 	sealed := sealText(g, "handoff request", &handoffRequest{l.destination, r.Hostname, l.Key, l.Expires})
 	if len(sealed) > maxCookieBytes {
 		g.failTooLong(w, r, fmt.Errorf("the return URL takes %d bytes once sealed", len(sealed)))
@@ -46,28 +47,28 @@ func (g *Gate) requestHandoff(w http.ResponseWriter, r *Request, l *login) {
 }
 
 // answerHandoff is the step at home.
-func (g *Gate) answerHandoff(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
-	request, err := seal.Open[handoffRequest](g.Keys.Load(), "handoff request", sealed)
-	if err != nil || r.Hostname != g.home.host || !g.knows(r, request.Host) {
+func (g *Gate) answerHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
+	asked, err := seal.Open[handoffRequest](g.Keys.Load(), "handoff request", sealed)
+	if err != nil || r.Hostname != g.home.host || !g.knows(r, asked.Host) {
 		g.failHandoff(w, r)
 		return
 	}
-	l := login{Host: request.Host, HostKey: request.Key}
-	l.Return = cmp.Or(request.Return, g.configured(request.Host).String()+"/")
+	l := login{Host: asked.Host, HostKey: asked.Key}
+	l.Return = cmp.Or(asked.Return, g.configured(asked.Host).String()+"/")
 	if ticket := g.requireTicket(ctx, w, r, l); ticket != nil {
-		l.Begun, l.Restarted = request.Begun, request.Restarted
+		l.Begun, l.Restarted = asked.Begun, asked.Restarted
 		g.offerHandoff(w, r, &l, ticket)
 	}
 }
 
-func (g *Gate) offerHandoff(w http.ResponseWriter, r *Request, l *login, ticket *session.Ticket) {
+func (g *Gate) offerHandoff(w http.ResponseWriter, r *request.Request, l *login, ticket *session.Ticket) {
 	offer := &handoff{l.destination, l.HostKey, time.Now().Add(handoffLifetime).Unix(), ticket}
 	sealed := sealText(g, "handoff "+l.Host, offer)
 	g.redirect(w, r, g.at(g.configured(l.Host), handoffPath)+"?ticket="+url.QueryEscape(sealed))
 }
 
 // acceptHandoff is the last step.
-func (g *Gate) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	offer, err := seal.Open[handoff](g.Keys.Load(), "handoff "+r.Hostname, query.Get("ticket"))
 	if err != nil {
 		g.failHandoff(w, r)
@@ -79,7 +80,7 @@ func (g *Gate) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *Requ
 		err = checkExpiry(offer.Expires)
 	} else {
 		l = &login{destination: offer.destination}
-		l.Return = cmp.Or(l.Return, r.origin().String()+"/")
+		l.Return = cmp.Or(l.Return, r.Origin()+"/")
 		err = g.checkBinding(r, s, offer.Key, offer.Expires)
 	}
 	if err != nil {
@@ -89,8 +90,8 @@ func (g *Gate) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *Requ
 	}
 }
 
-func (g *Gate) failHandoff(w http.ResponseWriter, r *Request) {
+func (g *Gate) failHandoff(w http.ResponseWriter, r *request.Request) {
 	f := g.staleLogin(errors.New("the hand-off is for another host, or the replicas have different cookie secrets"))
-	f.page.Actions = []pages.Action{{Label: "Start over", URL: r.origin().String() + "/"}}
+	f.page.Actions = []pages.Action{{Label: "Start over", URL: r.Origin() + "/"}}
 	g.fail(w, r, f.result, f.err, f.page)
 }

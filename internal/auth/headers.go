@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"log/slog"
 	"slices"
+
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // The headers that tell an app who is signed in.
@@ -20,7 +23,7 @@ const maxGroupsBytes = 4 << 10
 type IdentityHeaders struct{ User, Email, Groups string }
 
 // Headers returns what the app is told of an allowed request.
-func (g *Gate) Headers(r *Request, d *Decision) IdentityHeaders {
+func (g *Gate) Headers(r *request.Request, d *Decision) IdentityHeaders {
 	if d.Session == nil {
 		return IdentityHeaders{}
 	}
@@ -53,26 +56,10 @@ func joinGroups(groups []string, wanted func(string) bool) string {
 // headerText escapes what would end a header or an item, and the outer spaces
 // that a reader would trim, by which "admin " would pass for "admin".
 func headerText(s string, listItem bool) string {
-	return percentEncode(s, func(i int) bool {
+	return urlpath.PercentEncode(s, func(i int) bool {
 		c := s[i]
 		return c < ' ' || c == 0x7f || c == '%' || c == ',' && listItem || c == ' ' && (i == 0 || i == len(s)-1)
 	})
-}
-
-func percentEncode(s string, needed func(i int) bool) string {
-	const digits = "0123456789ABCDEF"
-	var out []byte
-	done := 0
-	for i := range len(s) {
-		if needed(i) {
-			out = append(append(out, s[done:i]...), '%', digits[s[i]>>4], digits[s[i]&15])
-			done = i + 1
-		}
-	}
-	if out == nil {
-		return s
-	}
-	return string(out) + s[done:]
 }
 
 // AppendFolded appends a header's name with no punctuation and in lower case.

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // ownSite says where a browser may be sent, in a form that leaves it no other reading.
@@ -19,7 +21,7 @@ func returnChecker() func(t *testing.T, rd string) (accepted bool) {
 	table, _ := routes.Compile(nil, routes.Limits{})
 	g := New(Config{URL: &url.URL{Scheme: "https", Host: "apps.example.test"}, AllowedHosts: []HostPattern{{pattern: ".example.test"}},
 		Table: func() *routes.Table { return table }, Metrics: metrics.New()})
-	r := &Request{Scheme: "https", Hostname: "apps.example.test"}
+	r := &request.Request{Scheme: "https", Hostname: "apps.example.test"}
 	return func(t *testing.T, rd string) bool {
 		to, _, err := g.returnURL(r, rd)
 		if err == nil && !ownSite.MatchString(to) {
@@ -61,8 +63,8 @@ func FuzzRequestLine(f *testing.F) {
 	f.Add("G T", "https://a.test/a b")
 	f.Add("GET", "https://u@a.test/\r\nX: y")
 	f.Fuzz(func(t *testing.T, method, address string) {
-		r := &Request{Method: method}
-		r.Scheme, r.Host, r.Target = SplitURL(address)
+		r := &request.Request{Method: method}
+		r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
 		if r.Parse() == nil && (strings.ContainsAny(r.Method+r.Host+r.Target, " \t\r\n\x00") || r.Path+r.Query != r.Target || r.Path[0] != '/') {
 			t.Errorf("%q %q passes as %+v", method, address, r)
 		}
@@ -74,15 +76,15 @@ func FuzzClientHeaders(f *testing.F) {
 	f.Add(" admin,\r\nX: y%")
 	f.Add("a=b; ;=; _gateway=c")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := ClientAddress([]string{text, "203.0.113.9, 10.0.0.1"}, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}); got.String() != "203.0.113.9" {
+		if got := request.ClientAddress([]string{text, "203.0.113.9, 10.0.0.1"}, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}); got.String() != "203.0.113.9" {
 			t.Errorf("the client's own %q makes its address %v", text, got)
 		}
 		item := headerText(text, true)
 		if decoded, _ := url.PathUnescape(item); decoded != text || strings.ContainsAny(item, ",\r\n\x00") || strings.Trim(item, " \t") != item {
 			t.Errorf("the group %q is sent as %q", text, item)
 		}
-		r := &Request{Header: map[string][]string{"Cookie": {text + "; ours=kept"}}}
-		if _, found := r.cookie("ours"); !found {
+		r := &request.Request{Header: map[string][]string{"Cookie": {text + "; ours=kept"}}}
+		if _, found := r.Cookie("ours"); !found {
 			t.Errorf("the cookies %q hide ours", text)
 		}
 	})

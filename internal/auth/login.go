@@ -14,6 +14,7 @@ import (
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
 )
 
@@ -47,7 +48,7 @@ type login struct {
 
 func loginFor(returnURL string) login { return login{destination: destination{Return: returnURL}} }
 
-func (g *Gate) attempt(r *Request, l *login, state string) provider.Attempt {
+func (g *Gate) attempt(r *request.Request, l *login, state string) provider.Attempt {
 	return provider.Attempt{
 		RedirectURI:   g.at(g.homeOf(r), ""),
 		State:         state,
@@ -59,9 +60,9 @@ func (g *Gate) attempt(r *Request, l *login, state string) provider.Attempt {
 
 // signIn answers a navigation that was refused for want of a session. The cause
 // is errNoCookie or session.ErrEnded.
-func (g *Gate) signIn(ctx context.Context, w http.ResponseWriter, r *Request, l login, cause error) {
-	if g.KeepFragments && r.isFromBrowser() && g.knows(r, r.Hostname) {
-		g.redirect(w, r, g.at(r.origin(), fragmentPath)+"?rd="+url.QueryEscape(l.Return))
+func (g *Gate) signIn(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
+	if g.KeepFragments && r.IsFromBrowser() && g.knows(r, r.Hostname) {
+		g.redirect(w, r, g.at(originAsked(r), fragmentPath)+"?rd="+url.QueryEscape(l.Return))
 		return
 	}
 	g.beginUnlessLooping(ctx, w, r, l, cause)
@@ -69,7 +70,7 @@ func (g *Gate) signIn(ctx context.Context, w http.ResponseWriter, r *Request, l 
 
 // requireTicket returns the ticket of a live session. If there is none it
 // answers the request, by beginning the login where it can.
-func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *Request, l login) *session.Ticket {
+func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) *session.Ticket {
 	ticket, _, err := g.liveTicket(ctx, r)
 	switch {
 	case err == nil:
@@ -87,7 +88,7 @@ func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *Requ
 
 // beginLogin sends the browser to the provider or, from a host that cannot see
 // the home host's cookies, to the home host for a hand-off.
-func (g *Gate) beginLogin(ctx context.Context, w http.ResponseWriter, r *Request, l login) {
+func (g *Gate) beginLogin(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) {
 	if !g.knows(r, r.Hostname) {
 		g.fail(w, r, "unknown_host", errors.New("add the host to --allowed-hosts"), pages.Page{
 			Status: http.StatusForbidden,
@@ -124,10 +125,10 @@ func tryAgain(address string) []pages.Action {
 	return []pages.Action{{Label: "Try again", URL: address}}
 }
 
-func (g *Gate) failTooLong(w http.ResponseWriter, r *Request, err error) {
-	start := g.at(r.origin(), startPath)
+func (g *Gate) failTooLong(w http.ResponseWriter, r *request.Request, err error) {
+	start := g.at(originAsked(r), startPath)
 	if g.DropIn != nil {
-		start = r.origin().String() + "/"
+		start = r.Origin() + "/"
 	}
 	g.fail(w, r, "url_too_long", err, pages.Page{
 		Status:  http.StatusRequestURITooLong,
@@ -137,17 +138,17 @@ func (g *Gate) failTooLong(w http.ResponseWriter, r *Request, err error) {
 	})
 }
 
-func (g *Gate) redirect(w http.ResponseWriter, r *Request, location string) {
+func (g *Gate) redirect(w http.ResponseWriter, r *request.Request, location string) {
 	status := g.statuses.redirect
-	if !r.isRead() {
+	if !r.IsRead() {
 		status = http.StatusSeeOther // a 307 would send the form's content along
 	}
 	pages.Redirect(w, status, location, r.ID)
 }
 
 // fail counts, logs and shows a sign-in that went wrong.
-func (g *Gate) fail(w http.ResponseWriter, r *Request, result string, err error, page pages.Page) {
+func (g *Gate) fail(w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page) {
 	g.Metrics.SignIn(result)
 	g.log(r, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
-	r.Reply(w, page)
+	pages.Write(w, r, page)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -41,7 +42,7 @@ type logoutState struct {
 }
 
 // logout ends the browser's sign-in on every host, then at the provider.
-func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	switch {
 	case query.Has("handoff") && g.DropIn == nil:
 		g.continueLogout(ctx, w, r, query.Get("handoff"))
@@ -49,7 +50,7 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, qu
 	case query.Has("check") && g.DropIn == nil:
 		g.vouchForLogout(w, r, query.Get("check"))
 		return
-	case !r.isDeliberate():
+	case !r.IsDeliberate():
 		confirmLogout(w, r)
 		return
 	}
@@ -71,22 +72,22 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *Request, qu
 	}
 }
 
-func confirmLogout(w http.ResponseWriter, r *Request) {
+func confirmLogout(w http.ResponseWriter, r *request.Request) {
 	page := pages.Page{
 		Status:  http.StatusOK,
 		Title:   "Sign out?",
 		Text:    "This signs you out of every app on this site.",
-		Actions: []pages.Action{{Label: "Sign out", URL: r.url(), Post: true}},
+		Actions: []pages.Action{{Label: "Sign out", URL: r.URL(), Post: true}},
 	}
-	if !r.isRead() {
+	if !r.IsRead() {
 		page.Status = http.StatusForbidden
 	}
-	r.Reply(w, page)
+	pages.Write(w, r, page)
 }
 
 // endSessions ends all that the request's cookies stand for, and clears them.
 // If it cannot, it answers the request and reports false.
-func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *Request, state *logoutState) bool {
+func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *request.Request, state *logoutState) bool {
 	s, atHome := g.scopeOf(r.Hostname), g.sharesHomeCookies(r)
 	var browser string // whose sessions may outlive the cookie that named them
 	if atHome {
@@ -106,12 +107,12 @@ func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *Reques
 	}
 	if err := cmp.Or(failed, g.Store.EndAll(ctx, session.Selector{Browser: browser})); err != nil {
 		g.log(r, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
-		r.Reply(w, pages.Page{
+		pages.Write(w, r, pages.Page{
 			Status:  http.StatusServiceUnavailable,
 			Title:   "You could not be signed out",
 			Text:    "The session store cannot be reached, so your session may still work.",
 			Advice:  "Try again in a moment. " + askOperator,
-			Actions: []pages.Action{{Label: "Try again", URL: r.url(), Post: true}},
+			Actions: []pages.Action{{Label: "Try again", URL: r.URL(), Post: true}},
 		})
 		return false
 	}
@@ -123,12 +124,12 @@ func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *Reques
 	return true
 }
 
-func (g *Gate) sendLogoutHome(w http.ResponseWriter, r *Request, state *logoutState) {
+func (g *Gate) sendLogoutHome(w http.ResponseWriter, r *request.Request, state *logoutState) {
 	g.redirect(w, r, g.at(g.home, logoutPath)+"?handoff="+url.QueryEscape(sealText(g, logoutToHome, state)))
 }
 
 // continueLogout is the step at home of a sign-out that began on another host.
-func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *Request, sealed string) {
+func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
 	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHome, sealed)
 	if err != nil || r.Hostname != g.home.host {
 		g.redirect(w, r, g.at(g.home, signedOutPath))
@@ -152,7 +153,7 @@ func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *Req
 }
 
 // ownSession returns an ID by which knowsBy will know this browser, or "" if it has begun nothing.
-func (g *Gate) ownSession(r *Request) string {
+func (g *Gate) ownSession(r *request.Request) string {
 	for ticket := range g.ticketsOf(r) {
 		return ticket.ID
 	}
@@ -163,7 +164,7 @@ func (g *Gate) ownSession(r *Request) string {
 }
 
 // knowsBy reports whether the request comes from the browser that has or had a session.
-func (g *Gate) knowsBy(r *Request, id string) bool {
+func (g *Gate) knowsBy(r *request.Request, id string) bool {
 	browser := session.BrowserOf(id)
 	for ticket := range g.ticketsOf(r) {
 		if ticket.ID == id || browser != "" && session.BrowserOf(ticket.ID) == browser {
@@ -174,7 +175,7 @@ func (g *Gate) knowsBy(r *Request, id string) bool {
 }
 
 // vouchForLogout tells home that this is the browser that asked to sign out.
-func (g *Gate) vouchForLogout(w http.ResponseWriter, r *Request, sealed string) {
+func (g *Gate) vouchForLogout(w http.ResponseWriter, r *request.Request, sealed string) {
 	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHost+r.Hostname, sealed)
 	if err != nil || g.checkBinding(r, g.scopeOf(r.Hostname), state.Key, state.Expires) != nil {
 		g.redirect(w, r, g.at(g.home, signedOutPath))
@@ -184,29 +185,13 @@ func (g *Gate) vouchForLogout(w http.ResponseWriter, r *Request, sealed string) 
 	g.sendLogoutHome(w, r, state)
 }
 
-// isDeliberate reports whether the person, or a page of this origin, asked.
-// Otherwise they are asked to confirm.
-func (r *Request) isDeliberate() bool {
-	if r.isCrossOrigin() || r.Method == http.MethodOptions || r.header("Sec-Purpose") != "" {
-		return false
-	}
-	if r.header("Sec-Fetch-Site") != "" || r.header("Origin") != "" {
-		return true
-	}
-	// Over plain HTTP a browser may say nothing of where it came from.
-	if referer := r.header("Referer"); referer != "" || r.isFromBrowser() {
-		return strings.HasPrefix(referer, r.origin().String()+"/")
-	}
-	return true
-}
-
-func (g *Gate) afterDropInLogout(w http.ResponseWriter, r *Request) {
+func (g *Gate) afterDropInLogout(w http.ResponseWriter, r *request.Request) {
 	to := g.DropIn.LogoutRedirect
 	switch {
 	case to == "":
-		r.Reply(w, signedOutPage(r, http.StatusUnauthorized))
+		pages.Write(w, r, signedOutPage(r, http.StatusUnauthorized))
 	case strings.HasPrefix(to, "/"):
-		g.redirect(w, r, r.origin().String()+to)
+		g.redirect(w, r, r.Origin()+to)
 	default:
 		g.redirect(w, r, to)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
 )
 
@@ -29,10 +30,10 @@ type rounds struct {
 }
 
 // roundsOf returns the sign-ins in a row that the browser has finished for a URL.
-func (g *Gate) roundsOf(r *Request, s scope, returnURL string) rounds {
+func (g *Gate) roundsOf(r *request.Request, s scope, returnURL string) rounds {
 	none := rounds{url: crc32.ChecksumIEEE([]byte(returnURL))}
 	var last rounds
-	value, _ := r.cookie(g.roundsCookie(s))
+	value, _ := r.Cookie(g.roundsCookie(s))
 	if _, err := fmt.Sscanf(value, roundFormat, &last.url, &last.count, &last.finished); err != nil || last.url != none.url {
 		return none
 	}
@@ -40,7 +41,7 @@ func (g *Gate) roundsOf(r *Request, s scope, returnURL string) rounds {
 }
 
 // beginUnlessLooping is beginLogin for a request whose session was found wanting for the cause.
-func (g *Gate) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *Request, l login, cause error) {
+func (g *Gate) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
 	s := g.scopeOf(r.Hostname)
 	if errors.Is(cause, errNoCookie) && g.roundsOf(r, s, l.Return).count >= maxRounds {
 		g.stopLoop(w, r, s, l.Return)
@@ -50,7 +51,7 @@ func (g *Gate) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r 
 }
 
 // finishLogin sends a browser that has just got its cookie to where it was going.
-func (g *Gate) finishLogin(w http.ResponseWriter, r *Request, s scope, l *login, ticket *session.Ticket) {
+func (g *Gate) finishLogin(w http.ResponseWriter, r *request.Request, s scope, l *login, ticket *session.Ticket) {
 	g.clearLoginCookie(w, s, l)
 	last := g.roundsOf(r, s, l.Return)
 	if l.Begun >= last.finished {
@@ -65,7 +66,7 @@ func (g *Gate) finishLogin(w http.ResponseWriter, r *Request, s scope, l *login,
 	g.goOn(w, r, l, ticket)
 }
 
-func (g *Gate) stopLoop(w http.ResponseWriter, r *Request, s scope, returnURL string) {
+func (g *Gate) stopLoop(w http.ResponseWriter, r *request.Request, s scope, returnURL string) {
 	g.clearCookie(w, s, g.roundsCookie(s))
 	g.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
 		Status:  http.StatusBadRequest,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -12,8 +13,8 @@ import (
 
 // AllowOrigin lets a page of an origin that the route lists read one of the
 // gateway's own answers. Otherwise a script could not tell a 401 from an outage.
-func AllowOrigin(header http.Header, r *Request, route *routes.Route) {
-	origin := r.header("Origin")
+func AllowOrigin(header http.Header, r *request.Request, route *routes.Route) {
+	origin := r.Get("Origin")
 	if route == nil || !slices.Contains(route.Policy.Origins, origin) {
 		return
 	}
@@ -24,12 +25,12 @@ func AllowOrigin(header http.Header, r *Request, route *routes.Route) {
 }
 
 // refusesOrigin reports whether another origin caused the request, and may not use the cookie for it.
-func (g *Gate) refusesOrigin(r *Request, policy *routes.Policy) bool {
-	if r.actsWithCookie() && r.isCrossOrigin() {
-		return !slices.Contains(policy.Origins, r.header("Origin"))
+func (g *Gate) refusesOrigin(r *request.Request, policy *routes.Policy) bool {
+	if r.ActsWithCookie() && r.IsCrossOrigin() {
+		return !slices.Contains(policy.Origins, r.Get("Origin"))
 	}
 	// With SameSite=Lax, browsers send no cookie on these.
-	return g.CrossSiteCookies && r.isCrossSiteLoad() && !slices.Contains(policy.Origins, r.initiator())
+	return g.CrossSiteCookies && r.IsCrossSiteLoad() && !slices.Contains(policy.Origins, r.Initiator())
 }
 
 // FramePolicy returns a Content-Security-Policy to add to the app's answer, or "".
@@ -39,23 +40,4 @@ func (g *Gate) FramePolicy(d *Decision) string {
 		return ""
 	}
 	return strings.Join(append([]string{"frame-ancestors 'self'"}, d.Route.Policy.Origins...), " ")
-}
-
-// isCrossSiteLoad reports whether a page of another site frames or fetches the URL.
-func (r *Request) isCrossSiteLoad() bool {
-	if r.header("Sec-Fetch-Site") == "" {
-		return r.isCrossOrigin()
-	}
-	destination := r.header("Sec-Fetch-Dest")
-	link := r.header("Sec-Fetch-Mode") == "navigate" && (destination == "" || destination == "document")
-	return r.header("Sec-Fetch-Site") == "cross-site" && !link
-}
-
-// initiator returns the origin of the page that made the request, if the browser tells.
-func (r *Request) initiator() string {
-	if origin := r.header("Origin"); origin != "" {
-		return origin
-	}
-	scheme, host, _ := SplitURL(r.header("Referer"))
-	return scheme + "://" + host
 }

@@ -9,19 +9,20 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
 
 // WantsPortal reports whether a refused request is for the home page, with
 // nothing routed there, by someone who is signed in.
-func (g *Gate) WantsPortal(r *Request, d *Decision) bool {
-	return (d.Reason == NoRoute || d.Reason == NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == g.home.host && r.isRead()
+func (g *Gate) WantsPortal(r *request.Request, d *Decision) bool {
+	return (d.Reason == NoRoute || d.Reason == NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == g.home.host && r.IsRead()
 }
 
 // ServePortal lists the apps that the person may open. Only the home host shows
 // it: a tenant's script on any other could read it.
-func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *Request) {
+func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *request.Request) {
 	if r.Hostname != g.home.host {
 		g.redirect(w, r, g.at(g.home, portalPath))
 		return
@@ -41,10 +42,10 @@ func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *Reques
 	slices.SortFunc(apps, func(a, b pages.App) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)), cmp.Compare(a.URL, b.URL))
 	})
-	r.Reply(w, pages.Portal(d.Session.User, g.at(r.origin(), logoutPath), apps))
+	pages.Write(w, r, pages.Portal(d.Session.User, g.at(originAsked(r), logoutPath), apps))
 }
 
-func (g *Gate) appOf(r *Request, route *routes.Route, s *session.Session) (pages.App, bool) {
+func (g *Gate) appOf(r *request.Request, route *routes.Route, s *session.Session) (pages.App, bool) {
 	i := slices.IndexFunc(route.Won, func(c routes.Claim) bool { return !strings.HasPrefix(c.Host, "*") })
 	if i < 0 || route.TCP || route.Challenge {
 		return pages.App{}, false
@@ -53,7 +54,7 @@ func (g *Gate) appOf(r *Request, route *routes.Route, s *session.Session) (pages
 	if listener, named := g.Listeners[route.Listener]; named {
 		at.scheme, at.port = listener.Scheme, listener.Port()
 	}
-	visit := &Request{Method: http.MethodGet, Hostname: claim.Host, Client: r.Client}
+	visit := &request.Request{Method: http.MethodGet, Hostname: claim.Host, Client: r.Client}
 	if d := g.Suppose(visit, routes.Match{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}, s); d.Verdict() != Allow {
 		return pages.App{}, false
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -17,12 +18,12 @@ const askOperator = "If it goes on, give the request ID below to whoever runs th
 
 // Refuse answers a request that was not allowed: it starts sign-in where that
 // can help, and otherwise says what is wrong.
-func (g *Gate) Refuse(ctx context.Context, w http.ResponseWriter, r *Request, d *Decision) {
+func (g *Gate) Refuse(ctx context.Context, w http.ResponseWriter, r *request.Request, d *Decision) {
 	if !WantsSignIn(r, d) {
 		g.Explain(w, r, d)
 		return
 	}
-	l := loginFor(r.url())
+	l := loginFor(r.URL())
 	if d.Route != nil {
 		l.Provider = d.Route.Policy.Provider
 	}
@@ -32,12 +33,12 @@ func (g *Gate) Refuse(ctx context.Context, w http.ResponseWriter, r *Request, d 
 
 // WantsSignIn reports whether a refused request can be sent to sign in and then
 // made again. A form's content would be lost on the way.
-func WantsSignIn(r *Request, d *Decision) bool {
-	return d.Reason == SignedOut && r.IsNavigation() && r.isRead()
+func WantsSignIn(r *request.Request, d *Decision) bool {
+	return d.Reason == SignedOut && r.IsNavigation() && r.IsRead()
 }
 
 // Explain is Refuse for where a redirect is of no use.
-func (g *Gate) Explain(w http.ResponseWriter, r *Request, d *Decision) {
+func (g *Gate) Explain(w http.ResponseWriter, r *request.Request, d *Decision) {
 	g.logRefusal(r, d)
 	g.ClearEnded(w, r, d)
 	switch {
@@ -46,14 +47,14 @@ func (g *Gate) Explain(w http.ResponseWriter, r *Request, d *Decision) {
 	case d.Reason == SignedOut && g.Bearers != nil:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	r.Reply(w, g.Refusal(r, d))
+	pages.Write(w, r, g.Refusal(r, d))
 }
 
 // Refusal returns the page for a decision that does not allow.
-func (g *Gate) Refusal(r *Request, d *Decision) pages.Page {
+func (g *Gate) Refusal(r *request.Request, d *Decision) pages.Page {
 	switch d.Reason {
 	case SignedOut:
-		if r.IsNavigation() && !r.isRead() {
+		if r.IsNavigation() && !r.IsRead() {
 			return g.formNotSent(r)
 		}
 		return pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",
@@ -91,9 +92,9 @@ func (g *Gate) Refusal(r *Request, d *Decision) pages.Page {
 	case Unavailable:
 		return unavailable("Your sign-in cannot be checked at the moment.")
 	case NotAMember:
-		return g.forbidden(r, &d.Session.Identity, &g.Allow, "this site", r.url())
+		return g.forbidden(r, &d.Session.Identity, &g.Allow, "this site", r.URL())
 	default:
-		return g.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app", r.url())
+		return g.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app", r.URL())
 	}
 }
 
@@ -103,10 +104,10 @@ func unavailable(text string) pages.Page {
 }
 
 // formNotSent leaves the tab as it is, so that a reload can send the form again.
-func (g *Gate) formNotSent(r *Request) pages.Page {
-	formPage := r.header("Referer")
-	if !strings.HasPrefix(formPage, r.origin().String()+"/") {
-		formPage = r.origin().String() + "/"
+func (g *Gate) formNotSent(r *request.Request) pages.Page {
+	formPage := r.Get("Referer")
+	if !strings.HasPrefix(formPage, r.Origin()+"/") {
+		formPage = r.Origin() + "/"
 	}
 	return pages.Page{
 		Status: http.StatusUnauthorized,
@@ -119,23 +120,23 @@ func (g *Gate) formNotSent(r *Request) pages.Page {
 }
 
 // signInURL returns a link that signs in and ends on a page of the request's host.
-func (g *Gate) signInURL(r *Request, page string) string {
+func (g *Gate) signInURL(r *request.Request, page string) string {
 	if g.DropIn != nil {
 		return page
 	}
-	return g.at(r.origin(), startPath) + "?rd=" + url.QueryEscape(page)
+	return g.at(originAsked(r), startPath) + "?rd=" + url.QueryEscape(page)
 }
 
 // accountActions are the ways on for someone whose account may not open the wanted page.
-func (g *Gate) accountActions(r *Request, wanted string) []pages.Action {
-	signOut := pages.Action{Label: "Sign out", URL: g.at(r.origin(), logoutPath)}
+func (g *Gate) accountActions(r *request.Request, wanted string) []pages.Action {
+	signOut := pages.Action{Label: "Sign out", URL: g.at(originAsked(r), logoutPath)}
 	if g.DropIn != nil {
 		return []pages.Action{signOut}
 	}
 	return []pages.Action{{Label: "Use another account", URL: signOut.URL + "?switch=1&rd=" + url.QueryEscape(wanted)}, signOut}
 }
 
-func (g *Gate) forbidden(r *Request, id *session.Identity, rules *routes.Allow, what, wanted string) pages.Page {
+func (g *Gate) forbidden(r *request.Request, id *session.Identity, rules *routes.Allow, what, wanted string) pages.Page {
 	page := pages.Page{
 		Status:  g.statuses.forbidden,
 		Title:   "You do not have access",
@@ -154,7 +155,7 @@ func (g *Gate) forbidden(r *Request, id *session.Identity, rules *routes.Allow, 
 	return page
 }
 
-func (g *Gate) logRefusal(r *Request, d *Decision) {
+func (g *Gate) logRefusal(r *request.Request, d *Decision) {
 	level, attrs := slog.LevelInfo, []slog.Attr{slog.String("reason", d.Reason.String())}
 	switch {
 	case d.Reason == Unavailable:
@@ -196,7 +197,7 @@ func mismatch(rules *routes.Allow, id *session.Identity) []slog.Attr {
 }
 
 // log leaves out the query, where codes and tokens travel.
-func (g *Gate) log(r *Request, level slog.Level, message string, attrs ...slog.Attr) {
+func (g *Gate) log(r *request.Request, level slog.Level, message string, attrs ...slog.Attr) {
 	g.Log.LogAttrs(context.Background(), level, message, append(attrs,
 		slog.String("host", r.Hostname), slog.String("path", fmt.Sprintf("%.200s", r.Path)), slog.String("request_id", r.ID))...)
 }

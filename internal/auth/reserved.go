@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // The reserved paths, below the base path. The callback is the base path itself.
@@ -27,32 +29,32 @@ const (
 // Reserved reports whether an escaped path is the gateway's own. No such
 // request ever reaches an app.
 func (g *Gate) Reserved(path string) bool {
-	if path = routes.Canonical(path); g.DropIn != nil {
+	if path = urlpath.Canonical(path); g.DropIn != nil {
 		return path == g.basePath || path == g.basePath+logoutPath
 	}
-	return routes.Under(path, g.basePath)
+	return urlpath.Under(path, g.basePath)
 }
 
 // StartURL returns where a front proxy that cannot relay our redirect should
 // send the browser.
-func (g *Gate) StartURL(r *Request) string {
+func (g *Gate) StartURL(r *request.Request) string {
 	path := startPath
-	if g.KeepFragments && r.isFromBrowser() {
+	if g.KeepFragments && r.IsFromBrowser() {
 		path = fragmentPath
 	}
-	return g.at(r.origin(), path) + "?rd=" + url.QueryEscape(r.url())
+	return g.at(originAsked(r), path) + "?rd=" + url.QueryEscape(r.URL())
 }
 
 // ServeReserved answers a request for a reserved path. The wire request gives
 // only its context and body.
-func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Request) {
+func (g *Gate) ServeReserved(w http.ResponseWriter, r *request.Request, wire *http.Request) {
 	if len(g.Providers) == 0 {
 		g.Explain(w, r, &Decision{Reason: NoProvider})
 		return
 	}
 	ctx := wire.Context()
 	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
-	switch strings.TrimSuffix(routes.Canonical(r.Path)[len(g.basePath):], "/") {
+	switch strings.TrimSuffix(urlpath.Canonical(r.Path)[len(g.basePath):], "/") {
 	case "":
 		g.callback(ctx, w, r, query)
 	case startPath:
@@ -77,7 +79,7 @@ func (g *Gate) ServeReserved(w http.ResponseWriter, r *Request, wire *http.Reque
 	}
 }
 
-func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	if query.Has("handoff") {
 		g.answerHandoff(ctx, w, r, query.Get("handoff"))
 		return
@@ -93,24 +95,24 @@ func (g *Gate) start(ctx context.Context, w http.ResponseWriter, r *Request, que
 		}
 	// That host needs a cookie of its own, so the sign-in goes on there. Home gets its
 	// cookie on the way; any other host must get its own first.
-	case g.sharesHomeCookies(r) || g.requireTicket(ctx, w, r, loginFor(r.url())) != nil:
+	case g.sharesHomeCookies(r) || g.requireTicket(ctx, w, r, loginFor(r.URL())) != nil:
 		g.redirect(w, r, g.at(at, startPath)+"?rd="+url.QueryEscape(to))
 	}
 }
 
 // keepFragment has the browser add the #fragment, which only it knows, to the
 // return URL. Redirects keep a fragment, but a provider's form loses it.
-func (g *Gate) keepFragment(w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) keepFragment(w http.ResponseWriter, r *request.Request, query url.Values) {
 	if !g.KeepFragments {
-		g.redirect(w, r, g.at(r.origin(), startPath)+r.Query)
+		g.redirect(w, r, g.at(originAsked(r), startPath)+r.Query)
 		return
 	}
-	r.Reply(w, pages.Page{Status: http.StatusOK, Title: "Signing you in",
-		Actions: []pages.Action{{Label: "Continue", URL: g.at(r.origin(), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))}},
+	pages.Write(w, r, pages.Page{Status: http.StatusOK, Title: "Signing you in",
+		Actions: []pages.Action{{Label: "Continue", URL: g.at(originAsked(r), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))}},
 		Script:  `location.replace(document.querySelector("nav a").href + encodeURIComponent(location.hash))`})
 }
 
-func (g *Gate) userInfo(ctx context.Context, w http.ResponseWriter, r *Request) {
+func (g *Gate) userInfo(ctx context.Context, w http.ResponseWriter, r *request.Request) {
 	d := g.member(ctx, r)
 	if d.Reason != Admitted {
 		g.Explain(w, r, &d)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 )
 
@@ -27,13 +28,13 @@ func (g *Gate) keepLogoutHint(w http.ResponseWriter, s scope, idToken string) {
 }
 
 // dropLogoutHint clears what keepLogoutHint kept, and returns it.
-func (g *Gate) dropLogoutHint(w http.ResponseWriter, r *Request, s scope) string {
+func (g *Gate) dropLogoutHint(w http.ResponseWriter, r *request.Request, s scope) string {
 	return g.takeSealedCookie(w, r, s, g.hintCookie(s), s.purpose("logout hint"))
 }
 
 // takeSealedCookie clears a cookie, and returns the text that is sealed in it, or "".
-func (g *Gate) takeSealedCookie(w http.ResponseWriter, r *Request, s scope, name, purpose string) string {
-	value, found := r.cookie(name)
+func (g *Gate) takeSealedCookie(w http.ResponseWriter, r *request.Request, s scope, name, purpose string) string {
+	value, found := r.Cookie(name)
 	if !found {
 		return ""
 	}
@@ -49,7 +50,7 @@ func (g *Gate) openText(purpose, sealed string) string {
 	return *text
 }
 
-func (g *Gate) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *Request, ended *logoutState) {
+func (g *Gate) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *request.Request, ended *logoutState) {
 	s, signedOut := g.scopeOf(r.Hostname), g.at(g.home, signedOutPath)
 	g.takeSealedCookie(w, r, s, g.returnCookie(s), "signed out")
 	var sealed, state string
@@ -79,21 +80,21 @@ func (g *Gate) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *R
 }
 
 // beginLoginAfterLogout is beginLogin for an answer that has cleared the request's cookies.
-func (g *Gate) beginLoginAfterLogout(ctx context.Context, w http.ResponseWriter, r *Request, l login) {
+func (g *Gate) beginLoginAfterLogout(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) {
 	cleared := *r
 	cleared.Header = r.Header.Clone()
 	cleared.Header.Del("Cookie")
 	g.beginLogin(ctx, w, &cleared, l)
 }
 
-func (g *Gate) signedOut(ctx context.Context, w http.ResponseWriter, r *Request, query url.Values) {
+func (g *Gate) signedOut(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	current, err := g.sessionOf(ctx, r)
 	if current != nil {
-		r.Reply(w, pages.Page{
+		pages.Write(w, r, pages.Page{
 			Status:  http.StatusOK,
 			Title:   "You are still signed in",
 			Text:    "You are signed in as " + current.User + ".",
-			Actions: []pages.Action{{Label: "Sign out", URL: g.at(r.origin(), logoutPath)}},
+			Actions: []pages.Action{{Label: "Sign out", URL: g.at(originAsked(r), logoutPath)}},
 		})
 		return
 	}
@@ -104,14 +105,14 @@ func (g *Gate) signedOut(ctx context.Context, w http.ResponseWriter, r *Request,
 		g.redirect(w, r, to)
 		return
 	}
-	r.Reply(w, signedOutPage(r, http.StatusOK))
+	pages.Write(w, r, signedOutPage(r, http.StatusOK))
 }
 
-func signedOutPage(r *Request, status int) pages.Page {
+func signedOutPage(r *request.Request, status int) pages.Page {
 	return pages.Page{
 		Status:  status,
 		Title:   "You are signed out",
 		Text:    "You can close this tab.",
-		Actions: []pages.Action{{Label: "Sign in again", URL: r.origin().String() + "/"}},
+		Actions: []pages.Action{{Label: "Sign in again", URL: r.Origin() + "/"}},
 	}
 }

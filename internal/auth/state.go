@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // This file packs a login into the OAuth state, and reads it back.
@@ -38,9 +40,9 @@ var (
 
 // sealState returns the state for a login. A return URL that does not fit goes
 // into a cookie, and the state keeps as much of it as does.
-func (g *Gate) sealState(w http.ResponseWriter, r *Request, s scope, l login) (string, error) {
+func (g *Gate) sealState(w http.ResponseWriter, r *request.Request, s scope, l login) (string, error) {
 	whole := l.Return
-	scheme, host, target := SplitURL(whole)
+	scheme, host, target := urlpath.SplitURL(whole)
 	path, _, _ := strings.Cut(target, "?")
 
 	var state string
@@ -68,7 +70,7 @@ func sealText[T any](g *Gate, purpose string, value *T) string {
 }
 
 // setLoginCookie sets a login's own cookie, and removes the oldest others to make room.
-func (g *Gate) setLoginCookie(w http.ResponseWriter, r *Request, s scope, id string, l login) error {
+func (g *Gate) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope, id string, l login) error {
 	stem, value := g.loginCookie(s), sealText(g, s.purpose("login "+id), &l)
 	total := len(stem) + len(id) + len(value)
 	if total > maxCookieBytes {
@@ -81,7 +83,7 @@ func (g *Gate) setLoginCookie(w http.ResponseWriter, r *Request, s scope, id str
 		size int
 	}
 	var others []pending
-	for name, value := range r.cookies() {
+	for name, value := range r.Cookies() {
 		isLogin := strings.HasPrefix(name, stem) && len(name) == len(stem)+randomTextLength
 		if isLogin && len(others) < 10*maxLoginCookies {
 			others = append(others, pending{name, len(name) + len(value)})
@@ -99,8 +101,8 @@ func (g *Gate) setLoginCookie(w http.ResponseWriter, r *Request, s scope, id str
 
 // loginInCookie returns the login in the cookie whose name ends in id, or nil.
 // In format 1 every login has such a cookie, and its state is the id.
-func (g *Gate) loginInCookie(r *Request, s scope, id string) *login {
-	value, _ := r.cookie(g.loginCookie(s) + id)
+func (g *Gate) loginInCookie(r *request.Request, s scope, id string) *login {
+	value, _ := r.Cookie(g.loginCookie(s) + id)
 	l, err := seal.Open[login](g.Keys.Load(), s.purpose("login "+id), value)
 	if err != nil {
 		return nil
@@ -117,14 +119,14 @@ func (g *Gate) clearLoginCookie(w http.ResponseWriter, s scope, l *login) {
 
 // openState returns the login of a callback. With an error, this browser may not
 // finish the login, which then says only where to start again.
-func (g *Gate) openState(r *Request, s scope, state string) (*login, error) {
+func (g *Gate) openState(r *request.Request, s scope, state string) (*login, error) {
 	sealed, restarted := strings.CutPrefix(state, restartMark)
 	if l := g.loginInCookie(r, s, state); l != nil && l.Verifier != "" && g.Providers[l.Provider] != nil {
 		return l, checkExpiry(l.Expires)
 	}
 	l, err := seal.Open[login](g.Keys.Load(), s.purpose("login"), sealed)
 	if err != nil || g.Providers[l.Provider] == nil {
-		return &login{destination: destination{Return: r.origin().String() + "/", Restarted: restarted}}, errUnreadableState
+		return &login{destination: destination{Return: r.Origin() + "/", Restarted: restarted}}, errUnreadableState
 	}
 	if whole := g.loginInCookie(r, s, l.Cookie); whole != nil {
 		l.Return = whole.Return
@@ -133,7 +135,7 @@ func (g *Gate) openState(r *Request, s scope, state string) (*login, error) {
 }
 
 // checkBinding returns nil if this is the browser with the key, and in time.
-func (g *Gate) checkBinding(r *Request, s scope, key string, expires int64) error {
+func (g *Gate) checkBinding(r *request.Request, s scope, key string, expires int64) error {
 	switch err := checkExpiry(expires); {
 	case err != nil:
 		return err

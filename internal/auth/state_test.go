@@ -12,9 +12,11 @@ import (
 
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -46,8 +48,8 @@ func TestALoginThatHasExpiredBeginsAgainForItsPage(t *testing.T) {
 		jar := kit.NewBrowser(t)
 		next := func(address string) string {
 			wire := kit.NewRequest("GET", address, nil, jar.Cookies(address))
-			r := &Request{Method: "GET", Header: wire.Header}
-			r.Scheme, r.Host, r.Target = SplitURL(address)
+			r := &request.Request{Method: "GET", Header: wire.Header}
+			r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
 			kit.Check(r.Parse())
 			w := httptest.NewRecorder()
 			g.ServeReserved(w, r, wire)

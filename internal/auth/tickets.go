@@ -12,6 +12,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -55,12 +56,12 @@ func newTicketCache() *otter.Cache[cookieKey, openedTicket] {
 
 // sessionOf returns the request's session. It fails with errNoCookie, with
 // session.ErrEnded, or with the store's own error.
-func (g *Gate) sessionOf(ctx context.Context, r *Request) (*session.Session, error) {
+func (g *Gate) sessionOf(ctx context.Context, r *request.Request) (*session.Session, error) {
 	_, s, err := g.liveTicket(ctx, r)
 	return s, err
 }
 
-func (g *Gate) liveTicket(ctx context.Context, r *Request) (*session.Ticket, *session.Session, error) {
+func (g *Gate) liveTicket(ctx context.Context, r *request.Request) (*session.Ticket, *session.Session, error) {
 	err := errNoCookie
 	for ticket := range g.ticketsOf(r) {
 		var s *session.Session
@@ -72,11 +73,11 @@ func (g *Gate) liveTicket(ctx context.Context, r *Request) (*session.Ticket, *se
 }
 
 // ticketsOf yields the tickets in the request's validly sealed cookies.
-func (g *Gate) ticketsOf(r *Request) iter.Seq[*session.Ticket] {
+func (g *Gate) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 	return func(yield func(*session.Ticket) bool) {
 		s := g.scopeOf(r.Hostname)
 		wanted, tries := g.sessionCookie(s), 0
-		for name, value := range r.cookies() {
+		for name, value := range r.Cookies() {
 			var ticket *session.Ticket
 			switch {
 			case name == wanted:
@@ -130,13 +131,13 @@ func (g *Gate) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket)
 
 // ClearEnded clears a cookie whose session the decision found to have ended. The
 // cookie store would take it again once a restart has made it forget.
-func (g *Gate) ClearEnded(w http.ResponseWriter, r *Request, d *Decision) {
+func (g *Gate) ClearEnded(w http.ResponseWriter, r *request.Request, d *Decision) {
 	if errors.Is(d.cause, session.ErrEnded) {
 		g.clearSession(w, r)
 	}
 }
 
-func (g *Gate) clearSession(w http.ResponseWriter, r *Request) {
+func (g *Gate) clearSession(w http.ResponseWriter, r *request.Request) {
 	s := g.scopeOf(r.Hostname)
 	g.clearCookie(w, s, g.sessionCookie(s))
 	g.clearCookie(w, s, g.roundsCookie(s))

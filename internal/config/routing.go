@@ -15,6 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/internal/watch"
 )
 
@@ -66,7 +67,7 @@ func (r *Routing) Home() (*url.URL, error) {
 	if r.URL == "" {
 		return nil, errors.New("--url is required; give the address that browsers use, such as https://apps.example.com")
 	}
-	origin, err := routes.ParseOrigin(strings.TrimSpace(r.URL))
+	origin, err := urlpath.ParseOrigin(strings.TrimSpace(r.URL))
 	if err != nil {
 		return nil, fmt.Errorf("--url is %q: %w", r.URL, err)
 	}
@@ -101,7 +102,7 @@ func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
 	if err != nil {
 		return c, err
 	}
-	c.Options.Home, _, _ = routes.SplitHost(home.Host)
+	c.Options.Home, _, _ = urlpath.SplitHost(home.Host)
 	c.Limits.Home = c.Options.Home
 	listeners, err := r.Listeners()
 	if err != nil {
@@ -125,7 +126,7 @@ func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
 	for _, item := range tidy(r.HostNamespaces) {
 		host, list, _ := strings.Cut(item, "=")
 		if host = strings.TrimSpace(host); host != routes.AnyHost {
-			host, err = routes.ParseHost(host)
+			host, err = urlpath.ParseHost(host)
 		}
 		allowed, bad := parseAll("", strings.Split(list, ","), parseNamespace)
 		if err != nil || bad != nil || len(allowed) == 0 {

@@ -12,7 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/internal/watch"
 )
 
@@ -119,7 +121,7 @@ func (n *Network) Delay() time.Duration {
 
 // Trusted returns --trusted-proxies, checked.
 func (n *Network) Trusted() ([]netip.Prefix, error) {
-	return parseAll("--trusted-proxies", n.TrustedProxies, routes.ParseNetwork)
+	return parseAll("--trusted-proxies", n.TrustedProxies, request.ParseNetwork)
 }
 
 // Status returns what to write into the status of Ingress objects, or nil.
@@ -135,7 +137,7 @@ func (s *Serve) Status() (*watch.Status, error) {
 		if addr, err := netip.ParseAddr(text); err == nil {
 			return addr.String(), nil
 		}
-		return routes.ParseHost(text)
+		return urlpath.ParseHost(text)
 	})
 	if len(addresses) == 0 {
 		return nil, err

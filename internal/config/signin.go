@@ -18,6 +18,7 @@ import (
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const (
@@ -36,7 +37,7 @@ type Members struct {
 // Allow returns the global rules, and whether any is set.
 func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
 	allow = routes.Allow{Anyone: m.AllowAnyone, Groups: tidy(m.AllowGroups), Users: tidy(m.AllowUsers)}
-	allow.EmailDomains, err = parseAll("--allow-email-domains", m.AllowEmailDomains, routes.ParseEmailDomain)
+	allow.EmailDomains, err = parseAll("--allow-email-domains", m.AllowEmailDomains, urlpath.ParseEmailDomain)
 	listed := len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
 	if listed && allow.Anyone {
 		err = errors.New("--allow-anyone would undo --allow-groups, --allow-users and --allow-email-domains; remove it or them")
@@ -199,7 +200,7 @@ func (s *Sessions) CookieSecrets() ([]string, error) {
 // CookieDomains returns --cookie-domain, checked against the home host.
 func (s *Sessions) CookieDomains(home string) ([]string, error) {
 	domains, err := parseAll("--cookie-domain", s.CookieDomain, ParseCookieDomain)
-	if len(domains) > 0 && !slices.ContainsFunc(domains, func(domain string) bool { return auth.InDomain(home, domain) }) {
+	if len(domains) > 0 && !slices.ContainsFunc(domains, func(domain string) bool { return urlpath.InDomain(home, domain) }) {
 		return nil, fmt.Errorf("--cookie-domain is %q, which %s, the host of --url, is not in; name a domain above that host, or use --allowed-hosts",
 			strings.Join(domains, ","), home)
 	}
@@ -208,7 +209,7 @@ func (s *Sessions) CookieDomains(home string) ([]string, error) {
 
 // ParseCookieDomain reads a domain on which browsers would accept a shared cookie.
 func ParseCookieDomain(text string) (string, error) {
-	domain, err := routes.ParseHost(strings.TrimPrefix(text, "."))
+	domain, err := urlpath.ParseHost(strings.TrimPrefix(text, "."))
 	_, notAddress := netip.ParseAddr(domain)
 	if suffix, _ := publicsuffix.PublicSuffix(domain); err != nil || strings.HasPrefix(domain, "*") || suffix == domain || notAddress == nil {
 		return "", errors.New("write a domain of your own such as example.com, with no scheme, port or wildcard")

@@ -9,6 +9,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 )
 
 // apps are the sample backends, by the name of their Service.
@@ -31,18 +32,18 @@ func showRequest(title string) http.HandlerFunc {
 				lines = append(lines, fmt.Sprintf("X-Forwarded-%s: %s", name, value))
 			}
 		}
-		pages.Page{Status: http.StatusOK, Title: title, Text: "This sample app has no sign-in code of its own. It received:",
-			Detail: strings.Join(lines, "\n"), Actions: links}.Write(w, r.Header, r.Header.Get("X-Request-Id"))
+		show(w, r, pages.Page{Status: http.StatusOK, Title: title, Text: "This sample app has no sign-in code of its own. It received:",
+			Detail: strings.Join(lines, "\n"), Actions: links})
 	}
 }
 
 func clock(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") == "" {
-		pages.Page{Status: http.StatusOK, Title: "Clock", Text: "The time comes over a WebSocket. Sign out in another tab, and it closes.",
+		show(w, r, pages.Page{Status: http.StatusOK, Title: "Clock", Text: "The time comes over a WebSocket. Sign out in another tab, and it closes.",
 			Detail: "Connecting", Actions: links, Script: `
 const view = document.querySelector(".detail"), socket = new WebSocket(location.href.replace("http", "ws").split("#")[0]);
 socket.onmessage = (event) => view.textContent = event.data;
-socket.onclose = () => view.textContent = "The socket was closed.";`}.Write(w, r.Header, r.Header.Get("X-Request-Id"))
+socket.onclose = () => view.textContent = "The socket was closed.";`})
 		return
 	}
 	socket, err := websocket.Accept(w, r, nil)
@@ -61,4 +62,8 @@ socket.onclose = () => view.textContent = "The socket was closed.";`}.Write(w, r
 			return
 		}
 	}
+}
+
+func show(w http.ResponseWriter, r *http.Request, page pages.Page) {
+	pages.Write(w, &request.Request{Header: r.Header, ID: r.Header.Get("X-Request-Id")}, page)
 }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 )
 
 // The one client.
@@ -121,10 +122,13 @@ func (p *Provider) offerAccounts(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var form strings.Builder
-	_ = choices.Execute(&form, p.accounts)                                                     // a Builder does not fail
-	pages.Page{Status: http.StatusOK, Title: "Sign in", Content: template.HTML(form.String()), //nolint:gosec // escaped by the template
-		Text: "This page stands in for your identity provider. Pick a sample account.",
-	}.Write(w, http.Header{"Accept": {"text/html"}}, "")
+	_ = choices.Execute(&form, p.accounts) // a Builder does not fail
+	pages.Write(w, &request.Request{Header: http.Header{"Accept": {"text/html"}}}, pages.Page{
+		Status:  http.StatusOK,
+		Title:   "Sign in",
+		Text:    "This page stands in for your identity provider. Pick a sample account.",
+		Content: template.HTML(form.String()), //nolint:gosec // escaped by the template
+	})
 }
 
 func (p *Provider) issue(kind string, g grant) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Config is the other program's configuration, in the gateway's terms.
@@ -103,25 +104,25 @@ func (c *Config) readCookies(o options) error {
 func (c *Config) readHosts(o options) error {
 	d := c.Auth.DropIn
 	var err error
-	if d.BasePath, err = routes.ParsePrefix(o.text("url-path")); err != nil || d.BasePath == "/" {
+	if d.BasePath, err = urlpath.ParsePrefix(o.text("url-path")); err != nil || d.BasePath == "/" {
 		return fmt.Errorf("url-path is %q: write a path such as /_oauth", o.text("url-path"))
 	}
 	for _, written := range slices.Concat(o.list("cookie-domain"), o.list("cookie-domains")) {
-		if domain, err := routes.ParseHost(written); err == nil && !strings.HasPrefix(domain, "*") {
+		if domain, err := urlpath.ParseHost(written); err == nil && !strings.HasPrefix(domain, "*") {
 			c.Auth.CookieDomains = append(c.Auth.CookieDomains, domain)
 		} else {
 			// It matched no host before. To honour it now would share cookies more widely.
 			c.Warnings = append(c.Warnings, fmt.Sprintf("cookie-domain %q has no effect; write a plain domain such as example.com", written))
 		}
 	}
-	host, _, ok := routes.SplitHost(d.AuthHost)
+	host, _, ok := urlpath.SplitHost(d.AuthHost)
 	switch {
 	case d.AuthHost == "":
 	case !ok:
 		return fmt.Errorf("auth-host is %q: write a host name such as auth.example.com, with no scheme or path", d.AuthHost)
-	case !slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return auth.InDomain(host, domain) }):
+	case !slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }):
 		return fmt.Errorf("auth-host %s is in no cookie-domain, so no app could see its cookie; set cookie-domain to a domain above it, such as %s, or remove auth-host",
-			host, routes.Parent(host))
+			host, urlpath.Parent(host))
 	}
 	return nil
 }

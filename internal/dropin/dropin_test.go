@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -63,10 +64,10 @@ func TestABadOptionStopsTheStartWithTheFix(t *testing.T) {
 	}
 }
 
-func request(line string) *auth.Request {
+func requestFor(line string) *request.Request {
 	method, address, _ := strings.Cut(line, " ")
-	r := &auth.Request{Method: method, Header: http.Header{"X-Key": {"abc"}}}
-	r.Scheme, r.Host, r.Target = auth.SplitURL("https://" + address)
+	r := &request.Request{Method: method, Header: http.Header{"X-Key": {"abc"}}}
+	r.Scheme, r.Host, r.Target = urlpath.SplitURL("https://" + address)
 	kit.Check(r.Parse())
 	return r
 }
@@ -82,11 +83,11 @@ func TestRulesOpenWhatTheyNameAndNoMore(t *testing.T) {
 	} {
 		c := kit.Must(load("--rule.a.action=allow", "--rule.a.rule="+rule))
 		for _, line := range slices.Concat(lines.open, lines.closed) {
-			kit.Equal(t, rule+" opens "+line, c.Match(request(line)).Public, slices.Contains(lines.open, line))
+			kit.Equal(t, rule+" opens "+line, c.Match(requestFor(line)).Public, slices.Contains(lines.open, line))
 		}
 	}
 	c := kit.Must(load("--rule.a.action=allow", "--rule.a.rule=PathPrefix(`/long/public`)", "--rule.b.rule=Host(`a.test`)"))
-	kit.Equal(t, "open where a rule that needs sign-in overlaps", c.Match(request("GET a.test/long/public")).Public, false)
+	kit.Equal(t, "open where a rule that needs sign-in overlaps", c.Match(requestFor("GET a.test/long/public")).Public, false)
 }
 
 func TestListsAdmitAsTheOtherProgramsDo(t *testing.T) {
@@ -95,7 +96,7 @@ func TestListsAdmitAsTheOtherProgramsDo(t *testing.T) {
 		"--whitelist=u@a.test --domain=b.test": "u@a.test", "--whitelist=u@a.test --domain=b.test --match-whitelist-or-domain": "u@a.test v@b.test",
 		"--whitelist=u@a.test --rule.r.rule=Path(`/`)": "u@a.test", "--whitelist=u@a.test --rule.r.rule=Path(`/`) --rule.r.domains=c.test": "w@c.test",
 	} {
-		rules := kit.Must(load(strings.Fields(args)...)).Match(request("GET a.test/")).Route.Policy.Allow
+		rules := kit.Must(load(strings.Fields(args)...)).Match(requestFor("GET a.test/")).Route.Policy.Allow
 		admitted := slices.DeleteFunc([]string{"u@a.test", "v@b.test", "w@c.test"}, func(user string) bool { return !rules.Admits(user, user, nil) })
 		kit.Equal(t, args, strings.Join(admitted, " "), want)
 	}
@@ -151,7 +152,7 @@ func FuzzRule(f *testing.F) {
 	for _, seed := range []string{"Host(`a.test`) || !Path(`/{a:[0-9]{2}}`)", "Query(`a=`)", "Path(`/{`)", "a.b(1)", "-Path(`/`)", "Headers(`a`)"} {
 		f.Add(seed)
 	}
-	s := &subject{Request: request("GET a.test/1?a=b"), path: "/1"}
+	s := &subject{Request: requestFor("GET a.test/1?a=b"), path: "/1"}
 	f.Fuzz(func(t *testing.T, rule string) {
 		matches, err := parseMatcher(rule)
 		if negated, bad := parseMatcher("!(" + rule + ")"); err == nil && bad == nil && matches(s) == negated(s) {

@@ -13,12 +13,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/request"
 )
 
 // A subject is one reading of a request.
 type subject struct {
-	*auth.Request
+	*request.Request
 	path      string // decoded
 	lastValue bool   // of a query parameter that is given twice
 }

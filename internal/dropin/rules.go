@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 type rule struct {
@@ -82,7 +83,7 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 	users, domains := o.list(usersKey), o.list(domainsKey)
 	policy.Allow = routes.Allow{Anyone: users == nil && domains == nil, Users: users}
 	for _, written := range domains {
-		domain, err := routes.ParseEmailDomain(written)
+		domain, err := urlpath.ParseEmailDomain(written)
 		if err != nil {
 			return nil, fmt.Errorf("%s has %q: %w", domainsKey, written, err)
 		}
@@ -98,7 +99,7 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 
 // Match finds the rule for a request. One that apps could read as falling under
 // different rules is ambiguous.
-func (c *Config) Match(r *auth.Request) routes.Match {
+func (c *Config) Match(r *request.Request) routes.Match {
 	find := func(path string, lastValue bool) *routes.Route {
 		decoded, err := url.PathUnescape(path)
 		if err != nil {
@@ -111,9 +112,9 @@ func (c *Config) Match(r *auth.Request) routes.Match {
 		}
 		return c.fallback
 	}
-	m := routes.Match{Route: find(routes.Canonical(r.Path), false), Guarded: true}
-	m.Ambiguous = len(c.rules) > 0 && (!routes.Agree(r.Path, func(path string) *routes.Route { return find(path, false) }) ||
-		r.Query != "" && find(routes.Canonical(r.Path), true) != m.Route)
+	m := routes.Match{Route: find(urlpath.Canonical(r.Path), false), Guarded: true}
+	m.Ambiguous = len(c.rules) > 0 && (!urlpath.Agree(r.Path, func(path string) *routes.Route { return find(path, false) }) ||
+		r.Query != "" && find(urlpath.Canonical(r.Path), true) != m.Route)
 	m.Public = m.Route.Policy.Auth == routes.AuthNone && !m.Ambiguous
 
 	// There is no setting for other origins, so hosts that share a cookie trust each other.
@@ -125,7 +126,7 @@ func (c *Config) Match(r *auth.Request) routes.Match {
 }
 
 func (c *Config) shareCookie(origin, host string) bool {
-	_, authority, _ := auth.SplitURL(origin)
-	other, _, ok := routes.SplitHost(authority)
-	return ok && slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return auth.InDomain(other, domain) && auth.InDomain(host, domain) })
+	_, authority, _ := urlpath.SplitURL(origin)
+	other, _, ok := urlpath.SplitHost(authority)
+	return ok && slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return urlpath.InDomain(other, domain) && urlpath.InDomain(host, domain) })
 }

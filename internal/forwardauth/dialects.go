@@ -5,8 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // A dialect reads the original request from a check. The path of the check
@@ -14,7 +15,7 @@ import (
 // client, so which headers are present proves nothing.
 type dialect struct {
 	// read is given what follows the dialect's path in the check's target.
-	read func(wire *http.Request, rest string, r *auth.Request) error
+	read func(wire *http.Request, rest string, r *request.Request) error
 	// statusOnly says that the front proxy understands only 200, 401 and 403.
 	statusOnly bool
 }
@@ -62,9 +63,9 @@ func only(wire *http.Request, name string) string {
 	return ""
 }
 
-func readForwarded(wire *http.Request, _ string, r *auth.Request) error {
+func readForwarded(wire *http.Request, _ string, r *request.Request) error {
 	var ok bool
-	r.Scheme, ok = auth.ParseScheme(only(wire, "X-Forwarded-Proto"))
+	r.Scheme, ok = request.ParseScheme(only(wire, "X-Forwarded-Proto"))
 	r.Method, r.Host, r.Target = only(wire, "X-Forwarded-Method"), only(wire, "X-Forwarded-Host"), only(wire, "X-Forwarded-Uri")
 	if !ok || r.Method == "" || r.Host == "" || r.Target == "" {
 		return errors.New("the front proxy must send X-Forwarded-Method, X-Forwarded-Proto, X-Forwarded-Host and X-Forwarded-Uri, once each; " +
@@ -73,29 +74,29 @@ func readForwarded(wire *http.Request, _ string, r *auth.Request) error {
 	return nil
 }
 
-func readNginx(wire *http.Request, _ string, r *auth.Request) error {
+func readNginx(wire *http.Request, _ string, r *request.Request) error {
 	var ok bool
 	original := only(wire, "X-Original-Url")
-	r.Scheme, r.Host, r.Target = auth.SplitURL(original)
+	r.Scheme, r.Host, r.Target = urlpath.SplitURL(original)
 	r.Method = only(wire, "X-Original-Method")
 	// nginx lets a "?" through in Host, which would make the real path pass for a query.
 	hasPath := original == r.Scheme+"://"+r.Host+r.Target
-	if r.Scheme, ok = auth.ParseScheme(r.Scheme); !ok || !hasPath || r.Method == "" {
+	if r.Scheme, ok = request.ParseScheme(r.Scheme); !ok || !hasPath || r.Method == "" {
 		return errors.New("the front proxy must send X-Original-URL, as an absolute URL with a path, and X-Original-Method, once each")
 	}
 	return nil
 }
 
-func readEnvoy(wire *http.Request, rest string, r *auth.Request) error {
+func readEnvoy(wire *http.Request, rest string, r *request.Request) error {
 	r.Method, r.Host, r.Target = wire.Method, wire.Host, rest
-	if scheme, ok := auth.ParseScheme(only(wire, "X-Forwarded-Proto")); ok {
+	if scheme, ok := request.ParseScheme(only(wire, "X-Forwarded-Proto")); ok {
 		r.Scheme = scheme
 	}
 	return nil
 }
 
 // readOrdinary reads a request that a front proxy routed here as to any backend.
-func readOrdinary(wire *http.Request, target string, r *auth.Request) error {
+func readOrdinary(wire *http.Request, target string, r *request.Request) error {
 	err := readEnvoy(wire, target, r)
 	if host := only(wire, "X-Forwarded-Host"); host != "" {
 		r.Host = host
@@ -105,7 +106,7 @@ func readOrdinary(wire *http.Request, target string, r *auth.Request) error {
 
 // readDropIn reads a check as traefik-forward-auth does: on any path, and with
 // the request's own method and URL for those that the front proxy left out.
-func readDropIn(wire *http.Request, target string, r *auth.Request) error {
+func readDropIn(wire *http.Request, target string, r *request.Request) error {
 	if wire.Header["X-Forwarded-Uri"] == nil && only(wire, "X-Forwarded-Host") != "" {
 		return readOrdinary(wire, target, r)
 	}

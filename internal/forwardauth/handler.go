@@ -12,6 +12,7 @@ import (
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -28,7 +29,7 @@ type Handler struct {
 	AllowUnrouted bool
 	// Rules, if set, take the place of the table, and every path is a check in
 	// Traefik's dialect. This is how traefik-forward-auth behaves.
-	Rules func(*auth.Request) routes.Match
+	Rules func(*request.Request) routes.Match
 	Log   *slog.Logger
 }
 
@@ -44,11 +45,11 @@ var (
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	pages.BoundBody(w, wire)
-	r := &auth.Request{ID: auth.NewRequestID(), Scheme: h.Scheme, Header: wire.Header,
-		Client: auth.ClientAddress(wire.Header["X-Forwarded-For"], h.TrustedProxies)}
+	r := &request.Request{ID: request.NewID(), Scheme: h.Scheme, Header: wire.Header,
+		Client: request.ClientAddress(wire.Header["X-Forwarded-For"], h.TrustedProxies)}
 	c, ok := h.classify(wire)
 	if !ok {
-		r.Reply(w, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
+		pages.Write(w, r, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
 			Advice: "Use /, /nginx or /envoy/, alone or after /service/<namespace>/<name>."})
 		return
 	}
@@ -59,7 +60,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	if err := c.dialect.read(wire, c.rest, r); err != nil {
 		h.Log.Warn("check refused", "error", err, "peer", wire.RemoteAddr, "request_id", r.ID)
-		r.Reply(refusal, pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
+		pages.Write(refusal, r, pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
 			Detail: err.Error(), Advice: "Send this page to whoever runs this site."})
 		return
 	}
@@ -67,13 +68,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		r.Scheme = h.Scheme // the front proxy may itself be behind whatever ends TLS
 	}
 	if err := r.Parse(); err != nil {
-		r.RefuseMalformed(refusal, err)
+		pages.Write(refusal, r, pages.Malformed(err))
 		return
 	}
 	table := h.Gate.Table()
 	switch {
 	case table == nil:
-		r.Reply(refusal, pages.Starting)
+		pages.Write(refusal, r, pages.Starting)
 	case h.Gate.Reserved(r.Path) && c.dialect.statusOnly:
 		h.Log.Warn("check refused", "error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
 		refusal.WriteHeader(http.StatusForbidden)
@@ -85,7 +86,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 }
 
 func (h *Handler) classify(wire *http.Request) (check, bool) {
-	target := auth.TargetOf(wire)
+	target := request.TargetOf(wire)
 	path, _, _ := strings.Cut(target, "?")
 	reserved := h.Gate.Reserved(path)
 	switch {
@@ -99,10 +100,10 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 
 // refuseAlias refuses a request that spells an identity header another way.
 // The front proxy replaces only the usual spelling, so this one would get through.
-func (h *Handler) refuseAlias(w http.ResponseWriter, r *auth.Request) bool {
+func (h *Handler) refuseAlias(w http.ResponseWriter, r *request.Request) bool {
 	for name := range r.Header {
 		if auth.IsIdentityAlias(name) {
-			r.Reply(w, headerRefusal(name))
+			pages.Write(w, r, headerRefusal(name))
 			return true
 		}
 	}
@@ -120,7 +121,7 @@ func headerRefusal(name string) pages.Page {
 
 // foreignIdentity returns a header of the client's in which another sign-in proxy
 // would name someone, or "". An answer to a check cannot remove it.
-func (h *Handler) foreignIdentity(r *auth.Request, route *routes.Route) string {
+func (h *Handler) foreignIdentity(r *request.Request, route *routes.Route) string {
 	if route.Policy.Auth == routes.AuthNone || h.Rules != nil {
 		return ""
 	}
@@ -130,14 +131,14 @@ func (h *Handler) foreignIdentity(r *auth.Request, route *routes.Route) string {
 			continue
 		}
 		// The last in the chain is whoever sent the request to the front proxy.
-		if !routes.Contains(h.TrustedProxies, auth.ClientAddress(r.Header["X-Forwarded-For"], nil)) {
+		if !request.InNetworks(h.TrustedProxies, request.ClientAddress(r.Header["X-Forwarded-For"], nil)) {
 			return name
 		}
 	}
 	return ""
 }
 
-func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Match {
+func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Match {
 	switch {
 	case h.Rules != nil:
 		return h.Rules(r)
@@ -151,17 +152,17 @@ func (h *Handler) match(r *auth.Request, c check, table *routes.Table) routes.Ma
 	return m
 }
 
-func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *auth.Request, c check, table *routes.Table) {
+func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, c check, table *routes.Table) {
 	d := h.Gate.Decide(wire.Context(), r, h.match(r, c, table))
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
 	} else if name := h.foreignIdentity(r, d.Route); name != "" {
-		r.Reply(refusal, headerRefusal(name))
+		pages.Write(refusal, r, headerRefusal(name))
 		return
 	}
 	switch {
 	case d.Verdict() == auth.Allow && wire.Header[explainHeader] != nil:
-		r.Reply(refusal, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
+		pages.Write(refusal, r, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
 			Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
 		// All three, even if empty, so that the front proxy replaces the client's.

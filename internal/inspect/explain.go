@@ -13,8 +13,10 @@ import (
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Explain is the command that says what becomes of one request.
@@ -42,13 +44,13 @@ type Explanation struct {
 
 // Run implements the command.
 func (c *Explain) Run(ctx context.Context, out io.Writer) error {
-	request, err := c.request()
+	asked, err := c.request()
 	if err != nil {
 		return err
 	}
 	// Prefix routes are on the home host, which is most likely the one asked about.
-	note := guessNote(c.URL, request.Scheme+"://"+request.Host)
-	c.URL = cmp.Or(c.URL, request.Scheme+"://"+request.Host)
+	note := guessNote(c.URL, asked.Scheme+"://"+asked.Host)
+	c.URL = cmp.Or(c.URL, asked.Scheme+"://"+asked.Host)
 	r, err := read(ctx, c.Routing, c.Source)
 	if err != nil {
 		return err
@@ -61,10 +63,10 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
 		signedIn = &session.Session{Identity: session.Identity{User: cmp.Or(c.User, "someone"), Groups: c.Group, Email: c.Email, EmailVerified: true}}
 	}
-	e := Explanation{URL: request.Scheme + "://" + request.Host + request.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
-	if !gate.Reserved(request.Path) {
-		d := gate.Suppose(request, r.State().Table.Match(c.On, request.Hostname, request.Path), signedIn)
-		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(gate, request, &d)
+	e := Explanation{URL: asked.Scheme + "://" + asked.Host + asked.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
+	if !gate.Reserved(asked.Path) {
+		d := gate.Suppose(asked, r.State().Table.Match(c.On, asked.Hostname, asked.Path), signedIn)
+		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(gate, asked, &d)
 		if d.Route != nil {
 			e.Route = new(describe(d.Route, r.count(d.Route)))
 		}
@@ -80,15 +82,15 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	return writeTable(out, append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why}))
 }
 
-func (c *Explain) request() (*auth.Request, error) {
+func (c *Explain) request() (*request.Request, error) {
 	address, _, _ := strings.Cut(c.Target, "#")
 	if strings.HasPrefix(address, "/") {
 		address = strings.TrimSuffix(cmp.Or(c.URL, standInURL), "/") + address
 	} else if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	r := &auth.Request{Method: http.MethodGet, Client: c.From}
-	r.Scheme, r.Host, r.Target = auth.SplitURL(address)
+	r := &request.Request{Method: http.MethodGet, Client: c.From}
+	r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
 	if err := r.Parse(); err != nil {
 		return nil, fmt.Errorf("%q: %w", c.Target, err)
 	}
@@ -110,7 +112,7 @@ func describeUser(s *session.Session) string {
 	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
 }
 
-func why(gate *auth.Gate, r *auth.Request, d *auth.Decision) string {
+func why(gate *auth.Gate, r *request.Request, d *auth.Decision) string {
 	switch d.Reason {
 	case auth.Public:
 		return "This path needs no sign-in."

@@ -7,12 +7,15 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gateway/gateway/internal/request"
 )
 
 // bodyWait is how long a client may take over a body that no app will get.
@@ -58,13 +61,13 @@ type Action struct {
 	NewTab bool
 }
 
-// Write sends the page, in the form that the request's headers ask for.
-func (p Page) Write(w http.ResponseWriter, request http.Header, requestID string) {
+// Write sends a page, in the form that the request's headers ask for.
+func Write(w http.ResponseWriter, r *request.Request, p Page) {
 	header := w.Header()
-	Private(header, requestID)
+	Private(header, r.ID)
 	header.Set("X-Content-Type-Options", "nosniff")
 	var body bytes.Buffer
-	if strings.Contains(request.Get("Accept"), "text/html") {
+	if strings.Contains(r.Get("Accept"), "text/html") {
 		policy := basePolicy
 		if p.Script != "" {
 			policy += "; connect-src 'self'; script-src " + digest(string(p.Script))
@@ -72,10 +75,10 @@ func (p Page) Write(w http.ResponseWriter, request http.Header, requestID string
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		header.Set("Content-Security-Policy", policy)
 		header.Set("Referrer-Policy", "same-origin")
-		p.writeHTML(&body, requestID)
+		p.writeHTML(&body, r.ID)
 	} else {
 		header.Set("Content-Type", "text/plain; charset=utf-8")
-		p.writeText(&body, requestID)
+		p.writeText(&body, r.ID)
 	}
 	header.Set("Content-Length", strconv.Itoa(body.Len()))
 	w.WriteHeader(p.Status)
@@ -137,4 +140,18 @@ func Private(header http.Header, requestID string) {
 func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// Malformed returns the page for a request that could not be parsed.
+func Malformed(err error) Page {
+	page := Page{
+		Status: http.StatusBadRequest,
+		Title:  "This request is not valid",
+		Detail: err.Error(),
+		Advice: "Check the address.",
+	}
+	if errors.Is(err, request.ErrTargetTooLong) {
+		page.Status = http.StatusRequestURITooLong
+	}
+	return page
 }

@@ -32,7 +32,7 @@ func (x *exchange) fail(err error) {
 		x.report(cause, err)
 	}
 	x.closeIfBodyUnread()
-	x.request.Reply(ownWriter{x.w, x}, page)
+	pages.Write(ownWriter{x.w, x}, &x.request, page)
 }
 
 // explain gives the page for a failure and, if it is the backend's, its cause.

@@ -37,7 +37,7 @@ type forwarding struct {
 func (x *exchange) forward() {
 	r, route := &x.request, x.match.Route
 	if route.MaxBody > 0 && x.wire.ContentLength > route.MaxBody {
-		r.Reply(x.own(), tooLarge(route))
+		pages.Write(x.own(), r, tooLarge(route))
 		return
 	}
 	target, bare := x.strip()

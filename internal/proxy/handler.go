@@ -13,7 +13,9 @@ import (
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // A Handler is the reverse proxy.
@@ -40,7 +42,7 @@ type exchange struct {
 
 	peer     netip.Addr
 	trusted  bool // the peer is a trusted proxy
-	request  auth.Request
+	request  request.Request
 	match    routes.Match
 	decision auth.Decision
 	target   target
@@ -61,10 +63,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	current := h.Routing.current.Load()
 	switch {
 	case err != nil:
-		r.RefuseMalformed(x.own(), err)
+		pages.Write(x.own(), r, pages.Malformed(err))
 		return
 	case current == nil:
-		r.Reply(x.own(), pages.Starting)
+		pages.Write(x.own(), r, pages.Starting)
 		return
 	}
 
@@ -76,7 +78,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	switch {
 	case h.RedirectTo != "" && r.Scheme == "http" && (reserved || x.needsHTTPS()):
-		pages.Redirect(x.own(), http.StatusPermanentRedirect, routes.Origin("https", r.Hostname, h.RedirectTo)+r.Target, r.ID)
+		pages.Redirect(x.own(), http.StatusPermanentRedirect, urlpath.Origin("https", r.Hostname, h.RedirectTo)+r.Target, r.ID)
 		return
 	case reserved:
 		h.Gate.ServeReserved(x.own(), r, wire)
@@ -107,8 +109,8 @@ func (x *exchange) describe() error {
 	h, wire, r := x.handler, x.wire, &x.request
 	peer, _ := netip.ParseAddrPort(wire.RemoteAddr) // the zero value is trusted by nothing
 	x.peer = peer.Addr().Unmap().WithZone("")
-	x.trusted = routes.Contains(h.TrustedProxies, x.peer)
-	*r = auth.Request{Method: wire.Method, Scheme: h.Scheme, Host: wire.Host, Target: auth.TargetOf(wire), Header: wire.Header, Client: x.peer}
+	x.trusted = request.InNetworks(h.TrustedProxies, x.peer)
+	*r = request.Request{Method: wire.Method, Scheme: h.Scheme, Host: wire.Host, Target: request.TargetOf(wire), Header: wire.Header, Client: x.peer}
 	if wire.TLS != nil {
 		r.Scheme = "https"
 	}
@@ -116,7 +118,7 @@ func (x *exchange) describe() error {
 		x.believeForwarded()
 	}
 	if r.ID == "" {
-		r.ID = auth.NewRequestID()
+		r.ID = request.NewID()
 	}
 	return r.Parse()
 }
@@ -124,15 +126,15 @@ func (x *exchange) describe() error {
 func (x *exchange) believeForwarded() {
 	r := &x.request
 	if chain := r.Header["X-Forwarded-For"]; len(chain) > 0 {
-		r.Client = auth.ClientAddress(chain, x.handler.TrustedProxies)
+		r.Client = request.ClientAddress(chain, x.handler.TrustedProxies)
 	}
-	if scheme, ok := auth.ParseScheme(lastItem(r.Header["X-Forwarded-Proto"])); ok {
+	if scheme, ok := request.ParseScheme(lastItem(r.Header["X-Forwarded-Proto"])); ok {
 		r.Scheme = scheme
 	}
 	if host := lastItem(r.Header["X-Forwarded-Host"]); host != "" {
 		r.Host = host
 	}
-	if id := r.Header.Get("X-Request-Id"); auth.ValidRequestID(id) {
+	if id := r.Header.Get("X-Request-Id"); request.ValidID(id) {
 		r.ID = id
 	}
 }

@@ -5,8 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/gateway/gateway/internal/auth"
-	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // strip returns the path and query that the app is to get. It reports whether
@@ -17,7 +16,7 @@ func (x *exchange) strip() (target string, bare bool) {
 		return r.Target, false
 	}
 	x.prefix = (&url.URL{Path: strings.TrimSuffix(m.Prefix, "/")}).EscapedPath()
-	rest := routes.Strip(r.Path, m.Prefix)
+	rest := urlpath.Strip(r.Path, m.Prefix)
 	return cmp.Or(rest, "/") + r.Query, rest == "" && !m.Exact && x.wire.Header["Upgrade"] == nil
 }
 
@@ -27,7 +26,7 @@ func (x *exchange) repairLocation(location string) string {
 	r, origin, target := &x.request, "", location
 	if !strings.HasPrefix(location, "/") {
 		var scheme, host string
-		if scheme, host, target = auth.SplitURL(location); scheme != "http" && scheme != "https" || !strings.EqualFold(host, r.Host) {
+		if scheme, host, target = urlpath.SplitURL(location); scheme != "http" && scheme != "https" || !strings.EqualFold(host, r.Host) {
 			return location
 		}
 		origin = r.Scheme + "://" + host
@@ -36,7 +35,7 @@ func (x *exchange) repairLocation(location string) string {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		path = target[:end]
 	}
-	if strings.HasPrefix(location, "//") || x.handler.Gate.Reserved(path) || routes.Under(routes.Canonical(path), routes.Canonical(x.prefix)) {
+	if strings.HasPrefix(location, "//") || x.handler.Gate.Reserved(path) || urlpath.Under(urlpath.Canonical(path), urlpath.Canonical(x.prefix)) {
 		return location
 	}
 	return origin + x.prefix + target

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const helloTimeout = 10 * time.Second
@@ -124,7 +125,7 @@ func readServerName(ctx context.Context, conn net.Conn) (name string, read []byt
 	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	tap := &tappedConn{Conn: conn}
 	_ = tls.Server(tap, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		name, _, _ = routes.SplitHost(hello.ServerName)
+		name, _, _ = urlpath.SplitHost(hello.ServerName)
 		return nil, errHelloRead
 	}}).HandshakeContext(ctx)
 	return name, tap.read.Bytes()

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"iter"
 	"maps"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // addCertificates offers a source's certificates on the hosts that it has won
@@ -19,9 +21,9 @@ func (c *compiler) addCertificates(parts []*Route) {
 			}
 			for _, host := range certificate.Hosts {
 				for _, won := range route.Won {
-					if won.Host == host || won.Host == WildcardOf(host) || won.Host == AnyHost {
+					if won.Host == host || won.Host == urlpath.WildcardOf(host) || won.Host == AnyHost {
 						offer(host)
-					} else if host == WildcardOf(won.Host) {
+					} else if host == urlpath.WildcardOf(won.Host) {
 						offer(won.Host)
 					}
 				}
@@ -38,7 +40,7 @@ func (t *Table) Certificate(serverName string) *tls.Certificate {
 	if c := t.certificates[serverName]; c != nil {
 		return c.Pair
 	}
-	if c := t.certificates[WildcardOf(serverName)]; c != nil && t.limits.mayClaim(c.Secret.Namespace, serverName) {
+	if c := t.certificates[urlpath.WildcardOf(serverName)]; c != nil && t.limits.mayClaim(c.Secret.Namespace, serverName) {
 		return c.Pair
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Limits are the operator's bounds on what a namespace may publish.
@@ -139,7 +141,7 @@ func (c *compiler) limitPublic(route *Route) {
 func (l *Limits) mayClaim(namespace, host string) bool {
 	allowed, limited := l.HostNamespaces[host]
 	if !limited && len(l.HostNamespaces) > 0 {
-		allowed, limited = l.HostNamespaces[WildcardOf(host)]
+		allowed, limited = l.HostNamespaces[urlpath.WildcardOf(host)]
 	}
 	return !limited || slices.Contains(allowed, namespace)
 }

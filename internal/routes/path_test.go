@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 var pathPieces = []string{"/", "/", "/", "/", "a", "b", "pub", "admin", ".", "..", "%2e", "%2E%2e", "%2f", "%2F", "%252f", "%25", "%61", "%", "%4", "\\", "%5c", ";", ";x=1", "%3b", "%00", "é"}
@@ -18,19 +20,9 @@ func randomPath(random *rand.Rand) string {
 	return text
 }
 
-func TestCanonicalDecodesAllThatChangesNoSegment(t *testing.T) {
-	for escaped, want := range map[string]string{
-		"/a%62c": "/abc", "/a%2fb": "/a%2Fb", "/a%252Fb": "/a%252Fb", "/100%": "/100%25", "/%zz": "/%25zz", "/caf%C3%A9": "/café", "/%2e%2E": "/..",
-	} {
-		if got := Canonical(escaped); got != want {
-			t.Errorf("Canonical(%q) = %q, want %q", escaped, got, want)
-		}
-	}
-}
-
 func checkCanonical(t *testing.T, escaped string) {
-	canonical := Canonical(escaped)
-	if again := Canonical(canonical); again != canonical {
+	canonical := urlpath.Canonical(escaped)
+	if again := urlpath.Canonical(canonical); again != canonical {
 		t.Errorf("Canonical(%q) = %q, and then %q", escaped, canonical, again)
 	}
 	if strings.Count(canonical, "/") != strings.Count(escaped, "/") {
@@ -63,7 +55,7 @@ func checkPublic(t *testing.T, table *Table, escaped string) {
 		"as it is": escaped, "nginx": decode(escaped), "two in a row": decode(decode(escaped)),
 		"IIS": strings.ReplaceAll(decode(escaped), `\`, "/"), "Tomcat": decode(strings.Join(bare, "/")),
 	} {
-		if read := Canonical(path.Clean(reading)); !Under(read, "/pub") || Under(read, "/pub/admin") {
+		if read := urlpath.Canonical(path.Clean(reading)); !urlpath.Under(read, "/pub") || urlpath.Under(read, "/pub/admin") {
 			t.Errorf("%q is public, but is %q to a server that reads it like %s", escaped, read, server)
 		}
 	}
@@ -93,24 +85,8 @@ func FuzzPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		checkCanonical(t, "/"+text)
 		checkPublic(t, table, "/"+text)
-		if prefix, err := ParsePrefix(text); err == nil && (Canonical(prefix) != prefix || path.Clean(prefix) != prefix) {
+		if prefix, err := urlpath.ParsePrefix(text); err == nil && (urlpath.Canonical(prefix) != prefix || path.Clean(prefix) != prefix) {
 			t.Errorf("ParsePrefix(%q) = %q, which is not plain", text, prefix)
-		}
-	})
-}
-
-func FuzzHost(f *testing.F) {
-	for _, seed := range []string{"App.Example.test.:8080", "[::1]:80", "a..b", "a@b", "a:b", "\u212a.test", "[fe80::1%25eth0]", ""} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, header string) {
-		name, port, ok := SplitHost(header)
-		if !ok {
-			return
-		}
-		u, err := url.Parse("http://" + header + "/")
-		if err != nil || u.User != nil || u.Port() != port || strings.TrimSuffix(strings.ToLower(u.Hostname()), ".") != strings.Trim(name, "[]") {
-			t.Errorf("SplitHost(%q) = %q, %q, but as a URL it is %v, %v", header, name, port, u, err)
 		}
 	})
 }

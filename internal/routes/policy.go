@@ -4,6 +4,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Auth says whether a route needs sign-in. The zero Auth refuses everyone.
@@ -40,7 +43,7 @@ func (a *Allow) Admits(user, email string, groups []string) bool {
 		}
 	}
 	_, domain, found := strings.Cut(email, "@")
-	return found && slices.Contains(a.EmailDomains, lowerASCII(domain))
+	return found && slices.Contains(a.EmailDomains, urlpath.LowerASCII(domain))
 }
 
 // A Policy says who may use a route. The zero Policy refuses everyone.
@@ -56,7 +59,7 @@ type Policy struct {
 
 // AdmitsAddress reports whether a client at addr may use the route.
 func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
-	return len(p.CIDRs) == 0 || Contains(p.CIDRs, addr)
+	return len(p.CIDRs) == 0 || request.InNetworks(p.CIDRs, addr)
 }
 
 // Open reports whether all of the route can be had without sign-in.
@@ -65,10 +68,5 @@ func (p *Policy) Open() bool { return p.Auth == AuthNone || p.Auth == AuthOption
 // public reports whether the canonical path skips sign-in.
 func (p *Policy) public(path string) bool {
 	return p.Auth == AuthNone ||
-		slices.ContainsFunc(p.PublicPaths, func(prefix string) bool { return Under(path, prefix) })
-}
-
-// Contains reports whether addr is in one of the networks.
-func Contains(networks []netip.Prefix, addr netip.Addr) bool {
-	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+		slices.ContainsFunc(p.PublicPaths, func(prefix string) bool { return urlpath.Under(path, prefix) })
 }

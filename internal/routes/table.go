@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // ChallengePrefix is where ACME looks for the answer to an HTTP-01 challenge.
@@ -79,7 +81,7 @@ func (t *Table) Rematch(former *Route, listener, host, escaped string) Match {
 		return Match{}
 	}
 	public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }
-	return Match{Route: own, Guarded: true, Public: public(Canonical(escaped)) && Agree(escaped, public)}
+	return Match{Route: own, Guarded: true, Public: public(urlpath.Canonical(escaped)) && urlpath.Agree(escaped, public)}
 }
 
 // MatchTCP finds the route of a TCP listener for a TLS server name, which is
@@ -142,7 +144,7 @@ func (h *hosts) find(host string) *site {
 	if s := h.full[host]; s != nil {
 		return s
 	}
-	if s := h.wildcard[Parent(host)]; s != nil {
+	if s := h.wildcard[urlpath.Parent(host)]; s != nil {
 		return s
 	}
 	return cmp.Or(h.any, noSite)
@@ -201,19 +203,19 @@ func (s *site) match(escaped string, otherwise *Route) Match {
 		return Match{Route: route, Prefix: c.path, Exact: c.exact, Guarded: s.guarded,
 			Public: route != nil && !route.Broken() && route.Policy.public(path)}
 	}
-	m := find(Canonical(escaped))
-	if plain(escaped) {
+	m := find(urlpath.Canonical(escaped))
+	if urlpath.IsPlain(escaped) {
 		return m
 	}
 	type landing struct {
 		route  *Route
 		public bool
 	}
-	agree := Agree(escaped, func(path string) landing {
+	agree := urlpath.Agree(escaped, func(path string) landing {
 		other := find(path)
 		return landing{other.Route, other.Public}
 	})
-	if !agree || m.Route != nil && m.Route.StripPrefix && climbs(Strip(escaped, m.Prefix)) {
+	if !agree || m.Route != nil && m.Route.StripPrefix && urlpath.Climbs(urlpath.Strip(escaped, m.Prefix)) {
 		m.Ambiguous, m.Public = true, false
 	}
 	return m

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 func spec(name, host, prefix string) *Spec {
@@ -39,7 +41,7 @@ func randomSpecs(random *rand.Rand, namespaces ...string) (specs []*Spec) {
 
 // naiveMatch is the manual's rule, word for word.
 func naiveMatch(specs []*Spec, host, path string) (best *Spec) {
-	for _, pattern := range []string{host, "*." + Parent(host), AnyHost} {
+	for _, pattern := range []string{host, "*." + urlpath.Parent(host), AnyHost} {
 		onHost := slices.DeleteFunc(slices.Clone(specs), func(s *Spec) bool { return s.Hosts[0] != pattern })
 		slices.SortFunc(onHost, Precedence)
 		for _, s := range onHost {

@@ -17,7 +17,7 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/gateway/gateway/internal/proxy"
-	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
@@ -125,7 +125,7 @@ func (l clientListener) Accept() (net.Conn, error) {
 			_ = conn.Close()
 			continue
 		}
-		if l.proxyProtocol && routes.Contains(s.trusted, socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()) {
+		if l.proxyProtocol && request.InNetworks(s.trusted, socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()) {
 			return &proxiedConn{clientConn: conn, server: s}, nil
 		}
 		return conn, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/forwardauth"
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/proxy"
-	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/internal/watch"
 )
 
@@ -76,7 +76,7 @@ func (g *gateway) setUpRoutes() error {
 		return err
 	}
 	if issuer, err := url.Parse(g.flags.OIDCIssuer); err == nil && issuer.Scheme == g.home.Scheme && issuer.Port() == g.home.Port() {
-		settings.Limits.IssuerHost, _, _ = routes.SplitHost(issuer.Host)
+		settings.Limits.IssuerHost, _, _ = urlpath.SplitHost(issuer.Host)
 		settings.Limits.IssuerPath = issuer.EscapedPath()
 	}
 	settings.PolicyOnly = !g.flags.Proxies()

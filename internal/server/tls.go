@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 func (g *gateway) tlsConfig() (*tls.Config, error) {
@@ -27,7 +27,7 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			name, _, _ := routes.SplitHost(hello.ServerName)
+			name, _, _ := urlpath.SplitHost(hello.ServerName)
 			return g.certificate(name, *files.Load())
 		},
 	}, err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const legacyClassAnnotation = "kubernetes.io/ingress.class"
@@ -130,7 +131,7 @@ func (t *ingressTranslation) readHost(text string) []string {
 	if text == "" {
 		return []string{routes.AnyHost}
 	}
-	host, err := routes.ParseHost(text)
+	host, err := urlpath.ParseHost(text)
 	if err != nil {
 		t.reader.faults = append(t.reader.faults, fmt.Sprintf("the host %.200q: %v", text, err))
 		guessed := guessHosts(text)
@@ -154,7 +155,7 @@ func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, 
 	spec, r := new(t.base), &reader{annotations: t.reader.annotations}
 	spec.Name, spec.Hosts = name, []string{host}
 	spec.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
-		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, routes.WildcardOf(host))
+		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, urlpath.WildcardOf(host))
 	})
 	d := draft{spec: spec}
 	var err error

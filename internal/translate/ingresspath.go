@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const solverServicePrefix = "cm-acme-http-solver-"
@@ -39,9 +40,9 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 		rule.Backend = networkingv1.IngressBackend{}
 	}
 	kind := ptr.Deref(rule.PathType, networkingv1.PathTypeImplementationSpecific)
-	parse := routes.ParsePrefix
+	parse := urlpath.ParsePrefix
 	if kind == networkingv1.PathTypeExact {
-		parse = routes.ParsePath
+		parse = urlpath.ParsePath
 	}
 	path, err := unreserved(parse)(rule.Path)
 	asRegexp := t.nginx.regexp && t.guarded
@@ -111,7 +112,7 @@ func wholeSegments(pattern string) []string {
 	if slash := strings.LastIndexByte(head, '/'); slash > 0 && !strings.HasPrefix(pattern[len(head):], "(/") {
 		head = head[:slash]
 	}
-	prefix, err := unreserved(routes.ParsePrefix)(strings.TrimSuffix(head, "."))
+	prefix, err := unreserved(urlpath.ParsePrefix)(strings.TrimSuffix(head, "."))
 	if err != nil || prefix == "/" {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -140,7 +141,7 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 		var items []string
 		items, err = splitList(text)
 		for _, item := range items {
-			network, bad := routes.ParseNetwork(item)
+			network, bad := request.ParseNetwork(item)
 			spec.Policy.CIDRs, err = append(spec.Policy.CIDRs, network), cmp.Or(err, bad)
 		}
 	case "canary":

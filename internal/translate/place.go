@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const (
@@ -84,8 +85,8 @@ func (p *placeReader) read(r *reader, key string, parse func(string) (string, er
 
 func (p *placeReader) readPaths(r *reader) {
 	var badPrefixes, badExact []string
-	p.place.Prefixes, badPrefixes = p.read(r, "prefix", unreserved(routes.ParsePrefix))
-	p.place.Exact, badExact = p.read(r, "exact", unreserved(routes.ParsePath))
+	p.place.Prefixes, badPrefixes = p.read(r, "prefix", unreserved(urlpath.ParsePrefix))
+	p.place.Exact, badExact = p.read(r, "exact", unreserved(urlpath.ParsePath))
 	for i, text := range slices.Concat(badPrefixes, badExact) {
 		guessed := guessPaths(text)
 		if i < len(badPrefixes) {
@@ -102,7 +103,7 @@ func (p *placeReader) readHosts(r *reader, home string) {
 	subdomains, badSubdomains := p.read(r, "subdomain", func(label string) (string, error) {
 		return parseSubdomain(label, home)
 	})
-	hosts, badHosts := p.read(r, "host", routes.ParseHost)
+	hosts, badHosts := p.read(r, "host", urlpath.ParseHost)
 	p.place.Hosts = slices.Concat(subdomains, hosts)
 	add := func(guessed []string) {
 		p.place.Hosts = append(p.place.Hosts, guessed...)
@@ -142,7 +143,7 @@ func readTCPPlace(r *reader, meta *metav1.ObjectMeta, place routes.Place) routes
 	place.Hosts, place.Prefixes = []string{routes.AnyHost}, []string{"/"}
 	if r.has("sni") {
 		var refused []string
-		place.Hosts, refused = (&placeReader{meta: meta}).read(r, "sni", routes.ParseHost)
+		place.Hosts, refused = (&placeReader{meta: meta}).read(r, "sni", urlpath.ParseHost)
 		place.Hosts = append(place.Hosts, guessHosts(strings.Join(refused, ","))...)
 	}
 	for _, key := range []string{"prefix", "exact", "subdomain", "host"} {
@@ -173,7 +174,7 @@ func (r *reader) pair(a, b string) (*reader, bool) {
 func unreserved(parse func(string) (string, error)) func(string) (string, error) {
 	return func(text string) (string, error) {
 		path, err := parse(text)
-		if err == nil && routes.Under(path, reservedPath) {
+		if err == nil && urlpath.Under(path, reservedPath) {
 			return "", errors.New(reservedPath + " is reserved for sign-in; choose another path")
 		}
 		return path, err
@@ -181,7 +182,7 @@ func unreserved(parse func(string) (string, error)) func(string) (string, error)
 }
 
 func parseSubdomain(label, home string) (string, error) {
-	host, err := routes.ParseHost(label + "." + home)
+	host, err := urlpath.ParseHost(label + "." + home)
 	if err != nil || strings.ContainsAny(label, ".*") || len(label) > 63 {
 		return "", errors.New("write one label such as wiki; a full name goes in gateway/host")
 	}

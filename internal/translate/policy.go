@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 var identityRuleKeys = []string{"allow-groups", "allow-users", "allow-email-domains"}
@@ -17,11 +19,11 @@ func readPolicy(r *reader, defaultAuth routes.Auth) routes.Policy {
 			Anyone:       true,
 			Groups:       list(r, "allow-groups", parseName),
 			Users:        list(r, "allow-users", parseName),
-			EmailDomains: list(r, "allow-email-domains", routes.ParseEmailDomain),
+			EmailDomains: list(r, "allow-email-domains", urlpath.ParseEmailDomain),
 		},
-		PublicPaths:   list(r, "public-paths", routes.ParsePrefix),
-		CIDRs:         list(r, "allow-cidrs", routes.ParseNetwork),
-		Origins:       list(r, "allow-origins", routes.ParseOrigin),
+		PublicPaths:   list(r, "public-paths", urlpath.ParsePrefix),
+		CIDRs:         list(r, "allow-cidrs", request.ParseNetwork),
+		Origins:       list(r, "allow-origins", urlpath.ParseOrigin),
 		ForwardGroups: list(r, "forward-groups", parseName),
 	}
 	for _, key := range identityRuleKeys {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // maxFaults bounds how many of one object's mistakes are reported at a time.
@@ -199,7 +200,7 @@ func strayPublicPaths(specs []*routes.Spec) []routes.Problem {
 	}
 	slices.Sort(public)
 	stray := slices.DeleteFunc(slices.Compact(public), func(path string) bool {
-		return slices.ContainsFunc(claimed, func(prefix string) bool { return routes.Under(path, prefix) || routes.Under(prefix, path) })
+		return slices.ContainsFunc(claimed, func(prefix string) bool { return urlpath.Under(path, prefix) || urlpath.Under(prefix, path) })
 	})
 	if len(stray) == 0 || len(claimed) == 0 {
 		return nil

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // CAKey is where a Secret holds a CA, by cert-manager's convention.
@@ -44,7 +45,7 @@ func readBackendProtocol(r *reader, backend *routes.Backend, others Objects, opt
 	if host, _, err := net.SplitHostPort(backend.External); err == nil {
 		name = host
 	}
-	backend.ServerName = value(r, "backend-server-name", name, routes.ParseHost)
+	backend.ServerName = value(r, "backend-server-name", name, urlpath.ParseHost)
 	backend.CA = value(r, "backend-ca-secret", "", func(name string) (string, error) {
 		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
 		if secret == nil && opts.SecretsUnknown {

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // This file works out what a place with a mistake could mean, so that its broken
@@ -72,7 +73,7 @@ func (g *guessedPaths) add(word string) {
 	if end := strings.IndexAny(word, "*{([|$+^?#"); end >= 0 {
 		head, rest = word[:end], word[end:]
 	}
-	head = strings.NewReplacer("%2F", "/", `\`, "/").Replace(routes.Canonical(head))
+	head = strings.NewReplacer("%2F", "/", `\`, "/").Replace(urlpath.Canonical(head))
 	if before, _, stray := strings.Cut(head, "%"); stray {
 		head, rest = before, "%"
 	}
@@ -100,7 +101,7 @@ func (g *guessedPaths) add(word string) {
 
 func (g *guessedPaths) addPlain(text string) {
 	// The escapes are decoded already, and a space among them is meant.
-	if parsed, err := unreserved(routes.ParsePath)(strings.ReplaceAll(text, " ", "%20")); err == nil {
+	if parsed, err := unreserved(urlpath.ParsePath)(strings.ReplaceAll(text, " ", "%20")); err == nil {
 		g.plain = append(g.plain, parsed)
 	}
 }
@@ -125,7 +126,7 @@ func guessHosts(text string) []string {
 		}
 		word = strings.TrimLeft(word, "/.")
 		word = word[:strings.IndexAny(word+"/", `/:?#]\`)]
-		if host, err := routes.ParseHost(word); err == nil {
+		if host, err := urlpath.ParseHost(word); err == nil {
 			hosts = append(hosts, host)
 		}
 	}

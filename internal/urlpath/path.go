@@ -1,4 +1,6 @@
-package routes
+// Package urlpath reads the parts of a URL: paths in every way that an app may read
+// them, hosts and origins. It is pure.
+package urlpath
 
 import (
 	"errors"
@@ -70,7 +72,7 @@ func ParsePath(text string) (string, error) {
 		return "", errors.New("separate paths with commas, and write a space as %20")
 	case strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Cf, r) }):
 		return "", errors.New("it has an invisible character; type it again, or write that character's escapes")
-	case !plain(path) || strings.ContainsFunc(path, unicode.IsControl):
+	case !IsPlain(path) || strings.ContainsFunc(path, unicode.IsControl):
 		return "", errors.New(`write a plain path such as /app, with none of ? # ; \ // %2F %25 and no . or .. segment`)
 	}
 	return path, nil
@@ -102,4 +104,36 @@ func Strip(escaped, prefix string) string {
 		escaped = escaped[1+slash:]
 	}
 	return escaped
+}
+
+// HasSpaceOrControl reports whether s has a byte that cannot stand in a request line.
+func HasSpaceOrControl(s string) bool {
+	for i := range len(s) {
+		if s[i] <= ' ' || s[i] == 0x7f {
+			return true
+		}
+	}
+	return false
+}
+
+// PercentEncode escapes the bytes at the positions for which needed is true.
+func PercentEncode(s string, needed func(i int) bool) string {
+	const digits = "0123456789ABCDEF"
+	var out []byte
+	done := 0
+	for i := range len(s) {
+		if needed(i) {
+			out = append(append(out, s[done:i]...), '%', digits[s[i]>>4], digits[s[i]&15])
+			done = i + 1
+		}
+	}
+	if out == nil {
+		return s
+	}
+	return string(out) + s[done:]
+}
+
+// EscapeNonASCII makes a URL fit for a header.
+func EscapeNonASCII(s string) string {
+	return PercentEncode(s, func(i int) bool { return s[i] >= 0x80 })
 }

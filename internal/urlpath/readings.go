@@ -1,4 +1,4 @@
-package routes
+package urlpath
 
 import (
 	"path"
@@ -27,16 +27,16 @@ var rereads = []func(string) string{
 // Agree reports whether every way in which an app may read the escaped path
 // gets the same answer from judge, which is given canonical paths.
 func Agree[T comparable](escaped string, judge func(path string) T) bool {
-	if plain(escaped) {
+	if IsPlain(escaped) {
 		return true
 	}
 	want := judge(Canonical(escaped))
 	return everyReading(escaped, func(reading string) bool { return judge(Canonical(reading)) == want })
 }
 
-// climbs reports whether some reading of the escaped path goes above its root.
-func climbs(escaped string) bool {
-	return !plain(escaped) && !everyReading(escaped, func(reading string) bool {
+// Climbs reports whether some reading of the escaped path goes above its root.
+func Climbs(escaped string) bool {
+	return !IsPlain(escaped) && !everyReading(escaped, func(reading string) bool {
 		depth := 0
 		for segment := range strings.SplitSeq(reading, "/") {
 			switch segment {
@@ -68,8 +68,8 @@ func everyReading(escaped string, ok func(reading string) bool) bool {
 	return true
 }
 
-// plain reports whether a path has just one reading, as nearly all do.
-func plain(p string) bool {
+// IsPlain reports whether a path has just one reading, as nearly all do.
+func IsPlain(p string) bool {
 	return !strings.ContainsAny(p, "%\\;?#\x00") && !strings.Contains(p, "//") && !hasDotSegment(p)
 }
 

@@ -1,4 +1,4 @@
-package routes
+package urlpath
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ func SplitHost(header string) (name, port string, ok bool) {
 			return "", "", false
 		}
 	}
-	name = strings.TrimSuffix(lowerASCII(name), ".")
+	name = strings.TrimSuffix(LowerASCII(name), ".")
 	if inner, found := strings.CutPrefix(name, "["); found {
 		inner, closed := strings.CutSuffix(inner, "]")
 		addr, err := netip.ParseAddr(inner)
@@ -84,34 +84,38 @@ func Origin(scheme, host, port string) string {
 	return scheme + "://" + host + ":" + port
 }
 
-// ParseNetwork reads a CIDR block or a single address.
-func ParseNetwork(text string) (netip.Prefix, error) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		return addr.Prefix(addr.BitLen())
-	}
-	network, err := netip.ParsePrefix(text)
-	if err != nil {
-		return network, errors.New("write a CIDR block such as 192.0.2.0/24, or one address")
-	}
-	return network.Masked(), nil
-}
-
 // ParseEmailDomain reads the domain of an email rule.
 func ParseEmailDomain(text string) (string, error) {
-	domain := lowerASCII(strings.TrimPrefix(text, "@"))
+	domain := LowerASCII(strings.TrimPrefix(text, "@"))
 	if !validName(domain) {
 		return "", errors.New("write a domain such as example.com, with no wildcard")
 	}
 	return domain, nil
 }
 
-// lowerASCII leaves other letters alone: Unicode folding would turn the Kelvin
+// LowerASCII leaves other letters alone: Unicode folding would turn the Kelvin
 // sign into a k, and so one name into another.
-func lowerASCII(s string) string {
+func LowerASCII(s string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r + 'a' - 'A'
 		}
 		return r
 	}, s)
+}
+
+// SplitURL splits an absolute URL without altering any part, as net/url would.
+func SplitURL(absolute string) (scheme, host, target string) {
+	scheme, rest, _ := strings.Cut(absolute, "://")
+	end := strings.IndexAny(rest, "/?")
+	if end < 0 {
+		return scheme, rest, "/"
+	}
+	return scheme, rest[:end], "/" + strings.TrimPrefix(rest[end:], "/")
+}
+
+// InDomain reports whether host is the domain or lies below it.
+func InDomain(host, domain string) bool {
+	rest, found := strings.CutSuffix(host, domain)
+	return found && (rest == "" || strings.HasSuffix(rest, "."))
 }

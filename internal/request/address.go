@@ -1,0 +1,45 @@
+package request
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// ParseNetwork reads a CIDR block or a single address.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.Prefix(addr.BitLen())
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return network, errors.New("write a CIDR block such as 192.0.2.0/24, or one address")
+	}
+	return network.Masked(), nil
+}
+
+// InNetworks reports whether addr is in one of the networks.
+func InNetworks(networks []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+}
+
+// ClientAddress returns the last address in an X-Forwarded-For chain that is
+// not a trusted proxy's; all before it are that client's own word. It returns
+// the zero Addr, which no rule admits, if the chain does not say.
+func ClientAddress(forwardedFor []string, trusted []netip.Prefix) netip.Addr {
+	var client netip.Addr
+	hops := strings.Split(strings.Join(forwardedFor, ","), ",")
+	for i := len(hops) - 1; i >= 0; i-- {
+		hop := strings.TrimSpace(hops[i])
+		addr, err := netip.ParseAddr(hop)
+		if err != nil {
+			withPort, _ := netip.ParseAddrPort(hop) // the zero value is the answer to a bad hop
+			addr = withPort.Addr()
+		}
+		if client = addr.Unmap(); !InNetworks(trusted, client) {
+			break
+		}
+	}
+	return client
+}

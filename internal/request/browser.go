@@ -1,0 +1,96 @@
+package request
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// A front proxy drops Upgrade from a check, but passes this header on.
+func (r *Request) isWebSocket() bool { return r.Get("Sec-Websocket-Key") != "" }
+
+// IsRead reports whether the method is GET or HEAD.
+func (r *Request) IsRead() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// IsPreflight reports whether a browser asks if another origin may send a request.
+func (r *Request) IsPreflight() bool {
+	return r.Method == http.MethodOptions && r.Get("Origin") != "" && r.Get("Access-Control-Request-Method") != ""
+}
+
+// IsNavigation reports whether a redirect to sign in could be followed to its end.
+func (r *Request) IsNavigation() bool {
+	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" {
+		return false
+	}
+	if mode := r.Get("Sec-Fetch-Mode"); mode != "" {
+		return mode == "navigate"
+	}
+	// Browsers send no Sec-Fetch headers over plain HTTP.
+	accept := strings.TrimSpace(r.Get("Accept"))
+	if strings.Contains(accept, "text/html") {
+		return r.IsRead() || r.IsFromBrowser()
+	}
+	return r.IsRead() && (accept == "" || accept == "*/*") && !r.isScriptFetch()
+}
+
+// IsFromBrowser reports whether the client calls itself a browser.
+func (r *Request) IsFromBrowser() bool { return strings.HasPrefix(r.Get("User-Agent"), "Mozilla/") }
+
+// isScriptFetch tells a page's fetch over plain HTTP from curl, which accepts the same.
+func (r *Request) isScriptFetch() bool {
+	return r.IsFromBrowser() && (r.Get("Referer") != "" || r.Get("Origin") != "")
+}
+
+// IsCrossOrigin reports whether a page of another origin caused the request.
+// A sibling subdomain counts, though SameSite cookies do not see it so.
+func (r *Request) IsCrossOrigin() bool {
+	switch r.Get("Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "":
+		origin := r.Get("Origin")
+		return origin != "" && origin != r.Origin()
+	}
+	return true
+}
+
+// ActsWithCookie reports whether the request can do more than a link could.
+func (r *Request) ActsWithCookie() bool {
+	return !r.IsRead() && r.Method != http.MethodOptions || r.isWebSocket() || r.Get("Upgrade") != ""
+}
+
+// IsCrossSiteLoad reports whether a page of another site frames or fetches the URL.
+func (r *Request) IsCrossSiteLoad() bool {
+	if r.Get("Sec-Fetch-Site") == "" {
+		return r.IsCrossOrigin()
+	}
+	destination := r.Get("Sec-Fetch-Dest")
+	link := r.Get("Sec-Fetch-Mode") == "navigate" && (destination == "" || destination == "document")
+	return r.Get("Sec-Fetch-Site") == "cross-site" && !link
+}
+
+// Initiator returns the origin of the page that made the request, if the browser tells.
+func (r *Request) Initiator() string {
+	if origin := r.Get("Origin"); origin != "" {
+		return origin
+	}
+	scheme, host, _ := urlpath.SplitURL(r.Get("Referer"))
+	return scheme + "://" + host
+}
+
+// IsDeliberate reports whether the person, or a page of this origin, asked.
+// Otherwise they are asked to confirm.
+func (r *Request) IsDeliberate() bool {
+	if r.IsCrossOrigin() || r.Method == http.MethodOptions || r.Get("Sec-Purpose") != "" {
+		return false
+	}
+	if r.Get("Sec-Fetch-Site") != "" || r.Get("Origin") != "" {
+		return true
+	}
+	// Over plain HTTP a browser may say nothing of where it came from.
+	if referer := r.Get("Referer"); referer != "" || r.IsFromBrowser() {
+		return strings.HasPrefix(referer, r.Origin()+"/")
+	}
+	return true
+}

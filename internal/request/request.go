@@ -1,0 +1,137 @@
+// Package request describes the client's request: its URL, its address and ID, and
+// what kind of client sent it. It is pure.
+package request
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"iter"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// MaxTargetBytes bounds a request's path and query.
+const MaxTargetBytes = 16 << 10
+
+// A Request is the client's request as both doors describe it. The proxy saw
+// it; the forward-auth server was told of it.
+type Request struct {
+	ID     string
+	Method string
+	Scheme string // the one that the browser sees
+	Host   string // the Host header
+	Target string // the path and query, as sent
+	Header http.Header
+	Client netip.Addr
+
+	// Parse fills in the rest.
+	Hostname string
+	Path     string // escaped
+	Query    string // with its question mark, if there is one
+	Port     string // empty if Host has none
+}
+
+// NewID returns an ID for logs and pages. It is no secret.
+func NewID() string {
+	var id [16]byte
+	binary.LittleEndian.PutUint64(id[:8], rand.Uint64()) //nolint:gosec // no secret
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64()) //nolint:gosec // no secret
+	var text [32]byte
+	hex.Encode(text[:], id[:])
+	return string(text[:])
+}
+
+// ValidID reports whether a front proxy's request ID is fit to adopt.
+func ValidID(id string) bool { return len(id) <= 128 && httpguts.ValidHeaderFieldName(id) }
+
+// TargetOf returns a request's path and query with the client's own bytes.
+func TargetOf(wire *http.Request) string {
+	if wire.URL.Host == "" {
+		return wire.RequestURI
+	}
+	_, _, target := urlpath.SplitURL(wire.RequestURI)
+	return target
+}
+
+// ParseScheme reads X-Forwarded-Proto, where Traefik puts ws or wss for a WebSocket.
+func ParseScheme(proto string) (string, bool) {
+	switch strings.ToLower(proto) {
+	case "http", "ws":
+		return "http", true
+	case "https", "wss":
+		return "https", true
+	}
+	return "", false
+}
+
+// ErrTargetTooLong means that a request is past MaxTargetBytes.
+var ErrTargetTooLong = errors.New("the path and query are longer than 16 KiB")
+
+// Parse checks the request line and host, and splits them.
+func (r *Request) Parse() error {
+	var ok bool
+	r.Hostname, r.Port, ok = urlpath.SplitHost(r.Host)
+	switch {
+	case !ok:
+		return errors.New("the host is not a valid name or address")
+	case len(r.Target) > MaxTargetBytes:
+		return ErrTargetTooLong
+	case !httpguts.ValidHeaderFieldName(r.Method) || r.Method == http.MethodConnect:
+		return errors.New("the method is not supported")
+	case !strings.HasPrefix(r.Target, "/") || urlpath.HasSpaceOrControl(r.Target):
+		// HTTP/2 lets a space through, which would split an HTTP/1.1 request line.
+		return errors.New("the path must start with a slash, and have its spaces and control characters escaped")
+	}
+	r.Path = r.Target
+	if mark := strings.IndexByte(r.Target, '?'); mark >= 0 {
+		r.Path, r.Query = r.Target[:mark], r.Target[mark:]
+	}
+	return nil
+}
+
+// Get is Header.Get for a name that is already canonical.
+func (r *Request) Get(name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// Cookies yields each cookie's name and value. Unlike net/http's reader it
+// allocates nothing, and is not put off by an app's odd cookie.
+func (r *Request) Cookies() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, line := range r.Header["Cookie"] {
+			for pair := range strings.SplitSeq(line, ";") {
+				name, value, _ := strings.Cut(pair, "=")
+				if !yield(strings.TrimSpace(name), strings.TrimSpace(value)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Cookie returns the value of the first cookie with the name.
+func (r *Request) Cookie(wanted string) (string, bool) {
+	for name, value := range r.Cookies() {
+		if name == wanted {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Origin returns the scheme, host and port as a browser would write them.
+func (r *Request) Origin() string { return urlpath.Origin(r.Scheme, r.Hostname, r.Port) }
+
+// URL is where to come back to. It is absolute, as a front proxy would resolve
+// a relative one against our address, and so a path like //a.test is harmless.
+func (r *Request) URL() string { return r.Origin() + urlpath.EscapeNonASCII(r.Target) }
