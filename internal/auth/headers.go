@@ -89,23 +89,30 @@ func IsIdentityAlias(name string) bool {
 	return false
 }
 
+// Other sign-in proxies name someone in a header whose folded name is a family and then a field.
+var (
+	identityFamilies = [...]string{
+		"remote", "webauth", "authentik", "vouch", "pomeriumclaim", "authenticated", "googauthenticateduser",
+		"amznoidc", "msclientprincipal", "cfaccessauthenticateduser", "oidcclaim", "tailscaleuser", "kubeflow", "proxy",
+	}
+	identityFields = [...]string{
+		"user", "username", "userid", "uid", "id", "identity", "sub", "login", "name", "preferredusername", "email",
+		"group", "groups", "role", "roles", "entitlements",
+	}
+)
+
 // NamesSomeone reports whether a folded name is that of a header in which other
 // sign-in proxies say who is there. An app that was set up for one would believe it.
 func NamesSomeone(folded []byte) bool {
-	switch string(bytes.TrimPrefix(folded, []byte("x"))) {
-	case "remoteuser", "remoteusername", "remoteuid", "remotename", "remoteemail", "remotegroup", "remotegroups",
-		"authenticateduser", "proxyuser", "proxyroles", "gapauth", "kubeflowuserid", "kubeflowgroups":
+	name := bytes.TrimPrefix(folded, []byte("x"))
+	if bytes.HasPrefix(name, []byte("remoteextra")) { // the Kubernetes API server's, with any ending
 		return true
 	}
-	for _, prefix := range identityPrefixes {
-		if len(folded) >= len(prefix) && string(folded[:len(prefix)]) == prefix {
-			return true
+	for _, family := range identityFamilies {
+		if len(name) > len(family) && string(name[:len(family)]) == family {
+			field := name[len(family):]
+			return slices.ContainsFunc(identityFields[:], func(known string) bool { return known == string(field) })
 		}
 	}
-	return false
-}
-
-var identityPrefixes = [...]string{
-	"xwebauth", "xremoteextra", "xauthentik", "xpomeriumclaim", "xvouch", "oidcclaim", "tailscaleuser",
-	"xgoogauthenticateduser", "xmsclientprincipal", "xamznoidcidentity", "cfaccessauthenticateduser",
+	return string(name) == "gapauth" || string(name) == "msclientprincipal"
 }

@@ -117,6 +117,7 @@ func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *reques
 		return false
 	}
 	g.clearSession(w, r)
+	g.clearCookie(w, s, g.roundsCookie(s))
 	if atHome {
 		g.replaceKeys(w, r, s)
 		state.IDToken = cmp.Or(state.IDToken, g.dropLogoutHint(w, r, s))

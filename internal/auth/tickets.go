@@ -129,18 +129,19 @@ func (g *Gate) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket)
 	return nil
 }
 
-// ClearEnded clears a cookie whose session the decision found to have ended. The
-// cookie store would take it again once a restart has made it forget.
-func (g *Gate) ClearEnded(w http.ResponseWriter, r *request.Request, d *Decision) {
-	if errors.Is(d.cause, session.ErrEnded) {
+// ClearEnded clears a cookie whose session the decision found to have ended, and
+// reports whether it did. The cookie store would take it again after a restart.
+func (g *Gate) ClearEnded(w http.ResponseWriter, r *request.Request, d *Decision) bool {
+	ended := errors.Is(d.cause, session.ErrEnded)
+	if ended {
 		g.clearSession(w, r)
 	}
+	return ended
 }
 
 func (g *Gate) clearSession(w http.ResponseWriter, r *request.Request) {
 	s := g.scopeOf(r.Hostname)
 	g.clearCookie(w, s, g.sessionCookie(s))
-	g.clearCookie(w, s, g.roundsCookie(s))
 	if g.DropIn != nil {
 		// The old program gave its cookie a Domain even where it was for one host.
 		g.clearCookie(w, scope{s.name, true}, g.DropIn.OldCookie)

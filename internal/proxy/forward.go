@@ -150,7 +150,10 @@ func (x *exchange) Informational(status int, header upstream.Fields) {
 func (x *exchange) respond(response *upstream.Response) {
 	header := x.w.Header()
 	copyResponseHeader(header, response.Header, "")
-	x.handler.Gate.ClearEnded(x.w, &x.request, &x.decision)
+	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
+	if x.request.IsPageLoad() && x.handler.Gate.ClearEnded(x.w, &x.request, &x.decision) {
+		header.Set("Cache-Control", "no-store")
+	}
 	if policy := x.handler.Gate.FramePolicy(&x.decision); policy != "" {
 		header.Add("Content-Security-Policy", policy)
 	}

@@ -34,6 +34,9 @@ func (r *Request) IsNavigation() bool {
 	return r.IsRead() && (accept == "" || accept == "*/*") && !r.isScriptFetch()
 }
 
+// IsPageLoad reports whether a browser, and not a script or a tool, navigates.
+func (r *Request) IsPageLoad() bool { return r.IsFromBrowser() && r.IsNavigation() }
+
 // IsFromBrowser reports whether the client calls itself a browser.
 func (r *Request) IsFromBrowser() bool { return strings.HasPrefix(r.Get("User-Agent"), "Mozilla/") }
 

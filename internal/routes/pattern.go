@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // A Pattern stands for the paths that an unreadable setting could mean. Its route
@@ -12,6 +14,7 @@ import (
 type Pattern struct {
 	Text   string         // for people
 	Head   string         // that each path begins with, in any case
+	Whole  bool           // Head is whole segments
 	Regexp *regexp.Regexp // if set, each path matches this too
 	// Length is the length from which another route's path is the more specific, and stands.
 	Length int
@@ -19,6 +22,9 @@ type Pattern struct {
 
 func (p *Pattern) matches(path string) bool {
 	if len(path) < len(p.Head) || !strings.EqualFold(path[:len(p.Head)], p.Head) {
+		return false
+	}
+	if p.Whole && !urlpath.Under(path, path[:len(p.Head)]) {
 		return false
 	}
 	return p.Regexp == nil || p.Regexp.MatchString(path)

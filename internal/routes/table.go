@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -71,13 +72,15 @@ func (t *Table) Successor(former *Route) *Route {
 
 // Rematch is Match for a request that is under way on a route of another table.
 // That route's present rule holds wherever the route now is. Only if it is gone
-// may another of its object's routes stand in, as when an Ingress changes backend.
+// may a route of its object with the same policy stand in, as when an Ingress changes backend.
 func (t *Table) Rematch(former *Route, listener, host, escaped string) Match {
 	m, own := t.Match(listener, host, escaped), t.Successor(former)
 	switch {
-	case m.Route != nil && m.Route.Source == former.Source && (own == nil || m.Route.Name == own.Name):
+	case m.Route == nil || m.Route.Source != former.Source:
+	case own != nil && m.Route.Name == own.Name, own == nil && reflect.DeepEqual(m.Route.Policy, former.Policy):
 		return m
-	case own == nil:
+	}
+	if own == nil {
 		return Match{}
 	}
 	public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }

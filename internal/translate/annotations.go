@@ -26,6 +26,9 @@ var knownKeys = append([]string{
 	"title", "description", "icon",
 }, placeKeys...)
 
+// strayPaths stands for the unknown keys whose values look like paths. No annotation has this name.
+const strayPaths = "?"
+
 // A setting is one annotation: gateway/<key> or gateway/<key>.<route>.
 type setting struct{ key, route string }
 
@@ -97,13 +100,15 @@ func (a *annotations) readMisspelt(name string, all map[string]string) {
 	meant := setting{nearestKey(strings.ToLower(written.key)), written.route}
 	near := isNear(strings.ToLower(written.key), meant.key)
 	a.strange = a.strange || !near
-	isPlace := near && slices.Contains(placeKeys, meant.key)
-	if !isPlace && looksLikePaths(text) && !strings.Contains(written.key, "public") {
-		meant.key, isPlace = "prefix", true
-	}
 	a.faults = append(a.faults, unknownAnnotation(name, meant.String()))
-	if _, set := all[meant.String()]; !set && isPlace {
-		a.values[meant] = text
+	_, alreadySet := all[meant.String()]
+	switch {
+	case near && slices.Contains(placeKeys, meant.key):
+		if !alreadySet {
+			a.values[meant] = text
+		}
+	case looksLikePaths(text) && !strings.Contains(written.key, "public"):
+		a.values[setting{strayPaths, written.route}] += " " + text
 	}
 }
 
@@ -136,7 +141,7 @@ func isOurs(name string) bool {
 func (a *annotations) routeNames() []string {
 	var names []string
 	for s := range a.values {
-		if slices.Contains(placeKeys, s.key) && !slices.Contains(names, s.route) {
+		if (s.key == strayPaths || slices.Contains(placeKeys, s.key)) && !slices.Contains(names, s.route) {
 			names = append(names, s.route)
 		}
 	}

@@ -30,7 +30,7 @@ func Ingress(ingress *networkingv1.Ingress, others Objects, opts Options) Result
 	a := readAnnotations(&ingress.ObjectMeta)
 	a.checkEmptyRules(nil)
 	for _, s := range slices.SortedFunc(maps.Keys(a.values), func(a, b setting) int { return cmp.Compare(a.String(), b.String()) }) {
-		if s.route != "" || slices.Contains(serviceOnlyKeys, s.key) {
+		if s.key != strayPaths && (s.route != "" || slices.Contains(serviceOnlyKeys, s.key)) {
 			a.faults = append(a.faults, describe(s, a.values[s], errors.New("that is for Services; an Ingress says it in its spec")))
 		}
 	}

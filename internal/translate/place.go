@@ -44,7 +44,9 @@ func readPlace(r *reader, meta *metav1.ObjectMeta, opts Options) (routes.Place, 
 	p := placeReader{meta: meta, place: place, located: true}
 	p.readPaths(paths)
 	p.readHosts(hosts, opts.Home)
-	if !hasPaths {
+	stray := r.values[setting{strayPaths, r.route}]
+	p.place.Patterns = append(p.place.Patterns, guessPaths(stray).asPatterns()...)
+	if !hasPaths && (hasHosts || stray == "" || r.has("listener")) {
 		p.place.Prefixes = []string{"/"}
 	}
 	if !hasHosts {
@@ -114,6 +116,9 @@ func (p *placeReader) readHosts(r *reader, home string) {
 	}
 	for _, text := range badHosts {
 		add(guessHosts(text))
+	}
+	for _, text := range slices.Concat(badSubdomains, badHosts) {
+		p.place.Patterns = append(p.place.Patterns, guessPaths(pathAfterHost(text)).asPatterns()...)
 	}
 }
 

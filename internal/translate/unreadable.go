@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -114,6 +115,31 @@ func (g *guessedPaths) prefixes() []string {
 	return prefixes
 }
 
+// asPatterns closes the paths without taking a place from any route.
+func (g guessedPaths) asPatterns() []routes.Pattern {
+	patterns := g.patterns
+	for _, plain := range g.plain {
+		patterns = append(patterns, routes.Pattern{Text: plain, Head: path.Clean(plain), Whole: true, Length: len(plain) + 1})
+	}
+	return patterns
+}
+
+// pathAfterHost returns the path in a URL that was written where a host belongs, or "".
+func pathAfterHost(text string) string {
+	if _, rest, found := strings.Cut(text, "//"); found {
+		text = rest
+	}
+	if slash := strings.IndexByte(text, '/'); slash >= 0 && looksLikeSegment(text[slash+1:]) {
+		return text[slash:]
+	}
+	return ""
+}
+
+func looksLikeSegment(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return unicode.IsLetter(first) || unicode.IsDigit(first)
+}
+
 // guessHosts reads as much as it can of host names that were refused.
 func guessHosts(text string) []string {
 	var hosts []string
@@ -196,9 +222,7 @@ func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
 
 // asPatterns closes a place whose hosts and paths make too many claims.
 func asPatterns(place routes.Place) routes.Place {
-	for _, plain := range slices.Concat(place.Prefixes, place.Exact) {
-		place.Patterns = append(place.Patterns, routes.Pattern{Text: plain, Head: plain, Length: len(plain) + 1})
-	}
-	place.Prefixes, place.Exact, place.Patterns = nil, nil, boundPatterns(place.Patterns)
+	all := guessedPaths{plain: slices.Concat(place.Prefixes, place.Exact), patterns: place.Patterns}
+	place.Prefixes, place.Exact, place.Patterns = nil, nil, boundPatterns(all.asPatterns())
 	return place
 }

@@ -45,7 +45,10 @@ func (r *Request) signsInConnection() bool {
 		if field.Name != "Authorization" {
 			continue
 		}
-		scheme := field.Value[:strings.IndexAny(field.Value+" ", " \t")]
+		scheme := strings.TrimLeft(field.Value, " \t") // HTTP/2 lets leading spaces through
+		if end := strings.IndexAny(scheme, " \t"); end >= 0 {
+			scheme = scheme[:end]
+		}
 		for _, bound := range [...]string{"NTLM", "Negotiate", "Nego2", "Kerberos"} {
 			if strings.EqualFold(scheme, bound) {
 				return true

@@ -92,6 +92,16 @@ func TestATypoInAPlaceClosesItAlikeOnEveryReplica(t *testing.T) {
 	}
 }
 
+func TestAPathInAnUnknownKeyOrAHostClosesThatPathToo(t *testing.T) {
+	t.Parallel()
+	s := besidePublicRoot(t, kit.Service("x/a", "path: /a")+kit.Service("x/b", "host: "+homeHost+"/b")+
+		kit.Service("a/docs", "exact: /docs", "link: /shop")+app(t, "web/shop", "prefix: /shop", "auth: none")+
+		kit.Service("a/wiki", "subdomain: wiki", "healthcheck: /healthz")+app(t, "web/wiki", "subdomain: wiki", "auth: none"))
+	s.wantClosed("/a/x", "/b/x", "/docs")
+	s.wantPublic("/about", "/shop/cart")
+	s.browser().Get(s.on("wiki."+homeHost) + "/page").Want(http.StatusSeeOther)
+}
+
 func TestTraefiksGuardsAreNotPassedOver(t *testing.T) {
 	t.Parallel()
 	public := func(annotation string) *stack {
@@ -133,6 +143,9 @@ func TestOtherProxiesIdentityHeadersComeOnlyFromATrustedProxy(t *testing.T) {
 	s := start(t, manifests)
 	b := s.signedIn("viewer")
 	behind := s.replica("--trusted-proxies", "127.0.0.1")
+	for _, name := range []string{"X-Voucher-Code", "X-Webauthn-Challenge", "X-Authentik-Csrf"} {
+		kit.Equal(t, name, b.Get(s.home+"/closed", name+": kept").Seen().Header.Get(name), "kept")
+	}
 	for _, name := range []string{"Remote-User", "X-Remote-User", "X-WEBAUTH-USER", "remote_groups", "X-Authentik-Uid"} {
 		header := name + ": forged"
 		reaches := func(b *kit.Browser, path string) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gateway/gateway/internal/devidp"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -137,4 +138,38 @@ func TestSomeoneWhoIsNotAMemberSignsOutWithAHint(t *testing.T) {
 	kit.Contains(t, atProvider(t, b, link(t, refused, "Use another account")).Get("hint"), "eyJ")
 	// This provider is given no state to hand back.
 	wantPage(t, b.SignIn(s.home+"/_oauth/signed-out", "admin"), s.home+"/page", "admin")
+}
+
+func TestOnlyAPageOfAnOptionalRouteClearsAnEndedCookie(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "blog", "prefix: /", "auth: optional"))
+	b := s.signedIn("admin")
+	ended, address := b.Cookies(s.home), s.home+"/reply?Cache-Control=public"
+	signOut(b, s.home)
+	polled := s.browser().Get(address, append([]string{ended}, kit.Fetch...)...)
+	kit.Equal(t, "a fetch", polled.Header.Get("Set-Cookie")+polled.Header.Get("Cache-Control"), "public")
+	page := s.browser().Visit(address, ended)
+	kit.Contains(t, page.Header.Get("Set-Cookie"), "_gateway=;")
+	kit.Equal(t, "caching of that page", page.Header.Get("Cache-Control"), "no-store")
+}
+
+func TestReplicasThatDisagreeOnASessionDoNotLoop(t *testing.T) {
+	t.Parallel()
+	s, wiki := startWithWiki(t)
+	b := s.browser()
+	b.SignIn(wiki+"/", "admin").Want(http.StatusOK)
+	other := s.replica().through(b)
+	token := s.idp.Sign(devidp.Claims{"sub": "admin", "jti": "1", "events": logoutEvent})
+	other.Do("POST", s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+token),
+		"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
+
+	reply := other.Get(wiki+"/", kit.Navigation...)
+	for hops := 0; reply.Status == http.StatusSeeOther && hops < 20; hops++ {
+		if next := reply.Location(); strings.HasPrefix(next, wiki) {
+			reply = other.Get(next, kit.Navigation...)
+		} else {
+			reply = b.Get(next, kit.Navigation...)
+		}
+	}
+	reply.Want(http.StatusBadRequest, "keeps starting over")
 }

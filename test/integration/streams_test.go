@@ -106,3 +106,24 @@ func TestAConnectionThatABackendSignsInBelongsToOneClient(t *testing.T) {
 		}
 	}
 }
+
+func TestLeadingSpaceHidesNoConnectionSignIn(t *testing.T) {
+	t.Parallel()
+	s, _ := startTLS(t, t.TempDir(), appAt("site", rawBackend(t, connectionAuth), "prefix: /", "auth: none"))
+	ann := s.browser()
+	ann.Get(s.home+"/", "Authorization:  Negotiate hello")
+	kit.Equal(t, "protocol", ann.Get(s.home+"/", "Authorization:  Negotiate ann").Want(http.StatusOK).Proto, "HTTP/2.0")
+	s.browser().Get(s.home + "/").Want(http.StatusUnauthorized)
+}
+
+func TestAStreamIsNotHandedToALaxerRouteOfItsService(t *testing.T) {
+	t.Parallel()
+	address := backend(t, kit.Echo("site"))
+	annotations := []string{"prefix: /", "auth: none", "prefix.admin: /admin", "auth.admin: required"}
+	s := start(t, appAt("site", address, annotations...))
+	b := s.signedIn("admin")
+	guarded, public := b.Socket(s.home+"/admin/ws"), b.Socket(s.home+"/ws")
+	s.apply(appAt("site", address, append(annotations, "enabled.admin: false")...))
+	kit.AwaitClose(t, guarded)
+	kit.Equal(t, "the other route's socket", kit.Ping(public), nil)
+}
