@@ -1,124 +1,71 @@
+// Package auth decides who may reach a route, and what the app is told of them.
+// The proxy and the forward-auth server both stand on its one Decide.
 package auth
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/gateway/gateway/internal/provider"
+	"golang.org/x/time/rate"
+
+	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
-// A Verdict is the outcome of Decide. The zero Verdict refuses the request.
-type Verdict int
+// Config configures a Decider.
+type Config struct {
+	Members routes.Allow // who may sign in at all
+	// Home is the host on which, and one label below which, sign-in comes before
+	// any 404. It is empty if no one can sign in.
+	Home string
+	// CrossSiteCookies says that cookies are SameSite=None, so each route's origins must do that work.
+	CrossSiteCookies bool
 
-// The verdicts.
-const (
-	Deny   Verdict = iota // signing in would not help
-	SignIn                // no usable identity was presented
-	Allow
-)
-
-func (v Verdict) String() string { return [...]string{"deny", "sign-in", "allow"}[v] }
-
-// A Reason says why a verdict was reached. The zero Reason refuses.
-type Reason int
-
-// The reasons.
-const (
-	NotAdmitted Reason = iota // by the route's rules
-	NotAMember                // by the global rules
-	WrongAddress
-	CrossOrigin
-	AmbiguousPath
-	NoRoute
-	NoRouteYet // a cluster that may have one has not been read
-	BrokenRoute
-	NoProvider
-	Unavailable // the store or the provider could not say who this is
-	SignedOut
-	BadToken
-	Admitted
-	Public
-	Preflight
-	reasonCount
-)
-
-var reasonNames = [reasonCount]string{
-	"not_admitted", "not_a_member", "wrong_address", "cross_origin", "ambiguous_path", "no_route", "no_route_yet", "broken_route",
-	"no_provider", "unavailable", "signed_out", "bad_token", "admitted", "public", "preflight",
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
 }
 
-func (r Reason) String() string { return reasonNames[r] }
-
-// A Decision is what to do with a request, and why.
-type Decision struct {
-	Reason Reason
-	Route  *routes.Route // nil if no route takes the URL
-	// Session is who asks, or nil. On an allowed request, the app is told.
-	Session *session.Session
-	// Bearer says that Session came from the Authorization header, which is
-	// then ours and not the app's.
-	Bearer bool
-	cause  error
+// A Decider judges requests.
+type Decider struct {
+	Config
+	decisions     [reasonCount]metrics.Counter
+	groupsTrimmed rate.Sometimes
 }
 
-// Verdict returns what the decision comes to.
-func (d *Decision) Verdict() Verdict {
-	switch d.Reason {
-	case Admitted, Public, Preflight:
-		return Allow
-	case SignedOut, BadToken:
-		return SignIn
-	default:
-		return Deny
+// New returns a Decider.
+func New(config Config) *Decider {
+	a := &Decider{Config: config, groupsTrimmed: rate.Sometimes{Interval: time.Minute}}
+	for reason := range reasonCount {
+		a.decisions[reason] = config.Metrics.AuthOutcome(reason.String())
 	}
+	return a
 }
 
-// User returns the name of who asks, or "".
-func (d *Decision) User() string {
-	if d.Session == nil {
-		return ""
-	}
-	return d.Session.User
-}
-
-// Decide judges a request, given the table's match for its URL.
-func (g *Gate) Decide(ctx context.Context, r *request.Request, m routes.Match) Decision {
-	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
-	g.outcomes[d.Reason].Inc()
+// Decide judges a request, given the route that the table selected for it.
+func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Match, who Identifier) Decision {
+	d := a.Suppose(ctx, r, m, who)
+	a.decisions[d.Reason].Inc()
 	return d
 }
 
-// StillAllowed judges again a request that is under way, and counts nothing.
-func (g *Gate) StillAllowed(ctx context.Context, r *request.Request, m routes.Match, was *Decision) bool {
-	d := g.decide(r, m, func() Decision { return g.identify(ctx, r) })
+// StillAllowed judges again a request that is under way.
+func (a *Decider) StillAllowed(
+	ctx context.Context, r *request.Request, m routes.Match, who Identifier, was *Decision,
+) bool {
+	d := a.Suppose(ctx, r, m, who)
 	// The app goes on believing the identity that it was given.
-	return d.Verdict() == Allow && (was.Session == nil || d.Session != nil || m.Public)
+	identityStands := was.Session == nil || d.Session != nil || m.Public
+	return d.Verdict() == Allow && identityStands
 }
 
-// Suppose judges a request as if it came with the session, which may be nil.
-func (g *Gate) Suppose(r *request.Request, m routes.Match, s *session.Session) Decision {
-	return g.decide(r, m, func() Decision { return Decision{Reason: SignedOut, Session: s} })
-}
-
-// member judges a request for one of our own pages, by the global rules alone.
-func (g *Gate) member(ctx context.Context, r *request.Request) Decision {
-	d := g.identify(ctx, r)
-	if d.Session != nil {
-		if d.Reason = NotAMember; admits(&g.Allow, &d.Session.Identity) {
-			d.Reason = Admitted
-		}
-	}
-	return d
-}
-
-// decide calls identify only where the answer matters. Until someone is known,
-// no step may depend on whether a protected route exists.
-func (g *Gate) decide(r *request.Request, m routes.Match, identify func() Decision) Decision {
+// Suppose is Decide with nothing counted. It asks who is there only where the answer
+// matters. Until someone is known, no step may depend on whether a protected route exists.
+func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Match, who Identifier) Decision {
 	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
 	var policy *routes.Policy // nil if there is none to go by
 	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
@@ -133,15 +80,14 @@ func (g *Gate) decide(r *request.Request, m routes.Match, identify func() Decisi
 		if m.Public {
 			return because(Public)
 		}
-		d := identify()
-		if d.Session == nil || g.judge(r, m, policy, &d) != Admitted {
-			return Decision{Reason: Public, Route: m.Route, cause: d.cause}
+		caller := who.Identify(ctx, r)
+		if caller.Session == nil || a.judge(r, m, policy, caller) != Admitted {
+			return Decision{Reason: Public, Route: m.Route, Cause: caller.Cause}
 		}
-		d.Reason, d.Route = Admitted, m.Route
-		return d
+		return caller.decision(Admitted, m.Route)
 	case m.Route != nil && m.Route.FaultIsPublic && !m.Ambiguous:
 		return because(BrokenRoute)
-	case !g.Hides(r, m):
+	case !a.Hides(r, m):
 		// There is nothing to hide here, and maybe no way to sign in.
 		if m.Ambiguous {
 			return because(AmbiguousPath)
@@ -154,23 +100,37 @@ func (g *Gate) decide(r *request.Request, m routes.Match, identify func() Decisi
 		return because(CrossOrigin)
 	}
 
-	d := identify()
-	d.Route = m.Route
-	if d.Session != nil {
-		d.Reason = g.judge(r, m, policy, &d)
+	caller := who.Identify(ctx, r)
+	if caller.Session == nil {
+		return caller.decision(caller.Unknown, m.Route)
 	}
-	return d
+	return caller.decision(a.judge(r, m, policy, caller), m.Route)
 }
 
+// DecideMember judges a request for one of our own pages, by the global rules alone.
+func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Identifier) Decision {
+	caller := who.Identify(ctx, r)
+	switch {
+	case caller.Session == nil:
+		return caller.decision(caller.Unknown, nil)
+	case !a.IsMember(&caller.Session.Identity):
+		return caller.decision(NotAMember, nil)
+	}
+	return caller.decision(Admitted, nil)
+}
+
+// IsMember reports whether the global rules admit someone.
+func (a *Decider) IsMember(id *session.Identity) bool { return admits(&a.Members, id) }
+
 // Hides reports whether sign-in comes before a 404 on the request's host.
-func (g *Gate) Hides(r *request.Request, m routes.Match) bool {
-	return m.Guarded || len(g.Providers) > 0 && g.underHome(r.Hostname)
+func (a *Decider) Hides(r *request.Request, m routes.Match) bool {
+	return m.Guarded || a.Home != "" && urlpath.IsAtOrJustBelow(r.Hostname, a.Home)
 }
 
 // judge applies the rules to someone who is known.
-func (g *Gate) judge(r *request.Request, m routes.Match, policy *routes.Policy, d *Decision) Reason {
+func (a *Decider) judge(r *request.Request, m routes.Match, policy *routes.Policy, caller Caller) Reason {
 	switch {
-	case !admits(&g.Allow, &d.Session.Identity):
+	case !a.IsMember(&caller.Session.Identity):
 		return NotAMember
 	case m.Ambiguous:
 		return AmbiguousPath
@@ -178,11 +138,11 @@ func (g *Gate) judge(r *request.Request, m routes.Match, policy *routes.Policy, 
 		return missing(m)
 	case policy == nil:
 		return BrokenRoute
-	case !d.Bearer && g.refusesOrigin(r, policy):
+	case !caller.Bearer && a.refusesOrigin(r, policy):
 		return CrossOrigin
 	case !policy.AdmitsAddress(r.Client):
 		return WrongAddress
-	case !admits(&policy.Allow, &d.Session.Identity):
+	case !admits(&policy.Allow, &caller.Session.Identity):
 		return NotAdmitted
 	}
 	return Admitted
@@ -197,30 +157,4 @@ func missing(m routes.Match) Reason {
 
 func admits(rules *routes.Allow, id *session.Identity) bool {
 	return rules.Admits(id.User, id.EmailForDomainRules(), id.Groups)
-}
-
-// identify returns a Decision with a Session, or with the reason that it has none.
-func (g *Gate) identify(ctx context.Context, r *request.Request) Decision {
-	if len(g.Providers) == 0 {
-		return Decision{Reason: NoProvider}
-	}
-	s, err := g.sessionOf(ctx, r)
-	if err == nil {
-		return Decision{Session: s}
-	}
-	scheme, token, _ := strings.Cut(r.Get("Authorization"), " ")
-	switch {
-	case !isSignedOut(err):
-		return Decision{Reason: Unavailable, cause: err}
-	case g.Bearers == nil || !strings.EqualFold(scheme, "Bearer"):
-		return Decision{Reason: SignedOut, cause: err}
-	}
-	s, err = g.Bearers.VerifyBearer(ctx, strings.TrimSpace(token))
-	switch {
-	case errors.Is(err, provider.ErrUnavailable):
-		return Decision{Reason: Unavailable, cause: err}
-	case err != nil:
-		return Decision{Reason: BadToken, cause: err}
-	}
-	return Decision{Session: s, Bearer: true}
 }

@@ -3,11 +3,9 @@ package auth
 import (
 	"cmp"
 	"net/netip"
-	"net/url"
 	"testing"
 
 	"github.com/gateway/gateway/internal/metrics"
-	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
@@ -15,9 +13,9 @@ import (
 )
 
 // callers are the outcomes of identifying someone, in the order of the table's columns.
-var callers = [...]Decision{
-	{Reason: SignedOut},
-	{Reason: Unavailable},
+var callers = [...]Caller{
+	{Unknown: SignedOut},
+	{Unknown: Unavailable},
 	{Session: person("stranger")},
 	{Session: person("viewer", "staff")},
 	{Session: person("admin", "staff", "ops")},
@@ -107,12 +105,7 @@ func TestDecide(t *testing.T) {
 		{name: "from outside", match: inOffice, method: "OPTIONS", headers: preflight(listed), want: all(CrossOrigin)},
 		{name: "for no route", method: "OPTIONS", headers: preflight(listed), want: all(CrossOrigin)},
 	} {
-		g := New(Config{
-			URL:       &url.URL{Scheme: "https", Host: "apps.test"},
-			Allow:     routes.Allow{Groups: []string{"staff"}},
-			Providers: map[string]provider.Provider{"": nil},
-			Metrics:   metrics.New(),
-		})
+		a := New(Config{Home: "apps.test", Members: routes.Allow{Groups: []string{"staff"}}, Metrics: metrics.New()})
 		r := &request.Request{
 			Method:   cmp.Or(tt.method, "GET"),
 			Scheme:   "https",
@@ -122,7 +115,7 @@ func TestDecide(t *testing.T) {
 		}
 		var got reasons
 		for i, caller := range callers {
-			d := g.decide(r, tt.match, func() Decision { return caller })
+			d := a.Decide(t.Context(), r, tt.match, caller)
 			got[i] = d.Reason
 			if d.Verdict() == Allow {
 				kit.Equal(t, tt.name+": the app is told who asks", d.Session != nil, d.Reason == Admitted)

@@ -25,18 +25,18 @@ func AllowOrigin(header http.Header, r *request.Request, route *routes.Route) {
 }
 
 // refusesOrigin reports whether another origin caused the request, and may not use the cookie for it.
-func (g *Gate) refusesOrigin(r *request.Request, policy *routes.Policy) bool {
+func (a *Decider) refusesOrigin(r *request.Request, policy *routes.Policy) bool {
 	if r.ActsWithCookie() && r.IsCrossOrigin() {
 		return !slices.Contains(policy.Origins, r.Get("Origin"))
 	}
 	// With SameSite=Lax, browsers send no cookie on these.
-	return g.CrossSiteCookies && r.IsCrossSiteLoad() && !slices.Contains(policy.Origins, r.Initiator())
+	return a.CrossSiteCookies && r.IsCrossSiteLoad() && !slices.Contains(policy.Origins, r.Initiator())
 }
 
 // FramePolicy returns a Content-Security-Policy to add to the app's answer, or "".
 // A request shows only the page that made it, and not the pages around that one.
-func (g *Gate) FramePolicy(d *Decision) string {
-	if !g.CrossSiteCookies || d.Session == nil || d.Bearer {
+func (a *Decider) FramePolicy(d *Decision) string {
+	if !a.CrossSiteCookies || d.Session == nil || d.Bearer {
 		return ""
 	}
 	return strings.Join(append([]string{"frame-ancestors 'self'"}, d.Route.Policy.Origins...), " ")

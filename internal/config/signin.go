@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -159,17 +159,17 @@ func readSecrets(flag, path string) ([]string, error) {
 
 // Sessions says how sign-ins are remembered.
 type Sessions struct {
-	CookieSecret     []string           `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
-	CookieSecretFile []string           `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
-	CookieDomain     []string           `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
-	CookieSameSite   string             `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
-	AllowedHosts     []auth.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
-	KeepFragments    bool               `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
-	SessionStore     string             `default:"cookie" enum:"cookie,kubernetes" help:"Where sessions are kept: cookie or kubernetes."`
-	SessionNamespace string             `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
-	SessionLifetime  time.Duration      `default:"12h" help:"How long a session lasts at most."`
-	SessionRefresh   time.Duration      `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`
-	SessionGrace     time.Duration      `default:"30m" help:"How long sessions go on while the provider or the store is out of reach."`
+	CookieSecret     []string             `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
+	CookieSecretFile []string             `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
+	CookieDomain     []string             `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
+	CookieSameSite   string               `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
+	AllowedHosts     []signin.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
+	KeepFragments    bool                 `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
+	SessionStore     string               `default:"cookie" enum:"cookie,kubernetes" help:"Where sessions are kept: cookie or kubernetes."`
+	SessionNamespace string               `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
+	SessionLifetime  time.Duration        `default:"12h" help:"How long a session lasts at most."`
+	SessionRefresh   time.Duration        `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`
+	SessionGrace     time.Duration        `default:"30m" help:"How long sessions go on while the provider or the store is out of reach."`
 }
 
 // CookieSecrets returns the secrets as they are now, newest first.

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -23,7 +23,7 @@ type Config struct {
 	Address  string
 	Scheme   string // where a request does not tell
 	Logging  config.Logging
-	Auth     auth.Config // all but its Log and Metrics
+	SignIn   signin.Config // all but its Decider, Log and Metrics
 	Warnings []string
 
 	rules    []rule
@@ -38,11 +38,21 @@ func Load(args []string, getenv func(string) (string, bool)) (*Config, error) {
 		return nil, err
 	}
 	table, _ := routes.Compile(nil, routes.Limits{})
-	c := &Config{Scheme: "https", Auth: auth.Config{
-		Allow: routes.Allow{Anyone: true}, // the lists are applied to each rule
-		Table: func() *routes.Table { return table }, Keys: &seal.Keys{},
-		DropIn: &auth.DropIn{AuthHost: o.text("auth-host"), LogoutRedirect: o.text("logout-redirect")},
-	}}
+	c := &Config{Scheme: "https"}
+	c.SignIn = signin.Config{
+		Table: func() *routes.Table { return table },
+		Keys:  &seal.Keys{},
+		Conventions: signin.Conventions{
+			SharedHome:   o.text("auth-host"),
+			AfterSignOut: o.text("logout-redirect"),
+			Statuses: signin.Statuses{
+				Redirect:    http.StatusTemporaryRedirect,
+				Forbidden:   http.StatusUnauthorized,
+				BadCallback: http.StatusUnauthorized,
+				BadClaims:   http.StatusServiceUnavailable,
+			},
+		},
+	}
 	for _, step := range []func(options) error{c.readProcess, c.readCookies, c.readHosts, c.readRules} {
 		if err := step(o); err != nil {
 			return nil, err
@@ -63,7 +73,7 @@ func (c *Config) readProcess(o options) error {
 }
 
 func (c *Config) readCookies(o options) error {
-	secret, d := cmp.Or(o.text("secret"), o.text("cookie-secret")), c.Auth.DropIn
+	secret := cmp.Or(o.text("secret"), o.text("cookie-secret"))
 	if secret == "" {
 		return errors.New("secret is required; keep the one in use, or make one with 'gateway keygen'")
 	}
@@ -71,23 +81,25 @@ func (c *Config) readCookies(o options) error {
 	if err != nil {
 		return err
 	}
-	c.Auth.Keys.Store(ring)
+	c.SignIn.Keys.Store(ring)
 
 	seconds, err := strconv.ParseUint(o.text("lifetime"), 10, 31)
 	if err != nil || seconds == 0 {
 		return fmt.Errorf("lifetime is %q: write a number of seconds, such as 43200", o.text("lifetime"))
 	}
-	c.Auth.Lifetime = time.Duration(seconds) * time.Second
-	c.Auth.Store = session.NewCookieStore(c.Auth.Lifetime)
+	c.SignIn.Lifetime = time.Duration(seconds) * time.Second
+	c.SignIn.Store = session.NewCookieStore(c.SignIn.Lifetime)
 
 	insecure, err := o.boolean("insecure-cookie")
-	if d.SecureCookies = !insecure; err == nil && o.text("cookie-secure") != "" {
-		d.SecureCookies, err = o.boolean("cookie-secure")
+	names := &c.SignIn.Conventions.Cookies
+	names.Secure = !insecure
+	if err == nil && o.text("cookie-secure") != "" {
+		names.Secure, err = o.boolean("cookie-secure")
 	}
 	if err != nil {
 		return err
 	}
-	if !d.SecureCookies {
+	if !names.Secure {
 		c.Scheme = "http"
 	}
 	for _, key := range []string{"cookie-name", "csrf-cookie-name"} {
@@ -96,31 +108,34 @@ func (c *Config) readCookies(o options) error {
 		}
 	}
 	// Under the old name, a rollback would find a cookie that it refuses for good.
-	d.OldCookie, d.SessionCookie, d.LoginCookie = o.text("cookie-name"), o.text("cookie-name")+"_gateway", o.text("csrf-cookie-name")
-	d.OpenOld = oldCookies{[]byte(secret), c.Auth.Lifetime}.open
+	names.Session = o.text("cookie-name") + "_gateway"
+	names.DomainSession = names.Session
+	names.LoginStem = o.text("csrf-cookie-name") + "_"
+	names.Foreign = o.text("cookie-name")
+	names.OpenForeign = oldCookies{[]byte(secret), c.SignIn.Lifetime}.open
 	return nil
 }
 
 func (c *Config) readHosts(o options) error {
-	d := c.Auth.DropIn
+	d := &c.SignIn.Conventions
 	var err error
 	if d.BasePath, err = urlpath.ParsePrefix(o.text("url-path")); err != nil || d.BasePath == "/" {
 		return fmt.Errorf("url-path is %q: write a path such as /_oauth", o.text("url-path"))
 	}
 	for _, written := range slices.Concat(o.list("cookie-domain"), o.list("cookie-domains")) {
 		if domain, err := urlpath.ParseHost(written); err == nil && !strings.HasPrefix(domain, "*") {
-			c.Auth.CookieDomains = append(c.Auth.CookieDomains, domain)
+			c.SignIn.CookieDomains = append(c.SignIn.CookieDomains, domain)
 		} else {
 			// It matched no host before. To honour it now would share cookies more widely.
 			c.Warnings = append(c.Warnings, fmt.Sprintf("cookie-domain %q has no effect; write a plain domain such as example.com", written))
 		}
 	}
-	host, _, ok := urlpath.SplitHost(d.AuthHost)
+	host, _, ok := urlpath.SplitHost(d.SharedHome)
 	switch {
-	case d.AuthHost == "":
+	case d.SharedHome == "":
 	case !ok:
-		return fmt.Errorf("auth-host is %q: write a host name such as auth.example.com, with no scheme or path", d.AuthHost)
-	case !slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }):
+		return fmt.Errorf("auth-host is %q: write a host name such as auth.example.com, with no scheme or path", d.SharedHome)
+	case !slices.ContainsFunc(c.SignIn.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }):
 		return fmt.Errorf("auth-host %s is in no cookie-domain, so no app could see its cookie; set cookie-domain to a domain above it, such as %s, or remove auth-host",
 			host, urlpath.Parent(host))
 	}

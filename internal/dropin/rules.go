@@ -22,11 +22,11 @@ type rule struct {
 }
 
 func (c *Config) readRules(o options) (err error) {
-	c.Auth.Providers = map[string]provider.Provider{}
+	c.SignIn.Providers = map[string]provider.Provider{}
 	if c.fallback, err = c.route(o, "default", "default-action", "default-provider", "whitelist", "domain"); err != nil {
 		return err
 	}
-	c.Auth.Providers[""] = c.Auth.Providers[c.fallback.Policy.Provider]
+	c.SignIn.Providers[""] = c.SignIn.Providers[c.fallback.Policy.Provider]
 
 	names := map[string]bool{}
 	for key := range o {
@@ -71,8 +71,8 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 	if policy.Provider, err = o.choice(providerKey, providerNames...); err != nil {
 		return nil, err
 	}
-	if c.Auth.Providers[policy.Provider] == nil {
-		if c.Auth.Providers[policy.Provider], err = newProvider(o, policy.Provider); err != nil {
+	if c.SignIn.Providers[policy.Provider] == nil {
+		if c.SignIn.Providers[policy.Provider], err = newProvider(o, policy.Provider); err != nil {
 			return nil, err
 		}
 	}
@@ -128,5 +128,5 @@ func (c *Config) Match(r *request.Request) routes.Match {
 func (c *Config) shareCookie(origin, host string) bool {
 	_, authority, _ := urlpath.SplitURL(origin)
 	other, _, ok := urlpath.SplitHost(authority)
-	return ok && slices.ContainsFunc(c.Auth.CookieDomains, func(domain string) bool { return urlpath.InDomain(other, domain) && urlpath.InDomain(host, domain) })
+	return ok && slices.ContainsFunc(c.SignIn.CookieDomains, func(domain string) bool { return urlpath.InDomain(other, domain) && urlpath.InDomain(host, domain) })
 }

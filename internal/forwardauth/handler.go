@@ -14,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/signin"
 )
 
 // explainHeader marks a check whose answer goes to the client in place of a
@@ -22,7 +23,8 @@ const explainHeader = "X-Gateway-Explain"
 
 // A Handler answers checks.
 type Handler struct {
-	Gate           *auth.Gate
+	Decider        *auth.Decider
+	SignIn         *signin.Flows
 	Scheme         string // that browsers see, where a check does not tell
 	TrustedProxies []netip.Prefix
 	// AllowUnrouted admits those who are signed in where no route matches.
@@ -71,15 +73,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		pages.Write(refusal, r, pages.Malformed(err))
 		return
 	}
-	table := h.Gate.Table()
+	table := h.SignIn.Table()
 	switch {
 	case table == nil:
 		pages.Write(refusal, r, pages.Starting)
-	case h.Gate.Reserved(r.Path) && c.dialect.statusOnly:
+	case h.SignIn.Reserved(r.Path) && c.dialect.statusOnly:
 		h.Log.Warn("check refused", "error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
 		refusal.WriteHeader(http.StatusForbidden)
-	case h.Gate.Reserved(r.Path):
-		h.Gate.ServeReserved(refusal, r, wire)
+	case h.SignIn.Reserved(r.Path):
+		h.SignIn.ServeReserved(refusal, r, wire)
 	case !h.refuseAlias(refusal, r):
 		h.answer(w, refusal, wire, r, c, table)
 	}
@@ -88,7 +90,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 func (h *Handler) classify(wire *http.Request) (check, bool) {
 	target := request.TargetOf(wire)
 	path, _, _ := strings.Cut(target, "?")
-	reserved := h.Gate.Reserved(path)
+	reserved := h.SignIn.Reserved(path)
 	switch {
 	case h.Rules != nil && (!reserved || wire.Header["X-Forwarded-Uri"] != nil):
 		return check{dialect: dropIn, rest: target}, true
@@ -153,7 +155,7 @@ func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes
 }
 
 func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, c check, table *routes.Table) {
-	d := h.Gate.Decide(wire.Context(), r, h.match(r, c, table))
+	d := h.Decider.Decide(wire.Context(), r, h.match(r, c, table), h.SignIn.Callers)
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
 	} else if name := h.foreignIdentity(r, d.Route); name != "" {
@@ -165,19 +167,19 @@ func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *
 		pages.Write(refusal, r, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
 			Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
-		// All three, even if empty, so that the front proxy replaces the client's.
-		identity := h.Gate.Headers(r, &d)
-		values := []string{identity.User, identity.Email, identity.Groups}
-		header := w.Header()
-		header[auth.UserHeader], header[auth.EmailHeader], header[auth.GroupsHeader] = values[0:1], values[1:2], values[2:3]
+		// Each of them, even if empty, so that the front proxy replaces the client's.
+		values := h.Decider.Identity(r, &d)
+		for i, name := range auth.IdentityHeaders {
+			w.Header()[name] = values[i : i+1 : i+1]
+		}
 		w.WriteHeader(http.StatusOK)
 	case c.dialect.statusOnly:
-		if auth.WantsSignIn(r, &d) {
-			w.Header().Set("Location", h.Gate.StartURL(r))
+		if signin.WantsSignIn(r, &d) {
+			w.Header().Set("Location", h.SignIn.StartURL(r))
 		}
-		h.Gate.Explain(refusal, r, &d)
+		h.SignIn.Refuse(refusal, r, &d)
 	default:
-		h.Gate.Refuse(wire.Context(), refusal, r, &d)
+		h.SignIn.SignInOrRefuse(wire.Context(), refusal, r, &d)
 	}
 }
 

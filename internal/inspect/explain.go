@@ -12,10 +12,9 @@ import (
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/config"
-	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -55,7 +54,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	gate, err := c.gate(r)
+	flows, err := c.flows(r)
 	if err != nil {
 		return err
 	}
@@ -64,9 +63,9 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		signedIn = &session.Session{Identity: session.Identity{User: cmp.Or(c.User, "someone"), Groups: c.Group, Email: c.Email, EmailVerified: true}}
 	}
 	e := Explanation{URL: asked.Scheme + "://" + asked.Host + asked.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
-	if !gate.Reserved(asked.Path) {
-		d := gate.Suppose(asked, r.State().Table.Match(c.On, asked.Hostname, asked.Path), signedIn)
-		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(gate, asked, &d)
+	if !flows.Reserved(asked.Path) {
+		d := flows.Decider.Suppose(ctx, asked, r.State().Table.Match(c.On, asked.Hostname, asked.Path), auth.Caller{Session: signedIn, Unknown: auth.SignedOut})
+		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(flows, asked, &d)
 		if d.Route != nil {
 			e.Route = new(describe(d.Route, r.count(d.Route)))
 		}
@@ -97,22 +96,25 @@ func (c *Explain) request() (*request.Request, error) {
 	return r, nil
 }
 
-func (c *Explain) gate(r *reading) (*auth.Gate, error) {
+func (c *Explain) flows(r *reading) (*signin.Flows, error) {
 	home, err := c.Home()
 	if err != nil {
 		return nil, err
 	}
 	members, set, err := c.Allow()
+	if err != nil {
+		return nil, err
+	}
 	members.Anyone = members.Anyone || !set
-	return auth.New(auth.Config{URL: home, Allow: members, Providers: map[string]provider.Provider{"": nil},
-		Table: func() *routes.Table { return r.State().Table }, Log: r.Log, Metrics: r.Metrics}), err
+	decider := auth.New(auth.Config{Members: members, Home: r.Options.Home, Log: r.Log, Metrics: r.Metrics})
+	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
 }
 
 func describeUser(s *session.Session) string {
 	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
 }
 
-func why(gate *auth.Gate, r *request.Request, d *auth.Decision) string {
+func why(flows *signin.Flows, r *request.Request, d *auth.Decision) string {
 	switch d.Reason {
 	case auth.Public:
 		return "This path needs no sign-in."
@@ -125,7 +127,7 @@ func why(gate *auth.Gate, r *request.Request, d *auth.Decision) string {
 	case auth.NotAdmitted:
 		return "403: the route's rules do not admit " + describeUser(d.Session)
 	default:
-		page := gate.Refusal(r, d)
+		page := flows.RefusalPage(r, d)
 		return strings.Join(strings.Fields(fmt.Sprintf("%d %s. %s %s", page.Status, page.Title, page.Text, page.Detail)), " ")
 	}
 }

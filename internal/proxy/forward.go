@@ -151,10 +151,10 @@ func (x *exchange) respond(response *upstream.Response) {
 	header := x.w.Header()
 	copyResponseHeader(header, response.Header, "")
 	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
-	if x.request.IsPageLoad() && x.handler.Gate.ClearEnded(x.w, &x.request, &x.decision) {
+	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
 		header.Set("Cache-Control", "no-store")
 	}
-	if policy := x.handler.Gate.FramePolicy(&x.decision); policy != "" {
+	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
 		header.Add("Content-Security-Policy", policy)
 	}
 	if _, set := header["Content-Type"]; !set {
@@ -217,7 +217,7 @@ func (x *exchange) stillAllowed() bool {
 		}
 		match = x.match // a request that will end by itself may finish
 	}
-	return x.handler.Gate.StillAllowed(x.ctx, r, match, &x.decision)
+	return x.handler.Decider.StillAllowed(x.ctx, r, match, x.handler.SignIn.Callers, &x.decision)
 }
 
 // abort implements ward.

@@ -15,13 +15,15 @@ import (
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // A Handler is the reverse proxy.
 type Handler struct {
 	Routing  *Routing
-	Gate     *auth.Gate
+	Decider  *auth.Decider
+	SignIn   *signin.Flows
 	Listener string // its name; empty for the main pair
 	// RedirectTo, if set, is the HTTPS port that plain requests are sent on to.
 	RedirectTo     string
@@ -70,7 +72,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		return
 	}
 
-	reserved := h.Gate.Reserved(r.Path)
+	reserved := h.SignIn.Reserved(r.Path)
 	if !reserved {
 		if x.match = current.table.Match(h.Listener, r.Hostname, r.Path); x.match.Route != nil {
 			x.target = current.targets[x.match.Route.Index]
@@ -81,16 +83,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		pages.Redirect(x.own(), http.StatusPermanentRedirect, urlpath.Origin("https", r.Hostname, h.RedirectTo)+r.Target, r.ID)
 		return
 	case reserved:
-		h.Gate.ServeReserved(x.own(), r, wire)
+		h.SignIn.ServeReserved(x.own(), r, wire)
 		return
 	}
-	switch x.decision = h.Gate.Decide(ctx, r, x.match); {
+	switch x.decision = h.Decider.Decide(ctx, r, x.match, h.SignIn.Callers); {
 	case x.decision.Verdict() == auth.Allow:
 		x.forward()
-	case h.Gate.WantsPortal(r, &x.decision):
-		h.Gate.ServePortal(ctx, x.own(), r)
+	case h.SignIn.WantsPortal(r, &x.decision):
+		h.SignIn.ServePortal(ctx, x.own(), r)
 	default:
-		h.Gate.Refuse(ctx, x.own(), r, &x.decision)
+		h.SignIn.SignInOrRefuse(ctx, x.own(), r, &x.decision)
 	}
 }
 
@@ -101,7 +103,7 @@ func (x *exchange) needsHTTPS() bool {
 		public := x.match.Public || x.match.Route.FaultIsPublic && !x.match.Ambiguous
 		return !public || !x.match.Route.PlainHTTP
 	}
-	return x.handler.Gate.Hides(&x.request, x.match)
+	return x.handler.Decider.Hides(&x.request, x.match)
 }
 
 // describe works out who asks for what, believing only trusted proxies.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
@@ -42,10 +43,9 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 		}
 	}
 
-	identity := x.handler.Gate.Headers(r, &x.decision)
-	add(auth.UserHeader, identity.User)
-	add(auth.EmailHeader, identity.Email)
-	add(auth.GroupsHeader, identity.Groups)
+	for i, value := range x.handler.Decider.Identity(r, &x.decision) {
+		add(auth.IdentityHeaders[i], value)
+	}
 	chain := x.peer.String()
 	if before := r.Header["X-Forwarded-For"]; x.trusted && len(before) > 0 {
 		chain = strings.Join(before, ", ") + ", " + chain
@@ -69,6 +69,9 @@ func (x *exchange) mayPass(name string) bool {
 		"proxy", // CGI would make it HTTP_PROXY
 		"forwarded", "xrealip", "xrequestid", "xscheme", "xscriptname",
 		"xoriginalurl", "xoriginaluri", "xoriginalmethod", "xoriginalforwardedfor", "xrewriteurl":
+		return false
+	}
+	if auth.IsIdentityHeader(folded) {
 		return false
 	}
 	if auth.NamesSomeone(folded) && x.match.Route.Policy.Auth != routes.AuthNone && !x.trusted {
@@ -100,7 +103,7 @@ func appCookies(lines []string) string {
 	kept := room[:0]
 	for _, line := range lines {
 		for pair := range strings.SplitSeq(line, ";") {
-			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !auth.IsOurCookie(pair) {
+			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !signin.IsOurCookie(pair) {
 				kept = append(append(kept, "; "...), pair...)
 			}
 		}
@@ -153,7 +156,7 @@ func copyResponseHeader(to http.Header, from upstream.Fields, prefix string) {
 		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Te", "Transfer-Encoding", "Upgrade", "Content-Length":
 			continue
 		case "Set-Cookie":
-			if auth.IsOurCookie(f.Value) {
+			if signin.IsOurCookie(f.Value) {
 				continue
 			}
 		}

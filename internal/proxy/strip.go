@@ -35,7 +35,7 @@ func (x *exchange) repairLocation(location string) string {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		path = target[:end]
 	}
-	if strings.HasPrefix(location, "//") || x.handler.Gate.Reserved(path) || urlpath.Under(urlpath.Canonical(path), urlpath.Canonical(x.prefix)) {
+	if strings.HasPrefix(location, "//") || x.handler.SignIn.Reserved(path) || urlpath.Under(urlpath.Canonical(path), urlpath.Canonical(x.prefix)) {
 		return location
 	}
 	return origin + x.prefix + target

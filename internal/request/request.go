@@ -3,10 +3,13 @@
 package request
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"iter"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
@@ -135,3 +138,12 @@ func (r *Request) Origin() string { return urlpath.Origin(r.Scheme, r.Hostname, 
 // URL is where to come back to. It is absolute, as a front proxy would resolve
 // a relative one against our address, and so a path like //a.test is harmless.
 func (r *Request) URL() string { return r.Origin() + urlpath.EscapeNonASCII(r.Target) }
+
+// Log writes a line about the request. It leaves out the query, where codes and tokens travel.
+func (r *Request) Log(to *slog.Logger, level slog.Level, message string, attrs ...slog.Attr) {
+	attrs = append(attrs,
+		slog.String("host", r.Hostname),
+		slog.String("path", fmt.Sprintf("%.200s", r.Path)),
+		slog.String("request_id", r.ID))
+	to.LogAttrs(context.Background(), level, message, attrs...)
+}

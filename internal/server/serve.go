@@ -9,11 +9,11 @@ import (
 	"net"
 	"net/url"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/forwardauth"
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/proxy"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/internal/watch"
 )
@@ -27,7 +27,7 @@ type gateway struct {
 	client  *kube.Client // nil until something needs the cluster
 	routing *proxy.Routing
 	watcher *watch.Watcher
-	gate    *auth.Gate
+	signIn  *signin.Flows
 }
 
 // Serve runs the proxy and the forward-auth server until ctx ends, then drains.
@@ -134,7 +134,7 @@ func (g *gateway) openDoors() error {
 		return nil
 	}
 	return g.openChecks("--auth-listen", g.flags.AuthListen,
-		&forwardauth.Handler{Gate: g.gate, Scheme: g.home.Scheme, TrustedProxies: g.trusted, AllowUnrouted: g.flags.AllowsUnrouted(), Log: g.log})
+		&forwardauth.Handler{Decider: g.signIn.Decider, SignIn: g.signIn, Scheme: g.home.Scheme, TrustedProxies: g.trusted, AllowUnrouted: g.flags.AllowsUnrouted(), Log: g.log})
 }
 
 func (g *gateway) openDoor(l config.Listener, secure *tls.Config, accessLog *slog.Logger) error {
@@ -151,7 +151,7 @@ func (g *gateway) openDoor(l config.Listener, secure *tls.Config, accessLog *slo
 		g.serveTCP(listener, &proxy.TCPHandler{Routing: g.routing, Listener: l.Name, Log: g.log, AccessLog: accessLog})
 		return nil
 	}
-	handler := &proxy.Handler{Routing: g.routing, Gate: g.gate, Listener: l.Name, Scheme: g.home.Scheme,
+	handler := &proxy.Handler{Routing: g.routing, Decider: g.signIn.Decider, SignIn: g.signIn, Listener: l.Name, Scheme: g.home.Scheme,
 		TrustedProxies: g.trusted, Log: g.log, AccessLog: accessLog, Tunnels: &g.tunnels}
 	if l.Protocol == "http" {
 		// With no HTTPS of our own, an https URL means that something in front ends TLS.

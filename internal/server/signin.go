@@ -14,13 +14,22 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/signin"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 func (g *gateway) setUpSignIn() error {
-	c := auth.Config{
-		URL: g.home, AllowedHosts: g.flags.AllowedHosts, Lifetime: g.flags.SessionLifetime, KeepFragments: g.flags.KeepFragments,
-		CrossSiteCookies: g.flags.CookieSameSite == "none",
-		Table:            g.routing.Table, Endpoints: g.routing.Endpoints, Listeners: map[string]*url.URL{}, Log: g.log, Metrics: g.metrics,
+	deciding := auth.Config{CrossSiteCookies: g.flags.CookieSameSite == "none", Log: g.log, Metrics: g.metrics}
+	c := signin.Config{
+		Conventions:   signin.Standard(g.home),
+		AllowedHosts:  g.flags.AllowedHosts,
+		Lifetime:      g.flags.SessionLifetime,
+		KeepFragments: g.flags.KeepFragments,
+		Table:         g.routing.Table,
+		Endpoints:     g.routing.Endpoints,
+		Listeners:     map[string]*url.URL{},
+		Log:           g.log,
+		Metrics:       g.metrics,
 	}
 	for _, l := range g.named {
 		c.Listeners[l.Name] = &url.URL{Scheme: l.Protocol, Host: l.Address}
@@ -30,32 +39,39 @@ func (g *gateway) setUpSignIn() error {
 	}
 	if g.flags.OIDCIssuer == "" {
 		g.log.Warn("there is no --oidc-issuer, so routes that need sign-in answer 503")
-	} else if err := g.addProvider(&c); err != nil {
+	} else if err := g.addProvider(&c, &deciding); err != nil {
 		return err
 	}
-	g.gate = auth.New(c)
+	c.Decider = auth.New(deciding)
+	g.signIn = signin.New(c)
 	return nil
 }
 
-func (g *gateway) addProvider(c *auth.Config) error {
+func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	oidc, err := g.oidc()
 	if err != nil {
 		return err
 	}
-	c.Providers, c.Logouts = map[string]provider.Provider{"": oidc}, oidc
+	c.Providers = map[string]provider.Provider{"": oidc}
+	c.Logouts = oidc
 	if len(g.flags.OIDCAudiences) > 0 {
 		c.Bearers = oidc
 	}
-	var set bool
-	if c.Allow, set, err = g.flags.Allow(); err != nil {
+	members, set, err := g.flags.Allow()
+	if err != nil {
 		return err
-	} else if !set {
+	}
+	if !set {
 		return errors.New("say who may sign in: set --allow-groups, --allow-users, --allow-email-domains or --allow-anyone")
 	}
-	if c.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname()); err != nil {
+	deciding.Members = members
+	deciding.Home, _, _ = urlpath.SplitHost(g.home.Host)
+	c.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname())
+	if err != nil {
 		return err
 	}
-	if c.Keys, err = g.cookieKeys(); err != nil {
+	c.Keys, err = g.cookieKeys()
+	if err != nil {
 		return err
 	}
 	c.Store, err = g.sessionStore(c.Keys, oidc)

@@ -119,3 +119,6 @@ func InDomain(host, domain string) bool {
 	rest, found := strings.CutSuffix(host, domain)
 	return found && (rest == "" || strings.HasSuffix(rest, "."))
 }
+
+// IsAtOrJustBelow reports whether host is the domain, or has one label more.
+func IsAtOrJustBelow(host, domain string) bool { return host == domain || Parent(host) == domain }

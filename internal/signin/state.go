@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"crypto/rand"
@@ -40,7 +40,7 @@ var (
 
 // sealState returns the state for a login. A return URL that does not fit goes
 // into a cookie, and the state keeps as much of it as does.
-func (g *Gate) sealState(w http.ResponseWriter, r *request.Request, s scope, l login) (string, error) {
+func (j *cookieJar) sealState(w http.ResponseWriter, r *request.Request, s scope, l login) (string, error) {
 	whole := l.Return
 	scheme, host, target := urlpath.SplitURL(whole)
 	path, _, _ := strings.Cut(target, "?")
@@ -48,7 +48,7 @@ func (g *Gate) sealState(w http.ResponseWriter, r *request.Request, s scope, l l
 	var state string
 	for _, shortened := range []string{whole, scheme + "://" + host + path, scheme + "://" + host + "/"} {
 		l.Return = shortened
-		state = sealText(g, s.purpose("login"), &l)
+		state = sealText(j.keys, s.purpose("login"), &l)
 		if len(state) <= maxStateBytes {
 			break
 		}
@@ -60,23 +60,17 @@ func (g *Gate) sealState(w http.ResponseWriter, r *request.Request, s scope, l l
 	if l.Cookie == "" {
 		return state, nil
 	}
-	return state, g.setLoginCookie(w, r, s, l.Cookie, loginFor(whole))
-}
-
-// sealText seals a value that has only strings, numbers and times, which always encode.
-func sealText[T any](g *Gate, purpose string, value *T) string {
-	sealed, _ := seal.Seal(g.Keys.Load(), purpose, value)
-	return sealed
+	return state, j.setLoginCookie(w, r, s, l.Cookie, loginFor(whole))
 }
 
 // setLoginCookie sets a login's own cookie, and removes the oldest others to make room.
-func (g *Gate) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope, id string, l login) error {
-	stem, value := g.loginCookie(s), sealText(g, s.purpose("login "+id), &l)
+func (j *cookieJar) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope, id string, l login) error {
+	stem, value := j.loginCookie(s), sealText(j.keys, s.purpose("login "+id), &l)
 	total := len(stem) + len(id) + len(value)
 	if total > maxCookieBytes {
 		return fmt.Errorf("the return URL needs a cookie of %d bytes", total)
 	}
-	g.setCookie(w, s, stem+id, value, loginLifetime)
+	j.setCookie(w, s, stem+id, value, loginLifetime)
 
 	type pending struct {
 		name string
@@ -93,7 +87,7 @@ func (g *Gate) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope
 	for i, other := range others {
 		total += other.size
 		if i+1 >= maxLoginCookies || total > maxLoginCookieBytes {
-			g.clearCookie(w, s, other.name)
+			j.clearCookie(w, s, other.name)
 		}
 	}
 	return nil
@@ -101,9 +95,9 @@ func (g *Gate) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope
 
 // loginInCookie returns the login in the cookie whose name ends in id, or nil.
 // In format 1 every login has such a cookie, and its state is the id.
-func (g *Gate) loginInCookie(r *request.Request, s scope, id string) *login {
-	value, _ := r.Cookie(g.loginCookie(s) + id)
-	l, err := seal.Open[login](g.Keys.Load(), s.purpose("login "+id), value)
+func (j *cookieJar) loginInCookie(r *request.Request, s scope, id string) *login {
+	value, _ := r.Cookie(j.loginCookie(s) + id)
+	l, err := seal.Open[login](j.keys.Load(), s.purpose("login "+id), value)
 	if err != nil {
 		return nil
 	}
@@ -111,37 +105,44 @@ func (g *Gate) loginInCookie(r *request.Request, s scope, id string) *login {
 	return l
 }
 
-func (g *Gate) clearLoginCookie(w http.ResponseWriter, s scope, l *login) {
+func (j *cookieJar) clearLoginCookie(w http.ResponseWriter, s scope, l *login) {
 	if l.Cookie != "" {
-		g.clearCookie(w, s, g.loginCookie(s)+l.Cookie)
+		j.clearCookie(w, s, j.loginCookie(s)+l.Cookie)
 	}
 }
 
 // openState returns the login of a callback. With an error, this browser may not
 // finish the login, which then says only where to start again.
-func (g *Gate) openState(r *request.Request, s scope, state string) (*login, error) {
-	sealed, restarted := strings.CutPrefix(state, restartMark)
-	if l := g.loginInCookie(r, s, state); l != nil && l.Verifier != "" && g.Providers[l.Provider] != nil {
+func (j *cookieJar) openState(r *request.Request, s scope, state string) (*login, error) {
+	sealed := strings.TrimPrefix(state, restartMark)
+	if l := j.loginInCookie(r, s, state); l != nil && l.Verifier != "" {
 		return l, checkExpiry(l.Expires)
 	}
-	l, err := seal.Open[login](g.Keys.Load(), s.purpose("login"), sealed)
-	if err != nil || g.Providers[l.Provider] == nil {
-		return &login{destination: destination{Return: r.Origin() + "/", Restarted: restarted}}, errUnreadableState
+	l, err := seal.Open[login](j.keys.Load(), s.purpose("login"), sealed)
+	if err != nil {
+		return unreadableLogin(r, state), errUnreadableState
 	}
-	if whole := g.loginInCookie(r, s, l.Cookie); whole != nil {
+	if whole := j.loginInCookie(r, s, l.Cookie); whole != nil {
 		l.Return = whole.Return
 	}
-	return l, g.checkBinding(r, s, l.Key, l.Expires)
+	return l, j.checkBinding(r, s, l.Key, l.Expires)
+}
+
+// unreadableLogin stands for a login of which nothing is known but its mark.
+func unreadableLogin(r *request.Request, state string) *login {
+	l := loginFor(r.Origin() + "/")
+	l.Restarted = strings.HasPrefix(state, restartMark)
+	return &l
 }
 
 // checkBinding returns nil if this is the browser with the key, and in time.
-func (g *Gate) checkBinding(r *request.Request, s scope, key string, expires int64) error {
+func (j *cookieJar) checkBinding(r *request.Request, s scope, key string, expires int64) error {
 	switch err := checkExpiry(expires); {
 	case err != nil:
 		return err
-	case g.holdsKey(r, s, key):
+	case j.holdsKey(r, s, key):
 		return nil
-	case g.browserID(r, s) == "":
+	case j.browserID(r, s) == "":
 		return errNoKey
 	}
 	return errOtherKey

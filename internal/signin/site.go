@@ -1,30 +1,50 @@
-package auth
+package signin
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
 )
+
+// A site is the hosts on which a browser can be signed in, and how they share cookies.
+type site struct {
+	home          origin // zero if each host is its own
+	sharedHome    string
+	basePath      string
+	allowedHosts  []HostPattern
+	cookieDomains []string
+	table         func() *routes.Table
+}
+
+func newSite(config *Config) *site {
+	s := &site{
+		sharedHome:    config.Conventions.SharedHome,
+		basePath:      config.Conventions.BasePath,
+		allowedHosts:  config.AllowedHosts,
+		cookieDomains: config.CookieDomains,
+		table:         config.Table,
+	}
+	if home := config.Conventions.Home; home != nil {
+		s.home.scheme = home.Scheme
+		s.home.host, s.home.port, _ = urlpath.SplitHost(home.Host) // the flag has been checked
+	}
+	return s
+}
 
 type origin struct{ scheme, host, port string }
 
 func (o origin) String() string { return urlpath.Origin(o.scheme, o.host, o.port) }
 
-func originOf(u *url.URL) (origin, bool) {
-	host, port, ok := urlpath.SplitHost(u.Host)
-	return origin{u.Scheme, host, port}, ok
-}
-
 func originAsked(r *request.Request) origin { return origin{r.Scheme, r.Hostname, r.Port} }
 
 // at returns the URL of a reserved path.
-func (g *Gate) at(o origin, path string) string { return o.String() + g.basePath + path }
+func (s *site) at(o origin, path string) string { return o.String() + s.basePath + path }
 
 // A HostPattern is an item of --allowed-hosts.
 type HostPattern struct{ pattern, port string }
@@ -49,31 +69,27 @@ func (p HostPattern) matches(host string) bool {
 	return p.pattern == host || p.pattern == urlpath.WildcardOf(host)
 }
 
-// underHome reports whether the host is that of --url or one label below it.
-// There, even the absence of a route is hidden until sign-in.
-func (g *Gate) underHome(host string) bool {
-	return g.DropIn != nil || host == g.home.host || urlpath.Parent(host) == g.home.host
-}
-
 // knows reports whether a browser may be signed in on the host, or sent to it.
-func (g *Gate) knows(r *request.Request, host string) bool {
-	if g.scopeOf(host).shared {
+func (s *site) knows(r *request.Request, host string) bool {
+	switch {
+	case s.scopeOf(host).shared:
 		return true
-	}
-	if g.DropIn != nil {
+	case s.eachHostIsHome():
 		return host == r.Hostname
 	}
-	return g.underHome(host) || g.Table().Serves(host) ||
-		slices.ContainsFunc(g.AllowedHosts, func(p HostPattern) bool { return p.matches(host) })
+	return urlpath.IsAtOrJustBelow(host, s.home.host) || s.table().Serves(host) ||
+		slices.ContainsFunc(s.allowedHosts, func(p HostPattern) bool { return p.matches(host) })
 }
 
+func (s *site) eachHostIsHome() bool { return s.home == origin{} }
+
 // homeOf returns where the provider calls back for a request.
-func (g *Gate) homeOf(r *request.Request) origin {
-	if g.DropIn == nil {
-		return g.home
+func (s *site) homeOf(r *request.Request) origin {
+	if !s.eachHostIsHome() {
+		return s.home
 	}
-	host, port, ok := urlpath.SplitHost(g.DropIn.AuthHost)
-	if ok && g.scopeOf(host) == g.scopeOf(r.Hostname) {
+	host, port, ok := urlpath.SplitHost(s.sharedHome)
+	if ok && s.scopeOf(host) == s.scopeOf(r.Hostname) {
 		return origin{r.Scheme, host, port}
 	}
 	return originAsked(r)
@@ -82,10 +98,10 @@ func (g *Gate) homeOf(r *request.Request) origin {
 // configured returns the origin at which the operator says that we serve a
 // host. A request's own port will not do where a session is to be sent: whoever
 // made the request chose it, and may be listening there.
-func (g *Gate) configured(host string) origin {
-	o := origin{g.home.scheme, host, g.home.port}
-	if i := slices.IndexFunc(g.AllowedHosts, func(p HostPattern) bool { return p.matches(host) }); i >= 0 {
-		o.port = cmp.Or(g.AllowedHosts[i].port, o.port)
+func (s *site) configured(host string) origin {
+	o := origin{s.home.scheme, host, s.home.port}
+	if i := slices.IndexFunc(s.allowedHosts, func(p HostPattern) bool { return p.matches(host) }); i >= 0 {
+		o.port = cmp.Or(s.allowedHosts[i].port, o.port)
 	}
 	return o
 }
@@ -93,7 +109,7 @@ func (g *Gate) configured(host string) origin {
 // returnURL checks an rd parameter, and returns it as an absolute URL with its
 // origin. It admits a local path, or a known host at this request's port or the
 // configured one, with no drop from HTTPS to HTTP.
-func (g *Gate) returnURL(r *request.Request, rd string) (string, origin, error) {
+func (s *site) returnURL(r *request.Request, rd string) (string, origin, error) {
 	rd = urlpath.EscapeNonASCII(cmp.Or(rd, "/"))
 	address, _, _ := strings.Cut(rd, "#")
 	if strings.HasPrefix(address, "/") {
@@ -107,19 +123,43 @@ func (g *Gate) returnURL(r *request.Request, rd string) (string, origin, error) 
 	host, port, ok := urlpath.SplitHost(authority)
 	to := origin{strings.ToLower(scheme), host, port}
 	escaped, _, _ := strings.Cut(target, "?")
-	signsOut := func(path string) bool { return urlpath.Under(path, g.basePath+logoutPath) }
+	signsOut := func(path string) bool { return urlpath.Under(path, s.basePath+logoutPath) }
 	switch {
 	case !ok || to.scheme != "https" && to.scheme != "http" || urlpath.HasSpaceOrControl(rd) || len(rd) > request.MaxTargetBytes:
 		return "", origin{}, errors.New("it is neither a path nor an http or https URL")
 	case signsOut(urlpath.Canonical(escaped)) || !urlpath.Agree(escaped, signsOut):
 		return "", origin{}, errors.New("it would sign out") // and look as if this origin had asked
 	case to.String() == r.Origin():
-	case to.scheme == "http" && (r.Scheme == "https" || g.home.scheme == "https"):
+	case to.scheme == "http" && (r.Scheme == "https" || s.home.scheme == "https"):
 		return "", origin{}, errors.New("it drops from HTTPS to HTTP")
-	case !g.knows(r, to.host) || !to.atPort(r.Port) && !to.atPort(g.configured(to.host).port):
+	case !s.knows(r, to.host) || !to.atPort(r.Port) && !to.atPort(s.configured(to.host).port):
 		return "", origin{}, errors.New("its host or port is not one that this site serves; see --allowed-hosts")
 	}
 	return rd, to, nil
 }
 
 func (o origin) atPort(port string) bool { return o.String() == urlpath.Origin(o.scheme, o.host, port) }
+
+// A scope is where a cookie is valid: one host, or a whole cookie domain.
+// Cookies are sealed for their scope, so one host cannot use another's.
+type scope struct {
+	name   string
+	shared bool
+}
+
+func (s *site) scopeOf(host string) scope {
+	for _, domain := range s.cookieDomains {
+		if urlpath.InDomain(host, domain) {
+			return scope{domain, true}
+		}
+	}
+	return scope{host, false}
+}
+
+// sharesHomeCookies reports whether the request has the cookies of the host where the provider calls back.
+func (s *site) sharesHomeCookies(r *request.Request) bool {
+	return s.scopeOf(s.homeOf(r).host) == s.scopeOf(r.Hostname)
+}
+
+// purpose is what a value of some kind is sealed for in this scope.
+func (s scope) purpose(kind string) string { return kind + " " + s.name }

@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"errors"
@@ -13,29 +13,29 @@ import (
 const maxLogoutBodyBytes = 64 << 10
 
 // backChannelLogout ends the sessions that the provider names in a logout token.
-func (g *Gate) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
+func (f *Flows) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
 	refuse := func(status int, err error) {
-		g.log(r, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
+		r.Log(f.Log, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
 		pages.Write(w, r, pages.Page{Status: status, Title: "The logout token was not accepted", Advice: "The gateway's log gives the cause."})
 	}
 	wire.Body = http.MaxBytesReader(w, wire.Body, maxLogoutBodyBytes)
-	if err := wire.ParseForm(); err != nil || g.Logouts == nil || !wire.PostForm.Has("logout_token") {
+	if err := wire.ParseForm(); err != nil || f.Logouts == nil || !wire.PostForm.Has("logout_token") {
 		refuse(http.StatusBadRequest, errors.New("expected a POST with a logout_token; a forward-auth check has no body, so route this path to the gateway itself"))
 		return
 	}
-	selected, err := g.Logouts.VerifyLogout(wire.Context(), wire.PostForm.Get("logout_token"))
+	selected, err := f.Logouts.VerifyLogout(wire.Context(), wire.PostForm.Get("logout_token"))
 	if err != nil && !errors.Is(err, provider.ErrUnavailable) {
 		refuse(http.StatusBadRequest, err)
 		return
 	}
 	if err == nil {
-		err = g.Store.EndAll(wire.Context(), selected)
+		err = f.Store.EndAll(wire.Context(), selected)
 	}
 	if err != nil {
 		refuse(http.StatusServiceUnavailable, err)
 		return
 	}
-	g.log(r, slog.LevelInfo, "back-channel logout", slog.String("subject", selected.Subject))
+	r.Log(f.Log, slog.LevelInfo, "back-channel logout", slog.String("subject", selected.Subject))
 	pages.Private(w.Header(), r.ID)
 	w.WriteHeader(http.StatusOK)
 }

@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
@@ -48,9 +49,9 @@ type login struct {
 
 func loginFor(returnURL string) login { return login{destination: destination{Return: returnURL}} }
 
-func (g *Gate) attempt(r *request.Request, l *login, state string) provider.Attempt {
+func (f *Flows) attempt(r *request.Request, l *login, state string) provider.Attempt {
 	return provider.Attempt{
-		RedirectURI:   g.at(g.homeOf(r), ""),
+		RedirectURI:   f.site.at(f.site.homeOf(r), ""),
 		State:         state,
 		Nonce:         l.Nonce,
 		Verifier:      l.Verifier,
@@ -60,77 +61,77 @@ func (g *Gate) attempt(r *request.Request, l *login, state string) provider.Atte
 
 // signIn answers a navigation that was refused for want of a session. The cause
 // is errNoCookie or session.ErrEnded.
-func (g *Gate) signIn(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
-	if g.KeepFragments && r.IsFromBrowser() && g.knows(r, r.Hostname) {
-		g.redirect(w, r, g.at(originAsked(r), fragmentPath)+"?rd="+url.QueryEscape(l.Return))
+func (f *Flows) signIn(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
+	if f.KeepFragments && r.IsFromBrowser() && f.site.knows(r, r.Hostname) {
+		f.redirect(w, r, f.site.at(originAsked(r), fragmentPath)+"?rd="+url.QueryEscape(l.Return))
 		return
 	}
-	g.beginUnlessLooping(ctx, w, r, l, cause)
+	f.beginUnlessLooping(ctx, w, r, l, cause)
 }
 
 // requireTicket returns the ticket of a live session. If there is none it
 // answers the request, by beginning the login where it can.
-func (g *Gate) requireTicket(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) *session.Ticket {
-	ticket, _, err := g.liveTicket(ctx, r)
+func (f *Flows) requireTicket(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) *session.Ticket {
+	ticket, _, err := f.cookies.liveTicket(ctx, r)
 	switch {
 	case err == nil:
 		return ticket
 	case !isSignedOut(err):
-		g.Explain(w, r, &Decision{Reason: Unavailable, cause: err})
+		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
 	case r.IsNavigation():
-		g.ClearEnded(w, r, &Decision{cause: err})
-		g.beginUnlessLooping(ctx, w, r, l, err)
+		f.ClearEnded(w, r, err)
+		f.beginUnlessLooping(ctx, w, r, l, err)
 	default:
-		g.Explain(w, r, &Decision{Reason: SignedOut, cause: err})
+		f.Refuse(w, r, &auth.Decision{Reason: auth.SignedOut, Cause: err})
 	}
 	return nil
 }
 
 // beginLogin sends the browser to the provider or, from a host that cannot see
 // the home host's cookies, to the home host for a hand-off.
-func (g *Gate) beginLogin(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) {
-	if !g.knows(r, r.Hostname) {
-		g.fail(w, r, "unknown_host", errors.New("add the host to --allowed-hosts"), pages.Page{
+func (f *Flows) beginLogin(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) {
+	if !f.site.knows(r, r.Hostname) {
+		f.fail(w, r, "unknown_host", errors.New("add the host to --allowed-hosts"), pages.Page{
 			Status: http.StatusForbidden,
 			Title:  "Sign-in is not set up for this host",
 			Advice: fmt.Sprintf("Whoever runs this site can add %s to --allowed-hosts.", r.Hostname),
 		})
 		return
 	}
-	s, now := g.scopeOf(r.Hostname), time.Now()
+	s, now := f.site.scopeOf(r.Hostname), time.Now()
 	l.Begun, l.Expires = now.UnixMilli(), now.Add(loginLifetime).Unix()
-	l.Key = g.keepKey(w, r, s)
-	if !g.sharesHomeCookies(r) {
-		g.requestHandoff(w, r, &l)
+	l.Key = f.cookies.keepKey(w, r, s)
+	if !f.site.sharesHomeCookies(r) {
+		f.requestHandoff(w, r, &l)
 		return
 	}
 
 	l.Nonce, l.Verifier = rand.Text(), oauth2.GenerateVerifier()
-	state, err := g.sealState(w, r, s, l)
+	state, err := f.cookies.sealState(w, r, s, l)
 	if err != nil {
-		g.failTooLong(w, r, err)
+		f.failTooLong(w, r, err)
 		return
 	}
-	next, err := g.Providers[l.Provider].AuthURL(ctx, g.attempt(r, &l, state))
+	next, err := f.Providers[l.Provider].AuthURL(ctx, f.attempt(r, &l, state))
 	if err != nil {
 		page := unavailable("The identity provider cannot be reached, or is not the one that this site was set up for.")
 		page.Actions = tryAgain(l.Return)
-		g.fail(w, r, "provider_unavailable", err, page)
+		f.fail(w, r, "provider_unavailable", err, page)
 		return
 	}
-	g.redirect(w, r, next)
+	f.redirect(w, r, next)
 }
 
 func tryAgain(address string) []pages.Action {
 	return []pages.Action{{Label: "Try again", URL: address}}
 }
 
-func (g *Gate) failTooLong(w http.ResponseWriter, r *request.Request, err error) {
-	start := g.at(originAsked(r), startPath)
-	if g.DropIn != nil {
-		start = r.Origin() + "/"
+func (f *Flows) failTooLong(w http.ResponseWriter, r *request.Request, err error) {
+	start := r.Origin() + "/"
+	if f.Conventions.AllPaths {
+		start = f.site.at(originAsked(r), startPath)
 	}
-	g.fail(w, r, "url_too_long", err, pages.Page{
+	f.fail(w, r, "url_too_long", err, pages.Page{
 		Status:  http.StatusRequestURITooLong,
 		Title:   "This address is too long to keep during sign-in",
 		Advice:  "Sign in first, then open it again.",
@@ -138,8 +139,8 @@ func (g *Gate) failTooLong(w http.ResponseWriter, r *request.Request, err error)
 	})
 }
 
-func (g *Gate) redirect(w http.ResponseWriter, r *request.Request, location string) {
-	status := g.statuses.redirect
+func (f *Flows) redirect(w http.ResponseWriter, r *request.Request, location string) {
+	status := f.Conventions.Statuses.Redirect
 	if !r.IsRead() {
 		status = http.StatusSeeOther // a 307 would send the form's content along
 	}
@@ -147,8 +148,8 @@ func (g *Gate) redirect(w http.ResponseWriter, r *request.Request, location stri
 }
 
 // fail counts, logs and shows a sign-in that went wrong.
-func (g *Gate) fail(w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page) {
-	g.Metrics.SignIn(result)
-	g.log(r, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
+func (f *Flows) fail(w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page) {
+	f.Metrics.SignIn(result)
+	r.Log(f.Log, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
 	pages.Write(w, r, page)
 }

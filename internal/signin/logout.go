@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 
 // The purposes for which a logoutState is sealed.
 const (
-	logoutToHome = "farewell"
+	logoutToHome = "farewell" // as format 1 has it
 	logoutToHost = "logout check "
 )
 
@@ -42,13 +42,13 @@ type logoutState struct {
 }
 
 // logout ends the browser's sign-in on every host, then at the provider.
-func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
+func (f *Flows) logout(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	switch {
-	case query.Has("handoff") && g.DropIn == nil:
-		g.continueLogout(ctx, w, r, query.Get("handoff"))
+	case query.Has("handoff") && f.Conventions.AllPaths:
+		f.continueLogout(ctx, w, r, query.Get("handoff"))
 		return
-	case query.Has("check") && g.DropIn == nil:
-		g.vouchForLogout(w, r, query.Get("check"))
+	case query.Has("check") && f.Conventions.AllPaths:
+		f.vouchForLogout(w, r, query.Get("check"))
 		return
 	case !r.IsDeliberate():
 		confirmLogout(w, r)
@@ -56,19 +56,19 @@ func (g *Gate) logout(ctx context.Context, w http.ResponseWriter, r *request.Req
 	}
 	state := &logoutState{ChooseAccount: query.Has("switch")}
 	// A bad rd is dropped; it must not keep anyone signed in.
-	if to, _, err := g.returnURL(r, query.Get("rd")); err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
+	if to, _, err := f.site.returnURL(r, query.Get("rd")); err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
 		state.Return = to
 	}
 	switch {
-	case !g.endSessions(ctx, w, r, state):
-	case g.DropIn != nil:
-		g.afterDropInLogout(w, r)
-	case g.sharesHomeCookies(r):
-		g.logoutAtProvider(ctx, w, r, state)
+	case !f.endSessions(ctx, w, r, state):
+	case !f.Conventions.AllPaths:
+		f.endLogoutHere(w, r)
+	case f.site.sharesHomeCookies(r):
+		f.logoutAtProvider(ctx, w, r, state)
 	default:
 		state.Host, state.Expires = r.Hostname, time.Now().Add(handoffLifetime).Unix()
-		state.Key = g.keepKey(w, r, g.scopeOf(r.Hostname))
-		g.sendLogoutHome(w, r, state)
+		state.Key = f.cookies.keepKey(w, r, f.site.scopeOf(r.Hostname))
+		f.sendLogoutHome(w, r, state)
 	}
 }
 
@@ -87,15 +87,15 @@ func confirmLogout(w http.ResponseWriter, r *request.Request) {
 
 // endSessions ends all that the request's cookies stand for, and clears them.
 // If it cannot, it answers the request and reports false.
-func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *request.Request, state *logoutState) bool {
-	s, atHome := g.scopeOf(r.Hostname), g.sharesHomeCookies(r)
+func (f *Flows) endSessions(ctx context.Context, w http.ResponseWriter, r *request.Request, state *logoutState) bool {
+	s, atHome := f.site.scopeOf(r.Hostname), f.site.sharesHomeCookies(r)
 	var browser string // whose sessions may outlive the cookie that named them
 	if atHome {
-		browser = g.browserID(r, s)
+		browser = f.cookies.browserID(r, s)
 	}
 	var failed error
-	for ticket := range g.ticketsOf(r) {
-		token, err := g.Store.End(ctx, ticket)
+	for ticket := range f.cookies.ticketsOf(r) {
+		token, err := f.Store.End(ctx, ticket)
 		failed = cmp.Or(failed, err)
 		if state.IDToken == "" && len(token) <= maxLogoutHintBytes {
 			state.IDToken = token
@@ -105,8 +105,8 @@ func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *reques
 			browser = ""
 		}
 	}
-	if err := cmp.Or(failed, g.Store.EndAll(ctx, session.Selector{Browser: browser})); err != nil {
-		g.log(r, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
+	if err := cmp.Or(failed, f.Store.EndAll(ctx, session.Selector{Browser: browser})); err != nil {
+		r.Log(f.Log, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
 		pages.Write(w, r, pages.Page{
 			Status:  http.StatusServiceUnavailable,
 			Title:   "You could not be signed out",
@@ -116,84 +116,84 @@ func (g *Gate) endSessions(ctx context.Context, w http.ResponseWriter, r *reques
 		})
 		return false
 	}
-	g.clearSession(w, r)
-	g.clearCookie(w, s, g.roundsCookie(s))
+	f.cookies.clearSession(w, r)
+	f.cookies.clearCookie(w, s, f.cookies.roundsCookie(s))
 	if atHome {
-		g.replaceKeys(w, r, s)
-		state.IDToken = cmp.Or(state.IDToken, g.dropLogoutHint(w, r, s))
+		f.cookies.replaceKeys(w, r, s)
+		state.IDToken = cmp.Or(state.IDToken, f.dropLogoutHint(w, r, s))
 	}
 	return true
 }
 
-func (g *Gate) sendLogoutHome(w http.ResponseWriter, r *request.Request, state *logoutState) {
-	g.redirect(w, r, g.at(g.home, logoutPath)+"?handoff="+url.QueryEscape(sealText(g, logoutToHome, state)))
+func (f *Flows) sendLogoutHome(w http.ResponseWriter, r *request.Request, state *logoutState) {
+	f.redirect(w, r, f.site.at(f.site.home, logoutPath)+"?handoff="+url.QueryEscape(sealText(f.Keys, logoutToHome, state)))
 }
 
 // continueLogout is the step at home of a sign-out that began on another host.
-func (g *Gate) continueLogout(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
-	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHome, sealed)
-	if err != nil || r.Hostname != g.home.host {
-		g.redirect(w, r, g.at(g.home, signedOutPath))
+func (f *Flows) continueLogout(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
+	state, err := seal.Open[logoutState](f.Keys.Load(), logoutToHome, sealed)
+	if err != nil || r.Hostname != f.site.home.host {
+		f.redirect(w, r, f.site.at(f.site.home, signedOutPath))
 		return
 	}
-	if g.knowsBy(r, state.Session) {
-		if g.endSessions(ctx, w, r, state) {
-			g.logoutAtProvider(ctx, w, r, state)
+	if f.knowsBy(r, state.Session) {
+		if f.endSessions(ctx, w, r, state) {
+			f.logoutAtProvider(ctx, w, r, state)
 		}
 		return
 	}
 	// An app behind forward-auth has its own host's cookie, and must not get the token with it.
 	state.IDToken = ""
-	state.Session = g.ownSession(r)
-	if state.Session == "" || checkExpiry(state.Expires) != nil || !g.knows(r, state.Host) {
-		g.logoutAtProvider(ctx, w, r, state)
+	state.Session = f.ownSession(r)
+	if state.Session == "" || checkExpiry(state.Expires) != nil || !f.site.knows(r, state.Host) {
+		f.logoutAtProvider(ctx, w, r, state)
 		return
 	}
-	check := sealText(g, logoutToHost+state.Host, state)
-	g.redirect(w, r, g.at(g.configured(state.Host), logoutPath)+"?check="+url.QueryEscape(check))
+	check := sealText(f.Keys, logoutToHost+state.Host, state)
+	f.redirect(w, r, f.site.at(f.site.configured(state.Host), logoutPath)+"?check="+url.QueryEscape(check))
 }
 
 // ownSession returns an ID by which knowsBy will know this browser, or "" if it has begun nothing.
-func (g *Gate) ownSession(r *request.Request) string {
-	for ticket := range g.ticketsOf(r) {
+func (f *Flows) ownSession(r *request.Request) string {
+	for ticket := range f.cookies.ticketsOf(r) {
 		return ticket.ID
 	}
-	if browser := g.browserID(r, g.scopeOf(r.Hostname)); browser != "" {
+	if browser := f.cookies.browserID(r, f.site.scopeOf(r.Hostname)); browser != "" {
 		return session.NewID(browser) // a sign-in may be under way
 	}
 	return ""
 }
 
 // knowsBy reports whether the request comes from the browser that has or had a session.
-func (g *Gate) knowsBy(r *request.Request, id string) bool {
+func (f *Flows) knowsBy(r *request.Request, id string) bool {
 	browser := session.BrowserOf(id)
-	for ticket := range g.ticketsOf(r) {
+	for ticket := range f.cookies.ticketsOf(r) {
 		if ticket.ID == id || browser != "" && session.BrowserOf(ticket.ID) == browser {
 			return true
 		}
 	}
-	return g.holdsKey(r, g.scopeOf(r.Hostname), browser)
+	return f.cookies.holdsKey(r, f.site.scopeOf(r.Hostname), browser)
 }
 
 // vouchForLogout tells home that this is the browser that asked to sign out.
-func (g *Gate) vouchForLogout(w http.ResponseWriter, r *request.Request, sealed string) {
-	state, err := seal.Open[logoutState](g.Keys.Load(), logoutToHost+r.Hostname, sealed)
-	if err != nil || g.checkBinding(r, g.scopeOf(r.Hostname), state.Key, state.Expires) != nil {
-		g.redirect(w, r, g.at(g.home, signedOutPath))
+func (f *Flows) vouchForLogout(w http.ResponseWriter, r *request.Request, sealed string) {
+	state, err := seal.Open[logoutState](f.Keys.Load(), logoutToHost+r.Hostname, sealed)
+	if err != nil || f.cookies.checkBinding(r, f.site.scopeOf(r.Hostname), state.Key, state.Expires) != nil {
+		f.redirect(w, r, f.site.at(f.site.home, signedOutPath))
 		return
 	}
 	state.Expires = 0 // home asks only once
-	g.sendLogoutHome(w, r, state)
+	f.sendLogoutHome(w, r, state)
 }
 
-func (g *Gate) afterDropInLogout(w http.ResponseWriter, r *request.Request) {
-	to := g.DropIn.LogoutRedirect
+func (f *Flows) endLogoutHere(w http.ResponseWriter, r *request.Request) {
+	to := f.Conventions.AfterSignOut
 	switch {
 	case to == "":
 		pages.Write(w, r, signedOutPage(r, http.StatusUnauthorized))
 	case strings.HasPrefix(to, "/"):
-		g.redirect(w, r, r.Origin()+to)
+		f.redirect(w, r, r.Origin()+to)
 	default:
-		g.redirect(w, r, to)
+		f.redirect(w, r, to)
 	}
 }

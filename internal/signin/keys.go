@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"crypto/rand"
@@ -18,7 +18,7 @@ import (
 // keyCookie returns the stem of the key cookies' names. Tabs that open together
 // each get a key. A name ends in the key's first letter, so that they seldom
 // overwrite each other, and a browser holds at most 32.
-func (g *Gate) keyCookie(s scope) string { return g.loginCookie(s) + "key-" }
+func (j *cookieJar) keyCookie(s scope) string { return j.loginCookie(s) + "key-" }
 
 // shortDigest stands for a secret in URLs, cookies and the names of records.
 func shortDigest(secret string) string {
@@ -27,8 +27,8 @@ func shortDigest(secret string) string {
 }
 
 // keysOf yields the name and value of each key cookie, the oldest first, as browsers send them.
-func (g *Gate) keysOf(r *request.Request, s scope) iter.Seq2[string, string] {
-	stem := g.keyCookie(s)
+func (j *cookieJar) keysOf(r *request.Request, s scope) iter.Seq2[string, string] {
+	stem := j.keyCookie(s)
 	return func(yield func(string, string) bool) {
 		for name, value := range r.Cookies() {
 			if len(value) == randomTextLength && name == stem+value[:1] && !yield(name, value) {
@@ -42,16 +42,16 @@ func (g *Gate) keysOf(r *request.Request, s scope) iter.Seq2[string, string] {
 var randomTextLength = len(rand.Text())
 
 // browserID returns the ID of the oldest key, on which racing requests agree, or "".
-func (g *Gate) browserID(r *request.Request, s scope) string {
-	for _, key := range g.keysOf(r, s) {
+func (j *cookieJar) browserID(r *request.Request, s scope) string {
+	for _, key := range j.keysOf(r, s) {
 		return shortDigest(key)
 	}
 	return ""
 }
 
 // holdsKey reports whether the browser has the key with this ID.
-func (g *Gate) holdsKey(r *request.Request, s scope, id string) bool {
-	for _, key := range g.keysOf(r, s) {
+func (j *cookieJar) holdsKey(r *request.Request, s scope, id string) bool {
+	for _, key := range j.keysOf(r, s) {
 		if shortDigest(key) == id {
 			return true
 		}
@@ -61,28 +61,28 @@ func (g *Gate) holdsKey(r *request.Request, s scope, id string) bool {
 
 // keepKey makes the oldest key outlast a session begun now, and returns its ID.
 // A browser with no key gets one.
-func (g *Gate) keepKey(w http.ResponseWriter, r *request.Request, s scope) string {
-	for name, key := range g.keysOf(r, s) {
-		g.setCookie(w, s, name, key, g.Lifetime+loginLifetime)
+func (j *cookieJar) keepKey(w http.ResponseWriter, r *request.Request, s scope) string {
+	for name, key := range j.keysOf(r, s) {
+		j.setCookie(w, s, name, key, j.lifetime+loginLifetime)
 		return shortDigest(key)
 	}
-	return g.newKey(w, s)
+	return j.newKey(w, s)
 }
 
 // newKey sets a key that lasts for one sign-in, unless keepKey extends it.
-func (g *Gate) newKey(w http.ResponseWriter, s scope) string {
+func (j *cookieJar) newKey(w http.ResponseWriter, s scope) string {
 	key := rand.Text()
-	g.setCookie(w, s, g.keyCookie(s)+key[:1], key, loginLifetime)
+	j.setCookie(w, s, j.keyCookie(s)+key[:1], key, loginLifetime)
 	return shortDigest(key)
 }
 
 // replaceKeys voids the sign-ins that are under way. The new key shows their
 // callbacks that the browser keeps cookies, and that starting again will work.
-func (g *Gate) replaceKeys(w http.ResponseWriter, r *request.Request, s scope) {
-	for name := range g.keysOf(r, s) {
-		g.clearCookie(w, s, name)
+func (j *cookieJar) replaceKeys(w http.ResponseWriter, r *request.Request, s scope) {
+	for name := range j.keysOf(r, s) {
+		j.clearCookie(w, s, name)
 	}
-	g.newKey(w, s)
+	j.newKey(w, s)
 }
 
 // A provider that is sent a code twice may revoke the tokens that it gave for it.
@@ -92,15 +92,15 @@ const (
 	spentCodeLength = 8
 )
 
-func (g *Gate) spentCookie(s scope) string { return g.loginCookie(s) + "spent" }
+func (j *cookieJar) spentCookie(s scope) string { return j.loginCookie(s) + "spent" }
 
-func (g *Gate) isSpent(r *request.Request, s scope, code string) bool {
-	spent, _ := r.Cookie(g.spentCookie(s))
+func (j *cookieJar) isSpent(r *request.Request, s scope, code string) bool {
+	spent, _ := r.Cookie(j.spentCookie(s))
 	return strings.Contains(spent, shortDigest(code)[:spentCodeLength])
 }
 
-func (g *Gate) markSpent(w http.ResponseWriter, r *request.Request, s scope, code string) {
-	spent, _ := r.Cookie(g.spentCookie(s))
+func (j *cookieJar) markSpent(w http.ResponseWriter, r *request.Request, s scope, code string) {
+	spent, _ := r.Cookie(j.spentCookie(s))
 	spent = shortDigest(code)[:spentCodeLength] + spent
-	g.setCookie(w, s, g.spentCookie(s), spent[:min(len(spent), maxSpentCodes*spentCodeLength)], loginLifetime)
+	j.setCookie(w, s, j.spentCookie(s), spent[:min(len(spent), maxSpentCodes*spentCodeLength)], loginLifetime)
 }

@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
@@ -36,14 +37,14 @@ func TestALoginThatHasExpiredBeginsAgainForItsPage(t *testing.T) {
 		keys := &seal.Keys{}
 		keys.Store(kit.Must(seal.NewKeyring("secret")))
 		g := New(Config{
-			URL:       &url.URL{Scheme: "https", Host: "apps.test"},
-			Allow:     routes.Allow{Anyone: true},
-			Lifetime:  12 * time.Hour,
-			Providers: map[string]provider.Provider{"": instantProvider{}},
-			Keys:      keys,
-			Store:     session.NewCookieStore(12 * time.Hour),
-			Log:       slog.New(slog.DiscardHandler),
-			Metrics:   metrics.New(),
+			Conventions: Standard(&url.URL{Scheme: "https", Host: "apps.test"}),
+			Decider:     auth.New(auth.Config{Members: routes.Allow{Anyone: true}, Metrics: metrics.New()}),
+			Lifetime:    12 * time.Hour,
+			Providers:   map[string]provider.Provider{"": instantProvider{}},
+			Keys:        keys,
+			Store:       session.NewCookieStore(12 * time.Hour),
+			Log:         slog.New(slog.DiscardHandler),
+			Metrics:     metrics.New(),
 		})
 		jar := kit.NewBrowser(t)
 		next := func(address string) string {

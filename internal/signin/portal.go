@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
@@ -16,50 +17,52 @@ import (
 
 // WantsPortal reports whether a refused request is for the home page, with
 // nothing routed there, by someone who is signed in.
-func (g *Gate) WantsPortal(r *request.Request, d *Decision) bool {
-	return (d.Reason == NoRoute || d.Reason == NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == g.home.host && r.IsRead()
+func (f *Flows) WantsPortal(r *request.Request, d *auth.Decision) bool {
+	return (d.Reason == auth.NoRoute || d.Reason == auth.NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == f.site.home.host && r.IsRead()
 }
 
 // ServePortal lists the apps that the person may open. Only the home host shows
 // it: a tenant's script on any other could read it.
-func (g *Gate) ServePortal(ctx context.Context, w http.ResponseWriter, r *request.Request) {
-	if r.Hostname != g.home.host {
-		g.redirect(w, r, g.at(g.home, portalPath))
+func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *request.Request) {
+	if r.Hostname != f.site.home.host {
+		f.redirect(w, r, f.site.at(f.site.home, portalPath))
 		return
 	}
-	d := g.member(ctx, r)
-	if d.Reason != Admitted {
-		g.Refuse(ctx, w, r, &d)
+	d := f.Decider.DecideMember(ctx, r, f.Callers)
+	if d.Reason != auth.Admitted {
+		f.SignInOrRefuse(ctx, w, r, &d)
 		return
 	}
 	var apps []pages.App
 	listed := map[string]bool{} // an Ingress makes many routes of one app
-	for _, route := range g.Table().Routes {
-		if app, ok := g.appOf(r, route, d.Session); ok && !listed[route.ID()] {
+	for _, route := range f.Table().Routes {
+		if app, ok := f.appOf(r, route, d.Session); ok && !listed[route.ID()] {
 			apps, listed[route.ID()] = append(apps, app), true
 		}
 	}
 	slices.SortFunc(apps, func(a, b pages.App) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)), cmp.Compare(a.URL, b.URL))
 	})
-	pages.Write(w, r, pages.Portal(d.Session.User, g.at(originAsked(r), logoutPath), apps))
+	pages.Write(w, r, pages.Portal(d.Session.User, f.site.at(originAsked(r), logoutPath), apps))
 }
 
-func (g *Gate) appOf(r *request.Request, route *routes.Route, s *session.Session) (pages.App, bool) {
+func (f *Flows) appOf(r *request.Request, route *routes.Route, s *session.Session) (pages.App, bool) {
 	i := slices.IndexFunc(route.Won, func(c routes.Claim) bool { return !strings.HasPrefix(c.Host, "*") })
 	if i < 0 || route.TCP || route.Challenge {
 		return pages.App{}, false
 	}
-	claim, at := route.Won[i], g.configured(route.Won[i].Host)
-	if listener, named := g.Listeners[route.Listener]; named {
+	claim, at := route.Won[i], f.site.configured(route.Won[i].Host)
+	if listener, named := f.Listeners[route.Listener]; named {
 		at.scheme, at.port = listener.Scheme, listener.Port()
 	}
 	visit := &request.Request{Method: http.MethodGet, Hostname: claim.Host, Client: r.Client}
-	if d := g.Suppose(visit, routes.Match{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}, s); d.Verdict() != Allow {
+	selected := routes.Match{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}
+	d := f.Decider.Suppose(context.Background(), visit, selected, auth.Caller{Session: s})
+	if d.Verdict() != auth.Allow {
 		return pages.App{}, false
 	}
 	app := pages.App{Title: strings.TrimSuffix(route.Source.Name+" "+route.Name, " "), URL: at.String() + (&url.URL{Path: claim.Path}).EscapedPath(),
-		Endpoints: g.Endpoints(route)}
+		Endpoints: f.Endpoints(route)}
 	if card := route.Card; card != nil {
 		app.Title, app.Description, app.Icon = cmp.Or(card.Title, app.Title), card.Description, card.Icon
 	}

@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"context"
@@ -30,10 +30,10 @@ type rounds struct {
 }
 
 // roundsOf returns the sign-ins in a row that the browser has finished for a URL.
-func (g *Gate) roundsOf(r *request.Request, s scope, returnURL string) rounds {
+func (f *Flows) roundsOf(r *request.Request, s scope, returnURL string) rounds {
 	none := rounds{url: crc32.ChecksumIEEE([]byte(returnURL))}
 	var last rounds
-	value, _ := r.Cookie(g.roundsCookie(s))
+	value, _ := r.Cookie(f.cookies.roundsCookie(s))
 	if _, err := fmt.Sscanf(value, roundFormat, &last.url, &last.count, &last.finished); err != nil || last.url != none.url {
 		return none
 	}
@@ -41,34 +41,34 @@ func (g *Gate) roundsOf(r *request.Request, s scope, returnURL string) rounds {
 }
 
 // beginUnlessLooping is beginLogin for a request whose session was found wanting for the cause.
-func (g *Gate) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
-	s := g.scopeOf(r.Hostname)
-	if errors.Is(cause, errNoCookie) && g.roundsOf(r, s, l.Return).count >= maxRounds {
-		g.stopLoop(w, r, s, l.Return)
+func (f *Flows) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
+	s := f.site.scopeOf(r.Hostname)
+	if errors.Is(cause, errNoCookie) && f.roundsOf(r, s, l.Return).count >= maxRounds {
+		f.stopLoop(w, r, s, l.Return)
 		return
 	}
-	g.beginLogin(ctx, w, r, l)
+	f.beginLogin(ctx, w, r, l)
 }
 
 // finishLogin sends a browser that has just got its cookie to where it was going.
-func (g *Gate) finishLogin(w http.ResponseWriter, r *request.Request, s scope, l *login, ticket *session.Ticket) {
-	g.clearLoginCookie(w, s, l)
-	last := g.roundsOf(r, s, l.Return)
+func (f *Flows) finishLogin(w http.ResponseWriter, r *request.Request, s scope, l *login, ticket *session.Ticket) {
+	f.cookies.clearLoginCookie(w, s, l)
+	last := f.roundsOf(r, s, l.Return)
 	if l.Begun >= last.finished {
 		last.count++
 	}
 	// A front proxy may leave the cookies out of its checks, and then only this step sees the count.
 	if last.count > maxRounds+1 {
-		g.stopLoop(w, r, s, l.Return)
+		f.stopLoop(w, r, s, l.Return)
 		return
 	}
-	g.setCookie(w, s, g.roundsCookie(s), fmt.Sprintf(roundFormat, last.url, last.count, time.Now().UnixMilli()), roundWindow)
-	g.goOn(w, r, l, ticket)
+	f.cookies.setCookie(w, s, f.cookies.roundsCookie(s), fmt.Sprintf(roundFormat, last.url, last.count, time.Now().UnixMilli()), roundWindow)
+	f.goOn(w, r, l, ticket)
 }
 
-func (g *Gate) stopLoop(w http.ResponseWriter, r *request.Request, s scope, returnURL string) {
-	g.clearCookie(w, s, g.roundsCookie(s))
-	g.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
+func (f *Flows) stopLoop(w http.ResponseWriter, r *request.Request, s scope, returnURL string) {
+	f.cookies.clearCookie(w, s, f.cookies.roundsCookie(s))
+	f.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
 		Status:  http.StatusBadRequest,
 		Title:   "Sign-in keeps starting over",
 		Text:    "You signed in, but the session cookie did not come back from your browser.",

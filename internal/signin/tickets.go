@@ -1,4 +1,4 @@
-package auth
+package signin
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
@@ -27,7 +28,7 @@ const (
 
 var errNoCookie = errors.New("no valid session cookie")
 
-// isSignedOut reports whether an error of sessionOf means that signing in would help.
+// isSignedOut reports whether an error of liveTicket means that signing in would help.
 func isSignedOut(err error) bool {
 	return errors.Is(err, session.ErrEnded) || errors.Is(err, errNoCookie)
 }
@@ -54,18 +55,26 @@ func newTicketCache() *otter.Cache[cookieKey, openedTicket] {
 	})
 }
 
-// sessionOf returns the request's session. It fails with errNoCookie, with
-// session.ErrEnded, or with the store's own error.
-func (g *Gate) sessionOf(ctx context.Context, r *request.Request) (*session.Session, error) {
-	_, s, err := g.liveTicket(ctx, r)
-	return s, err
+// Identify implements auth.Identifier.
+func (j *cookieJar) Identify(ctx context.Context, r *request.Request) auth.Caller {
+	_, s, err := j.liveTicket(ctx, r)
+	switch {
+	case err == nil:
+		return auth.Caller{Session: s}
+	case isSignedOut(err):
+		return auth.Caller{Unknown: auth.SignedOut, Cause: err}
+	}
+	return auth.Caller{Unknown: auth.Unavailable, Cause: err}
 }
 
-func (g *Gate) liveTicket(ctx context.Context, r *request.Request) (*session.Ticket, *session.Session, error) {
+// liveTicket returns the request's session. It fails with errNoCookie, with
+// session.ErrEnded, or with the store's own error.
+func (j *cookieJar) liveTicket(ctx context.Context, r *request.Request) (*session.Ticket, *session.Session, error) {
 	err := errNoCookie
-	for ticket := range g.ticketsOf(r) {
+	for ticket := range j.ticketsOf(r) {
 		var s *session.Session
-		if s, err = g.Store.Lookup(ctx, ticket); !errors.Is(err, session.ErrEnded) {
+		s, err = j.store.Lookup(ctx, ticket)
+		if !errors.Is(err, session.ErrEnded) {
 			return ticket, s, err
 		}
 	}
@@ -73,30 +82,31 @@ func (g *Gate) liveTicket(ctx context.Context, r *request.Request) (*session.Tic
 }
 
 // ticketsOf yields the tickets in the request's validly sealed cookies.
-func (g *Gate) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
+func (j *cookieJar) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 	return func(yield func(*session.Ticket) bool) {
-		s := g.scopeOf(r.Hostname)
-		wanted, tries := g.sessionCookie(s), 0
+		s := j.site.scopeOf(r.Hostname)
+		wanted, tries := j.sessionCookie(s), 0
 		for name, value := range r.Cookies() {
 			var ticket *session.Ticket
 			switch {
 			case name == wanted:
-				ticket = g.openTicket(s, value)
-			case g.DropIn != nil && name == g.DropIn.OldCookie:
-				ticket = g.DropIn.OpenOld(value, s.name)
+				ticket = j.openTicket(s, value)
+			case name == j.names.Foreign && name != "":
+				ticket = j.names.OpenForeign(value, s.name)
 			default:
 				continue
 			}
-			if tries++; ticket != nil && !yield(ticket) || tries == maxTicketTries {
+			tries++
+			if ticket != nil && !yield(ticket) || tries == maxTicketTries {
 				return
 			}
 		}
 	}
 }
 
-func (g *Gate) openTicket(s scope, value string) *session.Ticket {
-	ring := g.Keys.Load()
-	if opened, found := g.tickets.GetIfPresent(cookieKey{s.name, value}); found && opened.ring == ring {
+func (j *cookieJar) openTicket(s scope, value string) *session.Ticket {
+	ring := j.keys.Load()
+	if opened, found := j.opened.GetIfPresent(cookieKey{s.name, value}); found && opened.ring == ring {
 		return opened.ticket
 	}
 	ticket, err := seal.Open[session.Ticket](ring, s.purpose("session"), value)
@@ -104,7 +114,7 @@ func (g *Gate) openTicket(s scope, value string) *session.Ticket {
 		return nil
 	}
 	// Cloned, or the key would hold the whole Cookie header in memory.
-	g.tickets.Set(cookieKey{strings.Clone(s.name), strings.Clone(value)}, openedTicket{ring, ticket})
+	j.opened.Set(cookieKey{strings.Clone(s.name), strings.Clone(value)}, openedTicket{ring, ticket})
 	return ticket
 }
 
@@ -116,34 +126,24 @@ func (e *tooLargeError) Error() string {
 		"use --session-store kubernetes, or have the provider send fewer groups", e.groups, e.size, maxCookieBytes)
 }
 
-func (g *Gate) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket) error {
-	value, err := seal.Seal(g.Keys.Load(), s.purpose("session"), ticket)
+func (j *cookieJar) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket) error {
+	value, err := seal.Seal(j.keys.Load(), s.purpose("session"), ticket)
 	if err != nil {
 		return err
 	}
-	name := g.sessionCookie(s)
+	name := j.sessionCookie(s)
 	if size := len(name) + len(value); size > maxCookieBytes {
 		return &tooLargeError{size, len(ticket.Groups)}
 	}
-	g.setCookie(w, s, name, value, time.Until(ticket.Expires))
+	j.setCookie(w, s, name, value, time.Until(ticket.Expires))
 	return nil
 }
 
-// ClearEnded clears a cookie whose session the decision found to have ended, and
-// reports whether it did. The cookie store would take it again after a restart.
-func (g *Gate) ClearEnded(w http.ResponseWriter, r *request.Request, d *Decision) bool {
-	ended := errors.Is(d.cause, session.ErrEnded)
-	if ended {
-		g.clearSession(w, r)
-	}
-	return ended
-}
-
-func (g *Gate) clearSession(w http.ResponseWriter, r *request.Request) {
-	s := g.scopeOf(r.Hostname)
-	g.clearCookie(w, s, g.sessionCookie(s))
-	if g.DropIn != nil {
-		// The old program gave its cookie a Domain even where it was for one host.
-		g.clearCookie(w, scope{s.name, true}, g.DropIn.OldCookie)
+func (j *cookieJar) clearSession(w http.ResponseWriter, r *request.Request) {
+	s := j.site.scopeOf(r.Hostname)
+	j.clearCookie(w, s, j.sessionCookie(s))
+	if j.names.Foreign != "" {
+		// The other program gave its cookie a Domain even where it was for one host.
+		j.clearCookie(w, scope{s.name, true}, j.names.Foreign)
 	}
 }

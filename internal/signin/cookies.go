@@ -1,0 +1,97 @@
+package signin
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+)
+
+const (
+	hostCookie  = "__Host-gateway"
+	plainCookie = "_gateway"
+
+	// maxCookieBytes is what browsers keep of a name and value, less room for
+	// the attributes, which some count too.
+	maxCookieBytes = 3950
+)
+
+// A cookieJar reads and writes the gateway's cookies.
+type cookieJar struct {
+	site      *site
+	names     CookieNames
+	crossSite bool
+	lifetime  time.Duration // of a session
+	keys      *seal.Keys
+	store     session.Store
+	opened    *otter.Cache[cookieKey, openedTicket]
+}
+
+func (j *cookieJar) sessionCookie(s scope) string {
+	if s.shared {
+		return j.names.DomainSession
+	}
+	return j.names.Session
+}
+
+// loginCookie is the stem of the names of the cookies that sign-in and sign-out use.
+func (j *cookieJar) loginCookie(s scope) string {
+	if j.names.LoginStem != "" {
+		return j.names.LoginStem
+	}
+	return j.sessionCookie(s) + "-login-"
+}
+
+func (j *cookieJar) roundsCookie(s scope) string { return j.sessionCookie(s) + "-rounds" }
+
+// setCookie sets a cookie, or removes it if lifetime is not positive. None is
+// Strict, which would withhold it on the way back from the provider.
+func (j *cookieJar) setCookie(w http.ResponseWriter, s scope, name, value string, lifetime time.Duration) {
+	cookie := &http.Cookie{ //nolint:gosec // Secure follows the site's scheme
+		Name: name, Value: value, Path: "/", MaxAge: -1,
+		HttpOnly: true, Secure: j.names.Secure, SameSite: http.SameSiteLaxMode,
+	}
+	if j.crossSite {
+		cookie.SameSite = http.SameSiteNoneMode
+	}
+	if lifetime > 0 {
+		cookie.MaxAge = int((lifetime + time.Second - 1) / time.Second)
+	}
+	if s.shared {
+		cookie.Domain = s.name
+	}
+	http.SetCookie(w, cookie)
+}
+
+func (j *cookieJar) clearCookie(w http.ResponseWriter, s scope, name string) {
+	j.setCookie(w, s, name, "", 0)
+}
+
+// IsOurCookie reports whether a name=value pair, or a Set-Cookie line, is for
+// one of the gateway's cookies. Apps may neither see nor set those.
+func IsOurCookie(pair string) bool {
+	// A browser sends the nameless cookie "=a=b" back as "a=b".
+	pair = strings.TrimLeft(pair, "= \t")
+	for _, stem := range [...]string{hostCookie, plainCookie} {
+		if len(pair) >= len(stem) && strings.EqualFold(pair[:len(stem)], stem) {
+			after := strings.TrimLeft(pair[len(stem):], " \t")
+			return after == "" || after[0] == '=' || strings.HasPrefix(after, "-login-") || strings.HasPrefix(after, "-rounds")
+		}
+	}
+	return false
+}
+
+// takeSealedCookie clears a cookie, and returns the text that is sealed in it, or "".
+func (j *cookieJar) takeSealedCookie(w http.ResponseWriter, r *request.Request, s scope, name, purpose string) string {
+	value, found := r.Cookie(name)
+	if !found {
+		return ""
+	}
+	j.clearCookie(w, s, name)
+	return openText(j.keys, purpose, value)
+}

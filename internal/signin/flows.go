@@ -1,0 +1,81 @@
+// Package signin answers in the gateway's own name: it signs people in and out,
+// keeps their cookies, explains refusals and shows the portal.
+package signin
+
+import (
+	"context"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// Config configures Flows.
+type Config struct {
+	Conventions   Conventions
+	AllowedHosts  []HostPattern // hosts to sign in on, beside those of the table
+	CookieDomains []string      // hosts under one of these share a cookie
+	Lifetime      time.Duration
+	KeepFragments bool
+
+	Decider *auth.Decider
+	// Providers are keyed by Policy.Provider. With none, no one can sign in.
+	Providers map[string]provider.Provider
+	Bearers   auth.BearerVerifier // nil refuses bearer tokens
+	Logouts   LogoutVerifier      // nil refuses back-channel logout
+	Keys      *seal.Keys
+	Store     session.Store
+	Table     func() *routes.Table
+
+	// For the portal: each named HTTP listener's scheme and port, and how many
+	// endpoints a route has, or -1 if that is not known.
+	Listeners map[string]*url.URL
+	Endpoints func(*routes.Route) int
+
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+}
+
+// A LogoutVerifier says which sessions a logout token ends.
+type LogoutVerifier interface {
+	VerifyLogout(ctx context.Context, token string) (session.Selector, error)
+}
+
+// Flows answers the reserved paths, and the requests that were not allowed.
+type Flows struct {
+	Config
+	// Callers identifies a request by its cookie, and then by its bearer token.
+	Callers auth.Identifier
+
+	site    *site
+	cookies *cookieJar
+}
+
+// New returns Flows.
+func New(config Config) *Flows {
+	f := &Flows{Config: config, site: newSite(&config)}
+	f.cookies = &cookieJar{
+		site:      f.site,
+		names:     config.Conventions.Cookies,
+		crossSite: config.Decider.CrossSiteCookies,
+		lifetime:  config.Lifetime,
+		keys:      config.Keys,
+		store:     config.Store,
+		opened:    newTicketCache(),
+	}
+	switch {
+	case len(config.Providers) == 0:
+		f.Callers = auth.Caller{Unknown: auth.NoProvider}
+	case config.Bearers == nil:
+		f.Callers = f.cookies
+	default:
+		f.Callers = auth.OrBearer{First: f.cookies, Tokens: config.Bearers}
+	}
+	return f
+}

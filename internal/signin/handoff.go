@@ -1,0 +1,97 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// A host other than home gets its cookie in three steps. It sends the browser
+// home with a handoffRequest. Home, once signed in, sends it back with a handoff.
+// The host takes that only from the browser with the key, so it is of no use in
+// another browser or on another host.
+
+const handoffLifetime = time.Minute
+
+type handoffRequest struct {
+	destination
+	Host    string `json:"host"`
+	Key     string `json:"login"` // in format 1, the end of a login cookie's name
+	Expires int64  `json:"expires"`
+}
+
+type handoff struct {
+	destination
+	Key     string          `json:"login"`
+	Expires int64           `json:"expires"`
+	Ticket  *session.Ticket `json:"ticket"`
+}
+
+// requestHandoff is the first step.
+func (f *Flows) requestHandoff(w http.ResponseWriter, r *request.Request, l *login) {
+	sealed := sealText(f.Keys, "handoff request", &handoffRequest{l.destination, r.Hostname, l.Key, l.Expires})
+	if len(sealed) > maxCookieBytes {
+		f.failTooLong(w, r, fmt.Errorf("the return URL takes %d bytes once sealed", len(sealed)))
+		return
+	}
+	f.redirect(w, r, f.site.at(f.site.home, startPath)+"?handoff="+url.QueryEscape(sealed))
+}
+
+// answerHandoff is the step at home.
+func (f *Flows) answerHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
+	asked, err := seal.Open[handoffRequest](f.Keys.Load(), "handoff request", sealed)
+	if err != nil || r.Hostname != f.site.home.host || !f.site.knows(r, asked.Host) {
+		f.failHandoff(w, r)
+		return
+	}
+	l := login{Host: asked.Host, HostKey: asked.Key}
+	l.Return = cmp.Or(asked.Return, f.site.configured(asked.Host).String()+"/")
+	if ticket := f.requireTicket(ctx, w, r, l); ticket != nil {
+		l.Begun, l.Restarted = asked.Begun, asked.Restarted
+		f.offerHandoff(w, r, &l, ticket)
+	}
+}
+
+func (f *Flows) offerHandoff(w http.ResponseWriter, r *request.Request, l *login, ticket *session.Ticket) {
+	offer := &handoff{l.destination, l.HostKey, time.Now().Add(handoffLifetime).Unix(), ticket}
+	sealed := sealText(f.Keys, "handoff "+l.Host, offer)
+	f.redirect(w, r, f.site.at(f.site.configured(l.Host), handoffPath)+"?ticket="+url.QueryEscape(sealed))
+}
+
+// acceptHandoff is the last step.
+func (f *Flows) acceptHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
+	offer, err := seal.Open[handoff](f.Keys.Load(), "handoff "+r.Hostname, query.Get("ticket"))
+	if err != nil {
+		f.failHandoff(w, r)
+		return
+	}
+	s := f.site.scopeOf(r.Hostname)
+	l := f.cookies.loginInCookie(r, s, offer.Key)
+	if l != nil {
+		err = checkExpiry(offer.Expires)
+	} else {
+		l = &login{destination: offer.destination}
+		l.Return = cmp.Or(l.Return, r.Origin()+"/")
+		err = f.cookies.checkBinding(r, s, offer.Key, offer.Expires)
+	}
+	if err != nil {
+		f.recoverLogin(ctx, w, r, l, f.staleLogin(err))
+	} else if f.giveTicket(w, r, s, offer.Ticket) {
+		f.finishLogin(w, r, s, l, offer.Ticket)
+	}
+}
+
+func (f *Flows) failHandoff(w http.ResponseWriter, r *request.Request) {
+	failed := f.staleLogin(errors.New("the hand-off is for another host, or the replicas have different cookie secrets"))
+	failed.page.Actions = []pages.Action{{Label: "Start over", URL: r.Origin() + "/"}}
+	f.fail(w, r, failed.result, failed.err, failed.page)
+}
