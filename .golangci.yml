@@ -3,8 +3,9 @@ run:
   build-tags: [e2e, bench]
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
-  enable: [bodyclose, errorlint, gosec, misspell, nilerr, unconvert]
+  enable: [bodyclose, errorlint, gosec, lll, misspell, nilerr, unconvert]
   settings:
+    lll: {line-length: 120, tab-width: 1}
     errcheck:
       # A failed close of something that was only read, or is being given up, changes nothing.
       exclude-functions:
@@ -20,6 +21,9 @@ linters:
         - os.RemoveAll
   exclusions:
     rules:
+      # A struct tag cannot be broken.
+      - linters: [lll]
+        source: 'help:"'
       # Tests read files, start programs and call URLs that they name themselves,
       # echo requests, and seed their randomness.
       - path: (_test\.go$|^test/|^bench/)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -36,10 +37,9 @@ func TestTheReferencesAreComplete(t *testing.T) {
 	for _, command := range commands {
 		kit.Contains(t, kit.ReadFile("../../docs/flags.md"), "`gateway "+command.Name)
 	}
-	keyLists := strings.Join(find(`(?s)var (?:place|known)Keys = [^{]*\{(.*?)\}`, "internal/translate/annotations.go"), ",")
 	for kind, lists := range map[string][2][]string{
 		"flags":       {flags, find("(?m)^\\| `--([a-z-]+)", "docs/flags.md")},
-		"annotations": {regexp.MustCompile(`[a-z-]+`).FindAllString(keyLists, -1), find("(?m)^\\| `gateway/([a-z-]+)`", "docs/annotations.md")},
+		"annotations": {translate.Keys(), find("(?m)^\\| `gateway/([a-z-]+)`", "docs/annotations.md")},
 		"metrics":     {find(`"(gateway_\w+)"`, "internal/metrics/*.go"), find("(?m)^\\| `(gateway_\\w+)`", "docs/operations.md")},
 	} {
 		if slices.Sort(lists[0]); len(lists[0]) == 0 || !slices.Equal(lists[0], lists[1]) {

@@ -97,7 +97,7 @@ func (x *exchange) breakOff(err error) {
 }
 
 func (x *exchange) report(cause string, err error) {
-	x.target.series.UpstreamError(cause)
+	x.target.Series.UpstreamError(cause)
 	x.handler.Log.LogAttrs(x.ctx, slog.LevelWarn, "backend failed", slog.String("route", x.match.Route.ID()),
 		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", x.request.ID))
 }

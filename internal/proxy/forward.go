@@ -115,7 +115,7 @@ func (x *exchange) roundTrip() (*upstream.Response, error) {
 	defer headerRooms.Put(room)
 	defer clear(room[:])
 	x.out.Fields = x.appendFields(room[:0])
-	return x.target.pool.RoundTrip(x.ctx, &x.out)
+	return x.target.Pool.RoundTrip(x.ctx, &x.out)
 }
 
 func isGRPC(contentType string) bool {
@@ -210,7 +210,7 @@ func (x *exchange) closeIfBodyUnread() {
 // stillAllowed implements ward.
 func (x *exchange) stillAllowed() bool {
 	r := &x.request
-	match := x.handler.Routing.Table().Rematch(x.match.Route, x.handler.Listener, r.Hostname, r.Path)
+	match := x.handler.Live.Table().Rematch(x.match.Route, x.handler.Listener, r.Hostname, r.Path)
 	if match.Route == nil {
 		if x.endless.Load() {
 			return false

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
@@ -21,7 +22,7 @@ import (
 
 // A Handler is the reverse proxy.
 type Handler struct {
-	Routing  *Routing
+	Live     *live.State
 	Decider  *auth.Decider
 	SignIn   *signin.Flows
 	Listener string // its name; empty for the main pair
@@ -47,7 +48,7 @@ type exchange struct {
 	request  request.Request
 	match    routes.Match
 	decision auth.Decision
-	target   target
+	target   live.Target
 
 	status  int
 	latency time.Duration // until the response headers
@@ -57,12 +58,12 @@ type exchange struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
-	x := &exchange{handler: h, w: w, wire: wire, start: time.Now(), target: target{series: h.Routing.unrouted}}
+	x := &exchange{handler: h, w: w, wire: wire, start: time.Now(), target: live.Target{Series: h.Live.Unrouted}}
 	defer x.record()
 	r, ctx := &x.request, wire.Context()
 
 	err := x.describe()
-	current := h.Routing.current.Load()
+	current := h.Live.Current()
 	switch {
 	case err != nil:
 		pages.Write(x.own(), r, pages.Malformed(err))
@@ -74,8 +75,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 
 	reserved := h.SignIn.Reserved(r.Path)
 	if !reserved {
-		if x.match = current.table.Match(h.Listener, r.Hostname, r.Path); x.match.Route != nil {
-			x.target = current.targets[x.match.Route.Index]
+		if x.match = current.Table.Match(h.Listener, r.Hostname, r.Path); x.match.Route != nil {
+			x.target = current.Target(x.match.Route)
 		}
 	}
 	switch {
@@ -176,7 +177,7 @@ func (x *exchange) writeHeader(status int) {
 }
 
 func (x *exchange) record() {
-	x.target.series.Observe(x.status, x.latency)
+	x.target.Series.Observe(x.status, x.latency)
 	if x.handler.AccessLog == nil {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"weak"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
@@ -20,10 +21,10 @@ import (
 func TestOldTablesAreFreedWhileASocketStaysOpen(t *testing.T) {
 	front, backend := kit.Listen(t, "127.0.0.1:0"), kit.Listen(t, "127.0.0.1:0")
 	home, m, log := "http://"+front.Addr().String(), metrics.New(), slog.New(slog.DiscardHandler)
-	routing := NewRouting(m)
+	routing := live.New(m)
 	decider := auth.New(auth.Config{Log: log, Metrics: m})
 	flows := signin.New(signin.Config{Conventions: signin.Standard(kit.Must(url.Parse(home))), Decider: decider, Log: log})
-	kit.Serve(t, front, &Handler{Routing: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log, Tunnels: &sync.WaitGroup{}})
+	kit.Serve(t, front, &Handler{Live: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log, Tunnels: &sync.WaitGroup{}})
 	kit.Serve(t, backend, kit.Echo("app"))
 
 	var tables []weak.Pointer[routes.Table]

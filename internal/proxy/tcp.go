@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -21,7 +22,7 @@ const helloTimeout = 10 * time.Second
 
 // A TCPHandler carries the connections of one TCP listener.
 type TCPHandler struct {
-	Routing   *Routing
+	Live      *live.State
 	Listener  string
 	Log       *slog.Logger
 	AccessLog *slog.Logger // nil for none
@@ -49,11 +50,11 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 	peer, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // the zero value is admitted by no rule
 	p.client = peer.Addr().Unmap().WithZone("")
 	client := &resumed{Stream: conn.(upstream.Stream)}
-	if table := h.Routing.Table(); table != nil && table.RoutesByName(h.Listener) {
+	if table := h.Live.Table(); table != nil && table.RoutesByName(h.Listener) {
 		p.serverName, client.ahead = readServerName(ctx, conn)
 	}
 	to, backend, status := p.connect(ctx)
-	to.series.Observe(status, time.Since(start))
+	to.Series.Observe(status, time.Since(start))
 	var written int64
 	if backend != nil {
 		p.watchdog.watch(p, start, limits{idle: p.route.Timeouts.StreamIdle, total: p.route.Timeouts.Total})
@@ -74,25 +75,25 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 		slog.Int64("bytes", written), slog.Float64("seconds", time.Since(start).Seconds()))
 }
 
-func (p *passage) connect(ctx context.Context) (target, *net.TCPConn, int) {
+func (p *passage) connect(ctx context.Context) (live.Target, *net.TCPConn, int) {
 	h := p.handler
-	current, to := h.Routing.current.Load(), target{series: h.Routing.unrouted}
+	current, to := h.Live.Current(), live.Target{Series: h.Live.Unrouted}
 	if current == nil {
 		return to, nil, http.StatusServiceUnavailable
 	}
-	if p.route = current.table.MatchTCP(h.Listener, p.serverName); p.route == nil {
+	if p.route = current.Table.MatchTCP(h.Listener, p.serverName); p.route == nil {
 		return to, nil, http.StatusNotFound
 	}
-	if to = current.targets[p.route.Index]; !p.admittedBy(p.route) {
+	if to = current.Target(p.route); !p.admittedBy(p.route) {
 		return to, nil, http.StatusForbidden
 	}
-	backend, err := to.pool.Dial(ctx, p.route.Timeouts.Connect)
+	backend, err := to.Pool.Dial(ctx, p.route.Timeouts.Connect)
 	if err != nil {
 		cause, status := "connect", http.StatusBadGateway
 		if errors.Is(err, upstream.ErrNoEndpoints) {
 			cause, status = "no_endpoint", http.StatusServiceUnavailable
 		}
-		to.series.UpstreamError(cause)
+		to.Series.UpstreamError(cause)
 		h.Log.Warn("backend failed", "route", p.route.ID(), "cause", cause, "error", err)
 		return to, nil, status
 	}
@@ -105,7 +106,7 @@ func (p *passage) admittedBy(route *routes.Route) bool {
 
 // stillAllowed implements ward.
 func (p *passage) stillAllowed() bool {
-	table := p.handler.Routing.Table()
+	table := p.handler.Live.Table()
 	route := table.Successor(p.route)
 	if route == nil { // it may have been renamed
 		route = table.MatchTCP(p.handler.Listener, p.serverName)

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/forwardauth"
 	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -25,7 +26,7 @@ type gateway struct {
 	home    *url.URL
 	named   []config.Listener
 	client  *kube.Client // nil until something needs the cluster
-	routing *proxy.Routing
+	routing *live.State
 	watcher *watch.Watcher
 	signIn  *signin.Flows
 }
@@ -33,7 +34,7 @@ type gateway struct {
 // Serve runs the proxy and the forward-auth server until ctx ends, then drains.
 func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g := &gateway{server: newServer(env, flags.Network, flags.Logger(env.Stderr)), flags: flags}
-	g.routing = proxy.NewRouting(g.metrics)
+	g.routing = live.New(g.metrics)
 	return g.run(ctx, func() error {
 		for _, step := range []func() error{g.readFlags, g.setUpSignIn, g.setUpRoutes, g.openDoors, g.openAdmin} {
 			if err := step(); err != nil {
@@ -148,10 +149,10 @@ func (g *gateway) openDoor(l config.Listener, secure *tls.Config, accessLog *slo
 	}
 	listener := net.Listener(clientListener{socket, g.server, g.flags.ProxyProtocol})
 	if l.Protocol == "tcp" {
-		g.serveTCP(listener, &proxy.TCPHandler{Routing: g.routing, Listener: l.Name, Log: g.log, AccessLog: accessLog})
+		g.serveTCP(listener, &proxy.TCPHandler{Live: g.routing, Listener: l.Name, Log: g.log, AccessLog: accessLog})
 		return nil
 	}
-	handler := &proxy.Handler{Routing: g.routing, Decider: g.signIn.Decider, SignIn: g.signIn, Listener: l.Name, Scheme: g.home.Scheme,
+	handler := &proxy.Handler{Live: g.routing, Decider: g.signIn.Decider, SignIn: g.signIn, Listener: l.Name, Scheme: g.home.Scheme,
 		TrustedProxies: g.trusted, Log: g.log, AccessLog: accessLog, Tunnels: &g.tunnels}
 	if l.Protocol == "http" {
 		// With no HTTPS of our own, an https URL means that something in front ends TLS.

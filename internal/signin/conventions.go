@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Conventions are the ways in which sign-in can differ when the gateway stands in for another program.
@@ -51,7 +52,7 @@ func Standard(home *url.URL) Conventions {
 	}
 	return Conventions{
 		Home:     home,
-		BasePath: "/_oauth",
+		BasePath: urlpath.Reserved,
 		AllPaths: true,
 		Cookies:  cookies,
 		Statuses: Statuses{

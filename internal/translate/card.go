@@ -15,20 +15,28 @@ import (
 
 const maxIconBytes = 32 << 10
 
+// The keys that this file reads.
+var (
+	titleKey       = Define("title")
+	DescriptionKey = Define("description")
+	iconKey        = Define("icon")
+)
+
 var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped or not")
 
-// readCard reads how the portal shows a route. A mistake here only warns.
-func readCard(r *reader) *routes.Card {
-	s, icon, _ := r.lookup("icon")
-	return r.card(value(r, "title", "", verbatim), value(r, "description", "", verbatim), s.String(), icon)
+// ReadCard reads how the portal shows a route. A mistake here only warns.
+func ReadCard(r *Reader) *routes.Card {
+	s, icon, _ := r.Lookup(iconKey)
+	return r.Card(Value(r, titleKey, "", Verbatim), Value(r, DescriptionKey, "", Verbatim), s.String(), icon)
 }
 
-func (a *annotations) card(title, description, iconKey, icon string) *routes.Card {
+// Card returns a card, or nil if it would be empty.
+func (a *Annotations) Card(title, description, iconKey, icon string) *routes.Card {
 	card := routes.Card{Title: fmt.Sprintf("%.100s", title), Description: fmt.Sprintf("%.300s", description)}
 	if icon != "" {
 		var err error
 		if card.Icon, err = parseIcon(icon); err != nil {
-			a.warnings = append(a.warnings, fmt.Sprintf("%s is %.40q: %v", iconKey, icon, err))
+			a.Warn("%s is %.40q: %v", iconKey, icon, err)
 		}
 	}
 	if card == (routes.Card{}) {

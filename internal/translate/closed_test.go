@@ -1,4 +1,4 @@
-package translate
+package translate_test
 
 import (
 	"math/rand/v2"
@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/service"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -49,16 +51,16 @@ func quote(r *rand.Rand, text string) string {
 }
 
 func TestNoSlipInAGuardMakesItsURLsPublic(t *testing.T) {
-	site := service("host: a.test", "auth: none")
+	site := newService("host: a.test", "auth: none")
 	site.Namespace = "first" // so that it has precedence
-	root := Service(site, Result{}, others{}, options).Specs
+	root := service.Translate(site, translate.Result{}, others{}, options).Specs
 	random := rand.New(rand.NewPCG(11, 12))
 	for range 3000 {
 		g := guard{pathKey: "prefix", path: "/admin", hostKey: "host", host: "a.test"}
 		for _, i := range slices.Sorted(slices.Values(random.Perm(len(slips))[:1+random.IntN(3)])) {
 			slips[i](&g, random)
 		}
-		for kind, result := range map[string]Result{
+		for kind, result := range map[string]translate.Result{
 			"Service": translated(append(g.rules, g.pathKey+": "+g.path, g.hostKey+": "+g.host)...),
 			"Ingress": ingressWith(strings.TrimSuffix(g.path, ","), g.rules...), // there a comma is part of the path
 		} {

@@ -14,26 +14,38 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-var defaultTimeouts = routes.Timeouts{Connect: 5 * time.Second, Response: time.Minute, Idle: 5 * time.Minute, StreamIdle: time.Hour}
+// The keys that this file reads.
+var (
+	PortKey           = Define("port")
+	stripPrefixKey    = Define("strip-prefix")
+	timeoutKey        = Define("timeout")
+	connectTimeoutKey = Define("connect-timeout")
+	idleTimeoutKey    = Define("idle-timeout")
+	totalTimeoutKey   = Define("total-timeout")
+	maxBodyKey        = Define("max-body")
+)
 
-// readForwarding reads how a route's requests are passed on. What the spec
+// DefaultTimeouts hold where nothing else is said.
+var DefaultTimeouts = routes.Timeouts{Connect: 5 * time.Second, Response: time.Minute, Idle: 5 * time.Minute, StreamIdle: time.Hour}
+
+// ReadForwarding reads how a route's requests are passed on. What the spec
 // holds already is the default.
-func readForwarding(r *reader, spec *routes.Spec) {
-	spec.StripPrefix = value(r, "strip-prefix", false, parseBool)
-	spec.MaxBody = value(r, "max-body", spec.MaxBody, parseSize)
+func ReadForwarding(r *Reader, spec *routes.Spec) {
+	spec.StripPrefix = Value(r, stripPrefixKey, false, ParseBool)
+	spec.MaxBody = Value(r, maxBodyKey, spec.MaxBody, ParseSize)
 	spec.Timeouts = routes.Timeouts{
-		Connect:      value(r, "connect-timeout", spec.Timeouts.Connect, parseDuration),
-		Response:     value(r, "timeout", spec.Timeouts.Response, parseDuration),
-		GRPCResponse: value(r, "timeout", spec.Timeouts.GRPCResponse, parseDuration),
-		Idle:         value(r, "idle-timeout", spec.Timeouts.Idle, parseDuration),
-		StreamIdle:   value(r, "idle-timeout", spec.Timeouts.StreamIdle, parseDuration),
-		Total:        value(r, "total-timeout", 0, parseDuration),
+		Connect:      Value(r, connectTimeoutKey, spec.Timeouts.Connect, ParseDuration),
+		Response:     Value(r, timeoutKey, spec.Timeouts.Response, ParseDuration),
+		GRPCResponse: Value(r, timeoutKey, spec.Timeouts.GRPCResponse, ParseDuration),
+		Idle:         Value(r, idleTimeoutKey, spec.Timeouts.Idle, ParseDuration),
+		StreamIdle:   Value(r, idleTimeoutKey, spec.Timeouts.StreamIdle, ParseDuration),
+		Total:        Value(r, totalTimeoutKey, 0, ParseDuration),
 	}
 }
 
-// backendOf resolves a port of a Service, given by name or number, or chosen
+// BackendOf resolves a port of a Service, given by name or number, or chosen
 // if the choice is clear and none is given.
-func backendOf(service *corev1.Service, wanted string, opts Options) (routes.Backend, error) {
+func BackendOf(service *corev1.Service, wanted string, opts Options) (routes.Backend, error) {
 	backend := routes.Backend{Cluster: opts.Cluster, Service: routes.Object{Namespace: service.Namespace, Name: service.Name}}
 	external := service.Spec.Type == corev1.ServiceTypeExternalName
 	if external && !opts.AllowExternalName {

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/gateway/gateway/internal/request"
@@ -10,32 +9,45 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-var identityRuleKeys = []string{"allow-groups", "allow-users", "allow-email-domains"}
+// The keys that this file reads.
+var (
+	AuthKey              = Define("auth")
+	publicPathsKey       = Define("public-paths")
+	allowGroupsKey       = Define("allow-groups")
+	allowUsersKey        = Define("allow-users")
+	allowEmailDomainsKey = Define("allow-email-domains")
+	AllowCIDRsKey        = Define("allow-cidrs")
+	allowOriginsKey      = Define("allow-origins")
+	forwardGroupsKey     = Define("forward-groups")
+)
 
-func readPolicy(r *reader, defaultAuth routes.Auth) routes.Policy {
+var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey}
+
+// ReadPolicy reads who may use a route.
+func ReadPolicy(r *Reader, defaultAuth routes.Auth) routes.Policy {
 	policy := routes.Policy{
-		Auth: value(r, "auth", defaultAuth, ParseAuth),
+		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
 		Allow: routes.Allow{
 			Anyone:       true,
-			Groups:       list(r, "allow-groups", parseName),
-			Users:        list(r, "allow-users", parseName),
-			EmailDomains: list(r, "allow-email-domains", urlpath.ParseEmailDomain),
+			Groups:       List(r, allowGroupsKey, parseName),
+			Users:        List(r, allowUsersKey, parseName),
+			EmailDomains: List(r, allowEmailDomainsKey, urlpath.ParseEmailDomain),
 		},
-		PublicPaths:   list(r, "public-paths", urlpath.ParsePrefix),
-		CIDRs:         list(r, "allow-cidrs", request.ParseNetwork),
-		Origins:       list(r, "allow-origins", urlpath.ParseOrigin),
-		ForwardGroups: list(r, "forward-groups", parseName),
+		PublicPaths:   List(r, publicPathsKey, urlpath.ParsePrefix),
+		CIDRs:         List(r, AllowCIDRsKey, request.ParseNetwork),
+		Origins:       List(r, allowOriginsKey, urlpath.ParseOrigin),
+		ForwardGroups: List(r, forwardGroupsKey, parseName),
 	}
 	for _, key := range identityRuleKeys {
-		rule, _, found := r.lookup(key)
+		rule, _, found := r.Lookup(key)
 		if !found {
 			continue
 		}
 		policy.Allow.Anyone = false
 		if policy.Auth != routes.AuthRequired {
-			auth, _, _ := r.lookup("auth")
-			r.annotations.faults = append(r.annotations.faults, fmt.Sprintf(
-				"%s lets everyone in, but %s lets only some in; remove one, or open single paths with gateway/public-paths", auth, rule))
+			auth, _, _ := r.Lookup(AuthKey)
+			r.FailObject(
+				"%s lets everyone in, but %s lets only some in; remove one, or open single paths with gateway/public-paths", auth, rule)
 		}
 	}
 	return policy
@@ -65,20 +77,20 @@ func ParseAuth(text string) (routes.Auth, error) {
 	return routes.AuthRefuse, errors.New("write required, optional or none")
 }
 
-// checkEmptyRules finds allow- lists with nothing in them, which a template
+// CheckEmptyRules finds allow- lists with nothing in them, which a template
 // with a missing value leaves behind.
-func (a *annotations) checkEmptyRules(names []string) {
+func (a *Annotations) CheckEmptyRules(names []string) {
 	for _, route := range append([]string{""}, names...) {
-		for _, key := range knownKeys {
-			s := setting{key, route}
+		for _, key := range definedKeys {
+			s := Setting{Key: key, Route: route}
 			if text, found := a.values[s]; found && strings.HasPrefix(key, "allow-") {
-				if _, err := splitList(text); err != nil {
-					a.faults = append(a.faults, describe(s, text, err))
+				if _, err := SplitList(text); err != nil {
+					a.ObjectFaults = append(a.ObjectFaults, Describe(s, text, err))
 				}
 			}
 		}
 	}
 }
 
-// restricts reports whether a policy keeps anyone out.
-func restricts(policy *routes.Policy) bool { return !policy.Open() || len(policy.CIDRs) > 0 }
+// Restricts reports whether a policy keeps anyone out.
+func Restricts(policy *routes.Policy) bool { return !policy.Open() || len(policy.CIDRs) > 0 }

@@ -15,10 +15,19 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
+// The keys that this file reads.
+var (
+	backendProtocolKey   = Define("backend-protocol")
+	backendCASecretKey   = Define("backend-ca-secret")
+	backendServerNameKey = Define("backend-server-name")
+	TLSSecretKey         = Define("tls-secret")
+)
+
 // CAKey is where a Secret holds a CA, by cert-manager's convention.
 const CAKey = "ca.crt"
 
-func parseProtocol(text string) (routes.Protocol, error) {
+// ParseProtocol reads a value of gateway/backend-protocol.
+func ParseProtocol(text string) (routes.Protocol, error) {
 	switch strings.ToLower(text) {
 	case "http":
 		return routes.HTTP, nil
@@ -30,13 +39,13 @@ func parseProtocol(text string) (routes.Protocol, error) {
 	return routes.HTTP, errors.New("write http, https or h2c; gRPC is h2c, or https with TLS")
 }
 
-// readBackendProtocol reads how a backend is spoken to. An HTTPS backend is
+// ReadBackendProtocol reads how a backend is spoken to. An HTTPS backend is
 // always verified, by default against its Service's DNS name.
-func readBackendProtocol(r *reader, backend *routes.Backend, others Objects, opts Options) {
-	if backend.Protocol = value(r, "backend-protocol", backend.Protocol, parseProtocol); backend.Protocol != routes.HTTPS {
-		for _, key := range []string{"backend-ca-secret", "backend-server-name"} {
-			if s, text, found := r.lookup(key); found && s.route == r.route && !r.has("backend-protocol") {
-				r.fail(s, text, errors.New("the backend is not spoken to over TLS; set gateway/backend-protocol: https"))
+func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opts Options) {
+	if backend.Protocol = Value(r, backendProtocolKey, backend.Protocol, ParseProtocol); backend.Protocol != routes.HTTPS {
+		for _, key := range []string{backendCASecretKey, backendServerNameKey} {
+			if s, text, found := r.Lookup(key); found && s.Route == r.Route && !r.Has(backendProtocolKey) {
+				r.Fail(s, text, errors.New("the backend is not spoken to over TLS; set gateway/backend-protocol: https"))
 			}
 		}
 		return
@@ -45,8 +54,8 @@ func readBackendProtocol(r *reader, backend *routes.Backend, others Objects, opt
 	if host, _, err := net.SplitHostPort(backend.External); err == nil {
 		name = host
 	}
-	backend.ServerName = value(r, "backend-server-name", name, urlpath.ParseHost)
-	backend.CA = value(r, "backend-ca-secret", "", func(name string) (string, error) {
+	backend.ServerName = Value(r, backendServerNameKey, name, urlpath.ParseHost)
+	backend.CA = Value(r, backendCASecretKey, "", func(name string) (string, error) {
 		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
 		if secret == nil && opts.SecretsUnknown {
 			return "", nil
@@ -60,12 +69,12 @@ func readBackendProtocol(r *reader, backend *routes.Backend, others Objects, opt
 	})
 }
 
-// readCertificate loads a TLS Secret for hosts, or for the names in it if no
+// ReadCertificate loads a TLS Secret for hosts, or for the names in it if no
 // host is given. A Secret that is unusable only warns: cert-manager fills it in
 // once the route exists.
-func readCertificate(a *annotations, field string, name routes.Object, hosts []string, others Objects, opts Options) []routes.Certificate {
+func ReadCertificate(a *Annotations, field string, name routes.Object, hosts []string, others Objects, opts Options) []routes.Certificate {
 	warn := func(cause string) []routes.Certificate {
-		a.warnings = append(a.warnings, fmt.Sprintf("%s is %.200q: %s; until then the default certificate is served", field, name.Name, cause))
+		a.Warn("%s is %.200q: %s; until then the default certificate is served", field, name.Name, cause)
 		return nil
 	}
 	secret := others.Secret(name)
@@ -76,7 +85,7 @@ func readCertificate(a *annotations, field string, name routes.Object, hosts []s
 	}
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
-		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err))
+		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.Key in it", err))
 	}
 	if len(hosts) == 0 {
 		hosts = pair.Leaf.DNSNames

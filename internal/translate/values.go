@@ -1,9 +1,11 @@
 package translate
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,58 +13,70 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// A reader reads the settings of one route, and gathers what is wrong with them.
-type reader struct {
-	*annotations
-	route  string
-	faults []string
+// A Reader reads the settings of one route, and gathers what is wrong with them.
+type Reader struct {
+	*Annotations
+	Route       string // empty for the route with no name
+	RouteFaults []string
 }
 
-// lookup finds the route's own setting, else the object's default.
-func (r *reader) lookup(key string) (s setting, text string, found bool) {
-	for _, s = range []setting{{key, r.route}, {key, ""}} {
-		if text, found = r.values[s]; found {
+// Reader returns a reader of one route's settings.
+func (a *Annotations) Reader(route string) *Reader { return &Reader{Annotations: a, Route: route} }
+
+// FailRoute notes a mistake that breaks this route alone.
+func (r *Reader) FailRoute(format string, values ...any) {
+	r.RouteFaults = append(r.RouteFaults, fmt.Sprintf(format, values...))
+}
+
+// Lookup finds the route's own setting, else the object's default.
+func (r *Reader) Lookup(key string) (s Setting, text string, found bool) {
+	for _, s = range []Setting{{key, r.Route}, {key, ""}} {
+		text, found = r.values[s]
+		if found {
 			break
 		}
 	}
 	return s, text, found
 }
 
-func (r *reader) has(key string) bool {
-	_, _, found := r.lookup(key)
+// Has reports whether the route or the object sets the key.
+func (r *Reader) Has(key string) bool {
+	_, _, found := r.Lookup(key)
 	return found
 }
 
-func (r *reader) fail(s setting, value string, err error) {
-	r.faults = append(r.faults, describe(s, value, err))
+// Fail notes a bad value, which breaks the route.
+func (r *Reader) Fail(s Setting, value string, err error) {
+	r.RouteFaults = append(r.RouteFaults, Describe(s, value, err))
 }
 
-func describe(s setting, value string, err error) string {
+// Describe words a mistake in a setting.
+func Describe(s Setting, value string, err error) string {
 	return fmt.Sprintf("%s is %.200q: %v", s, value, err)
 }
 
-// value parses a setting, giving the default if it is absent or wrong.
-func value[T any](r *reader, key string, otherwise T, parse func(string) (T, error)) T {
-	s, text, found := r.lookup(key)
+// Value parses a setting, giving the default if it is absent or wrong.
+func Value[T any](r *Reader, key string, otherwise T, parse func(string) (T, error)) T {
+	s, text, found := r.Lookup(key)
 	if !found {
 		return otherwise
 	}
 	v, err := parse(text)
 	if err != nil {
-		r.fail(s, text, err)
+		r.Fail(s, text, err)
 		return otherwise
 	}
 	return v
 }
 
-// list parses a setting that is a list, giving the items that are right.
-func list[T any](r *reader, key string, parse func(string) (T, error)) []T {
-	s, _, _ := r.lookup(key)
+// List parses a setting that is a list, giving the items that are right.
+func List[T any](r *Reader, key string, parse func(string) (T, error)) []T {
+	s, _, _ := r.Lookup(key)
 	var parsed []T
-	for _, item := range value(r, key, nil, splitList) {
+	for _, item := range Value(r, key, nil, SplitList) {
 		v, err := parse(item)
 		if err != nil {
-			r.fail(s, item, err)
+			r.Fail(s, item, err)
 			continue
 		}
 		parsed = append(parsed, v)
@@ -70,9 +84,11 @@ func list[T any](r *reader, key string, parse func(string) (T, error)) []T {
 	return parsed
 }
 
-func verbatim(text string) (string, error) { return text, nil }
+// Verbatim takes any text.
+func Verbatim(text string) (string, error) { return text, nil }
 
-func parseBool(text string) (bool, error) {
+// ParseBool reads true or false, in any case.
+func ParseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true":
 		return true, nil
@@ -82,7 +98,8 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New(`write "true" or "false"`)
 }
 
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration reads a duration, where a bare number is seconds.
+func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
@@ -94,7 +111,8 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func parseSize(text string) (int64, error) {
+// ParseSize reads a quantity of bytes.
+func ParseSize(text string) (int64, error) {
 	// In a quantity "m" is a thousandth, where nginx's users mean megabytes.
 	// An exponent can take the parser minutes.
 	text = strings.ReplaceAll(text, " ", "")
@@ -105,4 +123,40 @@ func parseSize(text string) (int64, error) {
 		}
 	}
 	return 0, errors.New("write a quantity such as 512Ki, 50Mi or 2Gi, or 0 for no limit")
+}
+
+// Pair returns a reader of two keys alone: the route's own if it sets either,
+// else the object's defaults. It reports whether either is set.
+func (r *Reader) Pair(a, b string) (*Reader, bool) {
+	own := &Annotations{values: map[Setting]string{}}
+	for _, route := range []string{r.Route, ""} {
+		for _, s := range []Setting{{a, route}, {b, route}} {
+			if text, found := r.values[s]; found {
+				own.values[s] = text
+			}
+		}
+		if len(own.values) > 0 {
+			break
+		}
+	}
+	return own.Reader(r.Route), len(own.values) > 0
+}
+
+// SplitList reads a JSON array, or items separated by commas or line breaks.
+func SplitList(text string) ([]string, error) {
+	items := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\n' })
+	if strings.HasPrefix(text, "[") {
+		items = nil
+		if err := json.Unmarshal([]byte(text), &items); err != nil {
+			return nil, errors.New(`write a JSON array of strings such as ["a", "b"], or leave out the brackets`)
+		}
+	}
+	for i := range items {
+		items[i] = strings.TrimSpace(items[i])
+	}
+	items = slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	if len(items) == 0 {
+		return nil, errors.New("the list is empty; name at least one item, or remove the annotation")
+	}
+	return items, nil
 }

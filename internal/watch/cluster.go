@@ -17,6 +17,8 @@ import (
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress"
+	"github.com/gateway/gateway/internal/translate/service"
 )
 
 // A cluster feeds an inventory from an API server. The Watcher's lock guards it.
@@ -202,7 +204,7 @@ func trimMeta(meta *metav1.ObjectMeta) {
 	kept := metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
 		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp}
 	for name, value := range meta.Annotations {
-		if translate.IsRead(name) {
+		if service.Reads(name) || ingress.Reads(name) {
 			metav1.SetMetaDataAnnotation(&kept, name, value)
 			kept.Labels = meta.Labels
 		}

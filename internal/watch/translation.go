@@ -12,6 +12,8 @@ import (
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress"
+	"github.com/gateway/gateway/internal/translate/service"
 )
 
 // A translation is what one Service or Ingress comes to.
@@ -78,10 +80,10 @@ func (v *inventory) translateOne(k key, previous translate.Result) *translation 
 	t, others := &translation{}, &lookups{inventory: v}
 	switch data := v.objects[k]; {
 	case data != "" && k.kind == routes.KindService:
-		t.Result = translate.Service(unpack[corev1.Service](data), previous, others, v.options)
+		t.Result = service.Translate(unpack[corev1.Service](data), previous, others, v.options)
 	case data != "" && k.kind == routes.KindIngress:
 		t.ingress = unpack[networkingv1.Ingress](data)
-		t.Result = translate.Ingress(t.ingress, others, v.options)
+		t.Result = ingress.Translate(t.ingress, others, v.options)
 	default:
 		return nil
 	}

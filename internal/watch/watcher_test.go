@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/manifest"
 	"github.com/gateway/gateway/internal/metrics"
-	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/test/kit"
@@ -20,7 +20,7 @@ import (
 // newReader returns a function that puts manifests in force, and describes the outcome.
 func newReader() func(manifests string) string {
 	m := metrics.New()
-	routing := proxy.NewRouting(m)
+	routing := live.New(m)
 	w := New(Config{Options: translate.Options{Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired},
 		Publish: routing.Publish, Log: slog.New(slog.DiscardHandler), Metrics: m})
 	return func(manifests string) (outcome string) {

@@ -29,7 +29,7 @@ func TestTheDemoInChromium(t *testing.T) {
 	b.open(demo+"/admin").shows("403", "signed in as viewer", "Request ID").photograph("403")
 
 	clock := b.another().open(demo+"/clock").shows("It is ", ", viewer.")
-	b.open(demo + "/admin").click("nav a").shows("You are signed out")
+	b.open(demo + "/admin").click(`nav a[href$="/logout"]`).shows("You are signed out")
 	clock.shows("The socket was closed.")
 	b = clock.open(demo + "/admin").click("button[value=admin]").shows("X-Forwarded-Groups: ops,staff")
 

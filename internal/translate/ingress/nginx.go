@@ -1,16 +1,18 @@
-package translate
+package ingress
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	networkingv1 "k8s.io/api/networking/v1"
+
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
 )
 
 const (
@@ -28,21 +30,20 @@ type nginxSettings struct {
 	regexp        bool // the paths are meant as regular expressions
 }
 
-// IsRead reports whether translation looks at an annotation. No other needs keeping.
-func IsRead(name string) bool {
-	return isOurs(name) || strayRule(name) != "" || isStrayPlace(name) || strings.HasPrefix(name, omniPrefix) ||
-		strings.Contains(name, legacyNginxPrefix) || name == legacyClassAnnotation ||
-		strings.HasPrefix(name, "ingressclass.kubernetes.io/")
+// Reads reports whether translation looks at an annotation of an Ingress or an IngressClass.
+func Reads(name string) bool {
+	return translate.Reads(name) || strings.Contains(name, legacyNginxPrefix) || name == legacyClassAnnotation ||
+		name == networkingv1.AnnotationIsDefaultIngressClass
 }
 
 const mayRestrict = " may restrict access and is not supported; say the same with gateway/ annotations, then remove it"
 
 // nginxNames returns the annotation that counts for each of ingress-nginx's keys,
 // and warns of those that another overrides.
-func nginxNames(a *annotations, all map[string]string) map[string]string {
+func nginxNames(a *translate.Annotations, all map[string]string) map[string]string {
 	names := map[string]string{}
 	override := func(loser, winner string) {
-		a.warnings = append(a.warnings, fmt.Sprintf("%s has no effect beside %s; remove it", loser, winner))
+		a.Warn("%s has no effect beside %s; remove it", loser, winner)
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) { // the old prefix sorts first
 		key, found := strings.CutPrefix(strings.TrimPrefix(name, "nginx."), legacyNginxPrefix)
@@ -62,7 +63,7 @@ func nginxNames(a *annotations, all map[string]string) map[string]string {
 }
 
 // readNginx applies ingress-nginx's annotations to spec, as defaults for ours.
-func readNginx(a *annotations, all map[string]string, spec *routes.Spec) nginxSettings {
+func readNginx(a *translate.Annotations, all map[string]string, spec *routes.Spec) nginxSettings {
 	var settings nginxSettings
 	names := nginxNames(a, all)
 	for _, key := range slices.Sorted(maps.Keys(names)) {
@@ -71,14 +72,14 @@ func readNginx(a *annotations, all map[string]string, spec *routes.Spec) nginxSe
 		known, err := settings.apply(key, text, spec)
 		switch {
 		case err != nil:
-			a.faults = append(a.faults, fmt.Sprintf("%s is %.200q: %v", name, text, err))
+			a.FailObject("%s is %.200q: %v", name, text, err)
 		case settings.canary && key == "canary":
-			a.warnings = append(a.warnings, name+" is not supported, so this Ingress gets no traffic")
+			a.Warnings = append(a.Warnings, name+" is not supported, so this Ingress gets no traffic")
 		case known:
 		case restrictsAccess(key) && !strings.EqualFold(text, "false"):
-			a.faults = append(a.faults, name+mayRestrict)
+			a.ObjectFaults = append(a.ObjectFaults, name+mayRestrict)
 		default:
-			a.warnings = append(a.warnings, name+" is not supported, and has no effect")
+			a.Warnings = append(a.Warnings, name+" is not supported, and has no effect")
 		}
 	}
 	settings.noRedirect = settings.noRedirect && !settings.forceRedirect
@@ -88,19 +89,19 @@ func readNginx(a *annotations, all map[string]string, spec *routes.Spec) nginxSe
 
 // readTraefik reports those of Traefik's annotations that bear on who gets in. It
 // returns whether they make the paths regular expressions.
-func readTraefik(a *annotations, all map[string]string) (regexp bool) {
+func readTraefik(a *translate.Annotations, all map[string]string) (regexp bool) {
 	// Both name objects that we cannot see: any middleware may be a guard, and TLS options may demand a certificate.
 	for _, name := range []string{traefikPrefix + "router.middlewares", traefikPrefix + "router.tls.options"} {
 		if text, found := all[name]; found && !strings.EqualFold(strings.TrimSpace(text), "false") {
-			a.faults = append(a.faults, name+mayRestrict)
+			a.ObjectFaults = append(a.ObjectFaults, name+mayRestrict)
 		}
 	}
 	const entryPoints = traefikPrefix + "router.entrypoints"
-	entries, _ := splitList(all[entryPoints]) // with none, Traefik uses its defaults
+	entries, _ := translate.SplitList(all[entryPoints]) // with none, Traefik uses its defaults
 	for _, entry := range entries {
 		if !slices.Contains([]string{"web", "websecure", "http", "https"}, strings.ToLower(entry)) {
-			a.warnings = append(a.warnings, fmt.Sprintf("%s names %.100q, which may be private, and has no effect; "+
-				"to keep the Ingress off the main listeners, set gateway/listener or gateway/allow-cidrs", entryPoints, entry))
+			a.Warn("%s names %.100q, which may be private, and has no effect; "+
+				"to keep the Ingress off the main listeners, set gateway/listener or gateway/allow-cidrs", entryPoints, entry)
 		}
 	}
 	return strings.TrimSpace(all[traefikPrefix+"router.pathmatcher"]) == "PathRegexp"
@@ -116,36 +117,36 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 	var on bool
 	switch t := &spec.Timeouts; key {
 	case "proxy-connect-timeout":
-		t.Connect, err = parseDuration(text)
+		t.Connect, err = translate.ParseDuration(text)
 	case "proxy-read-timeout", "proxy-send-timeout":
 		// nginx measures both between two reads or writes, as our idle limit does.
-		if limit, err = parseDuration(text); key == "proxy-read-timeout" {
+		if limit, err = translate.ParseDuration(text); key == "proxy-read-timeout" {
 			t.Response, t.GRPCResponse, t.Idle, t.StreamIdle = limit, limit, limit, limit
 		} else {
 			t.Idle = max(t.Response, limit) // which is the read timeout, or its default
 		}
 	case "proxy-body-size":
-		spec.MaxBody, err = parseSize(strings.NewReplacer("k", "Ki", "m", "Mi", "g", "Gi").Replace(strings.ToLower(text)))
+		spec.MaxBody, err = translate.ParseSize(strings.NewReplacer("k", "Ki", "m", "Mi", "g", "Gi").Replace(strings.ToLower(text)))
 		if err != nil {
 			err = errors.New("write a size such as 512k, 8m or 1g, or 0 for no limit")
 		}
 	case "backend-protocol":
 		n.protocol = new(routes.Protocol)
-		*n.protocol, err = parseProtocol(strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "").Replace(strings.ToLower(text)))
+		*n.protocol, err = translate.ParseProtocol(strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "").Replace(strings.ToLower(text)))
 	case "ssl-redirect":
-		on, err = parseBool(text)
+		on, err = translate.ParseBool(text)
 		n.noRedirect = !on
 	case "force-ssl-redirect":
-		n.forceRedirect, err = parseBool(text)
+		n.forceRedirect, err = translate.ParseBool(text)
 	case "whitelist-source-range", "allowlist-source-range":
 		var items []string
-		items, err = splitList(text)
+		items, err = translate.SplitList(text)
 		for _, item := range items {
 			network, bad := request.ParseNetwork(item)
 			spec.Policy.CIDRs, err = append(spec.Policy.CIDRs, network), cmp.Or(err, bad)
 		}
 	case "canary":
-		n.canary, err = parseBool(text)
+		n.canary, err = translate.ParseBool(text)
 	case "use-regex", "rewrite-target": // neither is supported, but either widens what a guard covers
 		off := slices.Contains([]string{"", "0", "f", "false"}, strings.ToLower(text))
 		n.regexp = n.regexp || !off

@@ -1,4 +1,4 @@
-package translate
+package ingress
 
 import (
 	"errors"
@@ -11,6 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/guess"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -30,7 +32,7 @@ func isSolver(rule networkingv1.HTTPIngressPath) bool {
 // own and no compiled expression, but is closed all the same.
 func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngressPath, pastLimit bool) {
 	if isSolver(rule) && !pastLimit {
-		spec := t.draft(host, rule.Backend, "solver").spec
+		spec := t.draft(host, rule.Backend, "solver").Spec
 		spec.Exact, spec.Policy = append(spec.Exact, rule.Path), routes.Policy{Auth: routes.AuthNone}
 		spec.Challenge, spec.PlainHTTP, spec.StripPrefix = true, true, false
 		spec.Listener, spec.Backend.Protocol = "", routes.HTTP
@@ -44,11 +46,11 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 	if kind == networkingv1.PathTypeExact {
 		parse = urlpath.ParsePath
 	}
-	path, err := unreserved(parse)(rule.Path)
+	path, err := urlpath.Unreserved(parse)(rule.Path)
 	asRegexp := t.nginx.regexp && t.guarded
 	switch {
 	case err != nil:
-	case asRegexp && strings.ContainsAny(rule.Path, regexpSyntax):
+	case asRegexp && strings.ContainsAny(rule.Path, guess.RegexpSyntax):
 		err = errRegexp
 	case kind == networkingv1.PathTypeImplementationSpecific && looksLikeRegexp(path):
 		err = errRegexp
@@ -59,13 +61,13 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 	}
 
 	if d := t.draft(host, rule.Backend, ""); kind == networkingv1.PathTypeExact {
-		d.spec.Exact = append(d.spec.Exact, path)
+		d.Spec.Exact = append(d.Spec.Exact, path)
 	} else {
 		t.addPrefix(d, path)
 	}
 	if asRegexp && (path != "/" || kind == networkingv1.PathTypeExact) {
-		spec := t.draft(host, rule.Backend, "regex").spec
-		spec.Patterns, spec.Policy = append(spec.Patterns, regexpPattern(path, !pastLimit)), routes.Policy{}
+		spec := t.draft(host, rule.Backend, "regex").Spec
+		spec.Patterns, spec.Policy = append(spec.Patterns, guess.Regexp(path, !pastLimit)), routes.Policy{}
 		spec.Fault = "ingress-nginx would take this URL for one of the Ingress's paths, as a regular expression in any case; " +
 			"those are not supported, so use the path as it is written"
 	}
@@ -75,46 +77,32 @@ func looksLikeRegexp(path string) bool {
 	return strings.ContainsAny(path, "([|$") || strings.Contains(path, ".+") || strings.Contains(path, ".*")
 }
 
-func (t *ingressTranslation) addPrefix(d *draft, prefix string) {
-	d.spec.Prefixes = append(d.spec.Prefixes, prefix)
-	t.prefixes[hostAndText{d.spec.Hosts[0], prefix}] = true
+func (t *ingressTranslation) addPrefix(d *translate.Draft, prefix string) {
+	d.Spec.Prefixes = append(d.Spec.Prefixes, prefix)
+	t.prefixes[hostAndText{d.Spec.Hosts[0], prefix}] = true
 }
 
 // closePath gives a broken route all that an unreadable path could mean.
 func (t *ingressTranslation) closePath(host string, rule networkingv1.HTTPIngressPath, cause error, pastLimit bool) {
 	fault := fmt.Sprintf("the path %.200q: %v", rule.Path, cause)
 	d := t.draft(host, rule.Backend, "broken")
-	d.faults = append(d.faults, fault)
+	d.RouteFaults = append(d.RouteFaults, fault)
 
-	guessed := guessPaths(rule.Path)
-	prefixes := guessed.prefixes()
-	d.spec.Patterns = append(d.spec.Patterns, guessed.patterns...)
+	guessed := guess.Paths(rule.Path)
+	prefixes := guessed.Prefixes()
+	d.Spec.Patterns = append(d.Spec.Patterns, guessed.Patterns...)
 	if looksLikeRegexp(rule.Path) || t.nginx.regexp {
-		d.spec.Patterns = append(d.spec.Patterns, regexpPattern(rule.Path, !pastLimit))
+		d.Spec.Patterns = append(d.Spec.Patterns, guess.Regexp(rule.Path, !pastLimit))
 	}
-	if strings.ContainsAny(rule.Path, regexpSyntax) {
-		prefixes = append(prefixes, wholeSegments(rule.Path)...)
+	if strings.ContainsAny(rule.Path, guess.RegexpSyntax) {
+		prefixes = append(prefixes, guess.WholeSegments(rule.Path)...)
 	}
 	slices.Sort(prefixes)
 	for _, prefix := range slices.Compact(prefixes) {
 		if t.prefixes[hostAndText{host, prefix}] {
-			t.reader.faults = append(t.reader.faults, fault) // another of its paths would serve these URLs
+			t.reader.RouteFaults = append(t.reader.RouteFaults, fault) // another of its paths would serve these URLs
 		} else {
 			t.addPrefix(d, prefix)
 		}
 	}
-}
-
-// wholeSegments returns the prefix of a pattern's plain segments, or of the start
-// of the first if there is no such segment. It returns none in place of "/".
-func wholeSegments(pattern string) []string {
-	head := pattern[:strings.IndexAny(pattern+"*", regexpSyntax+";%#")]
-	if slash := strings.LastIndexByte(head, '/'); slash > 0 && !strings.HasPrefix(pattern[len(head):], "(/") {
-		head = head[:slash]
-	}
-	prefix, err := unreserved(urlpath.ParsePrefix)(strings.TrimSuffix(head, "."))
-	if err != nil || prefix == "/" {
-		return nil
-	}
-	return []string{prefix}
 }

@@ -1,4 +1,6 @@
-package translate
+// Package guess works out what a place with a mistake could mean, so that its broken
+// rule can close all of that. It looks at the text alone, so replicas agree.
+package guess
 
 import (
 	"path"
@@ -12,19 +14,17 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-// This file works out what a place with a mistake could mean, so that its broken
-// route can close all of that. It looks at the object alone, so replicas agree.
-
 const (
-	regexpSyntax = `*([{|$^?+\`
+	// RegexpSyntax is the characters that make a path a regular expression.
+	RegexpSyntax = `*([{|$^?+\`
 	// maxRegexpBytes bounds the work that one pattern adds to a request.
 	maxRegexpBytes = 1024
 )
 
-// guessedPaths are the paths that some unreadable text could mean.
-type guessedPaths struct {
-	plain    []string
-	patterns []routes.Pattern
+// A PathSet is the paths that some unreadable text could mean.
+type PathSet struct {
+	Plain    []string
+	Patterns []routes.Pattern
 }
 
 // words splits text at whatever may have been meant to separate or quote items.
@@ -38,8 +38,8 @@ func words(text string) []string {
 	return slices.DeleteFunc(items, func(item string) bool { return strings.Trim(item, "]") == "" })
 }
 
-// looksLikePaths reports whether text begins with a path, however that is quoted.
-func looksLikePaths(text string) bool {
+// LooksLikePaths reports whether text begins with a path, however that is quoted.
+func LooksLikePaths(text string) bool {
 	items := words(text)
 	return len(items) > 0 && strings.HasPrefix(items[0], "/")
 }
@@ -51,9 +51,9 @@ func dropInvisible(r rune) rune {
 	return r
 }
 
-// guessPaths reads as much as it can of paths that were refused.
-func guessPaths(text string) guessedPaths {
-	var guessed guessedPaths
+// Paths reads as much as it can of paths that were refused.
+func Paths(text string) PathSet {
+	var guessed PathSet
 	for i, word := range words(text) {
 		if _, rest, found := strings.Cut(word, "://"); found {
 			_, word, _ = strings.Cut(rest, "/")
@@ -69,7 +69,7 @@ func guessPaths(text string) guessedPaths {
 	return guessed
 }
 
-func (g *guessedPaths) add(word string) {
+func (g *PathSet) add(word string) {
 	head, rest := word, ""
 	if end := strings.IndexAny(word, "*{([|$+^?#"); end >= 0 {
 		head, rest = word[:end], word[end:]
@@ -96,36 +96,37 @@ func (g *guessedPaths) add(word string) {
 	}
 	// A pattern takes no place from the routes below it, as a prefix would.
 	if !whole && cleaned != "/" {
-		g.patterns = append(g.patterns, routes.Pattern{Text: cleaned + "*", Head: cleaned, Length: len(cleaned) + 1})
+		g.Patterns = append(g.Patterns, routes.Pattern{Text: cleaned + "*", Head: cleaned, Length: len(cleaned) + 1})
 	}
 }
 
-func (g *guessedPaths) addPlain(text string) {
+func (g *PathSet) addPlain(text string) {
 	// The escapes are decoded already, and a space among them is meant.
-	if parsed, err := unreserved(urlpath.ParsePath)(strings.ReplaceAll(text, " ", "%20")); err == nil {
-		g.plain = append(g.plain, parsed)
+	if parsed, err := urlpath.Unreserved(urlpath.ParsePath)(strings.ReplaceAll(text, " ", "%20")); err == nil {
+		g.Plain = append(g.Plain, parsed)
 	}
 }
 
-func (g *guessedPaths) prefixes() []string {
-	prefixes := make([]string, len(g.plain))
-	for i, plain := range g.plain {
+// Prefixes returns the plain paths as prefixes.
+func (g PathSet) Prefixes() []string {
+	prefixes := make([]string, len(g.Plain))
+	for i, plain := range g.Plain {
 		prefixes[i] = path.Clean(plain)
 	}
 	return prefixes
 }
 
-// asPatterns closes the paths without taking a place from any route.
-func (g guessedPaths) asPatterns() []routes.Pattern {
-	patterns := g.patterns
-	for _, plain := range g.plain {
+// AsPatterns closes the paths without taking a place from any route.
+func (g PathSet) AsPatterns() []routes.Pattern {
+	patterns := g.Patterns
+	for _, plain := range g.Plain {
 		patterns = append(patterns, routes.Pattern{Text: plain, Head: path.Clean(plain), Whole: true, Length: len(plain) + 1})
 	}
 	return patterns
 }
 
-// pathAfterHost returns the path in a URL that was written where a host belongs, or "".
-func pathAfterHost(text string) string {
+// PathAfterHost returns the path in a URL that was written where a host belongs, or "".
+func PathAfterHost(text string) string {
 	if _, rest, found := strings.Cut(text, "//"); found {
 		text = rest
 	}
@@ -140,8 +141,8 @@ func looksLikeSegment(text string) bool {
 	return unicode.IsLetter(first) || unicode.IsDigit(first)
 }
 
-// guessHosts reads as much as it can of host names that were refused.
-func guessHosts(text string) []string {
+// Hosts reads as much as it can of host names that were refused.
+func Hosts(text string) []string {
 	var hosts []string
 	for _, word := range words(text) {
 		if _, rest, found := strings.Cut(word, "://"); found {
@@ -159,9 +160,9 @@ func guessHosts(text string) []string {
 	return hosts
 }
 
-// guessSubdomains is guessHosts for labels below home, which may be written out in full.
-func guessSubdomains(text, home string) []string {
-	hosts := guessHosts(text)
+// Subdomains is Hosts for labels below home, which may be written out in full.
+func Subdomains(text, home string) []string {
+	hosts := Hosts(text)
 	for i, host := range hosts {
 		if !strings.HasSuffix(host, "."+home) {
 			hosts[i] = host + "." + home
@@ -170,9 +171,9 @@ func guessSubdomains(text, home string) []string {
 	return hosts
 }
 
-// regexpPattern reads a path as ingress-nginx does on a host with regular
+// Regexp reads a path as ingress-nginx does on a host with regular
 // expressions: in any case, and anchored only at the start.
-func regexpPattern(text string, compile bool) routes.Pattern {
+func Regexp(text string, compile bool) routes.Pattern {
 	pattern := routes.Pattern{Text: text, Head: regexpHead(text), Length: max(len(text), 2)}
 	if compile && len(text) <= maxRegexpBytes && pattern.Head != text {
 		pattern.Regexp, _ = regexp.Compile("(?i)^" + text) // with none, the head alone decides
@@ -194,7 +195,7 @@ func regexpHead(text string) string {
 		}
 	}
 	text = strings.TrimPrefix(text, "^")
-	end := strings.IndexAny(text, regexpSyntax+".")
+	end := strings.IndexAny(text, RegexpSyntax+".")
 	if end < 0 {
 		return text
 	}
@@ -204,25 +205,16 @@ func regexpHead(text string) string {
 	return text[:end]
 }
 
-// boundPatterns keeps a route within maxClaims, by closing what the patterns have in common.
-func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
-	if len(patterns) <= maxClaims {
-		return patterns
+// WholeSegments returns the prefix of a pattern's plain segments, or of the start
+// of the first if there is no such segment. It returns none in place of "/".
+func WholeSegments(pattern string) []string {
+	head := pattern[:strings.IndexAny(pattern+"*", RegexpSyntax+";%#")]
+	if slash := strings.LastIndexByte(head, '/'); slash > 0 && !strings.HasPrefix(pattern[len(head):], "(/") {
+		head = head[:slash]
 	}
-	all := routes.Pattern{Head: patterns[0].Head}
-	for _, pattern := range patterns {
-		for !strings.HasPrefix(pattern.Head, all.Head) {
-			all.Head = all.Head[:len(all.Head)-1]
-		}
-		all.Length = max(all.Length, pattern.Length)
+	prefix, err := urlpath.Unreserved(urlpath.ParsePrefix)(strings.TrimSuffix(head, "."))
+	if err != nil || prefix == "/" {
+		return nil
 	}
-	all.Text = all.Head + "*"
-	return []routes.Pattern{all}
-}
-
-// asPatterns closes a place whose hosts and paths make too many claims.
-func asPatterns(place routes.Place) routes.Place {
-	all := guessedPaths{plain: slices.Concat(place.Prefixes, place.Exact), patterns: place.Patterns}
-	place.Prefixes, place.Exact, place.Patterns = nil, nil, boundPatterns(all.asPatterns())
-	return place
+	return []string{prefix}
 }

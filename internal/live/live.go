@@ -1,4 +1,5 @@
-package proxy
+// Package live holds the table in force, with what each route needs at run time.
+package live
 
 import (
 	"context"
@@ -13,43 +14,43 @@ import (
 
 const sweepInterval = 2 * time.Second
 
-// Routing holds the table in force, with what each route needs at run time.
-type Routing struct {
-	current  atomic.Pointer[snapshot]
+// State holds the table in force, with what each route needs at run time.
+type State struct {
+	current  atomic.Pointer[Snapshot]
 	metrics  *metrics.Metrics
-	unrouted *metrics.Route
+	Unrouted *metrics.Route
 
 	mu     sync.Mutex // never taken by a request
 	pools  shared[routes.Backend, upstream.Pool]
 	series shared[string, metrics.Route]
 }
 
-type snapshot struct {
-	table   *routes.Table
-	targets []target // by Route.Index
+type Snapshot struct {
+	Table   *routes.Table
+	targets []Target // by Route.Index
 }
 
-type target struct {
-	pool   *upstream.Pool
-	series *metrics.Route
+type Target struct {
+	Pool   *upstream.Pool
+	Series *metrics.Route
 }
 
-// NewRouting returns a Routing with no table yet.
-func NewRouting(m *metrics.Metrics) *Routing {
-	return &Routing{metrics: m, unrouted: m.Route("none"), pools: shared[routes.Backend, upstream.Pool]{}, series: shared[string, metrics.Route]{}}
+// New returns a Routing with no table yet.
+func New(m *metrics.Metrics) *State {
+	return &State{metrics: m, Unrouted: m.Route("none"), pools: shared[routes.Backend, upstream.Pool]{}, series: shared[string, metrics.Route]{}}
 }
 
 // Table returns the table in force, or nil before the first.
-func (r *Routing) Table() *routes.Table {
+func (r *State) Table() *routes.Table {
 	if s := r.current.Load(); s != nil {
-		return s.table
+		return s.Table
 	}
 	return nil
 }
 
 // Publish puts a table in force, unless it is nil, and sets the endpoints of
 // the given backends. Pools and series carry over from the last table.
-func (r *Routing) Publish(table *routes.Table, endpoints map[routes.Backend][]string) {
+func (r *State) Publish(table *routes.Table, endpoints map[routes.Backend][]string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	next, gone := r.current.Load(), []*routes.Route(nil)
@@ -70,13 +71,13 @@ func (r *Routing) Publish(table *routes.Table, endpoints map[routes.Backend][]st
 
 // bind walks the last table beside the new one, as both are in order of
 // precedence, so that only the routes that changed are looked up.
-func (r *Routing) bind(table *routes.Table) (next *snapshot, gone []*routes.Route) {
+func (r *State) bind(table *routes.Table) (next *Snapshot, gone []*routes.Route) {
 	var old []*routes.Route
-	var oldTargets []target
+	var oldTargets []Target
 	if last := r.current.Load(); last != nil {
-		old, oldTargets = last.table.Routes, last.targets
+		old, oldTargets = last.Table.Routes, last.targets
 	}
-	next = &snapshot{table, make([]target, len(table.Routes))}
+	next = &Snapshot{table, make([]Target, len(table.Routes))}
 	for i, route := range table.Routes {
 		for len(old) > 0 && old[0].Spec != route.Spec && routes.Precedence(old[0].Spec, route.Spec) <= 0 {
 			gone, old = append(gone, old[0]), old[1:]
@@ -84,7 +85,7 @@ func (r *Routing) bind(table *routes.Table) (next *snapshot, gone []*routes.Rout
 		if len(old) > 0 && old[0].Spec == route.Spec {
 			next.targets[i], old = oldTargets[old[0].Index], old[1:]
 		} else {
-			next.targets[i] = target{r.pools.acquire(route.Backend, upstream.NewPool), r.series.acquire(route.ID(), r.metrics.Route)}
+			next.targets[i] = Target{r.pools.acquire(route.Backend, upstream.NewPool), r.series.acquire(route.ID(), r.metrics.Route)}
 		}
 	}
 	return next, append(gone, old...)
@@ -116,7 +117,7 @@ func (s shared[K, V]) release(key K, end func(*V)) {
 }
 
 // Run closes idle connections that have gone stale and, when ctx ends, all.
-func (r *Routing) Run(ctx context.Context) {
+func (r *State) Run(ctx context.Context) {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	for {
@@ -130,20 +131,26 @@ func (r *Routing) Run(ctx context.Context) {
 	}
 }
 
-func (r *Routing) eachPool(do func(*upstream.Pool)) {
+func (r *State) eachPool(do func(*upstream.Pool)) {
 	if current := r.current.Load(); current != nil {
-		for _, target := range current.targets {
-			do(target.pool)
+		for _, Target := range current.targets {
+			do(Target.Pool)
 		}
 	}
 }
 
 // Endpoints returns how many endpoints a route of the table in force has, or
 // -1 if the route is of another table.
-func (r *Routing) Endpoints(route *routes.Route) int {
+func (r *State) Endpoints(route *routes.Route) int {
 	current := r.current.Load()
-	if route.Index >= len(current.targets) || current.table.Routes[route.Index] != route {
+	if route.Index >= len(current.targets) || current.Table.Routes[route.Index] != route {
 		return -1
 	}
-	return current.targets[route.Index].pool.Size()
+	return current.targets[route.Index].Pool.Size()
 }
+
+// Current returns what is in force, or nil before the first table.
+func (r *State) Current() *Snapshot { return r.current.Load() }
+
+// Target returns what a route of the snapshot's table needs at run time.
+func (s *Snapshot) Target(route *routes.Route) Target { return s.targets[route.Index] }

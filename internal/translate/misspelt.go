@@ -1,0 +1,66 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/gateway/gateway/internal/translate/guess"
+)
+
+// This file finds what a misspelt annotation was meant to be.
+
+func unknownAnnotation(name, meant string) string {
+	return fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, meant)
+}
+
+// readMisspelt reports an unknown annotation. If it was meant as a place, it
+// still marks out what to refuse.
+func (a *Annotations) readMisspelt(name string, all map[string]string) {
+	written, text := settingOf(name), strings.TrimSpace(all[name])
+	meant := Setting{Key: nearestKey(strings.ToLower(written.Key)), Route: written.Route}
+	near := isNear(strings.ToLower(written.Key), meant.Key)
+	a.Strange = a.Strange || !near
+	a.ObjectFaults = append(a.ObjectFaults, unknownAnnotation(name, meant.String()))
+	_, alreadySet := all[meant.String()]
+	switch {
+	case near && slices.Contains(placeKeys, meant.Key):
+		if !alreadySet {
+			a.values[meant] = text
+		}
+	case guess.LooksLikePaths(text) && !strings.Contains(written.Key, "public"):
+		a.values[Setting{Key: StrayPaths, Route: written.Route}] += " " + text
+	}
+}
+
+// isStrayPlace reports whether a name would be one of placeKeys but for a slip in its prefix.
+func isStrayPlace(name string) bool {
+	prefix, _, _ := strings.Cut(name, "/")
+	return !isOurs(name) && slices.Contains(placeKeys, settingOf(name).Key) && isNearPrefix(prefix+"/")
+}
+
+func isNearPrefix(prefix string) bool {
+	return prefix == "gateway.io/" || isNear(prefix, annotationPrefix)
+}
+
+// strayRule returns the access rule that a name stands for if only its prefix is
+// missing or misspelt, and otherwise "". To pass over one would let everyone in.
+func strayRule(name string) string {
+	prefix, rest, found := strings.Cut(name, "allow-")
+	key, _, _ := strings.Cut(rest, ".")
+	if found && slices.Contains(definedKeys, "allow-"+key) && (prefix == "" || isNearPrefix(prefix)) {
+		return annotationPrefix + "allow-" + rest
+	}
+	return ""
+}
+
+// isNear reports whether one word could be a slip for the other.
+func isNear(a, b string) bool { return levenshtein.ComputeDistance(a, b) <= 2 }
+
+func nearestKey(key string) string {
+	return slices.MinFunc(definedKeys, func(a, b string) int {
+		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
+	})
+}

@@ -1,0 +1,171 @@
+package service
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/guess"
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// readPlace reads where a route is. A place with a mistake is all that it could
+// mean. The result is false if some part of it gives no hint of that.
+func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Options) (routes.Place, bool) {
+	place, known := translate.ReadListener(r, opts)
+	if !known {
+		return routes.Place{}, false
+	}
+	if place.TCP {
+		place = readTCPPlace(r, meta, place)
+		return place, len(place.Hosts) > 0
+	}
+	if s, text, found := r.Lookup(translate.SNIKey); found && s.Route == r.Route {
+		r.Fail(s, text, errors.New("it needs a gateway/listener of the tcp kind; HTTP routes use gateway/host"))
+	}
+
+	// A named route that sets one key of a pair inherits neither: with only
+	// exact.health set, it should not claim the plain route's prefix as well.
+	paths, hasPaths := r.Pair(translate.PrefixKey, translate.ExactKey)
+	hosts, hasHosts := r.Pair(translate.SubdomainKey, translate.HostKey)
+	p := placeReader{meta: meta, place: place, located: true}
+	p.readPaths(paths)
+	p.readHosts(hosts, opts.Home)
+	stray := r.Text(translate.Setting{Key: translate.StrayPaths, Route: r.Route})
+	p.place.Patterns = append(p.place.Patterns, guess.Paths(stray).AsPatterns()...)
+	if !hasPaths && (hasHosts || stray == "" || r.Has(translate.ListenerKey)) {
+		p.place.Prefixes = []string{"/"}
+	}
+	if !hasHosts {
+		p.place.Hosts = []string{opts.Home}
+	}
+	r.RouteFaults = slices.Concat(r.RouteFaults, paths.RouteFaults, hosts.RouteFaults)
+	p.place.Patterns = translate.BoundPatterns(p.place.Patterns)
+	if claims := len(p.place.Hosts) * (len(p.place.Prefixes) + len(p.place.Exact)); claims > translate.MaxMatches {
+		r.FailRoute("its hosts and paths make %d combinations; the limit is %d", claims, translate.MaxMatches)
+		return closedWhole(p.place), p.located
+	}
+	return p.place, p.located
+}
+
+// A placeReader gathers the place of an HTTP route.
+type placeReader struct {
+	meta    *metav1.ObjectMeta
+	place   routes.Place
+	located bool // each mistake so far has shown what it could mean
+}
+
+// read returns a setting's good items, and the text of the others with its templates filled in.
+func (p *placeReader) read(r *translate.Reader, key string, parse func(string) (string, error)) (good, refused []string) {
+	good = translate.List(r, key, func(item string) (string, error) {
+		item, err := expand(p.meta, item)
+		parsed, bad := parse(item)
+		if err = cmp.Or(err, bad); err != nil {
+			refused = append(refused, item)
+		}
+		return parsed, err
+	})
+	if _, text, found := r.Lookup(key); found && len(good)+len(refused) == 0 { // it is not even a list
+		text, _ = expand(p.meta, text)
+		refused = []string{text}
+	}
+	return good, refused
+}
+
+func (p *placeReader) readPaths(r *translate.Reader) {
+	var badPrefixes, badExact []string
+	p.place.Prefixes, badPrefixes = p.read(r, translate.PrefixKey, urlpath.Unreserved(urlpath.ParsePrefix))
+	p.place.Exact, badExact = p.read(r, translate.ExactKey, urlpath.Unreserved(urlpath.ParsePath))
+	for i, text := range slices.Concat(badPrefixes, badExact) {
+		guessed := guess.Paths(text)
+		if i < len(badPrefixes) {
+			p.place.Prefixes = append(p.place.Prefixes, guessed.Prefixes()...)
+		} else {
+			p.place.Exact = append(p.place.Exact, guessed.Plain...)
+		}
+		p.place.Patterns = append(p.place.Patterns, guessed.Patterns...)
+		p.located = p.located && len(guessed.Plain)+len(guessed.Patterns) > 0
+	}
+}
+
+func (p *placeReader) readHosts(r *translate.Reader, home string) {
+	subdomains, badSubdomains := p.read(r, translate.SubdomainKey, func(label string) (string, error) {
+		return parseSubdomain(label, home)
+	})
+	hosts, badHosts := p.read(r, translate.HostKey, urlpath.ParseHost)
+	p.place.Hosts = slices.Concat(subdomains, hosts)
+	add := func(guessed []string) {
+		p.place.Hosts = append(p.place.Hosts, guessed...)
+		p.located = p.located && len(guessed) > 0
+	}
+	for _, text := range badSubdomains {
+		add(guess.Subdomains(text, home))
+	}
+	for _, text := range badHosts {
+		add(guess.Hosts(text))
+	}
+	for _, text := range slices.Concat(badSubdomains, badHosts) {
+		p.place.Patterns = append(p.place.Patterns, guess.Paths(guess.PathAfterHost(text)).AsPatterns()...)
+	}
+}
+
+func readTCPPlace(r *translate.Reader, meta *metav1.ObjectMeta, place routes.Place) routes.Place {
+	place.Hosts, place.Prefixes = []string{routes.AnyHost}, []string{"/"}
+	if r.Has(translate.SNIKey) {
+		var refused []string
+		place.Hosts, refused = (&placeReader{meta: meta}).read(r, translate.SNIKey, urlpath.ParseHost)
+		place.Hosts = append(place.Hosts, guess.Hosts(strings.Join(refused, ","))...)
+	}
+	for _, key := range []string{translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey} {
+		if s, text, found := r.Lookup(key); found && s.Route == r.Route {
+			r.Fail(s, text, errors.New("a TCP route has no URL; remove it, or pick by TLS server name with gateway/sni"))
+		}
+	}
+	return place
+}
+
+func parseSubdomain(label, home string) (string, error) {
+	host, err := urlpath.ParseHost(label + "." + home)
+	if err != nil || strings.ContainsAny(label, ".*") || len(label) > 63 {
+		return "", errors.New("write one label such as wiki; a full name goes in gateway/host")
+	}
+	return host, nil
+}
+
+var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+
+// expand fills in {name}, {namespace} and {label:KEY}. It leaves those that it cannot.
+func expand(meta *metav1.ObjectMeta, text string) (string, error) {
+	var err error
+	text = placeholder.ReplaceAllStringFunc(text, func(written string) string {
+		field := strings.TrimSpace(written[1 : len(written)-1])
+		kind, key, _ := strings.Cut(field, ":")
+		key = strings.TrimSpace(key)
+		switch {
+		case strings.EqualFold(field, "name"):
+			return meta.Name
+		case strings.EqualFold(field, "namespace"):
+			return meta.Namespace
+		case !strings.EqualFold(kind, "label"):
+			err = fmt.Errorf("{%s} is not known; use {name}, {namespace} or {label:KEY}", field)
+		case meta.Labels[key] == "":
+			err = fmt.Errorf("the object has no value for the label %q; add the label", key)
+		}
+		return cmp.Or(meta.Labels[key], written)
+	})
+	return text, err
+}
+
+// closedWhole closes a place whose hosts and paths make too many claims.
+func closedWhole(place routes.Place) routes.Place {
+	all := guess.PathSet{Plain: slices.Concat(place.Prefixes, place.Exact), Patterns: place.Patterns}
+	place.Prefixes, place.Exact, place.Patterns = nil, nil, translate.BoundPatterns(all.AsPatterns())
+	return place
+}

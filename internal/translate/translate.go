@@ -1,0 +1,63 @@
+// Package translate holds what the translations of Kubernetes objects share: reading
+// annotations, and the settings that any kind of object can have. It is pure.
+package translate
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// Options are the operator's settings that bear on translation.
+type Options struct {
+	Home              string // the host name of --url
+	Cluster           string
+	Listeners         map[string]bool // the named listeners, true for those of the tcp kind
+	AllowExternalName bool
+	Omni              bool
+	IngressClass      string
+	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
+	SecretsUnknown bool
+	IngressAuth    routes.Auth
+	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
+	Unpinned bool
+}
+
+// Objects finds the other objects that a translation depends on. Each method
+// returns nil for one that is missing.
+type Objects interface {
+	Service(routes.Object) *corev1.Service
+	Secret(routes.Object) *corev1.Secret
+	IngressClass(name string) *networkingv1.IngressClass
+}
+
+// A Result is what one object contributes to the table.
+type Result struct {
+	Source   routes.Source
+	Specs    []*routes.Spec
+	Problems []routes.Problem
+	// Claimed says that the object is an Ingress of our class.
+	Claimed bool
+
+	OmniPorts []OmniPort
+}
+
+// SourceOf names an object as the source of rules.
+func SourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source {
+	return routes.Source{
+		Cluster: opts.Cluster,
+		Kind:    kind,
+		Object:  routes.Object{Namespace: meta.Namespace, Name: meta.Name},
+		UID:     string(meta.UID),
+		Created: meta.CreationTimestamp.Unix(),
+	}
+}
+
+// An OmniPort is an item of Omni's port annotation. The host port only names
+// the route.
+type OmniPort struct {
+	Host    uint64
+	Service string // empty for the Service's first
+}
