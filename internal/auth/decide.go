@@ -47,7 +47,7 @@ func New(config Config) *Decider {
 }
 
 // Decide judges a request, given the route that the table selected for it.
-func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Match, who Identifier) Decision {
+func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
 	d := a.Suppose(ctx, r, m, who)
 	a.decisions[d.Reason].Inc()
 	return d
@@ -55,7 +55,7 @@ func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Match
 
 // StillAllowed judges again a request that is under way.
 func (a *Decider) StillAllowed(
-	ctx context.Context, r *request.Request, m routes.Match, who Identifier, was *Decision,
+	ctx context.Context, r *request.Request, m routes.Selection, who Identifier, was *Decision,
 ) bool {
 	d := a.Suppose(ctx, r, m, who)
 	// The app goes on believing the identity that it was given.
@@ -65,11 +65,11 @@ func (a *Decider) StillAllowed(
 
 // Suppose is Decide with nothing counted. It asks who is there only where the answer
 // matters. Until someone is known, no step may depend on whether a protected route exists.
-func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Match, who Identifier) Decision {
+func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
 	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
 	var policy *routes.Policy // nil if there is none to go by
 	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
-		policy = &m.Route.Policy
+		policy = m.Route.Policy
 	}
 
 	switch {
@@ -123,12 +123,12 @@ func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Iden
 func (a *Decider) IsMember(id *session.Identity) bool { return admits(&a.Members, id) }
 
 // Hides reports whether sign-in comes before a 404 on the request's host.
-func (a *Decider) Hides(r *request.Request, m routes.Match) bool {
+func (a *Decider) Hides(r *request.Request, m routes.Selection) bool {
 	return m.Guarded || a.Home != "" && urlpath.IsAtOrJustBelow(r.Hostname, a.Home)
 }
 
 // judge applies the rules to someone who is known.
-func (a *Decider) judge(r *request.Request, m routes.Match, policy *routes.Policy, caller Caller) Reason {
+func (a *Decider) judge(r *request.Request, m routes.Selection, policy *routes.Policy, caller Caller) Reason {
 	switch {
 	case !a.IsMember(&caller.Session.Identity):
 		return NotAMember
@@ -148,7 +148,7 @@ func (a *Decider) judge(r *request.Request, m routes.Match, policy *routes.Polic
 	return Admitted
 }
 
-func missing(m routes.Match) Reason {
+func missing(m routes.Selection) Reason {
 	if m.Partial {
 		return NoRouteYet
 	}

@@ -30,12 +30,12 @@ func TestDecide(t *testing.T) {
 	const listed = "https://ui.test"
 	office := []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
 	anyone, ops := routes.Allow{Anyone: true}, routes.Allow{Groups: []string{"ops"}}
-	on := func(policy routes.Policy) routes.Match {
-		route := &routes.Route{Spec: &routes.Spec{Policy: policy}}
-		return routes.Match{Route: route, Guarded: !policy.Open(), Public: policy.Auth == routes.AuthNone}
+	on := func(policy routes.Policy) routes.Selection {
+		route := routes.Standalone(routes.Object{}, &policy)
+		return routes.Selection{Route: route, Guarded: !policy.Open(), Public: policy.Auth == routes.AuthNone}
 	}
-	with := func(m routes.Match, change func(*routes.Match)) routes.Match {
-		m.Route = &routes.Route{Spec: new(*m.Route.Spec)}
+	with := func(m routes.Selection, change func(*routes.Selection)) routes.Selection {
+		m.Route = routes.Standalone(routes.Object{}, new(*m.Route.Policy))
 		change(&m)
 		return m
 	}
@@ -46,11 +46,11 @@ func TestDecide(t *testing.T) {
 		optional = on(routes.Policy{Auth: routes.AuthOptional, Allow: anyone})
 		public   = on(routes.Policy{Auth: routes.AuthNone})
 
-		broken     = func(m *routes.Match) { m.Route.Fault, m.Public = "typo", false }
-		noBackend  = func(m *routes.Match) { m.Route.Fault, m.Route.FaultIsPublic, m.Public = "missing", true, false }
-		ambiguous  = func(m *routes.Match) { m.Ambiguous, m.Public = true, false }
-		publicPath = func(m *routes.Match) { m.Public = true }
-		narrowed   = func(m *routes.Match) { m.Route.Policy.CIDRs = office }
+		broken     = func(m *routes.Selection) { m.Route.Fault, m.Public = "typo", false }
+		noBackend  = func(m *routes.Selection) { m.Route.Fault, m.Route.FaultIsPublic, m.Public = "missing", true, false }
+		ambiguous  = func(m *routes.Selection) { m.Ambiguous, m.Public = true, false }
+		publicPath = func(m *routes.Selection) { m.Public = true }
+		narrowed   = func(m *routes.Selection) { m.Route.Policy.CIDRs = office }
 	)
 	type reasons [len(callers)]Reason
 	all := func(r Reason) reasons { return reasons{r, r, r, r, r, r} }
@@ -64,7 +64,7 @@ func TestDecide(t *testing.T) {
 
 	for _, tt := range []struct {
 		name                 string
-		match                routes.Match
+		match                routes.Selection
 		method, host, client string
 		headers              []string
 		want                 reasons
@@ -90,9 +90,9 @@ func TestDecide(t *testing.T) {
 		{name: "ambiguous", match: with(optional, ambiguous), want: members(AmbiguousPath, AmbiguousPath, AmbiguousPath)},
 		{name: "ambiguous, on an open host", match: with(public, ambiguous), host: "open.test", want: all(AmbiguousPath)},
 		{name: "no route", want: members(NoRoute, NoRoute, NoRoute)},
-		{name: "no route yet", match: routes.Match{Partial: true}, want: members(NoRouteYet, NoRouteYet, NoRouteYet)},
+		{name: "no route yet", match: routes.Selection{Partial: true}, want: members(NoRouteYet, NoRouteYet, NoRouteYet)},
 		{name: "no route, on an open host", host: "open.test", want: all(NoRoute)},
-		{name: "no route, on a guarded host", host: "shut.test", match: routes.Match{Guarded: true},
+		{name: "no route, on a guarded host", host: "shut.test", match: routes.Selection{Guarded: true},
 			want: members(NoRoute, NoRoute, NoRoute)},
 
 		{name: "a read from another origin", match: required, headers: other, want: members(Admitted, Admitted, Admitted)},

@@ -43,7 +43,7 @@ func (a *Decider) Identity(r *request.Request, d *Decision) IdentityValues {
 }
 
 func (a *Decider) groups(r *request.Request, d *Decision) string {
-	policy := &d.Route.Policy
+	policy := d.Route.Policy
 	if len(policy.ForwardGroups) > 0 {
 		return joinGroups(d.Session.Groups, func(group string) bool { return slices.Contains(policy.ForwardGroups, group) })
 	}
@@ -54,7 +54,7 @@ func (a *Decider) groups(r *request.Request, d *Decision) string {
 	a.groupsTrimmed.Do(func() {
 		r.Log(a.Log, slog.LevelWarn,
 			"the groups pass 4 KiB, so only those that the route's rules name are sent; choose them with gateway/forward-groups",
-			slog.String("route", d.Route.ID()), slog.String("user", d.Session.User), slog.Int("bytes", len(all)))
+			slog.String("route", d.Route.ID.String()), slog.String("user", d.Session.User), slog.Int("bytes", len(all)))
 	})
 	return joinGroups(d.Session.Groups, func(group string) bool { return slices.Contains(policy.Allow.Groups, group) })
 }

@@ -12,7 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -59,9 +61,6 @@ type Routing struct {
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
 }
 
-// A Listener is an item of --listener.
-type Listener struct{ Name, Protocol, Address string }
-
 // Home returns --url, checked.
 func (r *Routing) Home() (*url.URL, error) {
 	if r.URL == "" {
@@ -75,66 +74,100 @@ func (r *Routing) Home() (*url.URL, error) {
 }
 
 // Listeners returns --listener, checked.
-func (r *Routing) Listeners() ([]Listener, error) {
-	var listeners []Listener
+func (r *Routing) Listeners() ([]listen.Listener, error) {
+	var listeners []listen.Listener
 	for _, item := range tidy(r.Listener) {
 		name, rest, _ := strings.Cut(strings.ToLower(item), "=")
 		protocol, address, _ := strings.Cut(rest, "://")
 		_, _, err := net.SplitHostPort(address)
-		if err != nil || len(validation.IsDNS1123Label(name)) > 0 || !slices.Contains([]string{"http", "https", "tcp"}, protocol) {
-			return nil, fmt.Errorf("--listener is %q: write NAME=PROTO://ADDR, such as ssh=tcp://:8022; PROTO is http, https or tcp", item)
+		known := slices.Contains([]listen.Protocol{listen.HTTP, listen.HTTPS, listen.TCP}, listen.Protocol(protocol))
+		if err != nil || len(validation.IsDNS1123Label(name)) > 0 || !known {
+			return nil, fmt.Errorf("--listener is %q: write NAME=PROTO://ADDR, such as ssh=tcp://:8022; "+
+				"PROTO is http, https or tcp", item)
 		}
-		if slices.ContainsFunc(listeners, func(l Listener) bool { return l.Name == name }) {
+		if slices.ContainsFunc(listeners, func(l listen.Listener) bool { return l.Name == name }) {
 			return nil, fmt.Errorf("--listener names %q twice; give each its own name", name)
 		}
-		listeners = append(listeners, Listener{name, protocol, address})
+		listeners = append(listeners, listen.Listener{
+			Name:     name,
+			Protocol: listen.Protocol(protocol),
+			Address:  address,
+			Setting:  "--listener " + name,
+		})
 	}
 	return listeners, nil
 }
 
-// Watch returns the part of a watcher's configuration that these flags set.
+// Build returns the part of a pipeline's configuration that these flags set.
+func (r *Routing) Build() (build.Config, error) {
+	options, err := r.options()
+	if err != nil {
+		return build.Config{}, err
+	}
+	limits, err := r.limits()
+	return build.Config{Options: options, Limits: limits}, err
+}
+
+// Watch returns the part of the sources' configuration that these flags and --namespaces set.
 func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
-	c := watch.Config{
-		Options: translate.Options{AllowExternalName: r.AllowExternalName, Omni: r.OmniAnnotations, Listeners: map[string]bool{}},
-		Limits:  routes.Limits{HostNamespaces: map[string][]string{}},
+	parsed, err := parseAll("--namespaces", namespaces, parseNamespace)
+	return watch.Config{Namespaces: parsed, IngressClass: r.ingressClass()}, err
+}
+
+// ingressClass returns --ingress-class, or "" if it is off.
+func (r *Routing) ingressClass() string {
+	if r.IngressClass == Off {
+		return ""
+	}
+	return r.IngressClass
+}
+
+func (r *Routing) options() (translate.Options, error) {
+	options := translate.Options{
+		AllowExternalName: r.AllowExternalName,
+		Omni:              r.OmniAnnotations,
+		IngressClass:      r.ingressClass(),
+		Listeners:         map[string]bool{},
 	}
 	home, err := r.Home()
 	if err != nil {
-		return c, err
+		return options, err
 	}
-	c.Options.Home, _, _ = urlpath.SplitHost(home.Host)
-	c.Limits.Home = c.Options.Home
+	options.Home, _, _ = urlpath.SplitHost(home.Host)
 	listeners, err := r.Listeners()
 	if err != nil {
-		return c, err
+		return options, err
 	}
 	for _, l := range listeners {
-		c.Options.Listeners[l.Name] = l.Protocol == "tcp"
+		options.Listeners[l.Name] = l.Protocol == listen.TCP
 	}
-	if r.IngressClass != Off {
-		c.Options.IngressClass = r.IngressClass
+	options.IngressAuth, err = translate.ParseAuth(r.IngressAuth)
+	if err != nil {
+		return options, fmt.Errorf("--ingress-auth is %q: %w", r.IngressAuth, err)
 	}
-	if c.Options.IngressAuth, err = translate.ParseAuth(r.IngressAuth); err != nil {
-		return c, fmt.Errorf("--ingress-auth is %q: %w", r.IngressAuth, err)
-	}
-	if c.Namespaces, err = parseAll("--namespaces", namespaces, parseNamespace); err != nil {
-		return c, err
-	}
-	if c.Limits.PublicNamespaces, err = parseAll("--public-namespaces", r.PublicNamespaces, parseNamespace); err != nil {
-		return c, err
+	return options, nil
+}
+
+func (r *Routing) limits() (routes.Limits, error) {
+	public, err := parseAll("--public-namespaces", r.PublicNamespaces, parseNamespace)
+	limits := routes.Limits{PublicNamespaces: public, HostNamespaces: map[string][]string{}}
+	if err != nil {
+		return limits, err
 	}
 	for _, item := range tidy(r.HostNamespaces) {
 		host, list, _ := strings.Cut(item, "=")
-		if host = strings.TrimSpace(host); host != routes.AnyHost {
+		host = strings.TrimSpace(host)
+		if host != routes.AnyHost {
 			host, err = urlpath.ParseHost(host)
 		}
 		allowed, bad := parseAll("", strings.Split(list, ","), parseNamespace)
 		if err != nil || bad != nil || len(allowed) == 0 {
-			return c, fmt.Errorf("--host-namespaces is %q: write HOST=NS,NS, such as apps.example.com=platform,tools, and repeat the flag for each host", item)
+			return limits, fmt.Errorf("--host-namespaces is %q: write HOST=NS,NS, such as apps.example.com=platform,tools, "+
+				"and repeat the flag for each host", item)
 		}
-		c.Limits.HostNamespaces[host] = append(c.Limits.HostNamespaces[host], allowed...)
+		limits.HostNamespaces[host] = append(limits.HostNamespaces[host], allowed...)
 	}
-	return c, nil
+	return limits, nil
 }
 
 func parseNamespace(name string) (string, error) {
@@ -148,7 +181,8 @@ func parseNamespace(name string) (string, error) {
 func tidy(items []string) []string {
 	var kept []string
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(kept, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(kept, item) {
 			kept = append(kept, item)
 		}
 	}

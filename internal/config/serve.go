@@ -7,15 +7,17 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/status"
 	"github.com/gateway/gateway/internal/urlpath"
-	"github.com/gateway/gateway/internal/watch"
 )
 
 const podDrainDelay = 5 * time.Second
@@ -75,29 +77,47 @@ func (s *Serve) Check() error {
 		broken  bool
 		message string
 	}{
-		{s.Manifests != "" && s.NoCluster, "--manifests is a route source, and --no-cluster says that there is none; remove one"},
-		{s.Unrouted != "" && s.Unrouted != "deny" && s.Unrouted != "allow", fmt.Sprintf("--unrouted is %q: write deny or allow", s.Unrouted)},
+		{s.Manifests != "" && s.NoCluster,
+			"--manifests is a route source, and --no-cluster says that there is none; remove one"},
+		{s.Unrouted != "" && s.Unrouted != "deny" && s.Unrouted != "allow",
+			fmt.Sprintf("--unrouted is %q: write deny or allow", s.Unrouted)},
 		{len(s.TLSCert) != len(s.TLSKey), "--tls-cert and --tls-key go in pairs; give one key for each certificate"},
 		{len(s.TLSCert) > 0 && s.TLSListen == Off && !strings.Contains(strings.Join(s.Listener, ""), "=https:"),
 			"--tls-cert is set, but nothing serves HTTPS; add --tls-listen :8443"},
-		{s.TLSListen != Off && strings.HasPrefix(s.URL, "http:"), "--tls-listen is on, so HTTP is redirected to HTTPS; start --url with https://"},
+		{s.TLSListen != Off && strings.HasPrefix(s.URL, "http:"),
+			"--tls-listen is on, so HTTP is redirected to HTTPS; start --url with https://"},
 		{s.CookieSameSite == "none" && !strings.HasPrefix(strings.ToLower(s.URL), "https:"),
 			"--cookie-same-site is none, which browsers take only over HTTPS; start --url with https://"},
-		{s.ProxyProtocol && len(s.TrustedProxies) == 0, "--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
+		{s.ProxyProtocol && len(s.TrustedProxies) == 0,
+			"--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
 		{!s.Proxies() && s.AuthListen == Off, "--listen is off and so is every other listener; turn one on"},
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},
 		{s.SessionLifetime < time.Second, "--session-lifetime must be 1s or more, such as 12h"},
 		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
 		{s.SessionGrace <= 0, "--session-grace must be more than 0, such as 30m"},
 		{s.Delay() < 0 || s.DrainTimeout < 0, "--drain-delay or --drain-timeout is negative; write a duration such as 5s"},
-		{s.OIDCIssuer == "" && s.OIDCClientID != "", "--oidc-client-id is set without --oidc-issuer; give the provider's issuer URL"},
-		{len(s.PublishAddress) > 0 && s.PublishService != "", "--publish-address and --publish-service are both set; remove one"},
+		{s.OIDCIssuer == "" && s.OIDCClientID != "",
+			"--oidc-client-id is set without --oidc-issuer; give the provider's issuer URL"},
+		{len(s.PublishAddress) > 0 && s.PublishService != "",
+			"--publish-address and --publish-service are both set; remove one"},
 	} {
 		if rule.broken {
 			return errors.New(rule.message)
 		}
 	}
 	return nil
+}
+
+// AllListeners returns the listeners for traffic and for checks that the flags turn on.
+func (s *Serve) AllListeners() ([]listen.Listener, error) {
+	named, err := s.Listeners()
+	all := slices.Concat([]listen.Listener{
+		{Protocol: listen.HTTP, Address: s.Listen, Setting: "--listen"},
+		{Protocol: listen.HTTPS, Address: s.TLSListen, Setting: "--tls-listen"},
+	}, named, []listen.Listener{
+		{Role: listen.Checks, Protocol: listen.HTTP, Address: s.AuthListen, Setting: "--auth-listen"},
+	})
+	return slices.DeleteFunc(all, func(l listen.Listener) bool { return l.Address == Off }), err
 }
 
 // Proxies reports whether any listener carries traffic.
@@ -125,13 +145,14 @@ func (n *Network) Trusted() ([]netip.Prefix, error) {
 }
 
 // Status returns what to write into the status of Ingress objects, or nil.
-func (s *Serve) Status() (*watch.Status, error) {
+func (s *Serve) Status() (*status.Addresses, error) {
 	if s.PublishService != "" {
 		namespace, name, _ := strings.Cut(s.PublishService, "/")
 		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 {
 			return nil, fmt.Errorf("--publish-service is %q: write NAMESPACE/NAME", s.PublishService)
 		}
-		return &watch.Status{Service: routes.Object{Namespace: namespace, Name: name}}, nil
+		service := routes.Object{Namespace: namespace, Name: name}
+		return &status.Addresses{Service: service, IngressClass: s.ingressClass()}, nil
 	}
 	addresses, err := parseAll("--publish-address", s.PublishAddress, func(text string) (string, error) {
 		if addr, err := netip.ParseAddr(text); err == nil {
@@ -142,5 +163,5 @@ func (s *Serve) Status() (*watch.Status, error) {
 	if len(addresses) == 0 {
 		return nil, err
 	}
-	return &watch.Status{Addresses: addresses}, nil
+	return &status.Addresses{Given: addresses, IngressClass: s.ingressClass()}, nil
 }

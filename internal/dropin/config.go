@@ -37,7 +37,7 @@ func Load(args []string, getenv func(string) (string, bool)) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, _ := routes.Compile(nil, routes.Limits{})
+	table, _ := routes.NewBuilder(routes.Limits{}).Build()
 	c := &Config{Scheme: "https"}
 	c.SignIn = signin.Config{
 		Table: func() *routes.Table { return table },

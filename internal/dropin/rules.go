@@ -94,12 +94,12 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 	if !policy.Allow.Anyone && len(users)+len(policy.Allow.EmailDomains) == 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s or %s is set but empty, so rule %q admits no one; fill it in or unset it", usersKey, domainsKey, name))
 	}
-	return &routes.Route{Spec: &routes.Spec{Source: routes.Source{Object: routes.Object{Namespace: "rule", Name: name}}, Policy: policy}}, nil
+	return routes.Standalone(routes.Object{Namespace: "rule", Name: name}, &policy), nil
 }
 
 // Match finds the rule for a request. One that apps could read as falling under
 // different rules is ambiguous.
-func (c *Config) Match(r *request.Request) routes.Match {
+func (c *Config) Match(r *request.Request) routes.Selection {
 	find := func(path string, lastValue bool) *routes.Route {
 		decoded, err := url.PathUnescape(path)
 		if err != nil {
@@ -112,15 +112,16 @@ func (c *Config) Match(r *request.Request) routes.Match {
 		}
 		return c.fallback
 	}
-	m := routes.Match{Route: find(urlpath.Canonical(r.Path), false), Guarded: true}
+	m := routes.Selection{Route: find(urlpath.Canonical(r.Path), false), Guarded: true}
 	m.Ambiguous = len(c.rules) > 0 && (!urlpath.Agree(r.Path, func(path string) *routes.Route { return find(path, false) }) ||
 		r.Query != "" && find(urlpath.Canonical(r.Path), true) != m.Route)
 	m.Public = m.Route.Policy.Auth == routes.AuthNone && !m.Ambiguous
 
 	// There is no setting for other origins, so hosts that share a cookie trust each other.
 	if origin := r.Header.Get("Origin"); r.Method != http.MethodOptions && c.shareCookie(origin, r.Hostname) {
-		m.Route = &routes.Route{Spec: new(*m.Route.Spec)}
-		m.Route.Policy.Origins = []string{origin}
+		policy := *m.Route.Policy
+		policy.Origins = []string{origin}
+		m.Route = routes.Standalone(m.Route.ID.Source.Object, &policy)
 	}
 	return m
 }

@@ -1,4 +1,4 @@
-// Package forwardauth is the door for other proxies: they describe a request,
+// Package forwardauth answers other proxies: they describe a request,
 // and it tells them whether to let it through and in whose name.
 package forwardauth
 
@@ -31,7 +31,7 @@ type Handler struct {
 	AllowUnrouted bool
 	// Rules, if set, take the place of the table, and every path is a check in
 	// Traefik's dialect. This is how traefik-forward-auth behaves.
-	Rules func(*request.Request) routes.Match
+	Rules func(*request.Request) routes.Selection
 	Log   *slog.Logger
 }
 
@@ -39,10 +39,8 @@ var (
 	ordinary = &dialect{read: readOrdinary}
 	dropIn   = &dialect{read: readDropIn}
 
-	unrouted = &routes.Route{Spec: &routes.Spec{
-		Source: routes.Source{Object: routes.Object{Namespace: "-", Name: "unrouted"}},
-		Policy: routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}},
-	}}
+	unrouted = routes.Standalone(routes.Object{Namespace: "-", Name: "unrouted"},
+		&routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}})
 )
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
@@ -140,16 +138,17 @@ func (h *Handler) foreignIdentity(r *request.Request, route *routes.Route) strin
 	return ""
 }
 
-func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Match {
+func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Selection {
 	switch {
 	case h.Rules != nil:
 		return h.Rules(r)
 	case c.pinned != routes.Object{}:
-		return table.MatchService(c.pinned, r.Hostname, r.Path)
+		return table.MatchService(c.pinned, r)
 	}
-	m := table.Match("", r.Hostname, r.Path)
+	m := table.Match(r)
 	if m.Route == nil && h.AllowUnrouted && !m.Partial {
-		m.Route, m.Guarded = unrouted, true
+		m.Route = unrouted
+		m.Guarded = true
 	}
 	return m
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/manifest"
-	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/store"
 )
 
 // Check is the command that validates manifests offline.
@@ -21,13 +21,13 @@ type Check struct {
 
 // Run implements the command. It fails if it finds any problem.
 func (c *Check) Run(in io.Reader, out io.Writer) error {
-	r, err := newReading(c.Routing, nil)
+	r, err := newPipeline(c.Routing, nil)
 	if err != nil {
 		return err
 	}
 	r.Options.SecretsUnknown = true
 	files, failures := c.readFiles(in)
-	if err := r.SetFiles(files); err != nil {
+	if err := r.Sources.SetFiles(files); err != nil {
 		failures = append(failures, err)
 	}
 	r.Build()
@@ -36,18 +36,20 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	for _, failure := range failures {
 		rows = append(rows, []string{failure.Error()})
 	}
-	paths := map[routes.Source]string{}
+	paths := map[store.Key]string{}
 	for _, file := range files {
 		for _, object := range file.Objects {
-			name := routes.Object{Namespace: object.GetNamespace(), Name: object.GetName()}
-			paths[routes.Source{Kind: reflect.TypeOf(object).Elem().Name(), Object: name}] = file.Path
+			paths[store.KeyOf(object)] = file.Path
 		}
 	}
-	for _, p := range r.State().Problems {
-		rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", paths[routes.Source{Kind: p.Source.Kind, Object: p.Source.Object}], p.Source, p.Message)})
+	table := r.Live.Table()
+	for _, problem := range table.Problems() {
+		path := paths[store.Key{Kind: problem.Source.Kind, Object: problem.Source.Object}]
+		rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", path, problem.Source, problem.Message)})
 	}
 	if len(rows) == 0 {
-		_, err := fmt.Fprintf(out, "ok: %s in %s\n", counted(len(r.State().Table.Routes), "route"), counted(len(files), "file"))
+		count := len(slices.Collect(table.Routes()))
+		_, err := fmt.Fprintf(out, "ok: %s in %s\n", counted(count, "route"), counted(len(files), "file"))
 		return err
 	}
 	return errors.Join(writeTable(out, rows), errors.New(counted(len(rows), "problem")))

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/watch"
 )
 
 // A Dump is a table with its problems.
@@ -47,38 +47,49 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// DumpOf describes a state, given how many endpoints each route has.
-func DumpOf(state *watch.State, endpoints func(*routes.Route) int) Dump {
+// DumpOf describes a table, given how many endpoints each route has.
+func DumpOf(table *routes.Table, endpoints func(*routes.Route) int) Dump {
 	dump := Dump{Routes: []Route{}, Problems: []Problem{}}
-	for _, route := range state.Table.Routes {
+	byPrecedence := func(a, b *routes.Route) int { return a.ID.Precedence(&b.ID) }
+	for _, route := range slices.SortedFunc(table.Routes(), byPrecedence) {
 		if len(route.Won) > 0 {
 			dump.Routes = append(dump.Routes, describe(route, endpoints(route)))
 		}
 	}
-	for _, p := range state.Problems {
+	for _, p := range table.Problems() {
 		dump.Problems = append(dump.Problems, Problem{p.Source.String(), string(p.Reason), p.Message})
 	}
 	return dump
 }
 
 func describe(route *routes.Route, endpoints int) Route {
-	policy := &route.Policy
-	r := Route{ID: route.ID(), Source: route.Source.String(), Auth: policy.Auth.String(), Fault: route.Fault,
-		Groups: policy.Allow.Groups, Users: policy.Allow.Users, EmailDomains: policy.Allow.EmailDomains, PublicPaths: policy.PublicPaths,
-		Endpoints: endpoints, StripPrefix: route.StripPrefix, Timeout: route.Timeouts.Response.String()}
+	policy, action := route.Policy, &route.Action
+	r := Route{
+		ID:           route.ID.String(),
+		Source:       route.ID.Source.String(),
+		Auth:         policy.Auth.String(),
+		Groups:       policy.Allow.Groups,
+		Users:        policy.Allow.Users,
+		EmailDomains: policy.Allow.EmailDomains,
+		PublicPaths:  policy.PublicPaths,
+		Endpoints:    endpoints,
+		StripPrefix:  action.StripPrefix,
+		Timeout:      action.Timeouts.Response.String(),
+		Fault:        route.Fault,
+	}
 	if route.Broken() {
 		r.Auth = routes.AuthRefuse.String()
 	} else {
-		r.Backend = strings.TrimSuffix(route.Backend.Service.String()+":"+route.Backend.PortName, ":")
+		r.Backend = strings.TrimSuffix(action.Backend.Service.String()+":"+action.Backend.PortName, ":")
 	}
 	for _, network := range policy.CIDRs {
 		r.CIDRs = append(r.CIDRs, network.String())
 	}
-	for _, claim := range route.Won {
-		if claim.Exact {
-			r.Exact = append(r.Exact, route.Where(claim.Host, claim.Path))
+	for _, m := range route.Won {
+		if m.IsExact() {
+			r.Exact = append(r.Exact, m.String())
 		} else {
-			r.Prefixes = append(r.Prefixes, route.Where(claim.Host, claim.Path))
+			r.Prefixes = append(r.Prefixes, m.String())
 		}
 	}
 	return r
@@ -89,11 +100,15 @@ func (r Route) access() string {
 	if r.Fault != "" {
 		return "no one (broken)"
 	}
-	parts := []string{map[string]string{"required": "sign-in", "optional": "everyone, named", "none": "everyone"}[r.Auth]}
+	who := map[string]string{"required": "sign-in", "optional": "everyone, named", "none": "everyone"}
+	parts := []string{who[r.Auth]}
 	for _, rule := range []struct {
 		name  string
 		items []string
-	}{{"groups", r.Groups}, {"users", r.Users}, {"domains", r.EmailDomains}, {"from", r.CIDRs}, {"public", r.PublicPaths}} {
+	}{
+		{"groups", r.Groups}, {"users", r.Users}, {"domains", r.EmailDomains},
+		{"from", r.CIDRs}, {"public", r.PublicPaths},
+	} {
 		if len(rule.items) > 0 {
 			parts = append(parts, rule.name+" "+strings.Join(rule.items, ","))
 		}

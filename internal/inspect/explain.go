@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
@@ -64,10 +65,10 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	}
 	e := Explanation{URL: asked.Scheme + "://" + asked.Host + asked.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
 	if !flows.Reserved(asked.Path) {
-		d := flows.Decider.Suppose(ctx, asked, r.State().Table.Match(c.On, asked.Hostname, asked.Path), auth.Caller{Session: signedIn, Unknown: auth.SignedOut})
+		d := flows.Decider.Suppose(ctx, asked, r.Live.Table().Match(asked), auth.Caller{Session: signedIn, Unknown: auth.SignedOut})
 		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(flows, asked, &d)
 		if d.Route != nil {
-			e.Route = new(describe(d.Route, r.count(d.Route)))
+			e.Route = new(describe(d.Route, r.Live.EndpointCount(d.Route)))
 		}
 	}
 	if e.Why = strings.TrimSpace(e.Why + " " + note); c.Output.Output == "json" {
@@ -88,7 +89,7 @@ func (c *Explain) request() (*request.Request, error) {
 	} else if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	r := &request.Request{Method: http.MethodGet, Client: c.From}
+	r := &request.Request{Method: http.MethodGet, Client: c.From, Listener: c.On}
 	r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
 	if err := r.Parse(); err != nil {
 		return nil, fmt.Errorf("%q: %w", c.Target, err)
@@ -96,7 +97,7 @@ func (c *Explain) request() (*request.Request, error) {
 	return r, nil
 }
 
-func (c *Explain) flows(r *reading) (*signin.Flows, error) {
+func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
 	home, err := c.Home()
 	if err != nil {
 		return nil, err
@@ -106,7 +107,7 @@ func (c *Explain) flows(r *reading) (*signin.Flows, error) {
 		return nil, err
 	}
 	members.Anyone = members.Anyone || !set
-	decider := auth.New(auth.Config{Members: members, Home: r.Options.Home, Log: r.Log, Metrics: r.Metrics})
+	decider := auth.New(auth.Config{Members: members, Home: r.Options.Home, Log: r.Sources.Log, Metrics: r.Sources.Metrics})
 	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
 }
 

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/watch"
 )
 
@@ -36,33 +36,34 @@ type Output struct {
 	Output string `short:"o" default:"text" enum:"text,json" help:"Either text or json."`
 }
 
-// A reading is one table, built as the server would build it.
-type reading struct {
-	*watch.Watcher
-	endpoints map[routes.Backend][]string
-}
-
-func newReading(routing config.Routing, namespaces []string) (*reading, error) {
+// newPipeline returns what builds a table as the server would, but writes nothing.
+func newPipeline(routing config.Routing, namespaces []string) (*build.Pipeline, error) {
 	routing.URL = cmp.Or(routing.URL, standInURL)
-	settings, err := routing.Watch(namespaces)
-	r := &reading{endpoints: map[routes.Backend][]string{}}
-	settings.ReadOnly, settings.Log, settings.Metrics = true, slog.New(slog.DiscardHandler), metrics.New()
-	settings.Publish = func(_ *routes.Table, endpoints map[routes.Backend][]string) { maps.Copy(r.endpoints, endpoints) }
-	r.Watcher = watch.New(settings)
-	return r, err
+	building, err := routing.Build()
+	if err != nil {
+		return nil, err
+	}
+	watching, err := routing.Watch(namespaces)
+	if err != nil {
+		return nil, err
+	}
+	watching.Log = slog.New(slog.DiscardHandler)
+	watching.Metrics = metrics.New()
+	building.Sources = watch.New(watching)
+	building.Live = live.New(watching.Metrics)
+	return build.New(building), nil
 }
 
-func (r *reading) count(route *routes.Route) int { return len(r.endpoints[route.Backend]) }
-
-func read(ctx context.Context, routing config.Routing, source config.Source) (*reading, error) {
-	r, err := newReading(routing, source.Namespaces)
+// read returns a pipeline that has built its first table.
+func read(ctx context.Context, routing config.Routing, source config.Source) (*build.Pipeline, error) {
+	p, err := newPipeline(routing, source.Namespaces)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if source.Manifests != "" {
-		if _, err := r.AddManifests(ctx, source.Manifests); err != nil {
+		if _, err := p.Sources.AddManifests(ctx, source.Manifests); err != nil {
 			return nil, err
 		}
 	} else {
@@ -70,14 +71,14 @@ func read(ctx context.Context, routing config.Routing, source config.Source) (*r
 		if err != nil {
 			return nil, err
 		}
-		r.AddCluster(ctx, "", client, nil)
+		p.Sources.AddCluster(ctx, "", client)
 	}
 	if source.Clusters != "" {
-		if _, err := r.AddClusterFolder(ctx, source.Clusters); err != nil {
+		if _, err := p.Sources.AddClusterFolder(ctx, source.Clusters); err != nil {
 			return nil, fmt.Errorf("--clusters: %w", err)
 		}
 	}
-	return r, r.BuildFirst(ctx)
+	return p, p.BuildFirst(ctx)
 }
 
 // Routes is the command that prints the table.
@@ -93,7 +94,7 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	dump := DumpOf(r.State(), r.count)
+	dump := DumpOf(r.Live.Table(), r.Live.EndpointCount)
 	if c.Output.Output == "json" {
 		return WriteJSON(out, dump)
 	}
@@ -110,7 +111,8 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 	if note := guessNote(c.URL, standInURL); note != "" {
 		rows = append(rows, nil, []string{note})
 	}
-	if err := writeTable(out, append([][]string{{"ADDRESS", "ROUTE", "ENDPOINTS", "ACCESS"}}, rows...)); err != nil || len(dump.Problems) == 0 {
+	err = writeTable(out, append([][]string{{"ADDRESS", "ROUTE", "ENDPOINTS", "ACCESS"}}, rows...))
+	if err != nil || len(dump.Problems) == 0 {
 		return err
 	}
 	rows = [][]string{{}, {"OBJECT", "REASON", "PROBLEM"}}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
@@ -21,32 +22,33 @@ import (
 // set. That is why Follow stands on the reflector under it.
 var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
 
-// A Follower is told of a set of objects and of each change to it, by one
-// goroutine. It may keep the objects.
-type Follower[P any] struct {
+// A Follower is told of a set of objects and of each change to it, by one goroutine.
+// P is the pointer to the objects' type, and K what is kept of one.
+type Follower[P, K any] struct {
 	// Namespace and Name narrow the set, unless empty.
 	Namespace, Name string
 
-	Trim    func(P) // if set, drops what need not be kept
-	Replace func(all []P)
-	Put     func(P)
+	// Keep is called as each object arrives, so that a long list is never whole in memory.
+	Keep    func(P) K
+	Replace func(all []K)
+	Put     func(K)
 	Delete  func(P)
 	// State is given each failure to list or watch, and nil when a watch begins.
 	State func(error)
 }
 
 // Follow runs until ctx ends, however often the API server is lost.
-func (r Resource[T, P]) Follow(ctx context.Context, f Follower[P]) {
+func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f Follower[P, K]) {
 	ctx = klog.NewContext(ctx, logr.Discard()) // State tells of failures
-	narrow := func(options *metav1.ListOptions) *metav1.ListOptions {
+	get := func(options metav1.ListOptions) *rest.Request {
 		if f.Name != "" {
 			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", f.Name).String()
 		}
-		return options
+		return r.request("GET", f.Namespace).VersionedParams(&options, r.parameters)
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := r.request("GET", f.Namespace).VersionedParams(narrow(&options), r.parameters).Timeout(time.Minute).Do(ctx).Get()
+			list, err := get(options).Timeout(time.Minute).Do(ctx).Get()
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
@@ -54,7 +56,7 @@ func (r Resource[T, P]) Follow(ctx context.Context, f Follower[P]) {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.Watch = true
-			changes, err := r.request("GET", f.Namespace).VersionedParams(narrow(&options), r.parameters).Watch(ctx)
+			changes, err := get(options).Watch(ctx)
 			if reflect.TypeOf(changes) == reflect.TypeOf(watch.NewEmptyWatch()) {
 				err = errors.New("the API server closed the connection, or did not answer") // the client reports none
 			}
@@ -65,36 +67,45 @@ func (r Resource[T, P]) Follow(ctx context.Context, f Follower[P]) {
 			return changes, err
 		},
 	}
-	cache.NewReflectorWithOptions(source, P(new(T)), store[T, P]{f}, cache.ReflectorOptions{Name: r.plural, Backoff: new(retry)}).RunWithContext(ctx)
+	options := cache.ReflectorOptions{Name: r.plural, Backoff: new(retry)}
+	cache.NewReflectorWithOptions(source, P(new(T)), adapter[P, K]{f}, options).RunWithContext(ctx)
 }
 
-// store adapts a Follower to the reflector's untyped interface.
-type store[T any, P Object[T]] struct{ f Follower[P] }
+// adapter gives a Follower the reflector's untyped interface.
+type adapter[P, K any] struct{ f Follower[P, K] }
 
-func (s store[T, P]) trim(item any) P {
-	object := item.(P)
-	object.SetManagedFields(nil)
-	if s.f.Trim != nil {
-		s.f.Trim(object)
+// keep is given an object, or what Transformer has already kept of one.
+func (a adapter[P, K]) keep(item any) K {
+	if object, ok := item.(P); ok {
+		return a.f.Keep(object)
 	}
-	return object
+	return item.(K)
 }
 
-// Transformer trims objects as a streaming list delivers them.
-func (s store[T, P]) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return s.trim(item), nil }
+// Transformer is used on objects as a streaming list delivers them.
+func (a adapter[P, K]) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) { return a.keep(item), nil }
 }
 
-func (s store[T, P]) Add(item any) error    { s.f.Put(s.trim(item)); return nil }
-func (s store[T, P]) Update(item any) error { return s.Add(item) }
-func (s store[T, P]) Delete(item any) error { s.f.Delete(item.(P)); return nil }
-func (s store[T, P]) Resync() error         { return nil }
+func (a adapter[P, K]) Add(item any) error {
+	a.f.Put(a.keep(item))
+	return nil
+}
 
-func (s store[T, P]) Replace(items []any, _ string) error {
-	all := make([]P, len(items))
+func (a adapter[P, K]) Update(item any) error { return a.Add(item) }
+
+func (a adapter[P, K]) Delete(item any) error {
+	a.f.Delete(item.(P))
+	return nil
+}
+
+func (a adapter[P, K]) Resync() error { return nil }
+
+func (a adapter[P, K]) Replace(items []any, _ string) error {
+	all := make([]K, len(items))
 	for i, item := range items {
-		all[i] = s.trim(item)
+		all[i] = a.keep(item)
 	}
-	s.f.Replace(all)
+	a.f.Replace(all)
 	return nil
 }

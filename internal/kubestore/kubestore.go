@@ -112,11 +112,11 @@ func (r Records) Find(ctx context.Context, selected session.Selector) ([]*sessio
 
 // Follow implements session.Records.
 func (r Records) Follow(ctx context.Context, to session.Changes) {
-	r.Client.Sessions.Follow(ctx, kube.Follower[*kube.Session]{
+	kube.Follow(ctx, r.Client.Sessions, kube.Follower[*kube.Session, *session.Record]{
 		Namespace: r.Namespace,
-		Trim:      func(object *kube.Session) { object.Labels = nil },
-		Replace:   func(all []*kube.Session) { to.Replace(recordsOf(all)) },
-		Put:       func(object *kube.Session) { to.Put(recordOf(object)) },
+		Keep:      recordOf,
+		Replace:   to.Replace,
+		Put:       to.Put,
 		Delete:    func(object *kube.Session) { to.Delete(object.Name) },
 		State:     to.State,
 	})

@@ -2,155 +2,152 @@
 package live
 
 import (
-	"context"
-	"sync"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-const sweepInterval = 2 * time.Second
-
-// State holds the table in force, with what each route needs at run time.
+// State is what requests are served from. One goroutine changes it; requests take no lock.
 type State struct {
-	current  atomic.Pointer[Snapshot]
-	metrics  *metrics.Metrics
+	// Unrouted counts the requests that no route takes.
 	Unrouted *metrics.Route
 
-	mu     sync.Mutex // never taken by a request
-	pools  shared[routes.Backend, upstream.Pool]
-	series shared[string, metrics.Route]
+	current atomic.Pointer[Snapshot]
+	metrics *metrics.Metrics
+	targets *btree.BTreeG[Target] // of the next snapshot
+	pools   pools
 }
 
+// A Snapshot is a table with the run-time state of its routes. It never changes.
 type Snapshot struct {
 	Table   *routes.Table
-	targets []Target // by Route.Index
+	targets *btree.BTreeG[Target]
 }
 
+// A Target is the run-time state of one rule. It outlives tables.
 type Target struct {
 	Pool   *upstream.Pool
 	Series *metrics.Route
+	id     *routes.RuleID
 }
 
-// New returns a Routing with no table yet.
+// Endpoints returns the addresses that take a backend's new requests.
+type Endpoints func(*routes.Backend) []string
+
+// New returns a State with no table yet.
 func New(m *metrics.Metrics) *State {
-	return &State{metrics: m, Unrouted: m.Route("none"), pools: shared[routes.Backend, upstream.Pool]{}, series: shared[string, metrics.Route]{}}
+	byID := func(a, b Target) bool { return a.id.Precedence(b.id) < 0 }
+	return &State{
+		Unrouted: m.Unrouted(),
+		metrics:  m,
+		targets:  btree.NewBTreeGOptions(byID, btree.Options{NoLocks: true}),
+		pools:    pools{},
+	}
 }
+
+// Current returns what is in force, or nil before the first table.
+func (s *State) Current() *Snapshot { return s.current.Load() }
 
 // Table returns the table in force, or nil before the first.
-func (r *State) Table() *routes.Table {
-	if s := r.current.Load(); s != nil {
-		return s.Table
+func (s *State) Table() *routes.Table {
+	if current := s.Current(); current != nil {
+		return current.Table
 	}
 	return nil
 }
 
-// Publish puts a table in force, unless it is nil, and sets the endpoints of
-// the given backends. Pools and series carry over from the last table.
-func (r *State) Publish(table *routes.Table, endpoints map[routes.Backend][]string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	next, gone := r.current.Load(), []*routes.Route(nil)
-	if table != nil {
-		next, gone = r.bind(table)
+// Target returns the state of a route. It is zero for one that the snapshot's table does not have.
+func (s *Snapshot) Target(route *routes.Route) Target {
+	target, _ := s.targets.Get(Target{id: &route.ID})
+	return target
+}
+
+// EndpointCount returns how many endpoints a route has, or -1 if it is no longer in force.
+func (s *State) EndpointCount(route *routes.Route) int {
+	if pool := s.Current().Target(route).Pool; pool != nil {
+		return pool.Size()
 	}
-	for backend, addresses := range endpoints {
-		if pool := r.pools[backend].value; pool != nil {
-			pool.SetEndpoints(addresses)
+	return -1
+}
+
+// Publish puts a table in force, given how it differs from the last. Pools and series carry over.
+func (s *State) Publish(table *routes.Table, changes []routes.Change, endpoints Endpoints) {
+	var unused []*metrics.Route
+	for _, change := range changes {
+		unused = append(unused, s.replaceTargets(change, endpoints)...)
+	}
+	s.current.Store(&Snapshot{Table: table, targets: s.targets.Copy()})
+	s.metrics.SetTable(func() metrics.Table { return measure(table) })
+
+	// Only now, so that a pool which passes from one route to another keeps its connections.
+	for _, change := range changes {
+		for _, route := range change.Before {
+			s.pools.release(&route.Action.Backend)
 		}
 	}
-	r.current.Store(next)
-	for _, route := range gone {
-		r.pools.release(route.Backend, (*upstream.Pool).Retire)
-		r.series.release(route.ID(), (*metrics.Route).Forget)
+	for _, series := range unused {
+		series.Forget()
 	}
 }
 
-// bind walks the last table beside the new one, as both are in order of
-// precedence, so that only the routes that changed are looked up.
-func (r *State) bind(table *routes.Table) (next *Snapshot, gone []*routes.Route) {
-	var old []*routes.Route
-	var oldTargets []Target
-	if last := r.current.Load(); last != nil {
-		old, oldTargets = last.Table.Routes, last.targets
+// replaceTargets returns the series that the source no longer uses. Its rules with one name share theirs.
+func (s *State) replaceTargets(change routes.Change, endpoints Endpoints) (unused []*metrics.Route) {
+	series := map[string]*metrics.Route{}
+	for _, route := range change.Before {
+		former, _ := s.targets.Delete(Target{id: &route.ID})
+		series[route.ID.Name] = former.Series
 	}
-	next = &Snapshot{table, make([]Target, len(table.Routes))}
-	for i, route := range table.Routes {
-		for len(old) > 0 && old[0].Spec != route.Spec && routes.Precedence(old[0].Spec, route.Spec) <= 0 {
-			gone, old = append(gone, old[0]), old[1:]
+	for _, route := range change.After {
+		if series[route.ID.Name] == nil {
+			series[route.ID.Name] = s.metrics.Route(route.ID.String())
 		}
-		if len(old) > 0 && old[0].Spec == route.Spec {
-			next.targets[i], old = oldTargets[old[0].Index], old[1:]
-		} else {
-			next.targets[i] = Target{r.pools.acquire(route.Backend, upstream.NewPool), r.series.acquire(route.ID(), r.metrics.Route)}
-		}
+		pool := s.pools.acquire(&route.Action.Backend, endpoints)
+		s.targets.Set(Target{Pool: pool, Series: series[route.ID.Name], id: &route.ID})
 	}
-	return next, append(gone, old...)
-}
-
-// shared holds each value for as long as some route uses it.
-type shared[K comparable, V any] map[K]struct {
-	value *V
-	users int
-}
-
-func (s shared[K, V]) acquire(key K, create func(K) *V) *V {
-	held := s[key]
-	if held.users++; held.value == nil {
-		held.value = create(key)
+	for _, route := range change.After {
+		delete(series, route.ID.Name)
 	}
-	s[key] = held
-	return held.value
+	return slices.Collect(maps.Values(series))
 }
 
-func (s shared[K, V]) release(key K, end func(*V)) {
-	held := s[key]
-	if held.users--; held.users > 0 {
-		s[key] = held
-		return
+// Refresh sets the endpoints of a Service's backends anew.
+func (s *State) Refresh(cluster string, service routes.Object, endpoints Endpoints) {
+	for _, shared := range s.pools[serviceKey{cluster, service}] {
+		shared.pool.SetEndpoints(endpoints(shared.backend))
 	}
-	delete(s, key)
-	end(held.value)
 }
 
-// Run closes idle connections that have gone stale and, when ctx ends, all.
-func (r *State) Run(ctx context.Context) {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			r.eachPool((*upstream.Pool).Sweep)
-		case <-ctx.Done():
-			r.eachPool((*upstream.Pool).Retire)
-			return
+// Close closes all connections to backends as they fall idle.
+func (s *State) Close() {
+	for _, ofService := range s.pools {
+		for _, shared := range ofService {
+			shared.pool.Retire()
 		}
 	}
 }
 
-func (r *State) eachPool(do func(*upstream.Pool)) {
-	if current := r.current.Load(); current != nil {
-		for _, Target := range current.targets {
-			do(Target.Pool)
-		}
+// measure is called for each scrape, so that an edit costs nothing for the size of the table.
+func measure(table *routes.Table) metrics.Table {
+	facts := metrics.Table{
+		Routes:   map[string]int{},
+		Problems: map[metrics.ProblemKind]int{},
+		Expiries: map[string]time.Time{},
 	}
-}
-
-// Endpoints returns how many endpoints a route of the table in force has, or
-// -1 if the route is of another table.
-func (r *State) Endpoints(route *routes.Route) int {
-	current := r.current.Load()
-	if route.Index >= len(current.targets) || current.Table.Routes[route.Index] != route {
-		return -1
+	for route := range table.Routes() {
+		facts.Routes[route.ID.Source.Cluster]++
 	}
-	return current.targets[route.Index].Pool.Size()
+	for _, problem := range table.Problems() {
+		facts.Problems[metrics.ProblemKind{Cluster: problem.Source.Cluster, Reason: string(problem.Reason)}]++
+	}
+	for host, certificate := range table.Certificates() {
+		facts.Expiries[host] = certificate.Pair.Leaf.NotAfter
+	}
+	return facts
 }
-
-// Current returns what is in force, or nil before the first table.
-func (r *State) Current() *Snapshot { return r.current.Load() }
-
-// Target returns what a route of the snapshot's table needs at run time.
-func (s *Snapshot) Target(route *routes.Route) Target { return s.targets[route.Index] }

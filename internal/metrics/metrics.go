@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,13 +31,16 @@ type Metrics struct {
 	watchUp        *prometheus.GaugeVec
 	fileExpiry     *prometheus.GaugeVec
 	sessions       prometheus.Gauge
+
+	labelled atomic.Int64 // the routes that have series of their own
 }
 
 // New returns a fresh set.
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
 	table := &tableCollector{}
-	registry.MustRegister(table, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	registry.MustRegister(table, collectors.NewGoCollector(), process)
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -51,15 +55,21 @@ func New() *Metrics {
 			Name: "gateway_request_duration_seconds", Help: "Time until the response headers, by route.",
 			Buckets: []float64{.001, .005, .025, .1, .25, 1, 5, 30},
 		}, []string{"route"}),
-		upstreamErrors: counter("gateway_upstream_errors_total", "Requests that a backend did not answer in full.", "route", "cause"),
-		outcomes:       counter("gateway_auth_decisions_total", "Decisions of the proxy and of forward-auth.", "reason"),
-		signIns:        counter("gateway_sign_ins_total", "Sign-ins that ended, well or not.", "result"),
-		refreshes:      counter("gateway_session_refreshes_total", "Refreshes of sessions at the provider.", "result"),
-		connections:    counter("gateway_connections_refused_total", "Connections closed at once, by cause.", "reason"),
-		table:          table,
-		watchUp:        gauge("gateway_watch_up", "1 while a source is being followed, 0 while its last state is served.", "cluster", "source"),
-		fileExpiry:     gauge("gateway_certificate_file_expiry_timestamp_seconds", "When a certificate of --tls-cert expires.", "file"),
-		sessions:       gauge("gateway_sessions", "Sessions in the kubernetes store.").WithLabelValues(),
+		upstreamErrors: counter("gateway_upstream_errors_total",
+			"Requests that a backend did not answer in full.", "route", "cause"),
+		outcomes: counter("gateway_auth_decisions_total",
+			"Decisions of the proxy and of forward-auth.", "reason"),
+		signIns: counter("gateway_sign_ins_total", "Sign-ins that ended, well or not.", "result"),
+		refreshes: counter("gateway_session_refreshes_total",
+			"Refreshes of sessions at the provider.", "result"),
+		connections: counter("gateway_connections_refused_total",
+			"Connections closed at once, by cause.", "reason"),
+		table: table,
+		watchUp: gauge("gateway_watch_up",
+			"1 while a source is being followed, 0 while its last state is served.", "cluster", "source"),
+		fileExpiry: gauge("gateway_certificate_file_expiry_timestamp_seconds",
+			"When a certificate of --tls-cert expires.", "file"),
+		sessions: gauge("gateway_sessions", "Sessions in the kubernetes store.").WithLabelValues(),
 	}
 	// Alerts can see a first failure only in a series that was there before it.
 	m.connections.WithLabelValues("max_connections")

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -9,20 +10,27 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
+// MaxRoutes is how many routes get series of their own. Those that have their
+// first request after that many others count together, under the route "other".
+const MaxRoutes = 5000
+
 // A Route holds one route's series. They come into being on first use, so a
 // route with no traffic costs no series, and later uses look nothing up.
 type Route struct {
 	metrics *Metrics
-	id      string
+	label   string
 	series  atomic.Pointer[routeSeries]
 
 	mu        sync.Mutex
 	forgotten bool
 }
 
+// routeSeries never changes; a new code or cause makes a new value.
 type routeSeries struct {
+	label   string // the route's own, or otherRoutes
 	latency prometheus.Observer
 	byCode  []codeSeries
+	causes  []string
 }
 
 type codeSeries struct {
@@ -30,51 +38,72 @@ type codeSeries struct {
 	requests prometheus.Counter
 }
 
+// The values of the route label that name no one route. A route's own has a slash.
+const (
+	noRoute     = "none"
+	otherRoutes = "other"
+)
+
 // Route returns the series of the route with this ID.
-func (m *Metrics) Route(id string) *Route { return &Route{metrics: m, id: id} }
+func (m *Metrics) Route(id string) *Route { return &Route{metrics: m, label: id} }
+
+// Unrouted returns the series of the requests that no route takes.
+func (m *Metrics) Unrouted() *Route { return m.Route(noRoute) }
 
 // Observe counts a request.
 func (r *Route) Observe(code int, latency time.Duration) {
-	for series := r.series.Load(); ; {
-		if series != nil {
-			for _, s := range series.byCode {
-				if s.code == code {
-					s.requests.Inc()
-					series.latency.Observe(latency.Seconds())
-					return
-				}
-			}
-		}
-		if series = r.addCode(code); series == nil {
-			return
-		}
+	series := r.series.Load()
+	if series.requests(code) == nil {
+		series = r.extend(func(next *routeSeries) {
+			next.latency = r.metrics.latency.WithLabelValues(next.label)
+			requests := r.metrics.requests.WithLabelValues(next.label, strconv.Itoa(code))
+			next.byCode = append(slices.Clip(next.byCode), codeSeries{code, requests})
+		})
+	}
+	if series != nil {
+		series.requests(code).Inc()
+		series.latency.Observe(latency.Seconds())
 	}
 }
 
-func (r *Route) addCode(code int) *routeSeries {
+func (s *routeSeries) requests(code int) prometheus.Counter {
+	if s != nil {
+		for _, known := range s.byCode {
+			if known.code == code {
+				return known.requests
+			}
+		}
+	}
+	return nil
+}
+
+// UpstreamError counts a backend's failure.
+func (r *Route) UpstreamError(cause string) {
+	r.extend(func(next *routeSeries) {
+		r.metrics.upstreamErrors.WithLabelValues(next.label, cause).Inc()
+		if !slices.Contains(next.causes, cause) {
+			next.causes = append(slices.Clip(next.causes), cause)
+		}
+	})
+}
+
+// extend replaces the series by a changed copy, and returns that. It returns nil for a route that is gone.
+func (r *Route) extend(change func(*routeSeries)) *routeSeries {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.forgotten {
 		return nil
 	}
-	next := &routeSeries{
-		latency: r.metrics.latency.WithLabelValues(r.id),
-		byCode:  []codeSeries{{code, r.metrics.requests.WithLabelValues(r.id, strconv.Itoa(code))}},
+	next := &routeSeries{label: r.label}
+	if last := r.series.Load(); last != nil {
+		*next = *last
+	} else if r.label != noRoute && r.metrics.labelled.Add(1) > MaxRoutes {
+		r.metrics.labelled.Add(-1)
+		next.label = otherRoutes
 	}
-	if old := r.series.Load(); old != nil {
-		next.byCode = append(old.byCode[:len(old.byCode):len(old.byCode)], next.byCode...)
-	}
+	change(next)
 	r.series.Store(next)
 	return next
-}
-
-// UpstreamError counts a backend's failure.
-func (r *Route) UpstreamError(cause string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.forgotten {
-		r.metrics.upstreamErrors.WithLabelValues(r.id, cause).Inc()
-	}
 }
 
 // Forget drops the series of a route that is gone.
@@ -82,10 +111,16 @@ func (r *Route) Forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.forgotten = true
-	labels := prometheus.Labels{"route": r.id}
-	r.metrics.upstreamErrors.DeletePartialMatch(labels)
-	if r.series.Load() != nil {
-		r.metrics.requests.DeletePartialMatch(labels)
-		r.metrics.latency.Delete(labels)
+	series := r.series.Load()
+	if series == nil || series.label == otherRoutes {
+		return
+	}
+	r.metrics.labelled.Add(-1)
+	r.metrics.latency.DeleteLabelValues(r.label)
+	for _, known := range series.byCode {
+		r.metrics.requests.DeleteLabelValues(r.label, strconv.Itoa(known.code))
+	}
+	for _, cause := range series.causes {
+		r.metrics.upstreamErrors.DeleteLabelValues(r.label, cause)
 	}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (x *exchange) fail(err error) {
 
 // explain gives the page for a failure and, if it is the backend's, its cause.
 func (x *exchange) explain(err error) (cause string, page pages.Page) {
-	route := x.match.Route
+	route := x.selected.Route
 	slow := func(key string, limit time.Duration) pages.Page {
 		return pages.Page{Status: http.StatusGatewayTimeout, Title: "The app took too long",
 			Text: fmt.Sprintf("It did not answer within the limit of %v (gateway/%s).", limit, key), Advice: tryAgain}
@@ -56,18 +57,15 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	case errors.Is(err, errIdleTimeout):
 		return "timeout", slow("idle-timeout", x.watchdog.limits.idle)
 	case errors.Is(err, errTotalTimeout):
-		return "timeout", slow("total-timeout", route.Timeouts.Total)
+		return "timeout", slow("total-timeout", route.Action.Timeouts.Total)
 	case clientErr != nil:
 		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed", Advice: "Send it again."}
 	case errors.Is(err, upstream.ErrNoEndpoints):
-		status := http.StatusServiceUnavailable
-		if route.Omni {
-			status = http.StatusBadGateway // as Omni's clients expect
-		}
+		status := cmp.Or(route.Action.NoEndpointStatus, http.StatusServiceUnavailable)
 		return "no_endpoint", pages.Page{Status: status, Title: "The app is not running",
 			Text: "None of its pods is ready. It may be starting, or scaled to zero.", Advice: tryAgain}
 	case unreached && errors.Is(err, context.DeadlineExceeded):
-		return "connect", slow("connect-timeout", route.Timeouts.Connect)
+		return "connect", slow("connect-timeout", route.Action.Timeouts.Connect)
 	case unreached:
 		return "connect", pages.Page{Status: http.StatusBadGateway, Title: "The app cannot be reached",
 			Text: "No connection to it could be made.", Advice: tryAgain}
@@ -78,7 +76,7 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 
 func tooLarge(route *routes.Route) pages.Page {
 	return pages.Page{Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
-		Text:   fmt.Sprintf("This app takes at most %d bytes in one request.", route.MaxBody),
+		Text:   fmt.Sprintf("This app takes at most %d bytes in one request.", route.Action.MaxBody),
 		Advice: "Send less, or ask the app's owner to raise gateway/max-body."}
 }
 
@@ -98,6 +96,6 @@ func (x *exchange) breakOff(err error) {
 
 func (x *exchange) report(cause string, err error) {
 	x.target.Series.UpstreamError(cause)
-	x.handler.Log.LogAttrs(x.ctx, slog.LevelWarn, "backend failed", slog.String("route", x.match.Route.ID()),
+	x.handler.Log.LogAttrs(x.ctx, slog.LevelWarn, "backend failed", slog.String("route", x.selected.Route.ID.String()),
 		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", x.request.ID))
 }

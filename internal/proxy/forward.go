@@ -35,9 +35,9 @@ type forwarding struct {
 }
 
 func (x *exchange) forward() {
-	r, route := &x.request, x.match.Route
-	if route.MaxBody > 0 && x.wire.ContentLength > route.MaxBody {
-		pages.Write(x.own(), r, tooLarge(route))
+	r, action := &x.request, &x.selected.Route.Action
+	if action.MaxBody > 0 && x.wire.ContentLength > action.MaxBody {
+		pages.Write(x.own(), r, tooLarge(x.selected.Route))
 		return
 	}
 	target, bare := x.strip()
@@ -47,17 +47,23 @@ func (x *exchange) forward() {
 		return
 	}
 	x.out = upstream.Request{
-		Method: r.Method, Target: target, Host: r.Host,
-		Upgrade: upgradeOf(x.wire), GRPC: x.wire.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")), ConnectTimeout: route.Timeouts.Connect, Observer: x,
+		Method:         r.Method,
+		Target:         target,
+		Host:           r.Host,
+		Upgrade:        upgradeOf(x.wire),
+		GRPC:           x.wire.ProtoMajor == 2 && isGRPC(r.Get("Content-Type")),
+		ConnectTimeout: action.Timeouts.Connect,
+		Observer:       x,
 	}
 	if x.wire.ContentLength != 0 {
 		x.attachBody()
 		defer x.body.finish()
 	}
 
-	l := limits{route.Timeouts.Response, route.Timeouts.Idle, route.Timeouts.Total}
+	l := limits{action.Timeouts.Response, action.Timeouts.Idle, action.Timeouts.Total}
 	if x.out.GRPC {
-		l.response, l.idle = cmp.Or(route.Timeouts.GRPCResponse, route.Timeouts.StreamIdle), route.Timeouts.StreamIdle
+		l.response = cmp.Or(action.Timeouts.GRPCResponse, action.Timeouts.StreamIdle)
+		l.idle = action.Timeouts.StreamIdle
 	}
 	x.endless.Store(x.out.GRPC)
 	x.bindConnection()
@@ -76,15 +82,16 @@ func (x *exchange) forward() {
 		return
 	}
 	defer response.Body.Close()
-	if response.Status == http.StatusSwitchingProtocols || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
-		l.idle = route.Timeouts.StreamIdle
+	switched := response.Status == http.StatusSwitchingProtocols
+	if switched || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
+		l.idle = action.Timeouts.StreamIdle
 	}
 	x.watchdog.stream(l.idle)
-	x.endless.Store(x.out.GRPC || response.Length < 0 || response.Status == http.StatusSwitchingProtocols)
+	x.endless.Store(x.out.GRPC || response.Length < 0 || switched)
 	switch {
-	case route.Challenge:
+	case action.ChallengeOnly:
 		x.answerChallenge(response)
-	case response.Status == http.StatusSwitchingProtocols:
+	case switched:
 		x.tunnel(response)
 	default:
 		x.respond(response)
@@ -94,27 +101,20 @@ func (x *exchange) forward() {
 // bindConnection says whose request this is, for a backend that signs in a whole
 // connection. A proxy in front may carry several people on one of ours.
 func (x *exchange) bindConnection() {
-	x.out.Private, _ = x.wire.Context().Value(privateKey{}).(*upstream.Private)
+	x.out.Private = upstream.PrivateOf(x.wire.Context())
 	x.out.Caller = upstream.Caller{Address: x.request.Client, User: x.decision.User()}
 }
 
-type privateKey struct{}
+// fieldBuffer is enough for a browser's request.
+type fieldBuffer [32]upstream.Field
 
-// WithPrivate returns the context for a client connection, whose own connections to backends are kept in private.
-func WithPrivate(ctx context.Context, private *upstream.Private) context.Context {
-	return context.WithValue(ctx, privateKey{}, private)
-}
-
-// headerRoom is enough for a browser's request.
-type headerRoom [32]upstream.Field
-
-var headerRooms = sync.Pool{New: func() any { return new(headerRoom) }}
+var fieldBuffers = sync.Pool{New: func() any { return new(fieldBuffer) }}
 
 func (x *exchange) roundTrip() (*upstream.Response, error) {
-	room := headerRooms.Get().(*headerRoom)
-	defer headerRooms.Put(room)
-	defer clear(room[:])
-	x.out.Fields = x.appendFields(room[:0])
+	buffer := fieldBuffers.Get().(*fieldBuffer)
+	defer fieldBuffers.Put(buffer)
+	defer clear(buffer[:])
+	x.out.Fields = x.appendFields(buffer[:0])
 	return x.target.Pool.RoundTrip(x.ctx, &x.out)
 }
 
@@ -127,8 +127,10 @@ func hasPrefixFold(s, prefix string) bool {
 }
 
 func (x *exchange) attachBody() {
-	x.body = &clientBody{x: x, limit: x.match.Route.MaxBody}
-	x.out.Body, x.out.Length, x.out.Trailer = x.body, x.wire.ContentLength, x.requestTrailer
+	x.body = &clientBody{x: x, limit: x.selected.Route.Action.MaxBody}
+	x.out.Body = x.body
+	x.out.Length = x.wire.ContentLength
+	x.out.Trailer = x.requestTrailer
 	x.out.ExpectContinue = httpguts.HeaderValuesContainsToken(x.wire.Header["Expect"], "100-continue")
 	_ = http.NewResponseController(x.w).EnableFullDuplex() // both of net/http's servers can
 }
@@ -140,7 +142,7 @@ func (x *exchange) Sent() { x.watchdog.sent() }
 func (x *exchange) Informational(status int, header upstream.Fields) {
 	x.hints.Lock()
 	defer x.hints.Unlock()
-	if !x.answered && x.wire.ProtoAtLeast(1, 1) && !x.match.Route.Challenge {
+	if !x.answered && x.wire.ProtoAtLeast(1, 1) && !x.selected.Route.Action.ChallengeOnly {
 		copyResponseHeader(x.w.Header(), header, "")
 		x.w.WriteHeader(status)
 		clear(x.w.Header())
@@ -177,7 +179,8 @@ func (x *exchange) respond(response *upstream.Response) {
 		flusher.Flush()
 	}
 	var err error
-	if x.written, err = relay(x.w, response.Body, flusher, &x.watchdog); err != nil {
+	x.written, err = relay(x.w, response.Body, flusher, &x.watchdog)
+	if err != nil {
 		x.breakOff(err)
 	}
 	if len(response.Trailer) > 0 || header["Trailer"] != nil {
@@ -187,7 +190,7 @@ func (x *exchange) respond(response *upstream.Response) {
 	}
 	if x.ctx.Err() == nil {
 		// net/http writes the last bytes after we return, when no watchdog runs.
-		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.match.Route.Timeouts.Idle))
+		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.selected.Route.Action.Timeouts.Idle))
 	}
 }
 
@@ -207,20 +210,20 @@ func (x *exchange) closeIfBodyUnread() {
 	}
 }
 
-// stillAllowed implements ward.
+// stillAllowed implements watched.
 func (x *exchange) stillAllowed() bool {
-	r := &x.request
-	match := x.handler.Live.Table().Rematch(x.match.Route, x.handler.Listener, r.Hostname, r.Path)
-	if match.Route == nil {
+	h := x.handler
+	selected := h.Live.Table().Rematch(x.selected.Route, &x.request)
+	if selected.Route == nil {
 		if x.endless.Load() {
 			return false
 		}
-		match = x.match // a request that will end by itself may finish
+		selected = x.selected // a request that will end by itself may finish
 	}
-	return x.handler.Decider.StillAllowed(x.ctx, r, match, x.handler.SignIn.Callers, &x.decision)
+	return h.Decider.StillAllowed(x.ctx, &x.request, selected, h.SignIn.Callers, &x.decision)
 }
 
-// abort implements ward.
+// abort implements watched.
 func (x *exchange) abort(cause error, during phase) {
 	x.cancel(cause)
 	if during == streaming {

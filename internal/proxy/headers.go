@@ -46,8 +46,8 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 	for i, value := range x.handler.Decider.Identity(r, &x.decision) {
 		add(auth.IdentityHeaders[i], value)
 	}
-	chain := x.peer.String()
-	if before := r.Header["X-Forwarded-For"]; x.trusted && len(before) > 0 {
+	chain := r.Peer.String()
+	if before := r.Header["X-Forwarded-For"]; x.request.TrustedPeer && len(before) > 0 {
 		chain = strings.Join(before, ", ") + ", " + chain
 	}
 	add("X-Forwarded-For", chain)
@@ -61,8 +61,8 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 // mayPass reports whether a client's header may reach an app. Those that apps
 // take for a proxy's word may not, however they are spelt.
 func (x *exchange) mayPass(name string) bool {
-	var room [48]byte
-	folded := auth.AppendFolded(room[:0], name)
+	var buffer [48]byte
+	folded := auth.AppendFolded(buffer[:0], name)
 	switch string(folded) {
 	case "connection", "proxyconnection", "keepalive", "proxyauthorization", "upgrade", "http2settings",
 		"te", "trailer", "transferencoding", "contentlength", "expect", "host",
@@ -74,7 +74,7 @@ func (x *exchange) mayPass(name string) bool {
 	if auth.IsIdentityHeader(folded) {
 		return false
 	}
-	if auth.NamesSomeone(folded) && x.match.Route.Policy.Auth != routes.AuthNone && !x.trusted {
+	if auth.NamesSomeone(folded) && x.selected.Route.Policy.Auth != routes.AuthNone && !x.request.TrustedPeer {
 		return false
 	}
 	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))
@@ -99,8 +99,8 @@ func appendListed(names []string, line string) []string {
 
 // appCookies returns the Cookie header less our cookies. The rest keep their bytes.
 func appCookies(lines []string) string {
-	var room [512]byte
-	kept := room[:0]
+	var buffer [512]byte
+	kept := buffer[:0]
 	for _, line := range lines {
 		for pair := range strings.SplitSeq(line, ";") {
 			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !signin.IsOurCookie(pair) {

@@ -91,8 +91,6 @@ func (r *resumed) Read(p []byte) (int, error) {
 
 // tunnel joins the client to a backend that has switched protocols.
 func (x *exchange) tunnel(response *upstream.Response) {
-	x.handler.Tunnels.Add(1)
-	defer x.handler.Tunnels.Done()
 	conn, buffered, err := http.NewResponseController(x.w).Hijack()
 	if err != nil {
 		x.fail(err)

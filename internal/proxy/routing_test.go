@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"runtime"
 	"slices"
-	"sync"
 	"testing"
 	"weak"
 
@@ -24,21 +23,26 @@ func TestOldTablesAreFreedWhileASocketStaysOpen(t *testing.T) {
 	routing := live.New(m)
 	decider := auth.New(auth.Config{Log: log, Metrics: m})
 	flows := signin.New(signin.Config{Conventions: signin.Standard(kit.Must(url.Parse(home))), Decider: decider, Log: log})
-	kit.Serve(t, front, &Handler{Live: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log, Tunnels: &sync.WaitGroup{}})
+	kit.Serve(t, front, &Handler{Live: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log})
 	kit.Serve(t, backend, kit.Echo("app"))
 
 	var tables []weak.Pointer[routes.Table]
+	builder := routes.NewBuilder(routes.Limits{})
 	publish := func(names ...string) {
-		var specs []*routes.Spec
-		endpoints := map[routes.Backend][]string{}
-		for _, name := range names {
-			service := routes.Object{Namespace: "default", Name: name}
-			specs = append(specs, &routes.Spec{Source: routes.Source{Object: service}, Backend: routes.Backend{Service: service},
-				Place: routes.Place{Hosts: []string{routes.AnyHost}, Prefixes: []string{"/" + name}}, Policy: routes.Policy{Auth: routes.AuthNone}})
-			endpoints[routes.Backend{Service: service}] = []string{backend.Addr().String()}
+		for _, key := range builder.Keys() {
+			builder.Set(key, nil)
 		}
-		table, _ := routes.Compile(specs, routes.Limits{})
-		routing.Publish(table, endpoints)
+		for _, name := range names {
+			source := routes.Source{SourceKey: routes.SourceKey{Object: routes.Object{Namespace: "default", Name: name}}}
+			builder.Set(source.SourceKey, &routes.Declaration{Source: source, Rules: []*routes.Rule{{
+				ID:      routes.RuleID{Source: source},
+				Matches: []routes.Match{{Host: routes.AnyHost, Path: "/" + name}},
+				Policy:  &routes.Policy{Auth: routes.AuthNone},
+				Action:  routes.Action{Backend: routes.Backend{Service: source.Object}},
+			}}})
+		}
+		table, changes := builder.Build()
+		routing.Publish(table, changes, func(*routes.Backend) []string { return []string{backend.Addr().String()} })
 		tables = append(tables, weak.Make(table))
 	}
 	publish("steady")

@@ -11,8 +11,8 @@ import (
 // strip returns the path and query that the app is to get. It reports whether
 // the request is for a stripped prefix itself, with no final slash.
 func (x *exchange) strip() (target string, bare bool) {
-	r, m := &x.request, &x.match
-	if !m.Route.StripPrefix || m.Prefix == "/" {
+	r, m := &x.request, &x.selected
+	if !m.Route.Action.StripPrefix || m.Prefix == "/" {
 		return r.Target, false
 	}
 	x.prefix = (&url.URL{Path: strings.TrimSuffix(m.Prefix, "/")}).EscapedPath()

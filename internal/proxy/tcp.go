@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -28,8 +29,8 @@ type TCPHandler struct {
 	AccessLog *slog.Logger // nil for none
 }
 
-// A passage is one TCP connection on its way through.
-type passage struct {
+// A tcpSession is one TCP connection on its way through.
+type tcpSession struct {
 	handler    *TCPHandler
 	client     netip.Addr
 	serverName string
@@ -46,9 +47,8 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	start, p := time.Now(), &passage{handler: h, cancel: cancel}
-	peer, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // the zero value is admitted by no rule
-	p.client = peer.Addr().Unmap().WithZone("")
+	start, p := time.Now(), &tcpSession{handler: h, cancel: cancel}
+	p.client = request.PeerAddress(conn.RemoteAddr().String())
 	client := &resumed{Stream: conn.(upstream.Stream)}
 	if table := h.Live.Table(); table != nil && table.RoutesByName(h.Listener) {
 		p.serverName, client.ahead = readServerName(ctx, conn)
@@ -57,8 +57,8 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 	to.Series.Observe(status, time.Since(start))
 	var written int64
 	if backend != nil {
-		p.watchdog.watch(p, start, limits{idle: p.route.Timeouts.StreamIdle, total: p.route.Timeouts.Total})
-		p.watchdog.stream(p.route.Timeouts.StreamIdle)
+		p.watchdog.watch(p, start, limits{idle: p.route.Action.Timeouts.StreamIdle, total: p.route.Action.Timeouts.Total})
+		p.watchdog.stream(p.route.Action.Timeouts.StreamIdle)
 		written = join(ctx, client, backend, &p.watchdog)
 		p.watchdog.stop()
 	}
@@ -68,54 +68,56 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 		log, level = h.Log, slog.LevelDebug
 	}
 	if p.route != nil {
-		route = p.route.ID()
+		route = p.route.ID.String()
 	}
 	log.LogAttrs(ctx, level, "connection", slog.String("listener", h.Listener), slog.String("client", p.client.String()),
 		slog.String("host", p.serverName), slog.String("route", route), slog.Int("status", status),
 		slog.Int64("bytes", written), slog.Float64("seconds", time.Since(start).Seconds()))
 }
 
-func (p *passage) connect(ctx context.Context) (live.Target, *net.TCPConn, int) {
+func (p *tcpSession) connect(ctx context.Context) (live.Target, *net.TCPConn, int) {
 	h := p.handler
 	current, to := h.Live.Current(), live.Target{Series: h.Live.Unrouted}
 	if current == nil {
 		return to, nil, http.StatusServiceUnavailable
 	}
-	if p.route = current.Table.MatchTCP(h.Listener, p.serverName); p.route == nil {
+	p.route = current.Table.MatchTCP(h.Listener, p.serverName)
+	if p.route == nil {
 		return to, nil, http.StatusNotFound
 	}
-	if to = current.Target(p.route); !p.admittedBy(p.route) {
+	to = current.Target(p.route)
+	if !p.admittedBy(p.route) {
 		return to, nil, http.StatusForbidden
 	}
-	backend, err := to.Pool.Dial(ctx, p.route.Timeouts.Connect)
+	backend, err := to.Pool.Dial(ctx, p.route.Action.Timeouts.Connect)
 	if err != nil {
 		cause, status := "connect", http.StatusBadGateway
 		if errors.Is(err, upstream.ErrNoEndpoints) {
 			cause, status = "no_endpoint", http.StatusServiceUnavailable
 		}
 		to.Series.UpstreamError(cause)
-		h.Log.Warn("backend failed", "route", p.route.ID(), "cause", cause, "error", err)
+		h.Log.Warn("backend failed", "route", p.route.ID.String(), "cause", cause, "error", err)
 		return to, nil, status
 	}
 	return to, backend, http.StatusOK
 }
 
-func (p *passage) admittedBy(route *routes.Route) bool {
+func (p *tcpSession) admittedBy(route *routes.Route) bool {
 	return !route.Broken() && route.Policy.Auth == routes.AuthNone && route.Policy.AdmitsAddress(p.client)
 }
 
-// stillAllowed implements ward.
-func (p *passage) stillAllowed() bool {
+// stillAllowed implements watched.
+func (p *tcpSession) stillAllowed() bool {
 	table := p.handler.Live.Table()
-	route := table.Successor(p.route)
+	route := table.Route(p.route.ID)
 	if route == nil { // it may have been renamed
 		route = table.MatchTCP(p.handler.Listener, p.serverName)
 	}
-	return route != nil && route.Source == p.route.Source && p.admittedBy(route)
+	return route != nil && route.ID.Source == p.route.ID.Source && p.admittedBy(route)
 }
 
-// abort implements ward.
-func (p *passage) abort(cause error, _ phase) { p.cancel(cause) }
+// abort implements watched.
+func (p *tcpSession) abort(cause error, _ phase) { p.cancel(cause) }
 
 var errHelloRead = errors.New("the hello has been read")
 

@@ -26,8 +26,8 @@ const (
 	streaming              // the response has begun
 )
 
-// A ward is what a watchdog watches.
-type ward interface {
+// watched is what a watchdog watches.
+type watched interface {
 	stillAllowed() bool
 	// abort is called at most once, and never after stop has returned.
 	abort(cause error, during phase)
@@ -39,7 +39,7 @@ type limits struct{ response, idle, total time.Duration }
 // A watchdog enforces all of an exchange's limits with one timer. Most
 // exchanges end before it first fires, so they pay only to set and stop it.
 type watchdog struct {
-	ward     ward
+	watched  watched
 	start    time.Time
 	moved    atomic.Int64 // time from start to the last sign of life
 	checking atomic.Bool
@@ -50,10 +50,10 @@ type watchdog struct {
 	timer  *time.Timer // nil once stopped
 }
 
-func (d *watchdog) watch(w ward, start time.Time, l limits) {
+func (d *watchdog) watch(w watched, start time.Time, l limits) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.ward, d.start, d.limits = w, start, l
+	d.watched, d.start, d.limits = w, start, l
 	d.timer = time.AfterFunc(d.interval(), d.tick)
 }
 
@@ -101,7 +101,7 @@ func (d *watchdog) end(cause error) {
 	d.timer.Stop()
 	d.timer = nil
 	if cause != nil {
-		d.ward.abort(cause, d.phase)
+		d.watched.abort(cause, d.phase)
 	}
 }
 
@@ -113,7 +113,7 @@ func (d *watchdog) tick() {
 	// A check can wait on a session's refresh; the limits run on meanwhile.
 	if d.checking.CompareAndSwap(false, true) {
 		defer d.checking.Store(false)
-		if !d.ward.stillAllowed() {
+		if !d.watched.stillAllowed() {
 			d.end(errAccessLost)
 		}
 	}

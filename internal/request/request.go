@@ -33,6 +33,11 @@ type Request struct {
 	Target string // the path and query, as sent
 	Header http.Header
 	Client netip.Addr
+	// Listener is the name of the one that took the request; empty for the main pair.
+	Listener string
+	// Peer is the other end of the connection. It differs from Client only if it is a trusted proxy.
+	Peer        netip.Addr
+	TrustedPeer bool
 
 	// Parse fills in the rest.
 	Hostname string

@@ -37,7 +37,7 @@ func checkCanonical(t *testing.T, escaped string) {
 
 // checkPublic reads a path as some real servers do, and none may leave the public prefix.
 func checkPublic(t *testing.T, table *Table, escaped string) {
-	if !table.Match("", "a.test", escaped).Public {
+	if !table.Match(at("a.test", escaped)).Public {
 		return
 	}
 	decode := func(p string) string {
@@ -64,7 +64,7 @@ func checkPublic(t *testing.T, table *Table, escaped string) {
 func nestedTable() *Table {
 	public := spec("pub", "a.test", "/pub")
 	public.Policy.Auth = AuthNone
-	table, _ := Compile([]*Spec{public, spec("root", "a.test", "/"), spec("admin", "a.test", "/pub/admin")}, Limits{})
+	table, _ := compile([]*Rule{public, spec("root", "a.test", "/"), spec("admin", "a.test", "/pub/admin")}, Limits{})
 	return table
 }
 

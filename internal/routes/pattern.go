@@ -3,7 +3,6 @@ package routes
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/urlpath"
@@ -30,31 +29,46 @@ func (p *Pattern) matches(path string) bool {
 	return p.Regexp == nil || p.Regexp.MatchString(path)
 }
 
-// admitsNesting reports whether a namespace may claim a place below one of the route's claims.
-func (r *Route) admitsNesting(namespace string, held claim) bool {
-	return held == claim{path: "/"} || r.Source.Namespace == namespace || slices.Contains(r.ShareWith, namespace)
+// A closure is a broken route's patterns on one site.
+type closure struct {
+	route    *Route
+	patterns []Pattern
+}
+
+func (c closure) precedence(other *Route) int { return c.route.ID.Precedence(&other.ID) }
+
+// yieldsTo reports whether the route that was found for a path keeps it, whatever the patterns say.
+func (c closure) yieldsTo(found Selection) bool {
+	source := &c.route.ID.Source
+	switch {
+	case found.Route == nil:
+		return false
+	case found.Route.ID.Source == *source:
+		return true // it has the guard that the pattern stands in for
+	case found.Prefix == "/" && !found.Exact:
+		return false // any namespace may nest under "/"
+	}
+	return !found.Route.admitsNesting(source.Namespace)
 }
 
 // closedBy returns the route whose pattern takes a path from the route that was found for it, or nil.
-func (s *site) closedBy(path string, found *Route, held claim) *Route {
-	for _, route := range s.patterned {
-		// The source's own routes have the guard that the pattern stands in for.
-		if found != nil && (found.Source == route.Source || !found.admitsNesting(route.Source.Namespace, held)) {
+func (s *site) closedBy(path string, found Selection) *Route {
+	for _, c := range s.closures {
+		if c.yieldsTo(found) {
 			continue
 		}
-		for i := range route.Patterns {
-			if pattern := &route.Patterns[i]; len(held.path) < pattern.Length && pattern.matches(path) {
-				return route
+		for i := range c.patterns {
+			if pattern := &c.patterns[i]; len(found.Prefix) < pattern.Length && pattern.matches(path) {
+				return c.route
 			}
 		}
 	}
 	return nil
 }
 
-// patternsText names the route's patterns for people.
-func (r *Route) patternsText() string {
-	if more := len(r.Patterns) - 1; more > 0 {
-		return fmt.Sprintf("%s and %d more", r.Patterns[0].Text, more)
+func patternsText(patterns []Pattern) string {
+	if more := len(patterns) - 1; more > 0 {
+		return fmt.Sprintf("%s and %d more", patterns[0].Text, more)
 	}
-	return r.Patterns[0].Text
+	return patterns[0].Text
 }

@@ -65,6 +65,9 @@ func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
 // Open reports whether all of the route can be had without sign-in.
 func (p *Policy) Open() bool { return p.Auth == AuthNone || p.Auth == AuthOptional }
 
+// skipsSignIn reports whether any of the route can be had without sign-in.
+func (p *Policy) skipsSignIn() bool { return p.Open() || len(p.PublicPaths) > 0 }
+
 // public reports whether the canonical path skips sign-in.
 func (p *Policy) public(path string) bool {
 	return p.Auth == AuthNone ||

@@ -2,36 +2,39 @@ package routes
 
 import (
 	"cmp"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/btree"
+
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // ChallengePrefix is where ACME looks for the answer to an HTTP-01 challenge.
 const ChallengePrefix = "/.well-known/acme-challenge/"
 
-// A Table maps URLs to routes. It never changes once compiled.
+// A Table maps requests to routes. It never changes once it is built.
 type Table struct {
-	// Routes are the routes that claim a URL, in order of precedence.
-	Routes []*Route
-
 	// Partial says that some cluster has not been read yet, so a URL with no
 	// route may turn out to have one.
 	Partial bool
 
 	listeners map[string]*hosts
 	// challenges are apart, or a solver would hide a wildcard's routes from its host.
-	challenges   hosts
-	pinned       map[Object]pinned
-	certificates map[string]*Certificate
-	limits       Limits
+	challenges    *hosts
+	sources       *btree.BTreeG[*compiled] // by key
+	offers        *btree.BTreeG[offer]
+	issuerProblem Outcome // zero if there is none
+	limits        Limits
+	generation    uint64
 }
 
-// A Match is the table's answer for one URL.
-type Match struct {
-	Route *Route // nil if no route takes the URL
+// A Selection is the table's answer for one request.
+type Selection struct {
+	Route *Route // nil if no route takes the request
 	// Prefix is the route's prefix or exact path that matched.
 	Prefix string
 	Exact  bool
@@ -46,211 +49,113 @@ type Match struct {
 	Partial bool
 }
 
-// Match finds the route for a host name, as SplitHost gives it, and an escaped
-// path. Its cost depends on the path's depth, not on the number of routes.
-func (t *Table) Match(listener, host, escaped string) Match {
-	if listener == "" && strings.HasPrefix(escaped, ChallengePrefix) {
-		if route := t.challenges.find(host).paths[claim{escaped, true}]; route != nil && !route.Broken() {
-			return Match{Route: route, Prefix: escaped, Exact: true, Public: true}
+// Match finds the route for a request that has been parsed.
+func (t *Table) Match(r *request.Request) Selection {
+	if r.Listener == "" && strings.HasPrefix(r.Path, ChallengePrefix) {
+		solver, _ := t.challenges.find(r.Hostname, &t.limits).paths.Get(r.Path)
+		if solver.exact != nil && !solver.exact.Broken() {
+			return Selection{Route: solver.exact, Prefix: r.Path, Exact: true, Public: true}
 		}
 	}
-	m := t.listeners[listener].find(host).match(escaped, nil)
-	m.Partial = t.Partial
-	return m
-}
-
-// Successor returns the route of this table that stands for one of another table, or nil.
-func (t *Table) Successor(former *Route) *Route {
-	i, found := slices.BinarySearchFunc(t.Routes, former.Spec, func(route *Route, wanted *Spec) int {
-		return Precedence(route.Spec, wanted)
-	})
-	if !found {
-		return nil
-	}
-	return t.Routes[i]
+	selected := t.listeners[r.Listener].find(r.Hostname, &t.limits).match(r.Path, nil)
+	selected.Partial = t.Partial
+	return selected
 }
 
 // Rematch is Match for a request that is under way on a route of another table.
-// That route's present rule holds wherever the route now is. Only if it is gone
-// may a route of its object with the same policy stand in, as when an Ingress changes backend.
-func (t *Table) Rematch(former *Route, listener, host, escaped string) Match {
-	m, own := t.Match(listener, host, escaped), t.Successor(former)
-	switch {
-	case m.Route == nil || m.Route.Source != former.Source:
-	case own != nil && m.Route.Name == own.Name, own == nil && reflect.DeepEqual(m.Route.Policy, former.Policy):
-		return m
+// That route's present rule holds wherever the route now is. Only if it is gone may
+// a route of its object with the same policy stand in, as when an Ingress changes backend.
+func (t *Table) Rematch(former *Route, r *request.Request) Selection {
+	selected := t.Match(r)
+	if selected.Route != nil && selected.Route.ID == former.ID {
+		return selected
 	}
-	if own == nil {
-		return Match{}
+	if own := t.Route(former.ID); own != nil {
+		public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }
+		isPublic := public(urlpath.Canonical(r.Path)) && urlpath.Agree(r.Path, public)
+		return Selection{Route: own, Guarded: true, Public: isPublic}
 	}
-	public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }
-	return Match{Route: own, Guarded: true, Public: public(urlpath.Canonical(escaped)) && urlpath.Agree(escaped, public)}
+	heir := selected.Route
+	if heir != nil && heir.ID.Source == former.ID.Source && reflect.DeepEqual(heir.Policy, former.Policy) {
+		return selected
+	}
+	return Selection{}
+}
+
+// Route returns the route with the ID, or nil.
+func (t *Table) Route(id RuleID) *Route {
+	for _, route := range t.compiledOf(id.Source.SourceKey).routes {
+		if route.ID == id {
+			return route
+		}
+	}
+	return nil
 }
 
 // MatchTCP finds the route of a TCP listener for a TLS server name, which is
 // empty unless the listener RoutesByName.
 func (t *Table) MatchTCP(listener, serverName string) *Route {
-	return t.listeners[listener].find(serverName).paths[claim{"/", false}]
+	return t.listeners[listener].find(serverName, &t.limits).longestMatch("/").Route
 }
 
 // RoutesByName reports whether a TCP listener picks its route by TLS server name.
-func (t *Table) RoutesByName(listener string) bool { return t.listeners[listener].named() }
-
-// MatchService is Match for a check that is pinned to one Service, whose policy
-// holds whatever the URL. Only if the Service's own routes differ in policy
-// does the URL choose among them. A missing Service gives a broken route.
-func (t *Table) MatchService(service Object, host, escaped string) Match {
-	p, found := t.pinned[service]
-	if !found {
-		p.whole = &Route{Spec: &Spec{
-			Source: Source{Kind: KindService, Object: service},
-			Fault:  "the check is pinned to this Service, which does not exist or is not enabled",
-		}}
-	}
-	m := p.parts.find(host).match(escaped, p.whole)
-	m.Guarded = true
-	return m
-}
+func (t *Table) RoutesByName(listener string) bool { return t.listeners[listener].hasNames() }
 
 // Serves reports whether some HTTP route names the host. AnyHost names none.
 func (t *Table) Serves(host string) bool {
 	for _, h := range t.listeners {
-		if s := h.find(host); !h.tcp && s != noSite && s != h.any {
+		if s := h.find(host, &t.limits); !h.tcp && s != noSite && s != h.any {
 			return true
 		}
 	}
 	return false
 }
 
-type pinned struct {
-	whole *Route
-	parts *hosts // nil if the URL does not matter
-}
-
-// hosts keeps wildcards under their parent's name, so that a look-up need not
-// build a key.
-type hosts struct {
-	full, wildcard map[string]*site
-	any            *site
-	tcp            bool
-}
-
-func (h *hosts) named() bool { return h != nil && len(h.full)+len(h.wildcard) > 0 }
-
-// noSite stands for a host that no route names.
-var noSite = &site{}
-
-func (h *hosts) find(host string) *site {
-	if h == nil {
-		return noSite
-	}
-	if s := h.full[host]; s != nil {
-		return s
-	}
-	if s := h.wildcard[urlpath.Parent(host)]; s != nil {
-		return s
-	}
-	return cmp.Or(h.any, noSite)
-}
-
-// site returns the site of a configured host, adding it if it is new.
-func (h *hosts) site(host string) *site {
-	if host == AnyHost {
-		h.any = cmp.Or(h.any, &site{})
-		return h.any
-	}
-	if h.full == nil {
-		h.full, h.wildcard = map[string]*site{}, map[string]*site{}
-	}
-	sites := h.full
-	if parent, found := strings.CutPrefix(host, "*."); found {
-		sites, host = h.wildcard, parent
-	}
-	if sites[host] == nil {
-		sites[host] = &site{}
-	}
-	return sites[host]
-}
-
-// A site is the routes of one host.
-type site struct {
-	paths     map[claim]*Route
-	patterned []*Route // those with patterns
-	longest   int      // bytes in the longest path
-	guarded   bool
-}
-
-type claim struct {
-	path  string
-	exact bool
-}
-
-func (s *site) add(c claim, route *Route) {
-	if s.paths == nil {
-		s.paths = map[claim]*Route{}
-	}
-	s.paths[c] = route
-	s.longest = max(s.longest, len(c.path))
-	s.guarded = s.guarded || !route.FaultIsPublic && (route.Broken() || !route.Policy.Open())
-}
-
-func (s *site) match(escaped string, otherwise *Route) Match {
-	find := func(path string) Match {
-		route, c := s.find(path)
-		if closing := s.closedBy(path, route, c); closing != nil {
-			route, c = closing, claim{}
-		}
-		if route == nil {
-			route = otherwise
-		}
-		return Match{Route: route, Prefix: c.path, Exact: c.exact, Guarded: s.guarded,
-			Public: route != nil && !route.Broken() && route.Policy.public(path)}
-	}
-	m := find(urlpath.Canonical(escaped))
-	if urlpath.IsPlain(escaped) {
-		return m
-	}
-	type landing struct {
-		route  *Route
-		public bool
-	}
-	agree := urlpath.Agree(escaped, func(path string) landing {
-		other := find(path)
-		return landing{other.Route, other.Public}
-	})
-	if !agree || m.Route != nil && m.Route.StripPrefix && urlpath.Climbs(urlpath.Strip(escaped, m.Prefix)) {
-		m.Ambiguous, m.Public = true, false
-	}
-	return m
-}
-
-func (s *site) find(path string) (*Route, claim) {
-	if len(path) <= s.longest {
-		if route := s.paths[claim{path, true}]; route != nil {
-			return route, claim{path, true}
+// Routes yields every route, by the namespace and name of its source.
+func (t *Table) Routes() iter.Seq[*Route] {
+	return func(yield func(*Route) bool) {
+		for source := range t.sources.Scan {
+			for _, route := range source.routes {
+				if !yield(route) {
+					return
+				}
+			}
 		}
 	}
-	return s.findPrefix(path)
 }
 
-func (s *site) findPrefix(path string) (*Route, claim) {
-	if len(path) > s.longest {
-		path = parentPath(path[:s.longest+1])
+// OutcomesOf returns all that there is to say of one object.
+func (t *Table) OutcomesOf(key SourceKey) []Outcome { return t.outcomes(t.compiledOf(key)) }
+
+func (t *Table) outcomes(c *compiled) []Outcome {
+	if c.Declaration == nil {
+		return nil
 	}
-	for {
-		if route := s.paths[claim{path, false}]; route != nil {
-			return route, claim{path, false}
-		}
-		if path == "/" {
-			return nil, claim{}
-		}
-		path = parentPath(path)
+	all := slices.Concat(c.Outcomes, c.problems)
+	if t.issuerProblem.Reason != "" && t.issuerProblem.Source == c.Source {
+		all = append(all, t.issuerProblem)
 	}
+	return all
 }
 
-func parentPath(path string) string {
-	if slash := strings.LastIndexByte(path, '/'); slash > 0 {
-		return path[:slash]
+// Problems returns the outcomes that someone should put right, by the precedence of their objects.
+func (t *Table) Problems() []Outcome {
+	var all []Outcome
+	for source := range t.sources.Scan {
+		for _, outcome := range t.outcomes(source) {
+			if outcome.IsProblem() {
+				all = append(all, outcome)
+			}
+		}
 	}
-	return "/"
+	slices.SortStableFunc(all, func(a, b Outcome) int { return a.Source.Precedence(&b.Source) })
+	return all
+}
+
+// nothingCompiled stands for an object that declares nothing.
+var nothingCompiled = &compiled{}
+
+func (t *Table) compiledOf(key SourceKey) *compiled {
+	c, _ := t.sources.Get(&compiled{Declaration: &Declaration{Source: Source{SourceKey: key}}})
+	return cmp.Or(c, nothingCompiled)
 }

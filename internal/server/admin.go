@@ -2,13 +2,15 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
-	"net/netip"
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/inspect"
+	"github.com/gateway/gateway/internal/listen"
+	"github.com/gateway/gateway/internal/request"
 )
 
 // openAdmin serves probes and metrics to the very end of the drain.
@@ -16,7 +18,7 @@ func (g *gateway) openAdmin() error {
 	if g.flags.AdminListen == config.Off {
 		return nil
 	}
-	listener, err := g.listen("--admin-listen", g.flags.AdminListen)
+	listener, err := g.listeners.Open("--admin-listen", g.flags.AdminListen)
 	if err != nil {
 		return err
 	}
@@ -28,10 +30,15 @@ func (g *gateway) openAdmin() error {
 	mux.Handle("/debug/pprof/", loopbackOnly(pprof.Index)) // not Cmdline, which may hold secrets
 	mux.Handle("/debug/pprof/profile", loopbackOnly(pprof.Profile))
 	mux.Handle("/debug/pprof/trace", loopbackOnly(pprof.Trace))
-	admin := g.httpServer(mux)
-	admin.ReadTimeout = headerTimeout
+	admin := listen.NewHTTPServer(g.background, mux, g.log)
+	admin.ReadTimeout = listen.HeaderTimeout
 	context.AfterFunc(g.background, func() { _ = admin.Close() })
-	g.accept = append(g.accept, func() error { return unlessClosed(admin.Serve(listener)) })
+	g.tasks.Go(func() error {
+		if err := admin.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
 	return nil
 }
 
@@ -48,7 +55,7 @@ func probe(check func() error) http.HandlerFunc {
 // loopbackOnly also refuses what a proxy on this machine, or we ourselves, passed on.
 func loopbackOnly(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if peer, _ := netip.ParseAddrPort(r.RemoteAddr); !peer.Addr().IsLoopback() || r.Header["X-Forwarded-For"] != nil {
+		if !request.PeerAddress(r.RemoteAddr).IsLoopback() || r.Header["X-Forwarded-For"] != nil {
 			http.Error(w, "this answers loopback peers only; use kubectl port-forward", http.StatusForbidden)
 			return
 		}
@@ -57,11 +64,11 @@ func loopbackOnly(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func (g *gateway) dumpRoutes(w http.ResponseWriter, r *http.Request) {
-	state := g.watcher.State()
-	if state == nil {
-		probe(g.watcher.Ready)(w, r)
+	table := g.live.Table()
+	if table == nil {
+		probe(g.pipeline.Ready)(w, r)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = inspect.WriteJSON(w, inspect.DumpOf(state, g.routing.Endpoints)) // the client may have left
+	_ = inspect.WriteJSON(w, inspect.DumpOf(table, g.live.EndpointCount)) // the client may have left
 }

@@ -1,5 +1,4 @@
-// Package server wires the parts into a running gateway: listeners, readiness
-// and drain.
+// Package server wires the parts into a running gateway, and starts and stops it.
 package server
 
 import (
@@ -8,17 +7,14 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
-	"net/netip"
 	"os"
-	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/metrics"
 )
 
@@ -39,7 +35,6 @@ func System() Env {
 type server struct {
 	env     Env
 	network config.Network
-	trusted []netip.Prefix
 	log     *slog.Logger
 	metrics *metrics.Metrics
 
@@ -48,14 +43,8 @@ type server struct {
 	stop       context.CancelFunc
 	tasks      *errgroup.Group
 	conditions []func() error // of readiness
-
-	listeners   []net.Listener
-	accept      []func() error
-	doors       []*http.Server
-	tcp         []net.Listener
-	connections atomic.Int64
-	tunnels     sync.WaitGroup // upgraded and TCP connections
-	draining    atomic.Bool
+	listeners  *listen.Set    // nil until openListeners
+	draining   atomic.Bool
 }
 
 func newServer(env Env, network config.Network, log *slog.Logger) *server {
@@ -73,6 +62,17 @@ func (s *server) spawn(task func(context.Context)) {
 	})
 }
 
+// openListeners fills in what the server knows of the configuration, and opens the listeners.
+func (s *server) openListeners(c listen.Config, listeners []listen.Listener) error {
+	c.Listen = s.env.Listen
+	c.MaxConnections = s.network.MaxConnections
+	c.DrainTimeout = s.network.DrainTimeout
+	c.Log = s.log
+	c.Metrics = s.metrics
+	s.listeners = listen.NewSet(s.background, c)
+	return s.listeners.Apply(listeners)
+}
+
 func (s *server) ready() error {
 	if s.draining.Load() {
 		return errors.New("shutting down")
@@ -85,57 +85,29 @@ func (s *server) ready() error {
 	return nil
 }
 
-// run serves, if the set-up succeeds, until ctx ends or a listener fails.
+// run serves, if the set-up succeeds, until ctx ends or a listener or a task fails.
 func (s *server) run(ctx context.Context, setUp func() error) error {
-	// Never touched, so it takes no memory, but it counts as heap. Without it the usual
-	// small heap is collected dozens of times a second under load.
-	defer runtime.KeepAlive(make([]byte, 6<<20))
-
 	err := setUp()
 	if err == nil {
-		for _, accept := range s.accept {
-			s.tasks.Go(accept)
-		}
 		select {
 		case <-ctx.Done():
 			s.drain()
+		case err = <-s.listeners.Failed():
 		case <-s.background.Done():
 		}
 	}
 	s.stop()
-	for _, door := range s.doors {
-		_ = door.Close()
-	}
-	for _, listener := range s.listeners {
-		_ = listener.Close()
+	if s.listeners != nil {
+		s.listeners.Close()
 	}
 	return errors.Join(err, s.tasks.Wait())
 }
 
-// drain first only tells clients and the cluster to go elsewhere: closing an
-// idle connection now could cross a request on the wire.
+// drain first only tells clients and the cluster to go elsewhere, and then waits for open requests.
 func (s *server) drain() {
 	s.log.Info("shutting down", "delay", s.network.Delay(), "timeout", s.network.DrainTimeout)
 	s.draining.Store(true)
+	s.listeners.BeginDrain()
 	time.Sleep(s.network.Delay())
-
-	ctx, cancel := context.WithTimeout(s.background, s.network.DrainTimeout)
-	defer cancel()
-	go func() {
-		defer cancel()
-		var closing sync.WaitGroup
-		for _, listener := range s.tcp {
-			_ = listener.Close()
-		}
-		for _, door := range s.doors {
-			closing.Go(func() { _ = door.Shutdown(ctx) })
-		}
-		closing.Wait()
-		if ctx.Err() == nil {
-			s.tunnels.Wait()
-		}
-	}()
-	if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) && s.connections.Load() > 0 {
-		s.log.Warn("closing connections that outlasted --drain-timeout", "count", s.connections.Load())
-	}
+	s.listeners.Close()
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/url"
 	"slices"
@@ -25,14 +26,16 @@ func (g *gateway) setUpSignIn() error {
 		AllowedHosts:  g.flags.AllowedHosts,
 		Lifetime:      g.flags.SessionLifetime,
 		KeepFragments: g.flags.KeepFragments,
-		Table:         g.routing.Table,
-		Endpoints:     g.routing.Endpoints,
+		Table:         g.live.Table,
+		Endpoints:     g.live.EndpointCount,
 		Listeners:     map[string]*url.URL{},
 		Log:           g.log,
 		Metrics:       g.metrics,
 	}
-	for _, l := range g.named {
-		c.Listeners[l.Name] = &url.URL{Scheme: l.Protocol, Host: l.Address}
+	for _, l := range g.wanted {
+		if l.Name != "" {
+			c.Listeners[l.Name] = &url.URL{Scheme: string(l.Protocol), Host: l.Address}
+		}
 	}
 	if !g.flags.Proxies() {
 		c.Endpoints = func(*routes.Route) int { return -1 }
@@ -100,12 +103,11 @@ func (g *gateway) oidc() (*provider.OIDC, error) {
 		return nil, err
 	}
 	// Only so that a mistake shows in the log before anyone tries to sign in.
-	g.accept = append(g.accept, func() error {
-		if err := oidc.Discover(g.background); err != nil && g.background.Err() == nil {
+	g.discover = func(ctx context.Context) {
+		if err := oidc.Discover(ctx); err != nil && ctx.Err() == nil {
 			g.log.Warn("discovery at the provider failed; it is tried again at each sign-in", "error", err)
 		}
-		return nil
-	})
+	}
 	return oidc, nil
 }
 
@@ -121,7 +123,8 @@ func (g *gateway) cookieKeys() (*seal.Keys, error) {
 		if err != nil {
 			return err
 		}
-		if keys.Store(ring); current != nil {
+		keys.Store(ring)
+		if current != nil {
 			g.log.Info("the cookie secrets have changed", "count", len(secrets))
 		}
 		current = secrets

@@ -37,7 +37,7 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 // every tenant shares and none may spoil.
 func (g *gateway) certificate(name string, files []*tls.Certificate) (*tls.Certificate, error) {
 	covering := slices.IndexFunc(files, func(pair *tls.Certificate) bool { return pair.Leaf.VerifyHostname(name) == nil })
-	if table := g.routing.Table(); table != nil && (covering < 0 || name != g.home.Hostname()) {
+	if table := g.live.Table(); table != nil && (covering < 0 || name != g.home.Hostname()) {
 		if pair := table.Certificate(name); pair != nil {
 			return pair, nil
 		}

@@ -18,7 +18,8 @@ import (
 // WantsPortal reports whether a refused request is for the home page, with
 // nothing routed there, by someone who is signed in.
 func (f *Flows) WantsPortal(r *request.Request, d *auth.Decision) bool {
-	return (d.Reason == auth.NoRoute || d.Reason == auth.NoRouteYet) && d.Session != nil && r.Path == "/" && r.Hostname == f.site.home.host && r.IsRead()
+	unrouted := d.Reason == auth.NoRoute || d.Reason == auth.NoRouteYet
+	return unrouted && d.Session != nil && r.Path == "/" && r.Hostname == f.site.home.host && r.IsRead()
 }
 
 // ServePortal lists the apps that the person may open. Only the home host shows
@@ -34,10 +35,13 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 		return
 	}
 	var apps []pages.App
-	listed := map[string]bool{} // an Ingress makes many routes of one app
-	for _, route := range f.Table().Routes {
-		if app, ok := f.appOf(r, route, d.Session); ok && !listed[route.ID()] {
-			apps, listed[route.ID()] = append(apps, app), true
+	listed := map[routes.RuleID]bool{}
+	for route := range f.Table().Routes() {
+		id := route.ID
+		id.Part = "" // an Ingress makes many rules of one app
+		if app, ok := f.appOf(ctx, r, route, d.Session); ok && !listed[id] {
+			apps = append(apps, app)
+			listed[id] = true
 		}
 	}
 	slices.SortFunc(apps, func(a, b pages.App) int {
@@ -46,25 +50,38 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 	pages.Write(w, r, pages.Portal(d.Session.User, f.site.at(originAsked(r), logoutPath), apps))
 }
 
-func (f *Flows) appOf(r *request.Request, route *routes.Route, s *session.Session) (pages.App, bool) {
-	i := slices.IndexFunc(route.Won, func(c routes.Claim) bool { return !strings.HasPrefix(c.Host, "*") })
-	if i < 0 || route.TCP || route.Challenge {
+// appOf reports false for a route that is no page, or that does not admit the person.
+func (f *Flows) appOf(
+	ctx context.Context, r *request.Request, route *routes.Route, s *session.Session,
+) (pages.App, bool) {
+	i := slices.IndexFunc(route.Won, func(m routes.Match) bool {
+		return (m.Kind == routes.Prefix || m.Kind == routes.Exact) && !strings.HasPrefix(m.Host, "*")
+	})
+	if i < 0 {
 		return pages.App{}, false
 	}
-	claim, at := route.Won[i], f.site.configured(route.Won[i].Host)
-	if listener, named := f.Listeners[route.Listener]; named {
-		at.scheme, at.port = listener.Scheme, listener.Port()
-	}
-	visit := &request.Request{Method: http.MethodGet, Hostname: claim.Host, Client: r.Client}
-	selected := routes.Match{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}
-	d := f.Decider.Suppose(context.Background(), visit, selected, auth.Caller{Session: s})
+	place := route.Won[i]
+	visit := &request.Request{Method: http.MethodGet, Hostname: place.Host, Client: r.Client}
+	selected := routes.Selection{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}
+	d := f.Decider.Suppose(ctx, visit, selected, auth.Caller{Session: s})
 	if d.Verdict() != auth.Allow {
 		return pages.App{}, false
 	}
-	app := pages.App{Title: strings.TrimSuffix(route.Source.Name+" "+route.Name, " "), URL: at.String() + (&url.URL{Path: claim.Path}).EscapedPath(),
-		Endpoints: f.Endpoints(route)}
+
+	at := f.site.configured(place.Host)
+	if listener, named := f.Listeners[place.Listener]; named {
+		at.scheme = listener.Scheme
+		at.port = listener.Port()
+	}
+	app := pages.App{
+		Title:     strings.TrimSuffix(route.ID.Source.Name+" "+route.ID.Name, " "),
+		URL:       at.String() + (&url.URL{Path: place.Path}).EscapedPath(),
+		Endpoints: f.Endpoints(route),
+	}
 	if card := route.Card; card != nil {
-		app.Title, app.Description, app.Icon = cmp.Or(card.Title, app.Title), card.Description, card.Icon
+		app.Title = cmp.Or(card.Title, app.Title)
+		app.Description = card.Description
+		app.Icon = card.Icon
 	}
 	return app, true
 }

@@ -73,7 +73,7 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 			Text: "It may belong to a cluster that the gateway has not been able to read.", Advice: "Try again in a moment. " + askOperator}
 	case auth.BrokenRoute:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
-			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.Source),
+			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.ID.Source),
 			Detail: d.Route.Fault, Advice: "Send this page to the app's owner."}
 	case auth.AmbiguousPath:
 		return pages.Page{Status: http.StatusBadRequest, Title: "This address is ambiguous",
@@ -169,7 +169,7 @@ func (f *Flows) logRefusal(r *request.Request, d *auth.Decision) {
 		return
 	}
 	if d.Route != nil {
-		attrs = append(attrs, slog.String("route", d.Route.ID()))
+		attrs = append(attrs, slog.String("route", d.Route.ID.String()))
 	}
 	if d.Session != nil {
 		attrs = append(attrs, slog.String("user", d.Session.User))

@@ -76,7 +76,7 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 	case userInfoPath:
 		f.userInfo(ctx, w, r)
 	default:
-		d := f.Decider.Decide(ctx, r, routes.Match{}, f.Callers)
+		d := f.Decider.Decide(ctx, r, routes.Selection{}, f.Callers)
 		f.SignInOrRefuse(ctx, w, r, &d)
 	}
 }

@@ -14,7 +14,7 @@ import (
 var ownSite = regexp.MustCompile(`(?i)^https://([a-z0-9_-]+\.)*example\.test\.?(:443|:)?([/?#][!-~]*)?$`)
 
 func returnChecker() func(t *testing.T, rd string) (accepted bool) {
-	table, _ := routes.Compile(nil, routes.Limits{})
+	table, _ := routes.NewBuilder(routes.Limits{}).Build()
 	site := newSite(&Config{
 		Conventions:  Standard(&url.URL{Scheme: "https", Host: "apps.example.test"}),
 		AllowedHosts: []HostPattern{{pattern: ".example.test"}},

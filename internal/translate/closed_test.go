@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/service"
 	"github.com/gateway/gateway/test/kit"
 )
@@ -53,25 +52,25 @@ func quote(r *rand.Rand, text string) string {
 func TestNoSlipInAGuardMakesItsURLsPublic(t *testing.T) {
 	site := newService("host: a.test", "auth: none")
 	site.Namespace = "first" // so that it has precedence
-	root := service.Translate(site, translate.Result{}, others{}, options).Specs
+	root := service.Translate(site, nil, others{}, options)
 	random := rand.New(rand.NewPCG(11, 12))
 	for range 3000 {
 		g := guard{pathKey: "prefix", path: "/admin", hostKey: "host", host: "a.test"}
 		for _, i := range slices.Sorted(slices.Values(random.Perm(len(slips))[:1+random.IntN(3)])) {
 			slips[i](&g, random)
 		}
-		for kind, result := range map[string]translate.Result{
+		for kind, result := range map[string]*routes.Declaration{
 			"Service": translated(append(g.rules, g.pathKey+": "+g.path, g.hostKey+": "+g.host)...),
 			"Ingress": ingressWith(strings.TrimSuffix(g.path, ","), g.rules...), // there a comma is part of the path
 		} {
-			table, _ := routes.Compile(slices.Concat(root, result.Specs), routes.Limits{})
+			table := tableOf(root, result)
 			for _, path := range []string{"/admin/", "/admin/users", "/%61dmin/a/b"} {
-				if table.Match("", "a.test", path).Public {
+				if table.Match(at("a.test", path)).Public {
 					t.Fatalf("%s is public beside the %s %+q", path, kind, g)
 				}
 			}
 			// In an Ingress, brackets may be a regular expression that matches any path.
-			if !table.Match("", "a.test", "/shop").Public && (kind == "Service" || !strings.Contains(g.path, "[")) {
+			if !table.Match(at("a.test", "/shop")).Public && (kind == "Service" || !strings.Contains(g.path, "[")) {
 				t.Fatalf("the %s %+q closes the rest of the site", kind, g)
 			}
 		}

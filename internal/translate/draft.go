@@ -6,41 +6,54 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-// maxFaults bounds how many of one object's mistakes are reported at a time.
-const maxFaults = 10
+// maxProblems bounds how many of one object's mistakes are reported at a time.
+const maxProblems = 10
 
-// A Draft is a spec with the mistakes that concern it alone.
+// A Draft is a rule in the making, with the mistakes that concern it alone.
 type Draft struct {
-	Spec        *routes.Spec
-	RouteFaults []string
-	// NoBackend says why the route has nowhere to send traffic. Unlike a fault, it leaves the policy clear.
+	Rule routes.Rule
+	// Place becomes the rule's matches, unless it has some already.
+	Place  Place
+	Faults []string
+	// NoBackend says why the rule has nowhere to send traffic. Unlike a fault, it leaves the policy clear.
 	NoBackend string
 }
 
-// Finish marks the drafts that are broken and reports each mistake once.
-func Finish(source routes.Source, drafts []Draft, a *Annotations) Result {
-	result := Result{Source: source}
-	report := func(reason routes.Reason, messages []string) {
-		for _, message := range messages {
-			problem := routes.Problem{Source: source, Reason: reason, Message: message}
-			if len(result.Problems) < maxFaults && !slices.Contains(result.Problems, problem) {
-				result.Problems = append(result.Problems, problem)
-			}
-		}
-	}
+// Finish makes rules of the drafts, breaks those that have a mistake, and reports each mistake once.
+func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Declaration {
+	declaration := &routes.Declaration{Source: source}
 	for _, d := range drafts {
-		faults := slices.Concat(a.ObjectFaults, d.RouteFaults)
+		rule := new(d.Rule)
+		if rule.Matches == nil {
+			rule.Matches = d.Place.Matches()
+		}
+		faults := slices.Concat(a.ObjectFaults, d.Faults)
 		if d.NoBackend != "" {
-			d.Spec.FaultIsPublic = len(faults) == 0 && !Restricts(&d.Spec.Policy) && d.Spec.Fault == ""
+			rule.FaultIsPublic = len(faults) == 0 && rule.Fault == "" && !Restricts(rule.Policy)
 			faults = append(faults, d.NoBackend)
 		}
 		if len(faults) > 0 {
-			d.Spec.Fault, d.Spec.Policy = faults[0], routes.Policy{}
+			rule.Fault = faults[0]
 		}
-		result.Specs = append(result.Specs, d.Spec)
-		report(routes.ReasonBroken, faults)
+		if rule.Fault != "" {
+			rule.Policy = NoOne
+		}
+		declaration.Rules = append(declaration.Rules, rule)
+		Report(declaration, routes.ReasonBroken, faults...)
 	}
-	slices.SortStableFunc(result.Specs, routes.Precedence)
-	report(routes.ReasonIgnored, a.Warnings)
-	return result
+	slices.SortFunc(declaration.Rules, func(a, b *routes.Rule) int { return a.ID.Precedence(&b.ID) })
+	return declaration
+}
+
+// NoOne is the policy of a rule that is broken.
+var NoOne = &routes.Policy{}
+
+// Report adds the problems that a declaration does not have yet.
+func Report(declaration *routes.Declaration, reason routes.Reason, messages ...string) {
+	for _, message := range messages {
+		problem := routes.Outcome{Source: declaration.Source, Reason: reason, Message: message}
+		if len(declaration.Outcomes) < maxProblems && !slices.Contains(declaration.Outcomes, problem) {
+			declaration.Outcomes = append(declaration.Outcomes, problem)
+		}
+	}
 }

@@ -26,19 +26,24 @@ var (
 )
 
 // DefaultTimeouts hold where nothing else is said.
-var DefaultTimeouts = routes.Timeouts{Connect: 5 * time.Second, Response: time.Minute, Idle: 5 * time.Minute, StreamIdle: time.Hour}
+var DefaultTimeouts = routes.Timeouts{
+	Connect:    5 * time.Second,
+	Response:   time.Minute,
+	Idle:       5 * time.Minute,
+	StreamIdle: time.Hour,
+}
 
-// ReadForwarding reads how a route's requests are passed on. What the spec
+// ReadForwarding reads how a route's requests are passed on. What the action
 // holds already is the default.
-func ReadForwarding(r *Reader, spec *routes.Spec) {
-	spec.StripPrefix = Value(r, stripPrefixKey, false, ParseBool)
-	spec.MaxBody = Value(r, maxBodyKey, spec.MaxBody, ParseSize)
-	spec.Timeouts = routes.Timeouts{
-		Connect:      Value(r, connectTimeoutKey, spec.Timeouts.Connect, ParseDuration),
-		Response:     Value(r, timeoutKey, spec.Timeouts.Response, ParseDuration),
-		GRPCResponse: Value(r, timeoutKey, spec.Timeouts.GRPCResponse, ParseDuration),
-		Idle:         Value(r, idleTimeoutKey, spec.Timeouts.Idle, ParseDuration),
-		StreamIdle:   Value(r, idleTimeoutKey, spec.Timeouts.StreamIdle, ParseDuration),
+func ReadForwarding(r *Reader, action *routes.Action) {
+	action.StripPrefix = Value(r, stripPrefixKey, false, ParseBool)
+	action.MaxBody = Value(r, maxBodyKey, action.MaxBody, ParseSize)
+	action.Timeouts = routes.Timeouts{
+		Connect:      Value(r, connectTimeoutKey, action.Timeouts.Connect, ParseDuration),
+		Response:     Value(r, timeoutKey, action.Timeouts.Response, ParseDuration),
+		GRPCResponse: Value(r, timeoutKey, action.Timeouts.GRPCResponse, ParseDuration),
+		Idle:         Value(r, idleTimeoutKey, action.Timeouts.Idle, ParseDuration),
+		StreamIdle:   Value(r, idleTimeoutKey, action.Timeouts.StreamIdle, ParseDuration),
 		Total:        Value(r, totalTimeoutKey, 0, ParseDuration),
 	}
 }
@@ -46,10 +51,12 @@ func ReadForwarding(r *Reader, spec *routes.Spec) {
 // BackendOf resolves a port of a Service, given by name or number, or chosen
 // if the choice is clear and none is given.
 func BackendOf(service *corev1.Service, wanted string, opts Options) (routes.Backend, error) {
-	backend := routes.Backend{Cluster: opts.Cluster, Service: routes.Object{Namespace: service.Namespace, Name: service.Name}}
+	name := routes.Object{Namespace: service.Namespace, Name: service.Name}
+	backend := routes.Backend{Cluster: opts.Cluster, Service: name}
 	external := service.Spec.Type == corev1.ServiceTypeExternalName
 	if external && !opts.AllowExternalName {
-		return backend, errors.New("an ExternalName Service can point anywhere, so it is routed only with --allow-external-name")
+		return backend, errors.New("an ExternalName Service can point anywhere, " +
+			"so it is routed only with --allow-external-name")
 	}
 	port, err := choosePort(service, wanted)
 	if err != nil {
@@ -91,7 +98,8 @@ func choosePort(service *corev1.Service, wanted string) (corev1.ServicePort, err
 	case len(ports) == 0:
 		err = errors.New("the Service has no TCP port; add one to spec.ports")
 	case wanted == "":
-		err = fmt.Errorf("the Service has several ports and none named http; set gateway/port to the name or number of one of %s", offers)
+		err = fmt.Errorf("the Service has several ports and none named http; "+
+			"set gateway/port to the name or number of one of %s", offers)
 	default:
 		err = fmt.Errorf("the Service has no such TCP port; it offers %s", offers)
 	}

@@ -29,30 +29,68 @@ var placeKeys = []string{PrefixKey, ExactKey, SubdomainKey, HostKey, ListenerKey
 // could otherwise drive into the millions.
 const MaxMatches = 1000
 
+// A Place is where a route is: each path on each host. On a TCP listener the
+// hosts are TLS server names, and the one prefix is "/".
+type Place struct {
+	Listener   string
+	TCP        bool
+	Hosts      []string
+	Prefixes   []string
+	Exact      []string
+	Challenges []string
+	Patterns   []routes.Pattern
+}
+
+// Matches returns the place as the matches of a rule.
+func (p *Place) Matches() []routes.Match {
+	prefixKind := routes.Prefix
+	if p.TCP {
+		prefixKind = routes.Connection
+	}
+	var matches []routes.Match
+	add := func(kind routes.MatchKind, host string, paths []string) {
+		for _, path := range paths {
+			matches = append(matches, routes.Match{Kind: kind, Listener: p.Listener, Host: host, Path: path})
+		}
+	}
+	for _, host := range p.Hosts {
+		add(prefixKind, host, p.Prefixes)
+		add(routes.Exact, host, p.Exact)
+		add(routes.Challenge, host, p.Challenges)
+	}
+	if patterns := boundPatterns(p.Patterns); len(patterns) > 0 {
+		for _, host := range p.Hosts {
+			matches = append(matches,
+				routes.Match{Kind: routes.Unreadable, Listener: p.Listener, Host: host, Patterns: patterns})
+		}
+	}
+	return matches
+}
+
 // ReadListener reads a route's listener. For a misspelt name it gives the one that
 // was meant, and for a name that is like none it reports false.
-func ReadListener(r *Reader, opts Options) (routes.Place, bool) {
+func ReadListener(r *Reader, opts Options) (Place, bool) {
 	s, text, found := r.Lookup(ListenerKey)
 	if !found {
-		return routes.Place{}, true
+		return Place{}, true
 	}
 	name := strings.ToLower(text)
 	if tcp, known := opts.Listeners[name]; known {
-		return routes.Place{Listener: name, TCP: tcp}, true
+		return Place{Listener: name, TCP: tcp}, true
 	}
 	names := slices.Sorted(maps.Keys(opts.Listeners))
 	r.Fail(s, text, fmt.Errorf("the gateway has no such listener (it has %s); add --listener %s=PROTO://ADDR",
 		cmp.Or(strings.Join(names, ", "), "none with a name"), name))
 	for _, meant := range names {
 		if isNear(name, meant) && !opts.Listeners[meant] {
-			return routes.Place{Listener: meant}, true
+			return Place{Listener: meant}, true
 		}
 	}
-	return routes.Place{}, false
+	return Place{}, false
 }
 
-// BoundPatterns keeps a route within maxClaims, by closing what the patterns have in common.
-func BoundPatterns(patterns []routes.Pattern) []routes.Pattern {
+// boundPatterns keeps a route within MaxMatches, by closing what the patterns have in common.
+func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
 	if len(patterns) <= MaxMatches {
 		return patterns
 	}

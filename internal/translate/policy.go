@@ -24,8 +24,8 @@ var (
 var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey}
 
 // ReadPolicy reads who may use a route.
-func ReadPolicy(r *Reader, defaultAuth routes.Auth) routes.Policy {
-	policy := routes.Policy{
+func ReadPolicy(r *Reader, defaultAuth routes.Auth) *routes.Policy {
+	policy := &routes.Policy{
 		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
 		Allow: routes.Allow{
 			Anyone:       true,
@@ -46,8 +46,8 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth) routes.Policy {
 		policy.Allow.Anyone = false
 		if policy.Auth != routes.AuthRequired {
 			auth, _, _ := r.Lookup(AuthKey)
-			r.FailObject(
-				"%s lets everyone in, but %s lets only some in; remove one, or open single paths with gateway/public-paths", auth, rule)
+			r.FailObject("%s lets everyone in, but %s lets only some in; "+
+				"remove one, or open single paths with gateway/public-paths", auth, rule)
 		}
 	}
 	return policy

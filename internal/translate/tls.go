@@ -42,7 +42,8 @@ func ParseProtocol(text string) (routes.Protocol, error) {
 // ReadBackendProtocol reads how a backend is spoken to. An HTTPS backend is
 // always verified, by default against its Service's DNS name.
 func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opts Options) {
-	if backend.Protocol = Value(r, backendProtocolKey, backend.Protocol, ParseProtocol); backend.Protocol != routes.HTTPS {
+	backend.Protocol = Value(r, backendProtocolKey, backend.Protocol, ParseProtocol)
+	if backend.Protocol != routes.HTTPS {
 		for _, key := range []string{backendCASecretKey, backendServerNameKey} {
 			if s, text, found := r.Lookup(key); found && s.Route == r.Route && !r.Has(backendProtocolKey) {
 				r.Fail(s, text, errors.New("the backend is not spoken to over TLS; set gateway/backend-protocol: https"))
@@ -72,7 +73,9 @@ func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opt
 // ReadCertificate loads a TLS Secret for hosts, or for the names in it if no
 // host is given. A Secret that is unusable only warns: cert-manager fills it in
 // once the route exists.
-func ReadCertificate(a *Annotations, field string, name routes.Object, hosts []string, others Objects, opts Options) []routes.Certificate {
+func (a *Annotations) ReadCertificate(
+	field string, name routes.Object, hosts []string, others Objects, opts Options,
+) []routes.Certificate {
 	warn := func(cause string) []routes.Certificate {
 		a.Warn("%s is %.200q: %s; until then the default certificate is served", field, name.Name, cause)
 		return nil

@@ -33,31 +33,12 @@ type Objects interface {
 	IngressClass(name string) *networkingv1.IngressClass
 }
 
-// A Result is what one object contributes to the table.
-type Result struct {
-	Source   routes.Source
-	Specs    []*routes.Spec
-	Problems []routes.Problem
-	// Claimed says that the object is an Ingress of our class.
-	Claimed bool
-
-	OmniPorts []OmniPort
-}
-
 // SourceOf names an object as the source of rules.
 func SourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source {
+	name := routes.Object{Namespace: meta.Namespace, Name: meta.Name}
 	return routes.Source{
-		Cluster: opts.Cluster,
-		Kind:    kind,
-		Object:  routes.Object{Namespace: meta.Namespace, Name: meta.Name},
-		UID:     string(meta.UID),
-		Created: meta.CreationTimestamp.Unix(),
+		SourceKey: routes.SourceKey{Cluster: opts.Cluster, Kind: kind, Object: name},
+		UID:       string(meta.UID),
+		Created:   meta.CreationTimestamp.Unix(),
 	}
-}
-
-// An OmniPort is an item of Omni's port annotation. The host port only names
-// the route.
-type OmniPort struct {
-	Host    uint64
-	Service string // empty for the Service's first
 }

@@ -15,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/ingress"
@@ -48,11 +49,11 @@ func (others) Service(routes.Object) *corev1.Service          { return newServic
 func (others) Secret(routes.Object) *corev1.Secret            { return nil }
 func (others) IngressClass(string) *networkingv1.IngressClass { return nil }
 
-func translated(annotations ...string) translate.Result {
-	return service.Translate(newService(annotations...), translate.Result{}, others{}, options)
+func translated(annotations ...string) *routes.Declaration {
+	return service.Translate(newService(annotations...), nil, others{}, options)
 }
 
-func ingressWith(path string, annotations ...string) translate.Result {
+func ingressWith(path string, annotations ...string) *routes.Declaration {
 	to := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: "app", Port: networkingv1.ServiceBackendPort{Number: 80}}}
 	rule := networkingv1.IngressRule{Host: "a.test"}
 	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: path, Backend: to}}}
@@ -60,14 +61,26 @@ func ingressWith(path string, annotations ...string) translate.Result {
 		Spec: networkingv1.IngressSpec{IngressClassName: new("gateway"), Rules: []networkingv1.IngressRule{rule}}}, others{}, options)
 }
 
-func match(r translate.Result, host, path string) *routes.Route {
-	table, _ := routes.Compile(r.Specs, routes.Limits{})
-	return table.Match("", host, path).Route
+func tableOf(declarations ...*routes.Declaration) *routes.Table {
+	b := routes.NewBuilder(routes.Limits{})
+	for _, declaration := range declarations {
+		b.Set(declaration.Source.SourceKey, declaration)
+	}
+	table, _ := b.Build()
+	return table
 }
 
-func messages(r translate.Result) (all string) {
-	for _, p := range r.Problems {
-		all += string(p.Reason) + ": " + p.Message + "\n"
+func at(host, path string) *request.Request { return &request.Request{Hostname: host, Path: path} }
+
+func match(r *routes.Declaration, host, path string) *routes.Route {
+	return tableOf(r).Match(at(host, path)).Route
+}
+
+func messages(r *routes.Declaration) (all string) {
+	for _, p := range r.Outcomes {
+		if p.IsProblem() {
+			all += string(p.Reason) + ": " + p.Message + "\n"
+		}
 	}
 	return all
 }
@@ -91,7 +104,7 @@ func TestAnnotationsAsPeopleTypeThemMeanTheSame(t *testing.T) {
 		kit.Equal(t, "problems of "+clean, messages(want), "")
 		for _, line := range typed {
 			if got := translated("exact: /x", line); !reflect.DeepEqual(got, want) {
-				t.Errorf("%q gives %+v %s, want %+v", line, got.Specs[0], messages(got), want.Specs[0])
+				t.Errorf("%q gives %+v %s, want %+v", line, got.Rules[0], messages(got), want.Rules[0])
 			}
 		}
 	}
@@ -121,13 +134,13 @@ func TestARuleInTheWrongPlaceIsNotPassedOver(t *testing.T) {
 	for _, name := range []string{"gatway/allow-groups", "gateway.io/allow-users", "gateway.allow-cidrs", "allow-groups"} {
 		s := newService("prefix: /app")
 		s.Annotations[name] = "ops"
-		kit.Contains(t, messages(service.Translate(s, translate.Result{}, others{}, options)), "RouteBroken: "+name, "did you mean gateway/allow-")
+		kit.Contains(t, messages(service.Translate(s, nil, others{}, options)), "RouteBroken: "+name, "did you mean gateway/allow-")
 		kit.Equal(t, name+" is kept from a cluster", service.Reads(name), true)
 	}
 	s := newService("prefix: /app", "other.example/allow-groups: a")
-	kit.Equal(t, "problems with another program's rule", messages(service.Translate(s, translate.Result{}, others{}, options)), "")
+	kit.Equal(t, "problems with another program's rule", messages(service.Translate(s, nil, others{}, options)), "")
 	s.Labels["gateway/allow-groups"] = "ops"
-	kit.Contains(t, messages(service.Translate(s, translate.Result{}, others{}, options)), "RouteBroken", "move it to annotations")
+	kit.Contains(t, messages(service.Translate(s, nil, others{}, options)), "RouteBroken", "move it to annotations")
 }
 
 func TestAnUnreadablePlaceKeepsTheLastOneClosed(t *testing.T) {
@@ -141,15 +154,15 @@ func TestAnUnreadablePlaceKeepsTheLastOneClosed(t *testing.T) {
 	for _, line := range []string{"prefx: /admin", "prefix: /admin/*"} {
 		kit.Equal(t, "with no last place, "+line+" guards /admin", match(translated(line), "apps.test", "/admin") != nil, true)
 	}
-	kit.Equal(t, "routes once it is disabled", len(service.Translate(newService("prefix: /admin", "enabled: false"), result, others{}, options).Specs), 0)
+	kit.Equal(t, "routes once it is disabled", len(service.Translate(newService("prefix: /admin", "enabled: false"), result, others{}, options).Rules), 0)
 }
 
 func TestNamedRoutesInheritAllButThePlace(t *testing.T) {
 	result := translated("prefix: /app", "timeout: 5s", "exact.health: /healthz", "auth.health: none", "port.health: metrics")
 	health := match(result, "apps.test", "/healthz")
-	kit.Equal(t, "timeout", health.Timeouts.Response, 5*time.Second)
-	kit.Equal(t, "port", health.Backend.PortName, "metrics")
-	kit.Equal(t, "prefixes", len(health.Prefixes), 0)
+	kit.Equal(t, "timeout", health.Action.Timeouts.Response, 5*time.Second)
+	kit.Equal(t, "port", health.Action.Backend.PortName, "metrics")
+	kit.Equal(t, "prefixes", slices.ContainsFunc(health.Matches, func(m routes.Match) bool { return !m.IsExact() }), false)
 	kit.Equal(t, "auth of the plain route", match(result, "apps.test", "/app").Policy.Auth, routes.AuthRequired)
 }
 
@@ -165,23 +178,23 @@ func TestABadIconOnlyWarns(t *testing.T) {
 	const svg = `<svg xmlns="http://www.w3.org/2000/svg"/>`
 	plain := base64.StdEncoding.EncodeToString([]byte(svg))
 	for _, icon := range []string{svg, plain, packed(svg), "data:image/svg+xml;base64," + plain} {
-		kit.Equal(t, icon, translated("prefix: /", "icon: "+icon).Specs[0].Card.Icon, "data:image/svg+xml;base64,"+plain)
+		kit.Equal(t, icon, translated("prefix: /", "icon: "+icon).Rules[0].Card.Icon, "data:image/svg+xml;base64,"+plain)
 	}
 	for icon, cause := range map[string]string{"<html/>": "SVG", "https://a.test/i.svg": "SVG", packed("<svg>" + strings.Repeat(" ", 8<<20) + "</svg>"): "32 KiB"} {
 		result := translated("prefix: /", "icon: "+icon)
 		kit.Contains(t, messages(result), "SettingIgnored", cause)
-		kit.Equal(t, "broken", result.Specs[0].Broken(), false)
+		kit.Equal(t, "broken", result.Rules[0].Broken(), false)
 	}
 }
 
 func TestOmniPortsBecomeSubdomains(t *testing.T) {
 	result := translated(omniPrefix+"port: 30443:http, 30080, 0", omniPrefix+"prefix: first", omniPrefix+"label-30443: Second")
-	kit.Equal(t, "the lowest host port's backend", match(result, "first.apps.test", "/").Backend.PortName, "metrics")
+	kit.Equal(t, "the lowest host port's backend", match(result, "first.apps.test", "/").Action.Backend.PortName, "metrics")
 	kit.Contains(t, messages(result), "SettingIgnored", `" 0"`)
-	second := result.Specs[slices.IndexFunc(result.Specs, func(s *routes.Spec) bool { return s.Name == "omni-30443" })]
-	kit.Equal(t, "backend", second.Backend.PortName, "http")
+	second := result.Rules[slices.IndexFunc(result.Rules, func(s *routes.Rule) bool { return s.ID.Name == "omni-30443" })]
+	kit.Equal(t, "backend", second.Action.Backend.PortName, "http")
 	kit.Equal(t, "title", second.Card.Title, "Second")
-	kit.Equal(t, "the alias, which users have bookmarked", second.Hosts[0], "46bfs2nodj.apps.test")
+	kit.Equal(t, "the alias, which users have bookmarked", second.Matches[0].Host, "46bfs2nodj.apps.test")
 }
 
 func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
@@ -194,8 +207,8 @@ func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
 		kit.Equal(t, pattern+" closes "+path, route != nil && route.Broken(), true)
 	}
 	kit.Contains(t, messages(ingressWith("/", "allow-cidrs: 10.0.0.0/8", nginxPrefix+"whitelist-source-range: 10.0.0.0/9")), "both set")
-	kit.Equal(t, "idle limit", ingressWith("/", nginxPrefix+"proxy-send-timeout: 90").Specs[0].Timeouts.Idle, 90*time.Second)
-	kit.Equal(t, "routes of a canary", len(ingressWith("/", nginxPrefix+"canary: true").Specs), 0)
+	kit.Equal(t, "idle limit", ingressWith("/", nginxPrefix+"proxy-send-timeout: 90").Rules[0].Action.Timeouts.Idle, 90*time.Second)
+	kit.Equal(t, "routes of a canary", len(ingressWith("/", nginxPrefix+"canary: true").Rules), 0)
 }
 
 func FuzzAnnotations(f *testing.F) {
@@ -208,8 +221,8 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add(nginxPrefix+"proxy-body-size", "8m")
 	f.Fuzz(func(t *testing.T, name, value string) {
 		line := name + ": " + value
-		for _, result := range []translate.Result{translated("prefix: /app", "allow-groups: ops", line), ingressWith(value, "allow-groups: ops", line)} {
-			for _, spec := range result.Specs {
+		for _, result := range []*routes.Declaration{translated("prefix: /app", "allow-groups: ops", line), ingressWith(value, "allow-groups: ops", line)} {
+			for _, spec := range result.Rules {
 				if spec.Broken() && !strings.Contains(messages(result), "RouteBroken") {
 					t.Errorf("%q breaks a route, and no problem says so", line)
 				}

@@ -16,10 +16,13 @@ const (
 	maxIdleConns = 512 // for each endpoint
 	maxIdleTime  = time.Minute
 
+	// sweepInterval is how often idle connections are looked at, for having expired or been closed.
+	sweepInterval = 2 * time.Second
+
 	// An endpoint that cannot be reached is set aside for a time that doubles
 	// with each failure in a row.
-	firstRest   = time.Second
-	maxRestStep = 4
+	firstBackoff = time.Second
+	maxDoublings = 4
 )
 
 // epoch lets times be kept as numbers, which can be atomic, on the monotonic clock.
@@ -31,32 +34,33 @@ type endpoint struct {
 	address string
 	tls     *tls.Config
 
-	failures  atomic.Int32
-	restUntil atomic.Int64 // a time.Duration since epoch
+	failures     atomic.Int32
+	backoffUntil atomic.Int64 // a time.Duration since epoch
 
 	mu      sync.Mutex
-	idle    []*conn // the most recently used last
+	idle    []*conn     // the most recently used last
+	sweeper *time.Timer // set while there are idle connections, so that an unused endpoint costs nothing
 	http2   *http.Transport
 	retired bool
 }
 
-// available reports whether to send a request here. When a rest is over, just
+// available reports whether to send a request here. When a backoff is over, just
 // one request is let through to find out.
 func (e *endpoint) available() bool {
 	if e.failures.Load() == 0 {
 		return true
 	}
-	until := e.restUntil.Load()
-	return now() >= time.Duration(until) && e.restUntil.CompareAndSwap(until, int64(now()+e.rest()))
+	until := e.backoffUntil.Load()
+	return now() >= time.Duration(until) && e.backoffUntil.CompareAndSwap(until, int64(now()+e.backoff()))
 }
 
-func (e *endpoint) rest() time.Duration {
-	return firstRest << min(max(e.failures.Load()-1, 0), maxRestStep)
+func (e *endpoint) backoff() time.Duration {
+	return firstBackoff << min(max(e.failures.Load()-1, 0), maxDoublings)
 }
 
 func (e *endpoint) failed() {
 	e.failures.Add(1)
-	e.restUntil.Store(int64(now() + e.rest()))
+	e.backoffUntil.Store(int64(now() + e.backoff()))
 }
 
 func (e *endpoint) succeeded() {
@@ -92,7 +96,8 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration, alpn string)
 	secured := tls.Client(socket, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = socket.Close()
-		return nil, nil, &DialError{fmt.Errorf("TLS with %s (see gateway/backend-ca-secret and gateway/backend-server-name): %w", e.address, err)}
+		const hint = "see gateway/backend-ca-secret and gateway/backend-server-name"
+		return nil, nil, &DialError{fmt.Errorf("TLS with %s (%s): %w", e.address, hint, err)}
 	}
 	return secured, socket, nil
 }
@@ -106,7 +111,7 @@ func (e *endpoint) takeIdle() *conn {
 		return nil
 	}
 	c := e.idle[last]
-	e.idle[last], e.idle = nil, e.idle[:last]
+	e.idle = slices.Delete(e.idle, last, last+1)
 	return c
 }
 
@@ -115,6 +120,9 @@ func (e *endpoint) putIdle(c *conn) {
 	keep := !e.retired && len(e.idle) < maxIdleConns
 	if keep {
 		e.idle = append(e.idle, c)
+		if e.sweeper == nil {
+			e.sweeper = time.AfterFunc(sweepInterval, e.sweep)
+		}
 	}
 	e.mu.Unlock()
 	if !keep {
@@ -122,6 +130,7 @@ func (e *endpoint) putIdle(c *conn) {
 	}
 }
 
+// sweep closes the idle connections that cannot be used.
 func (e *endpoint) sweep() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -132,6 +141,12 @@ func (e *endpoint) sweep() {
 		c.close()
 		return true
 	})
+	if len(e.idle) > 0 {
+		e.sweeper.Reset(sweepInterval)
+	} else if e.sweeper != nil {
+		e.sweeper.Stop()
+		e.sweeper = nil
+	}
 	if e.retired && e.http2 != nil {
 		e.http2.CloseIdleConnections()
 	}

@@ -51,7 +51,8 @@ func (p *Pool) SetEndpoints(addresses []string) {
 	}
 	endpoints := make([]*endpoint, len(addresses))
 	for i, address := range addresses {
-		if endpoints[i] = old[address]; endpoints[i] == nil {
+		endpoints[i] = old[address]
+		if endpoints[i] == nil {
 			endpoints[i] = &endpoint{address: address, tls: p.tls}
 		}
 		delete(old, address)
@@ -70,14 +71,6 @@ func (p *Pool) Size() int { return len(*p.endpoints.Load()) }
 func (p *Pool) Retire() {
 	for _, e := range *p.endpoints.Load() {
 		e.retire()
-	}
-}
-
-// Sweep closes connections that have been idle too long or that the backend
-// has closed. It should be called every few seconds.
-func (p *Pool) Sweep() {
-	for _, e := range *p.endpoints.Load() {
-		e.sweep()
 	}
 }
 
@@ -136,7 +129,8 @@ func attempt[T any](ctx context.Context, p *Pool, try func(*endpoint) (*T, error
 		if !unreached || errors.Is(err, context.DeadlineExceeded) {
 			slow++
 		}
-		tried, failure = append(tried, e), err
+		tried = append(tried, e)
+		failure = err
 	}
 	return nil, failure
 }

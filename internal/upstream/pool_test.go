@@ -219,16 +219,14 @@ func TestARetiredPoolFinishesItsRequestsAndKeepsNoConnection(t *testing.T) {
 }
 
 func TestASweepClosesOnlyConnectionsThatCannotBeUsed(t *testing.T) {
-	p := startPod(t, "a")
-	pool := poolOf(t, routes.Backend{}, p.address)
-	served(t, pool, "/", 1)
-	pool.Sweep()
-	served(t, pool, "/last", 1)
-	kit.Equal(t, "connections", p.accepted.Load(), 1)
-	kit.Eventually(t, func() error {
-		pool.Sweep()
-		return kit.Differ("open connections", p.open.Load(), 0)
-	})
+	keeping, closing := startPod(t, "a"), startPod(t, "b")
+	kept := poolOf(t, routes.Backend{}, keeping.address)
+	served(t, kept, "/", 1)
+	// This connection falls idle later, so its sweep comes after the other's.
+	served(t, poolOf(t, routes.Backend{}, closing.address), "/last", 1)
+	closing.awaitOpen(t, 0)
+	served(t, kept, "/", 1)
+	kit.Equal(t, "connections", keeping.accepted.Load(), 1)
 }
 
 func TestACancelledRequestClosesItsConnectionAndGoesNowhereElse(t *testing.T) {

@@ -15,7 +15,7 @@ const maxKubeconfigBytes = 1 << 20
 
 // A clusterFolder turns clusters on and off as kubeconfig files come and go.
 type clusterFolder struct {
-	watcher *Watcher
+	sources *Sources
 	path    string
 	members map[string]*member // by cluster name
 	failure string             // the last one logged
@@ -28,8 +28,8 @@ type member struct {
 
 // AddClusterFolder adds a cluster for each kubeconfig file in a folder, named
 // after the file. The result follows the folder until ctx ends.
-func (w *Watcher) AddClusterFolder(ctx context.Context, path string) (follow func() error, err error) {
-	f := &clusterFolder{watcher: w, path: path, members: map[string]*member{}}
+func (s *Sources) AddClusterFolder(ctx context.Context, path string) (follow func() error, err error) {
+	f := &clusterFolder{sources: s, path: path, members: map[string]*member{}}
 	if err := f.read(ctx); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (w *Watcher) AddClusterFolder(ctx context.Context, path string) (follow fun
 		return livefile.Watch(ctx, func() {
 			if err := f.read(ctx); err != nil && err.Error() != f.failure {
 				f.failure = err.Error()
-				w.Log.Error("the clusters stay as they are", "error", err)
+				s.Log.Error("the clusters stay as they are", "error", err)
 			}
 		}, path)
 	}, nil
@@ -77,12 +77,9 @@ func (f *clusterFolder) read(ctx context.Context) error {
 		if paths[name] == "" {
 			m.end()
 			delete(f.members, name)
-			f.watcher.change(func() {
-				delete(f.watcher.inventories, name)
-				f.watcher.stale = true
-			})
-			f.watcher.Metrics.ForgetCluster(name)
-			f.watcher.Log.Info("cluster turned off", "cluster", name)
+			f.sources.remove(name)
+			f.sources.Metrics.ForgetCluster(name)
+			f.sources.Log.Info("cluster turned off", "cluster", name)
 		}
 	}
 	return nil
@@ -103,15 +100,19 @@ func (f *clusterFolder) load(ctx context.Context, name, path string) {
 		client, err = kube.ConnectFile(path)
 	}
 	if err != nil {
-		f.watcher.Log.Error("a kubeconfig file cannot be used; its last good version, if any, stays in force", "file", path, "error", err)
+		f.sources.Log.Error("a kubeconfig file cannot be used; its last good version, if any, stays in force",
+			"file", path, "error", err)
 		if m.stop == nil {
-			f.watcher.Metrics.SetWatchUp(name, "routes", false)
+			f.sources.Metrics.SetWatchUp(name, "routes", false)
 		}
 		return
 	}
 	m.end()
 	ctx, cancel := context.WithCancel(ctx)
-	wait := f.watcher.AddCluster(ctx, name, client, nil)
-	m.stop = func() { cancel(); wait() }
-	f.watcher.Log.Info("cluster turned on", "cluster", name)
+	wait := f.sources.AddCluster(ctx, name, client)
+	m.stop = func() {
+		cancel()
+		wait()
+	}
+	f.sources.Log.Info("cluster turned on", "cluster", name)
 }

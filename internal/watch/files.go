@@ -5,76 +5,98 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/manifest"
+	"github.com/gateway/gateway/internal/store"
 )
+
+// A packedFile is the objects of one manifest, as the store keeps them.
+type packedFile struct {
+	path      string
+	items     []*store.Item
+	documents int
+}
+
+func (s *Sources) packFile(file *manifest.File) *packedFile {
+	packed := &packedFile{path: file.Path, documents: file.Documents}
+	for _, object := range file.Objects {
+		namespace := object.GetNamespace()
+		if namespace == "" || len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace) {
+			packed.items = append(packed.items, pack(object))
+		}
+	}
+	return packed
+}
 
 // SetFiles makes the objects in the files stand in for the gateway's own
 // cluster. It changes nothing if an object is there twice.
-func (w *Watcher) SetFiles(files []*manifest.File) error {
-	objects, paths := map[key]metav1.Object{}, map[key]string{}
-	for _, file := range files {
-		for _, object := range file.Objects {
-			k := keyOf(object)
-			if len(w.Namespaces) > 0 && k.kind != kindClass && !slices.Contains(w.Namespaces, k.Namespace) {
-				continue
-			}
-			if other, twice := paths[k]; twice {
-				return fmt.Errorf("%s: %s %s is also in %s; rename or remove one", file.Path, k.kind, k.Object, other)
-			}
-			objects[k], paths[k] = object, file.Path
-		}
+func (s *Sources) SetFiles(files []*manifest.File) error {
+	packed := make([]*packedFile, len(files))
+	for i, file := range files {
+		packed[i] = s.packFile(file)
 	}
-	w.change(func() {
-		if w.inventories[""] == nil {
-			w.inventories[""] = newInventory(w.Options)
+	return s.setPacked(packed)
+}
+
+func (s *Sources) setPacked(files []*packedFile) error {
+	var items []*store.Item
+	paths := map[store.Key]string{}
+	for _, file := range files {
+		for _, item := range file.items {
+			if other, twice := paths[item.Key]; twice {
+				return fmt.Errorf("%s: %s %s is also in %s; rename or remove one", file.path, item.Kind, item.Object, other)
+			}
+			paths[item.Key] = file.path
 		}
-		w.inventories[""].replace(func(key) bool { return true }, objects)
-	})
+		items = append(items, file.items...)
+	}
+	source := s.source("")
+	source.mu.Lock()
+	defer source.mu.Unlock()
+	source.Store.Replace(store.Key{}, items)
+	source.synced = true
+	s.Changed.Send()
 	return nil
 }
 
 // manifests keeps the last good content of each file.
 type manifests struct {
-	watcher *Watcher
+	sources *Sources
 	path    string
 	files   map[string]*manifestFile
 	clash   error // between the files as they are
+	logged  error
 }
 
 type manifestFile struct {
 	digest [sha256.Size]byte
-	good   *manifest.File
+	good   *packedFile
 	err    error // about its present content
 }
 
 // AddManifests reads a file or folder, and fails if any of it is bad. The result
 // follows it until ctx ends; from then on a bad file keeps its last good objects.
-func (w *Watcher) AddManifests(ctx context.Context, path string) (follow func() error, err error) {
-	m := &manifests{watcher: w, path: path}
+func (s *Sources) AddManifests(ctx context.Context, path string) (follow func() error, err error) {
+	m := &manifests{sources: s, path: path}
 	if err := m.read(); err != nil {
 		return nil, err
 	}
-	w.Metrics.SetWatchUp("", "manifests", true)
-	var logged error
-	return func() error {
-		return livefile.Watch(ctx, func() {
-			err := m.read()
-			switch {
-			case err != nil && (logged == nil || err.Error() != logged.Error()):
-				w.Log.Error("a manifest cannot be used; its last good routes stay in force", "error", err)
-			case err == nil && logged != nil:
-				w.Log.Info("the manifests are good again")
-			}
-			logged = err
-			w.Metrics.SetWatchUp("", "manifests", err == nil)
-		}, path)
-	}, nil
+	s.Metrics.SetWatchUp("", "manifests", true)
+	return func() error { return livefile.Watch(ctx, m.readAndReport, path) }, nil
+}
+
+func (m *manifests) readAndReport() {
+	err := m.read()
+	switch {
+	case err != nil && (m.logged == nil || err.Error() != m.logged.Error()):
+		m.sources.Log.Error("a manifest cannot be used; its last good routes stay in force", "error", err)
+	case err == nil && m.logged != nil:
+		m.sources.Log.Info("the manifests are good again")
+	}
+	m.logged = err
+	m.sources.Metrics.SetWatchUp("", "manifests", err == nil)
 }
 
 func (m *manifests) read() error {
@@ -82,46 +104,51 @@ func (m *manifests) read() error {
 	if err != nil {
 		return err
 	}
-	files, changed := map[string]*manifestFile{}, m.files == nil || len(paths) != len(m.files)
-	for _, path := range paths {
-		files[path] = reread(path, m.files[path])
-		changed = changed || files[path] != m.files[path]
-	}
-	m.files = files
-	var good []*manifest.File
+	changed := m.files == nil || len(paths) != len(m.files)
+	files := map[string]*manifestFile{}
+	var good []*packedFile
 	var failures []error
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if failures = append(failures, files[path].err); files[path].good != nil {
-			good = append(good, files[path].good)
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		file := m.reread(path)
+		files[path] = file
+		changed = changed || file != m.files[path]
+		failures = append(failures, file.err)
+		if file.good != nil {
+			good = append(good, file.good)
 		}
 	}
+	m.files = files
 	if changed {
-		m.clash = m.watcher.SetFiles(good)
+		m.clash = m.sources.setPacked(good)
 	}
 	return errors.Join(append(failures, m.clash)...)
 }
 
-// reread returns last if the file has not changed.
-func reread(path string, last *manifestFile) *manifestFile {
+// reread returns what is known of the file already, if it has not changed.
+func (m *manifests) reread(path string) *manifestFile {
+	last := m.files[path]
 	text, err := livefile.ReadText(path, manifest.MaxBytes)
 	next := &manifestFile{digest: sha256.Sum256([]byte(text))}
 	if last != nil && last.digest == next.digest && (err == nil || last.err != nil) {
 		return last
 	}
-	if err != nil {
-		next.err = fmt.Errorf("%s: %w", path, err)
-	} else {
-		next.good, next.err = manifest.Parse(path, text)
-	}
-	if last == nil || last.good == nil {
-		return next
-	}
-	if next.err == nil && text == "" && last.good.Documents > 0 {
-		// This is how a file looks between a writer's opening it and writing.
-		next.err = fmt.Errorf("%s: the file is empty; to withdraw its routes, delete it or leave a comment in it", path)
-	}
-	if next.err != nil {
+	if last != nil {
 		next.good = last.good
 	}
+	if err != nil {
+		next.err = fmt.Errorf("%s: %w", path, err)
+		return next
+	}
+	if text == "" && next.good != nil && next.good.documents > 0 {
+		// This is how a file looks between a writer's opening it and writing.
+		next.err = fmt.Errorf("%s: the file is empty; to withdraw its routes, delete it or leave a comment in it", path)
+		return next
+	}
+	file, err := manifest.Parse(path, text)
+	if err != nil {
+		next.err = err
+		return next
+	}
+	next.good = m.sources.packFile(file)
 	return next
 }

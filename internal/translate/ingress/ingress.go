@@ -21,84 +21,106 @@ import (
 const legacyClassAnnotation = "kubernetes.io/ingress.class"
 
 // serviceOnlyKeys say what an Ingress says in its spec.
-var serviceOnlyKeys = []string{translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey, translate.SNIKey, translate.PortKey, translate.TLSSecretKey}
+var serviceOnlyKeys = []string{
+	translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey,
+	translate.SNIKey, translate.PortKey, translate.TLSSecretKey,
+}
 
-// Translate translates an Ingress, if it is of our class, into one route for each
-// host and backend. As with a Service, a route with a mistake is kept, with a Fault.
-func Translate(ingress *networkingv1.Ingress, others translate.Objects, opts translate.Options) translate.Result {
+var errServiceOnly = errors.New("that is for Services; an Ingress says it in its spec")
+
+// Translate translates an Ingress into one rule for each host and backend. As with a
+// Service, a rule with a mistake is kept, with a Fault. It returns nil for one of another class.
+func Translate(ingress *networkingv1.Ingress, others translate.Objects, opts translate.Options) *routes.Declaration {
 	if !inClass(ingress, others, opts.IngressClass) {
-		return translate.Result{Source: translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)}
+		return nil
 	}
 	a := translate.ReadAnnotations(&ingress.ObjectMeta)
 	a.CheckEmptyRules(nil)
 	for _, s := range a.Settings() {
 		if s.Key != translate.StrayPaths && (s.Route != "" || slices.Contains(serviceOnlyKeys, s.Key)) {
-			a.ObjectFaults = append(a.ObjectFaults, translate.Describe(s, a.Text(s), errors.New("that is for Services; an Ingress says it in its spec")))
+			a.FailObject("%s", translate.Describe(s, a.Text(s), errServiceOnly))
 		}
 	}
-	t := ingressTranslation{ingress: ingress, others: others, opts: opts, reader: a.Reader(""),
-		indexes: map[hostAndText]int{}, prefixes: map[hostAndText]bool{}}
-	t.base = routes.Spec{Source: translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), Timeouts: translate.DefaultTimeouts}
-	t.nginx = readNginx(a, ingress.Annotations, &t.base)
+	source := translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)
+	t := translation{
+		ingress:  ingress,
+		others:   others,
+		opts:     opts,
+		reader:   a.Reader(""),
+		base:     routes.Rule{ID: routes.RuleID{Source: source}},
+		byName:   map[hostAndText]*translate.Draft{},
+		prefixes: map[hostAndText]bool{},
+	}
+	t.base.Action.Timeouts = translate.DefaultTimeouts
+	t.nginx = readNginx(a, ingress.Annotations, &t.base.Action)
 	if translate.Value(t.reader, translate.EnabledKey, true, translate.ParseBool) && !t.nginx.canary {
 		t.readShared()
 		t.readRules()
 	}
 	a.ObjectFaults = append(a.ObjectFaults, t.reader.RouteFaults...)
-	result := translate.Finish(t.base.Source, t.drafts, a)
-	result.Claimed = true
-	return result
+	declaration := translate.Finish(source, t.drafts, a)
+	translate.Report(declaration, routes.ReasonIgnored, a.Warnings...)
+	accepted := routes.Outcome{Source: source, Reason: routes.ReasonAccepted, Version: ingress.ResourceVersion}
+	declaration.Outcomes = append(declaration.Outcomes, accepted)
+	return declaration
 }
 
 func inClass(ingress *networkingv1.Ingress, others translate.Objects, ours string) bool {
-	if class := cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[legacyClassAnnotation]); class != "" {
-		return class == ours
+	named := cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[legacyClassAnnotation])
+	if named != "" {
+		return named == ours
 	}
 	class := others.IngressClass(ours)
 	return class != nil && class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 }
 
-type ingressTranslation struct {
+// A translation is one Ingress being translated.
+type translation struct {
 	ingress *networkingv1.Ingress
 	others  translate.Objects
 	opts    translate.Options
 	reader  *translate.Reader
 	nginx   nginxSettings
-	base    routes.Spec // what all its routes share
-	guarded bool        // something on the Ingress keeps someone out, or may have been meant to
 
-	drafts   []translate.Draft
-	indexes  map[hostAndText]int  // into drafts, by the route's name
+	base     routes.Rule // what all its rules share
+	listener string
+	guarded  bool // something on the Ingress keeps someone out, or may have been meant to
+
+	drafts   []*translate.Draft
+	byName   map[hostAndText]*translate.Draft
 	prefixes map[hostAndText]bool // that the Ingress has so far
 }
 
 type hostAndText struct{ host, text string }
 
-func (t *ingressTranslation) readShared() {
+func (t *translation) readShared() {
 	r, base := t.reader, &t.base
-	cidrs := base.Policy.CIDRs
-	if base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth); !r.Has(translate.AllowCIDRsKey) {
-		base.Policy.CIDRs = cidrs
-	} else if len(cidrs) > 0 {
-		r.RouteFaults = append(r.RouteFaults, "gateway/allow-cidrs and a source range of ingress-nginx are both set; remove one")
+	base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth)
+	if !r.Has(translate.AllowCIDRsKey) {
+		base.Policy.CIDRs = t.nginx.networks
+	} else if len(t.nginx.networks) > 0 {
+		r.FailRoute("gateway/allow-cidrs and a source range of ingress-nginx are both set; remove one")
 	}
-	base.ShareWith, base.Card = translate.List(r, translate.ShareWithKey, translate.Verbatim), translate.ReadCard(r)
-	translate.ReadForwarding(r, base)
+	base.ShareWith = translate.List(r, translate.ShareWithKey, translate.Verbatim)
+	base.Card = translate.ReadCard(r)
+	translate.ReadForwarding(r, &base.Action)
 	if place, _ := translate.ReadListener(r, t.opts); place.TCP {
 		r.FailRoute("gateway/listener is %q, a TCP listener; annotate the Service instead", place.Listener)
 	} else {
-		base.Listener = place.Listener
+		t.listener = place.Listener
 	}
-	t.guarded = translate.Restricts(&base.Policy) || len(r.RouteFaults)+len(r.Annotations.ObjectFaults) > 0
+	t.guarded = translate.Restricts(base.Policy) || len(r.RouteFaults)+len(r.ObjectFaults) > 0
 	for i, entry := range t.ingress.Spec.TLS {
-		if entry.SecretName != "" {
-			base.Certificates = append(base.Certificates, translate.ReadCertificate(r.Annotations, fmt.Sprintf("spec.tls[%d].secretName", i),
-				routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}, entry.Hosts, t.others, t.opts)...)
+		if entry.SecretName == "" {
+			continue
 		}
+		field := fmt.Sprintf("spec.tls[%d].secretName", i)
+		secret := routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}
+		base.Certificates = append(base.Certificates, r.ReadCertificate(field, secret, entry.Hosts, t.others, t.opts)...)
 	}
 }
 
-func (t *ingressTranslation) readRules() {
+func (t *translation) readRules() {
 	var hosts []string
 	paths := 0
 	for _, rule := range t.ingress.Spec.Rules {
@@ -119,17 +141,14 @@ func (t *ingressTranslation) readRules() {
 		}
 		for _, host := range hosts {
 			if !t.prefixes[hostAndText{host, "/"}] {
-				t.addPrefix(t.draft(host, *backend, ""), "/")
+				t.addPrefix(t.draft(host, *backend, plainRule), "/")
 			}
 		}
-	}
-	for _, d := range t.drafts {
-		d.Spec.Patterns = translate.BoundPatterns(d.Spec.Patterns)
 	}
 }
 
 // readHost returns a rule's host or, if that is refused, those that it could mean.
-func (t *ingressTranslation) readHost(text string) []string {
+func (t *translation) readHost(text string) []string {
 	if text == "" {
 		return []string{routes.AnyHost}
 	}
@@ -142,44 +161,62 @@ func (t *ingressTranslation) readHost(text string) []string {
 	return []string{host}
 }
 
-// draft returns the route for a host and a backend, adding it if it is new.
-// Routes that share a backend share a name, and so their metrics.
-func (t *ingressTranslation) draft(host string, to networkingv1.IngressBackend, variant string) *translate.Draft {
+// The variants of a backend's rule, which end its name.
+const (
+	plainRule  = ""
+	solverRule = "solver"
+	brokenRule = "broken"
+	regexpRule = "regex"
+)
+
+// draft returns the rule for a host and a backend, adding it if it is new.
+// Rules that share a backend share a name, and so their metrics.
+func (t *translation) draft(host string, to networkingv1.IngressBackend, variant string) *translate.Draft {
 	name, port := "resource", ""
 	if to.Service != nil {
 		port = cmp.Or(to.Service.Port.Name, strconv.Itoa(int(to.Service.Port.Number)))
 		name = to.Service.Name + ":" + port
 	}
 	name = strings.TrimSuffix(name+"."+variant, ".")
-	if i, found := t.indexes[hostAndText{host, name}]; found {
-		return &t.drafts[i]
+	if d := t.byName[hostAndText{host, name}]; d != nil {
+		return d
 	}
-	spec, r := new(t.base), t.reader.Annotations.Reader("")
-	spec.Name, spec.Hosts = name, []string{host}
-	spec.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
-		return len(entry.Hosts) == 0 || slices.Contains(entry.Hosts, host) || slices.Contains(entry.Hosts, urlpath.WildcardOf(host))
-	})
-	d := translate.Draft{Spec: spec}
+	d := &translate.Draft{Rule: t.base, Place: translate.Place{Listener: t.listener, Hosts: []string{host}}}
+	d.Rule.ID.Name = name
+	d.Rule.ID.Part = host
+	action := &d.Rule.Action
+	action.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !t.hasTLS(host)
+
 	var err error
-	if spec.Backend, err = t.backend(to, port); err != nil {
+	action.Backend, err = t.backend(to, port)
+	if err != nil {
 		d.NoBackend = fmt.Sprintf("the backend %s: %v", name, err)
-	} else if variant != "solver" {
-		spec.Backend.Protocol = ptr.Deref(t.nginx.protocol, spec.Backend.Protocol)
-		translate.ReadBackendProtocol(r, &spec.Backend, t.others, t.opts)
+	} else if variant != solverRule {
+		r := t.reader.Reader("")
+		action.Backend.Protocol = ptr.Deref(t.nginx.protocol, action.Backend.Protocol)
+		translate.ReadBackendProtocol(r, &action.Backend, t.others, t.opts)
+		d.Faults = r.RouteFaults
 	}
-	d.RouteFaults = r.RouteFaults
-	t.indexes[hostAndText{host, name}] = len(t.drafts)
+	t.byName[hostAndText{host, name}] = d
 	t.drafts = append(t.drafts, d)
-	return &t.drafts[len(t.drafts)-1]
+	return d
 }
 
-func (t *ingressTranslation) backend(to networkingv1.IngressBackend, port string) (routes.Backend, error) {
+func (t *translation) hasTLS(host string) bool {
+	return slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
+		hosts := entry.Hosts
+		return len(hosts) == 0 || slices.Contains(hosts, host) || slices.Contains(hosts, urlpath.WildcardOf(host))
+	})
+}
+
+func (t *translation) backend(to networkingv1.IngressBackend, port string) (routes.Backend, error) {
 	if to.Service == nil {
 		return routes.Backend{}, errors.New("only a Service can be a backend")
 	}
 	service := t.others.Service(routes.Object{Namespace: t.ingress.Namespace, Name: to.Service.Name})
 	if service == nil {
-		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name", to.Service.Name, t.ingress.Namespace)
+		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name",
+			to.Service.Name, t.ingress.Namespace)
 	}
 	return translate.BackendOf(service, port, t.opts)
 }

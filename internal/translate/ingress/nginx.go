@@ -1,9 +1,9 @@
 package ingress
 
 import (
-	"cmp"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -15,15 +15,13 @@ import (
 	"github.com/gateway/gateway/internal/translate"
 )
 
-const (
-	// legacyNginxPrefix, with "nginx." before it, is the present one.
-	legacyNginxPrefix = "ingress.kubernetes.io/"
-	traefikPrefix     = "traefik.ingress.kubernetes.io/"
-)
+// legacyNginxPrefix, with "nginx." before it, is the present one.
+const legacyNginxPrefix = "ingress.kubernetes.io/"
 
-// nginxSettings are those of ingress-nginx's annotations that a Spec has no field for.
+// nginxSettings are those of ingress-nginx's annotations that an Action has no field for.
 type nginxSettings struct {
 	protocol      *routes.Protocol
+	networks      []netip.Prefix
 	canary        bool
 	forceRedirect bool
 	noRedirect    bool
@@ -55,21 +53,22 @@ func nginxNames(a *translate.Annotations, all map[string]string) map[string]stri
 		}
 		names[key] = name
 	}
-	if allow, white := names["allowlist-source-range"], names["whitelist-source-range"]; allow != "" && white != "" {
+	allow, white := names["allowlist-source-range"], names["whitelist-source-range"]
+	if allow != "" && white != "" {
 		override(white, allow)
 		delete(names, "whitelist-source-range")
 	}
 	return names
 }
 
-// readNginx applies ingress-nginx's annotations to spec, as defaults for ours.
-func readNginx(a *translate.Annotations, all map[string]string, spec *routes.Spec) nginxSettings {
+// readNginx applies ingress-nginx's annotations to action, as defaults for ours.
+func readNginx(a *translate.Annotations, all map[string]string, action *routes.Action) nginxSettings {
 	var settings nginxSettings
 	names := nginxNames(a, all)
 	for _, key := range slices.Sorted(maps.Keys(names)) {
 		name := names[key]
 		text := strings.TrimSpace(all[name])
-		known, err := settings.apply(key, text, spec)
+		known, err := settings.apply(key, text, action)
 		switch {
 		case err != nil:
 			a.FailObject("%s is %.200q: %v", name, text, err)
@@ -87,64 +86,51 @@ func readNginx(a *translate.Annotations, all map[string]string, spec *routes.Spe
 	return settings
 }
 
-// readTraefik reports those of Traefik's annotations that bear on who gets in. It
-// returns whether they make the paths regular expressions.
-func readTraefik(a *translate.Annotations, all map[string]string) (regexp bool) {
-	// Both name objects that we cannot see: any middleware may be a guard, and TLS options may demand a certificate.
-	for _, name := range []string{traefikPrefix + "router.middlewares", traefikPrefix + "router.tls.options"} {
-		if text, found := all[name]; found && !strings.EqualFold(strings.TrimSpace(text), "false") {
-			a.ObjectFaults = append(a.ObjectFaults, name+mayRestrict)
-		}
-	}
-	const entryPoints = traefikPrefix + "router.entrypoints"
-	entries, _ := translate.SplitList(all[entryPoints]) // with none, Traefik uses its defaults
-	for _, entry := range entries {
-		if !slices.Contains([]string{"web", "websecure", "http", "https"}, strings.ToLower(entry)) {
-			a.Warn("%s names %.100q, which may be private, and has no effect; "+
-				"to keep the Ingress off the main listeners, set gateway/listener or gateway/allow-cidrs", entryPoints, entry)
-		}
-	}
-	return strings.TrimSpace(all[traefikPrefix+"router.pathmatcher"]) == "PathRegexp"
-}
+// accessKeys may keep someone out, beside those that restrictsAccess knows by a prefix or suffix.
+var accessKeys = []string{"satisfy", "enable-global-auth", "enable-modsecurity", "enable-owasp-core-rules"}
 
 func restrictsAccess(key string) bool {
-	return strings.HasPrefix(key, "auth-") || strings.HasSuffix(key, "-snippet") || strings.HasSuffix(key, "-source-range") ||
-		slices.Contains([]string{"satisfy", "enable-global-auth", "enable-modsecurity", "enable-owasp-core-rules"}, key)
+	return strings.HasPrefix(key, "auth-") || strings.HasSuffix(key, "-snippet") ||
+		strings.HasSuffix(key, "-source-range") || slices.Contains(accessKeys, key)
 }
 
-func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, err error) {
-	var limit time.Duration
-	var on bool
-	switch t := &spec.Timeouts; key {
+// These turn ingress-nginx's values into ours.
+var (
+	nginxUnits     = strings.NewReplacer("k", "Ki", "m", "Mi", "g", "Gi")
+	nginxProtocols = strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "")
+)
+
+func (n *nginxSettings) apply(key, text string, action *routes.Action) (known bool, err error) {
+	timeouts := &action.Timeouts
+	switch key {
 	case "proxy-connect-timeout":
-		t.Connect, err = translate.ParseDuration(text)
-	case "proxy-read-timeout", "proxy-send-timeout":
-		// nginx measures both between two reads or writes, as our idle limit does.
-		if limit, err = translate.ParseDuration(text); key == "proxy-read-timeout" {
-			t.Response, t.GRPCResponse, t.Idle, t.StreamIdle = limit, limit, limit, limit
-		} else {
-			t.Idle = max(t.Response, limit) // which is the read timeout, or its default
-		}
+		timeouts.Connect, err = translate.ParseDuration(text)
+	case "proxy-read-timeout":
+		// nginx measures this between two reads, as our idle limit does.
+		timeouts.Response, err = translate.ParseDuration(text)
+		timeouts.GRPCResponse = timeouts.Response
+		timeouts.Idle = timeouts.Response
+		timeouts.StreamIdle = timeouts.Response
+	case "proxy-send-timeout":
+		var limit time.Duration
+		limit, err = translate.ParseDuration(text)
+		timeouts.Idle = max(timeouts.Response, limit) // Response is the read timeout, or its default
 	case "proxy-body-size":
-		spec.MaxBody, err = translate.ParseSize(strings.NewReplacer("k", "Ki", "m", "Mi", "g", "Gi").Replace(strings.ToLower(text)))
+		action.MaxBody, err = translate.ParseSize(nginxUnits.Replace(strings.ToLower(text)))
 		if err != nil {
 			err = errors.New("write a size such as 512k, 8m or 1g, or 0 for no limit")
 		}
 	case "backend-protocol":
 		n.protocol = new(routes.Protocol)
-		*n.protocol, err = translate.ParseProtocol(strings.NewReplacer("grpcs", "https", "grpc", "h2c", "auto_", "").Replace(strings.ToLower(text)))
+		*n.protocol, err = translate.ParseProtocol(nginxProtocols.Replace(strings.ToLower(text)))
 	case "ssl-redirect":
+		var on bool
 		on, err = translate.ParseBool(text)
 		n.noRedirect = !on
 	case "force-ssl-redirect":
 		n.forceRedirect, err = translate.ParseBool(text)
 	case "whitelist-source-range", "allowlist-source-range":
-		var items []string
-		items, err = translate.SplitList(text)
-		for _, item := range items {
-			network, bad := request.ParseNetwork(item)
-			spec.Policy.CIDRs, err = append(spec.Policy.CIDRs, network), cmp.Or(err, bad)
-		}
+		n.networks, err = parseNetworks(text)
 	case "canary":
 		n.canary, err = translate.ParseBool(text)
 	case "use-regex", "rewrite-target": // neither is supported, but either widens what a guard covers
@@ -155,4 +141,19 @@ func (n *nginxSettings) apply(key, text string, spec *routes.Spec) (known bool, 
 		return false, nil
 	}
 	return true, err
+}
+
+func parseNetworks(text string) ([]netip.Prefix, error) {
+	items, err := translate.SplitList(text)
+	if err != nil {
+		return nil, err
+	}
+	networks := make([]netip.Prefix, len(items))
+	for i, item := range items {
+		networks[i], err = request.ParseNetwork(item)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return networks, nil
 }

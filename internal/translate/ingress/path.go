@@ -21,7 +21,8 @@ const solverServicePrefix = "cm-acme-http-solver-"
 // challengePath is where ACME asks: a token is in the URL-safe base64 alphabet (RFC 8555, section 8.3).
 var challengePath = regexp.MustCompile("^" + regexp.QuoteMeta(routes.ChallengePrefix) + "[A-Za-z0-9_-]+$")
 
-var errRegexp = errors.New("regular expressions are not supported; use a plain prefix, and gateway/strip-prefix to remove it")
+var errRegexp = errors.New("regular expressions are not supported; " +
+	"use a plain prefix, and gateway/strip-prefix to remove it")
 
 func isSolver(rule networkingv1.HTTPIngressPath) bool {
 	to := rule.Backend.Service
@@ -30,12 +31,9 @@ func isSolver(rule networkingv1.HTTPIngressPath) bool {
 
 // readPath adds one path of a rule. A path past the limit gets no route of its
 // own and no compiled expression, but is closed all the same.
-func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngressPath, pastLimit bool) {
+func (t *translation) readPath(host string, rule networkingv1.HTTPIngressPath, pastLimit bool) {
 	if isSolver(rule) && !pastLimit {
-		spec := t.draft(host, rule.Backend, "solver").Spec
-		spec.Exact, spec.Policy = append(spec.Exact, rule.Path), routes.Policy{Auth: routes.AuthNone}
-		spec.Challenge, spec.PlainHTTP, spec.StripPrefix = true, true, false
-		spec.Listener, spec.Backend.Protocol = "", routes.HTTP
+		t.addSolver(host, rule)
 		return
 	}
 	if pastLimit {
@@ -60,39 +58,53 @@ func (t *ingressTranslation) readPath(host string, rule networkingv1.HTTPIngress
 		return
 	}
 
-	if d := t.draft(host, rule.Backend, ""); kind == networkingv1.PathTypeExact {
-		d.Spec.Exact = append(d.Spec.Exact, path)
+	d := t.draft(host, rule.Backend, plainRule)
+	if kind == networkingv1.PathTypeExact {
+		d.Place.Exact = append(d.Place.Exact, path)
 	} else {
 		t.addPrefix(d, path)
 	}
 	if asRegexp && (path != "/" || kind == networkingv1.PathTypeExact) {
-		spec := t.draft(host, rule.Backend, "regex").Spec
-		spec.Patterns, spec.Policy = append(spec.Patterns, guess.Regexp(path, !pastLimit)), routes.Policy{}
-		spec.Fault = "ingress-nginx would take this URL for one of the Ingress's paths, as a regular expression in any case; " +
-			"those are not supported, so use the path as it is written"
+		closed := t.draft(host, rule.Backend, regexpRule)
+		closed.Place.Patterns = append(closed.Place.Patterns, guess.Regexp(path, !pastLimit))
+		closed.Rule.Fault = "ingress-nginx would take this URL for one of the Ingress's paths, " +
+			"as a regular expression in any case; those are not supported, so use the path as it is written"
 	}
+}
+
+// addSolver makes a path public, whatever the Ingress's annotations say.
+func (t *translation) addSolver(host string, rule networkingv1.HTTPIngressPath) {
+	d := t.draft(host, rule.Backend, solverRule)
+	d.Place.Listener = ""
+	d.Place.Challenges = append(d.Place.Challenges, rule.Path)
+	d.Rule.Policy = &routes.Policy{Auth: routes.AuthNone}
+	action := &d.Rule.Action
+	action.ChallengeOnly = true
+	action.PlainHTTP = true
+	action.StripPrefix = false
+	action.Backend.Protocol = routes.HTTP
 }
 
 func looksLikeRegexp(path string) bool {
 	return strings.ContainsAny(path, "([|$") || strings.Contains(path, ".+") || strings.Contains(path, ".*")
 }
 
-func (t *ingressTranslation) addPrefix(d *translate.Draft, prefix string) {
-	d.Spec.Prefixes = append(d.Spec.Prefixes, prefix)
-	t.prefixes[hostAndText{d.Spec.Hosts[0], prefix}] = true
+func (t *translation) addPrefix(d *translate.Draft, prefix string) {
+	d.Place.Prefixes = append(d.Place.Prefixes, prefix)
+	t.prefixes[hostAndText{d.Place.Hosts[0], prefix}] = true
 }
 
 // closePath gives a broken route all that an unreadable path could mean.
-func (t *ingressTranslation) closePath(host string, rule networkingv1.HTTPIngressPath, cause error, pastLimit bool) {
+func (t *translation) closePath(host string, rule networkingv1.HTTPIngressPath, cause error, pastLimit bool) {
 	fault := fmt.Sprintf("the path %.200q: %v", rule.Path, cause)
-	d := t.draft(host, rule.Backend, "broken")
-	d.RouteFaults = append(d.RouteFaults, fault)
+	d := t.draft(host, rule.Backend, brokenRule)
+	d.Faults = append(d.Faults, fault)
 
 	guessed := guess.Paths(rule.Path)
 	prefixes := guessed.Prefixes()
-	d.Spec.Patterns = append(d.Spec.Patterns, guessed.Patterns...)
+	d.Place.Patterns = append(d.Place.Patterns, guessed.Patterns...)
 	if looksLikeRegexp(rule.Path) || t.nginx.regexp {
-		d.Spec.Patterns = append(d.Spec.Patterns, guess.Regexp(rule.Path, !pastLimit))
+		d.Place.Patterns = append(d.Place.Patterns, guess.Regexp(rule.Path, !pastLimit))
 	}
 	if strings.ContainsAny(rule.Path, guess.RegexpSyntax) {
 		prefixes = append(prefixes, guess.WholeSegments(rule.Path)...)

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
@@ -20,71 +19,102 @@ const (
 	aliasLength = 10
 )
 
-// readOmniPorts skips bad items as Omni does, and keeps the previous ones if none is good.
-func readOmniPorts(a *translate.Annotations, service *corev1.Service, previous []translate.OmniPort) []translate.OmniPort {
-	text, found := service.Annotations[omniPrefix+"port"]
-	if !found {
+// The rule of a port is named omniName and the host port. Its part is omniPart and the Service's port.
+const (
+	omniName = "omni-"
+	omniPart = "port "
+)
+
+// An omniPort is an item of Omni's port annotation. The host port only names the route.
+type omniPort struct {
+	host    int
+	service string // empty for the Service's first
+}
+
+// readOmniPorts skips bad items as Omni does, and keeps the former ones if none is good.
+func (t *translation) readOmniPorts() []omniPort {
+	text, found := t.service.Annotations[omniPrefix+"port"]
+	if !found || !t.opts.Omni {
 		return nil
 	}
-	var ports []translate.OmniPort
+	var ports []omniPort
 	for item := range strings.SplitSeq(text, ",") {
 		host, target, _ := strings.Cut(item, ":")
 		number, err := strconv.ParseUint(strings.TrimSpace(host), 10, 16)
 		if err == nil && number > 0 && len(ports) < translate.MaxMatches {
-			ports = append(ports, translate.OmniPort{Host: number, Service: strings.TrimSpace(target)})
+			ports = append(ports, omniPort{int(number), strings.TrimSpace(target)})
 		} else if strings.TrimSpace(item) != "" || item == text {
-			a.Warn("%sport has %.100q: write a port from 1 to 65535, or HOSTPORT:SERVICEPORT", omniPrefix, item)
+			t.annotations.Warn("%sport has %.100q: write a port from 1 to 65535, or HOSTPORT:SERVICEPORT", omniPrefix, item)
 		}
 	}
 	if len(ports) == 0 {
-		return previous
+		ports = t.formerOmniPorts()
 	}
-	slices.SortStableFunc(ports, func(a, b translate.OmniPort) int { return cmp.Compare(a.Host, b.Host) })
-	return slices.CompactFunc(ports, func(a, b translate.OmniPort) bool { return a.Host == b.Host })
+	slices.SortStableFunc(ports, func(a, b omniPort) int { return cmp.Compare(a.host, b.host) })
+	return slices.CompactFunc(ports, func(a, b omniPort) bool { return a.host == b.host })
 }
 
-// omniRoutes makes a subdomain route for each port. The Service's plain
+func (t *translation) formerOmniPorts() []omniPort {
+	var ports []omniPort
+	for _, rule := range t.former {
+		if service, found := strings.CutPrefix(rule.ID.Part, omniPart); found {
+			host, _ := strconv.Atoi(strings.TrimPrefix(rule.ID.Name, omniName)) // readOmniRoutes wrote it
+			ports = append(ports, omniPort{host, service})
+		}
+	}
+	return ports
+}
+
+// omniValue returns a port's own annotation for a key, else the Service's, and which it was.
+func (t *translation) omniValue(key, port string) (name, text string, own bool) {
+	name = omniPrefix + key + "-" + port
+	text, own = t.service.Annotations[name]
+	if !own {
+		name = omniPrefix + key
+		text = t.service.Annotations[name]
+	}
+	return name, strings.TrimSpace(text), own
+}
+
+// readOmniRoutes makes a subdomain route for each port. The Service's plain
 // gateway/ annotations apply to them.
-func omniRoutes(a *translate.Annotations, source routes.Source, ports []translate.OmniPort, service *corev1.Service, others translate.Objects, opts translate.Options) []translate.Draft {
-	var drafts []translate.Draft
+func (t *translation) readOmniRoutes() {
+	ports := t.readOmniPorts()
 	plainPrefixTaken := false
 	for _, port := range ports {
-		number := strconv.FormatUint(port.Host, 10)
-		lookup := func(key string) (name, text string, own bool) {
-			if text, own = service.Annotations[omniPrefix+key+"-"+number]; own {
-				return omniPrefix + key + "-" + number, strings.TrimSpace(text), true
-			}
-			return omniPrefix + key, strings.TrimSpace(service.Annotations[omniPrefix+key]), false
-		}
-		key, alias, own := lookup("prefix")
+		number := strconv.Itoa(port.host)
+		key, alias, own := t.omniValue("prefix", number)
 		if alias == "" || !own && plainPrefixTaken {
-			alias = stableAlias(source, number)
+			alias = stableAlias(t.source, number)
 		} else if !own {
 			plainPrefixTaken = true
 		}
-		host, err := parseSubdomain(alias, opts.Home)
+		host, err := parseSubdomain(alias, t.opts.Home)
 		if err != nil {
-			a.Warn("%s is %.100q, so port %s has no route: write one DNS label such as wiki", key, alias, number)
+			t.annotations.Warn("%s is %.100q, so port %s has no route: write one DNS label such as wiki", key, alias, number)
 			continue
 		}
 
-		r := a.Reader("")
-		spec := &routes.Spec{Source: source, Name: "omni-" + number, Omni: true, Place: routes.Place{Hosts: []string{host}, Prefixes: []string{"/"}}}
-		if port.Service == "" && len(service.Spec.Ports) > 0 {
-			port.Service = strconv.Itoa(int(service.Spec.Ports[0].Port))
+		servicePort := port.service
+		if servicePort == "" && len(t.service.Spec.Ports) > 0 {
+			servicePort = strconv.Itoa(int(t.service.Spec.Ports[0].Port))
 		}
-		d := readServiceRoute(r, spec, service, port.Service, others, opts)
+		r := t.annotations.Reader("")
+		d := t.readRoute(r, translate.Place{Hosts: []string{host}, Prefixes: []string{"/"}}, servicePort)
+		d.Rule.ID.Name = omniName + number
+		d.Rule.ID.Part = omniPart + port.service
+		d.Rule.Action.NoEndpointStatus = http.StatusBadGateway // as Omni's clients expect
 
-		title := source.Name + "." + source.Namespace
+		title := t.source.Name + "." + t.source.Namespace
 		if len(ports) > 1 {
 			title += ":" + number
 		}
-		_, label, _ := lookup("label")
-		iconKey, icon, _ := lookup("icon")
-		spec.Card = a.Card(cmp.Or(label, title), translate.Value(r, translate.DescriptionKey, "", translate.Verbatim), iconKey, icon)
-		drafts = append(drafts, d)
+		_, label, _ := t.omniValue("label", number)
+		iconKey, icon, _ := t.omniValue("icon", number)
+		description := translate.Value(r, translate.DescriptionKey, "", translate.Verbatim)
+		d.Rule.Card = t.annotations.Card(cmp.Or(label, title), description, iconKey, icon)
+		t.drafts = append(t.drafts, d)
 	}
-	return drafts
 }
 
 func stableAlias(source routes.Source, port string) string {

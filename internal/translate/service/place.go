@@ -18,10 +18,10 @@ import (
 
 // readPlace reads where a route is. A place with a mistake is all that it could
 // mean. The result is false if some part of it gives no hint of that.
-func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Options) (routes.Place, bool) {
+func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Options) (translate.Place, bool) {
 	place, known := translate.ReadListener(r, opts)
 	if !known {
-		return routes.Place{}, false
+		return translate.Place{}, false
 	}
 	if place.TCP {
 		place = readTCPPlace(r, meta, place)
@@ -47,9 +47,9 @@ func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Opti
 		p.place.Hosts = []string{opts.Home}
 	}
 	r.RouteFaults = slices.Concat(r.RouteFaults, paths.RouteFaults, hosts.RouteFaults)
-	p.place.Patterns = translate.BoundPatterns(p.place.Patterns)
-	if claims := len(p.place.Hosts) * (len(p.place.Prefixes) + len(p.place.Exact)); claims > translate.MaxMatches {
-		r.FailRoute("its hosts and paths make %d combinations; the limit is %d", claims, translate.MaxMatches)
+	matches := len(p.place.Hosts) * (len(p.place.Prefixes) + len(p.place.Exact))
+	if matches > translate.MaxMatches {
+		r.FailRoute("its hosts and paths make %d combinations; the limit is %d", matches, translate.MaxMatches)
 		return closedWhole(p.place), p.located
 	}
 	return p.place, p.located
@@ -58,16 +58,19 @@ func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Opti
 // A placeReader gathers the place of an HTTP route.
 type placeReader struct {
 	meta    *metav1.ObjectMeta
-	place   routes.Place
+	place   translate.Place
 	located bool // each mistake so far has shown what it could mean
 }
 
 // read returns a setting's good items, and the text of the others with its templates filled in.
-func (p *placeReader) read(r *translate.Reader, key string, parse func(string) (string, error)) (good, refused []string) {
+func (p *placeReader) read(
+	r *translate.Reader, key string, parse func(string) (string, error),
+) (good, refused []string) {
 	good = translate.List(r, key, func(item string) (string, error) {
 		item, err := expand(p.meta, item)
 		parsed, bad := parse(item)
-		if err = cmp.Or(err, bad); err != nil {
+		err = cmp.Or(err, bad)
+		if err != nil {
 			refused = append(refused, item)
 		}
 		return parsed, err
@@ -116,8 +119,9 @@ func (p *placeReader) readHosts(r *translate.Reader, home string) {
 	}
 }
 
-func readTCPPlace(r *translate.Reader, meta *metav1.ObjectMeta, place routes.Place) routes.Place {
-	place.Hosts, place.Prefixes = []string{routes.AnyHost}, []string{"/"}
+func readTCPPlace(r *translate.Reader, meta *metav1.ObjectMeta, place translate.Place) translate.Place {
+	place.Hosts = []string{routes.AnyHost}
+	place.Prefixes = []string{"/"}
 	if r.Has(translate.SNIKey) {
 		var refused []string
 		place.Hosts, refused = (&placeReader{meta: meta}).read(r, translate.SNIKey, urlpath.ParseHost)
@@ -163,9 +167,8 @@ func expand(meta *metav1.ObjectMeta, text string) (string, error) {
 	return text, err
 }
 
-// closedWhole closes a place whose hosts and paths make too many claims.
-func closedWhole(place routes.Place) routes.Place {
+// closedWhole closes a place whose hosts and paths make too many matches.
+func closedWhole(place translate.Place) translate.Place {
 	all := guess.PathSet{Plain: slices.Concat(place.Prefixes, place.Exact), Patterns: place.Patterns}
-	place.Prefixes, place.Exact, place.Patterns = nil, nil, translate.BoundPatterns(all.AsPatterns())
-	return place
+	return translate.Place{Listener: place.Listener, Hosts: place.Hosts, Patterns: all.AsPatterns()}
 }

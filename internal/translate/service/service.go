@@ -2,6 +2,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -16,115 +17,184 @@ import (
 
 // Translate translates a Service. A route with a mistake is kept, with a Fault.
 // If a mistake gives no hint of where a route is, the places in the Service's
-// previous result are kept too.
-func Translate(service *corev1.Service, previous translate.Result, others translate.Objects, opts translate.Options) translate.Result {
-	source := translate.SourceOf(routes.KindService, &service.ObjectMeta, opts)
-	a := translate.ReadAnnotations(&service.ObjectMeta)
+// previous declaration, which may be nil, are kept too.
+func Translate(
+	service *corev1.Service, previous *routes.Declaration, others translate.Objects, opts translate.Options,
+) *routes.Declaration {
+	t := &translation{
+		service:     service,
+		others:      others,
+		opts:        opts,
+		source:      translate.SourceOf(routes.KindService, &service.ObjectMeta, opts),
+		annotations: translate.ReadAnnotations(&service.ObjectMeta),
+	}
+	if previous != nil && previous.Source == t.source {
+		t.former = previous.Rules
+	}
+	located := t.readRoutes()
+	whole := t.annotations.Reader("")
+	enabled := translate.Value(whole, translate.EnabledKey, true, translate.ParseBool)
+	var pinned *routes.Policy
+	if enabled {
+		t.readOmniRoutes()
+		pinned = translate.ReadPolicy(whole, routes.AuthRequired)
+	}
+	if !located && (enabled || len(t.drafts) > 0) {
+		t.keepFormerPlaces()
+	}
+
+	declaration := translate.Finish(t.source, t.drafts, t.annotations)
+	if enabled {
+		t.pin(declaration, pinned, slices.Concat(t.annotations.ObjectFaults, whole.RouteFaults))
+	}
+	translate.Report(declaration, routes.ReasonIgnored, t.annotations.Warnings...)
+	warnOfStrayPublicPaths(declaration)
+	return declaration
+}
+
+// A translation is one Service being translated.
+type translation struct {
+	service     *corev1.Service
+	others      translate.Objects
+	opts        translate.Options
+	source      routes.Source
+	annotations *translate.Annotations
+	former      []*routes.Rule
+	drafts      []*translate.Draft
+}
+
+// readRoutes reads the routes that gateway/ annotations make. It reports false
+// if some mistake gives no hint of where a route is.
+func (t *translation) readRoutes() (located bool) {
+	a := t.annotations
 	names := a.RouteNames()
 	a.CheckSuffixes(names)
 	a.CheckEmptyRules(names)
-	located := !a.Strange
-
-	var drafts []translate.Draft
+	located = !a.Strange
 	for _, name := range names {
 		r := a.Reader(name)
 		if !translate.Value(r, translate.EnabledKey, true, translate.ParseBool) {
 			continue
 		}
 		before := len(r.RouteFaults)
-		place, found := readPlace(r, &service.ObjectMeta, opts)
+		place, found := readPlace(r, &t.service.ObjectMeta, t.opts)
 		located = located && found
 		// The Service's other routes would serve what a misplaced one was to guard.
 		a.ObjectFaults = append(a.ObjectFaults, r.RouteFaults[before:]...)
-		d := readServiceRoute(r, &routes.Spec{Source: source, Name: name, Place: place}, service, "", others, opts)
-		if len(place.Hosts) > 0 && len(place.Prefixes)+len(place.Exact)+len(place.Patterns) > 0 {
-			drafts = append(drafts, d)
+		d := t.readRoute(r, place, "")
+		if len(d.Rule.Matches) > 0 {
+			t.drafts = append(t.drafts, d)
 		}
 	}
-	var omniPorts []translate.OmniPort
-	if whole := a.Reader(""); translate.Value(whole, translate.EnabledKey, true, translate.ParseBool) {
-		if opts.Omni {
-			omniPorts = readOmniPorts(a, service, previous.OmniPorts)
-			drafts = append(drafts, omniRoutes(a, source, omniPorts, service, others, opts)...)
-		}
-		spec := &routes.Spec{Source: source, Policy: translate.ReadPolicy(whole, routes.AuthRequired)}
-		drafts = append(drafts, translate.Draft{Spec: spec, RouteFaults: whole.RouteFaults})
-	}
-	if !located && len(drafts) > 0 {
-		drafts = append(drafts, formerPlaces(source, drafts, previous)...)
-	}
-	result := translate.Finish(source, drafts, a)
-	if result.OmniPorts = omniPorts; opts.Unpinned {
-		result.Specs = slices.DeleteFunc(result.Specs, func(spec *routes.Spec) bool { return len(spec.Hosts) == 0 })
-	}
-	result.Problems = append(result.Problems, strayPublicPaths(result.Specs)...)
-	return result
+	return located
 }
 
-// readServiceRoute reads all but a route's place. A port, if given, overrides gateway/port.
-func readServiceRoute(r *translate.Reader, spec *routes.Spec, service *corev1.Service, port string, others translate.Objects, opts translate.Options) translate.Draft {
-	spec.Policy, spec.Timeouts = translate.ReadPolicy(r, routes.AuthRequired), translate.DefaultTimeouts
-	spec.ShareWith, spec.Card = translate.List(r, translate.ShareWithKey, translate.Verbatim), translate.ReadCard(r)
-	translate.ReadForwarding(r, spec)
+// readRoute reads all but a route's place. A port, if given, overrides gateway/port.
+func (t *translation) readRoute(r *translate.Reader, place translate.Place, port string) *translate.Draft {
+	d := &translate.Draft{Rule: routes.Rule{
+		ID:        routes.RuleID{Source: t.source, Name: r.Route},
+		Matches:   place.Matches(),
+		Policy:    translate.ReadPolicy(r, routes.AuthRequired),
+		ShareWith: translate.List(r, translate.ShareWithKey, translate.Verbatim),
+		Card:      translate.ReadCard(r),
+		Action:    routes.Action{Timeouts: translate.DefaultTimeouts},
+	}}
+	action := &d.Rule.Action
+	translate.ReadForwarding(r, action)
+	action.Backend, d.NoBackend = t.readBackend(r, port)
 
-	s, wanted, found := r.Lookup(translate.PortKey)
-	if port != "" {
-		wanted, found = port, false
-	}
-	d := translate.Draft{Spec: spec}
-	var err error
-	if spec.Backend, err = translate.BackendOf(service, wanted, opts); err != nil && found {
-		d.NoBackend = translate.Describe(s, wanted, err)
-	} else if err != nil {
-		d.NoBackend = err.Error()
-	}
-	if spec.TCP {
-		spec.Backend.Protocol = routes.HTTP // bytes pass as they are
-		if spec.Policy.Auth != routes.AuthNone {
-			r.FailRoute("TCP has no sign-in; to publish it all the same, set %s: none", translate.Setting{Key: translate.AuthKey, Route: r.Route})
+	if place.TCP {
+		action.Backend.Protocol = routes.HTTP // bytes pass as they are
+		if d.Rule.Policy.Auth != routes.AuthNone {
+			auth := translate.Setting{Key: translate.AuthKey, Route: r.Route}
+			r.FailRoute("TCP has no sign-in; to publish it all the same, set %s: none", auth)
 		}
-		d.RouteFaults = r.RouteFaults
-		return d
+	} else {
+		translate.ReadBackendProtocol(r, &action.Backend, t.others, t.opts)
+		if s, name, found := r.Lookup(translate.TLSSecretKey); found {
+			secret := routes.Object{Namespace: t.service.Namespace, Name: name}
+			d.Rule.Certificates = t.annotations.ReadCertificate(s.String(), secret, place.Hosts, t.others, t.opts)
+		}
 	}
-	translate.ReadBackendProtocol(r, &spec.Backend, others, opts)
-	if s, name, found := r.Lookup(translate.TLSSecretKey); found {
-		spec.Certificates = translate.ReadCertificate(r.Annotations, s.String(), routes.Object{Namespace: service.Namespace, Name: name}, spec.Hosts, others, opts)
-	}
-	d.RouteFaults = r.RouteFaults
+	d.Faults = r.RouteFaults
 	return d
 }
 
-// formerPlaces keeps the places of the previous result that no draft has.
-func formerPlaces(source routes.Source, drafts []translate.Draft, previous translate.Result) []translate.Draft {
-	var kept []translate.Draft
-	for _, old := range previous.Specs {
-		if old.Source == source && len(old.Hosts) > 0 && !slices.ContainsFunc(drafts, func(d translate.Draft) bool {
-			return reflect.DeepEqual(d.Spec.Place, old.Place)
-		}) {
-			kept = append(kept, translate.Draft{Spec: &routes.Spec{Source: source, Name: old.Name, Place: old.Place, ShareWith: old.ShareWith}})
-		}
+// readBackend also returns why there is none, or "".
+func (t *translation) readBackend(r *translate.Reader, port string) (routes.Backend, string) {
+	s, annotated, found := r.Lookup(translate.PortKey)
+	backend, err := translate.BackendOf(t.service, cmp.Or(port, annotated), t.opts)
+	switch {
+	case err == nil:
+		return backend, ""
+	case found && port == "":
+		return backend, translate.Describe(s, annotated, err)
 	}
-	return kept
+	return backend, err.Error()
 }
 
-// strayPublicPaths warns of public paths that no route of the object takes,
-// which is what comes of writing them as the app sees them.
-func strayPublicPaths(specs []*routes.Spec) []routes.Problem {
-	var claimed, public []string
-	for _, spec := range specs {
-		claimed = slices.Concat(claimed, spec.Prefixes, spec.Exact)
-		public = append(public, spec.Policy.PublicPaths...)
+// keepFormerPlaces keeps closed the places of the previous declaration that no draft has.
+func (t *translation) keepFormerPlaces() {
+	current := t.drafts
+	for i, old := range t.former {
+		hasPlace := func(d *translate.Draft) bool { return reflect.DeepEqual(d.Rule.Matches, old.Matches) }
+		if slices.ContainsFunc(current, hasPlace) {
+			continue
+		}
+		t.drafts = append(t.drafts, &translate.Draft{Rule: routes.Rule{
+			ID:        routes.RuleID{Source: t.source, Name: old.ID.Name, Part: fmt.Sprint("former ", i)},
+			Matches:   old.Matches,
+			Policy:    translate.NoOne,
+			ShareWith: old.ShareWith,
+		}})
 	}
+}
+
+// signInOnly is the policy of a Service with no annotations, of which a cluster has many.
+var signInOnly = &routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}}
+
+// pin sets the policy for checks that name the Service. An equal policy is shared, to save memory.
+func (t *translation) pin(declaration *routes.Declaration, policy *routes.Policy, faults []string) {
+	translate.Report(declaration, routes.ReasonBroken, faults...)
+	switch {
+	case t.opts.Unpinned:
+	case len(faults) > 0:
+		declaration.Pinned = translate.NoOne
+		declaration.PinnedFault = faults[0]
+	case reflect.DeepEqual(policy, signInOnly):
+		declaration.Pinned = signInOnly
+	case len(declaration.Rules) > 0 && reflect.DeepEqual(policy, declaration.Rules[0].Policy):
+		declaration.Pinned = declaration.Rules[0].Policy
+	default:
+		declaration.Pinned = policy
+	}
+}
+
+// warnOfStrayPublicPaths finds public paths that no route of the object takes,
+// which is what comes of writing them as the app sees them.
+func warnOfStrayPublicPaths(declaration *routes.Declaration) {
+	var routed, public []string
+	for _, rule := range declaration.Rules {
+		public = append(public, rule.Policy.PublicPaths...)
+		for _, m := range rule.Matches {
+			routed = append(routed, m.Path)
+		}
+	}
+	if declaration.Pinned != nil {
+		public = append(public, declaration.Pinned.PublicPaths...)
+	}
+	routed = slices.DeleteFunc(routed, func(path string) bool { return path == "" })
 	slices.Sort(public)
 	stray := slices.DeleteFunc(slices.Compact(public), func(path string) bool {
-		return slices.ContainsFunc(claimed, func(prefix string) bool { return urlpath.Under(path, prefix) || urlpath.Under(prefix, path) })
+		overlaps := func(prefix string) bool { return urlpath.Under(path, prefix) || urlpath.Under(prefix, path) }
+		return slices.ContainsFunc(routed, overlaps)
 	})
-	if len(stray) == 0 || len(claimed) == 0 {
-		return nil
+	if len(stray) == 0 || len(routed) == 0 {
+		return
 	}
-	return []routes.Problem{{Source: specs[0].Source, Reason: routes.ReasonIgnored, Message: fmt.Sprintf(
+	translate.Report(declaration, routes.ReasonIgnored, fmt.Sprintf(
 		"gateway/public-paths names %.200s, which is outside the route; write the path as the client sees it, such as %s",
-		strings.Join(stray, ", "), claimed[0]+stray[0])}}
+		strings.Join(stray, ", "), routed[0]+stray[0]))
 }
 
 // Reads reports whether translation looks at an annotation of a Service.

@@ -1,0 +1,199 @@
+// Package build is the one goroutine that turns changed objects into a new table or
+// new endpoints. It works on a change at once, and on those that arrive meanwhile together.
+package build
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/watch"
+)
+
+// maxWait is how long a table waits for what it can do without: Secrets that are
+// newly named and, at the start, other clusters. Usually they answer, or fail, much sooner.
+const maxWait = 2 * time.Second
+
+// Config configures a Pipeline.
+type Config struct {
+	Options translate.Options
+	Limits  routes.Limits
+	Sources *watch.Sources
+	Live    *live.State
+	// Report, if set, is given an object's outcomes once the table that has them is in force.
+	Report func(routes.SourceKey, []routes.Outcome)
+}
+
+// A Pipeline keeps the live table up to date from all sources.
+type Pipeline struct {
+	Config
+	rules    *routes.Builder
+	clusters map[string]*cluster
+	waitEnds time.Time // zero unless a table is waiting
+	// unreported are the objects whose outcomes may have changed.
+	unreported map[routes.SourceKey]bool
+}
+
+// New returns a Pipeline. Add the sources that the first table must wait for, then call Run.
+func New(config Config) *Pipeline {
+	return &Pipeline{
+		Config:     config,
+		rules:      routes.NewBuilder(config.Limits),
+		clusters:   map[string]*cluster{},
+		unreported: map[routes.SourceKey]bool{},
+	}
+}
+
+// Ready returns nil once there is a table, and until then what it waits for.
+func (p *Pipeline) Ready() error {
+	if p.Live.Table() != nil {
+		return nil
+	}
+	return cmp.Or(p.failure(), errors.New("the routes have not been read yet"))
+}
+
+// failure returns why the gateway's own cluster cannot be read, or nil.
+func (p *Pipeline) failure() error {
+	if own := p.Sources.All()[""]; own != nil {
+		return own.Failure()
+	}
+	return nil
+}
+
+// Run builds until ctx ends.
+func (p *Pipeline) Run(ctx context.Context) {
+	for {
+		p.Build()
+		select {
+		case <-p.Sources.Changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// BuildFirst builds until there is a table, and gives up at the first failure.
+func (p *Pipeline) BuildFirst(ctx context.Context) error {
+	for {
+		p.Build()
+		if p.Live.Table() != nil {
+			return nil
+		}
+		if err := p.failure(); err != nil {
+			return err
+		}
+		select {
+		case <-p.Sources.Changed:
+		case <-ctx.Done():
+			return fmt.Errorf("the cluster did not answer: %w", ctx.Err())
+		}
+	}
+}
+
+// Build takes in all changes so far. It may not be called once Run has been.
+func (p *Pipeline) Build() {
+	sources := p.Sources.All()
+	if own := sources[""]; own != nil && !own.Synced() {
+		return
+	}
+	p.dropClustersNotIn(sources)
+	partial, waiting := p.translate(sources)
+	if !waiting || !p.mayWait() {
+		p.stopWaiting()
+		p.publish(partial)
+		p.report()
+	}
+	// Endpoints wait for nothing.
+	for name, c := range p.clusters {
+		for service := range c.takeMoved() {
+			p.Live.Refresh(name, service, p.endpoints)
+		}
+	}
+}
+
+func (p *Pipeline) dropClustersNotIn(sources map[string]*watch.Source) {
+	for name, c := range p.clusters {
+		if sources[name] == c.source {
+			continue
+		}
+		delete(p.clusters, name)
+		for _, key := range p.rules.Keys() {
+			if key.Cluster == name {
+				p.rules.Set(key, nil)
+			}
+		}
+	}
+}
+
+// translate gives the builder all that has changed. It reports whether some
+// cluster has not been read, and whether something is on its way that is worth waiting for.
+func (p *Pipeline) translate(sources map[string]*watch.Source) (partial, waiting bool) {
+	for name, source := range sources {
+		if !source.Synced() {
+			partial = true
+			waiting = waiting || p.Live.Table() == nil && source.Failure() == nil
+			continue
+		}
+		if p.clusters[name] == nil {
+			p.clusters[name] = newCluster(source, p.Options, p.rules)
+		}
+		p.clusters[name].translate()
+		waiting = waiting || p.clusters[name].awaitsSecret()
+	}
+	return partial, waiting
+}
+
+func (p *Pipeline) mayWait() bool {
+	if p.waitEnds.IsZero() {
+		p.waitEnds = time.Now().Add(maxWait)
+		time.AfterFunc(maxWait, p.Sources.Changed.Send)
+	}
+	return time.Now().Before(p.waitEnds)
+}
+
+func (p *Pipeline) stopWaiting() {
+	p.waitEnds = time.Time{}
+	for _, c := range p.clusters {
+		c.stopAwaitingSecrets()
+	}
+}
+
+func (p *Pipeline) publish(partial bool) {
+	if last := p.Live.Table(); last != nil && last.Partial == partial && !p.rules.Outdated() {
+		return
+	}
+	table, changes := p.rules.Build()
+	table.Partial = partial
+	p.Live.Publish(table, changes, p.endpoints)
+	for _, change := range changes {
+		p.unreported[change.Source] = true
+	}
+}
+
+func (p *Pipeline) endpoints(backend *routes.Backend) []string {
+	if c := p.clusters[backend.Cluster]; c != nil {
+		return c.endpoints(backend)
+	}
+	return nil
+}
+
+// report holds back the outcomes of an object that may have a problem only because a Secret is on its way.
+func (p *Pipeline) report() {
+	due := p.unreported
+	p.unreported = map[routes.SourceKey]bool{}
+	if p.Report == nil {
+		return
+	}
+	for key := range due {
+		if c := p.clusters[key.Cluster]; c != nil && c.readsPendingSecret(key) {
+			p.unreported[key] = true
+		} else {
+			p.Report(key, p.Live.Table().OutcomesOf(key))
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package build
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/manifest"
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/watch"
+	"github.com/gateway/gateway/test/kit"
+)
+
+// newReader returns a function that puts manifests in force, and describes the outcome.
+func newReader() func(manifests string) string {
+	m, reported := metrics.New(), map[string]string{}
+	p := New(Config{
+		Options: translate.Options{Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired},
+		Sources: watch.New(watch.Config{Log: slog.New(slog.DiscardHandler), Metrics: m}),
+		Live:    live.New(m),
+		Report: func(key routes.SourceKey, outcomes []routes.Outcome) {
+			reported[key.String()] = fmt.Sprint(outcomes)
+			if len(outcomes) == 0 {
+				delete(reported, key.String())
+			}
+		},
+	})
+	return func(manifests string) (outcome string) {
+		kit.Check(p.Sources.SetFiles([]*manifest.File{kit.Must(manifest.Parse("", manifests))}))
+		p.Build()
+		for route := range p.Live.Table().Routes() {
+			outcome += fmt.Sprintln(route.ID, route.Won, route.Broken(), route.Action.Backend, p.Live.EndpointCount(route))
+		}
+		return outcome + fmt.Sprint(p.Live.Table().Problems(), reported)
+	}
+}
+
+func TestEditsInAnyOrderGiveWhatAFreshStartWould(t *testing.T) {
+	random, running, objects := rand.New(rand.NewPCG(11, 12)), newReader(), map[string]string{}
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	certificate := kit.Issue("test", "a.test")
+	for range 400 {
+		for range 1 + random.IntN(3) {
+			name, path := pick("a", "b", "c"), pick("/x", "/y", "/x/z")
+			switch kind := pick("service", "slices", "ingress", "secret"); {
+			case random.IntN(4) == 0:
+				delete(objects, kind+name)
+			case kind == "service":
+				service := kit.Service(name, pick("prefix: "+path, "exact.e: "+path, "title: none"),
+					pick("timeout: 1", "timeout: x", "backend-protocol: h2c", "tls-secret: a"))
+				created := pick("null", "2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z")
+				objects[kind+name] = strings.Replace(service, "metadata:", "metadata:\n  creationTimestamp: "+created, 1)
+			case kind == "secret":
+				objects[kind+name] = certificate.Secret("default", name)
+			case kind == "slices":
+				addresses := []string{"127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"}
+				objects[kind+name] = kit.Endpoints(name, addresses[random.IntN(3):]...)
+			default:
+				objects[kind+name] = fmt.Sprintf(`---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s},
+ spec: {ingressClassName: %s, rules: [{host: a.test, http: {paths: [
+ {path: %s, backend: {service: {name: %s, port: {number: 80}}}}]}}]}}
+`, name, pick("gateway", "gateway", "other"), path, pick("a", "b", "c"))
+			}
+		}
+		manifests := strings.Join(slices.Sorted(maps.Values(objects)), "")
+		if got, want := running(manifests), newReader()(manifests); got != want {
+			t.Fatalf("after edits:\n%s\nafter a fresh start:\n%s", got, want)
+		}
+	}
+}
+
+func TestARuleAmongTheLabelsOfABareServiceIsNotPassedOver(t *testing.T) {
+	labelled := strings.Replace(kit.Service("app"), "metadata:", "metadata:\n  labels: {gateway/allow-groups: ops}", 1)
+	kit.Contains(t, newReader()(labelled), "move it to annotations")
+	kit.Omits(t, newReader()(kit.Service("app")), "RouteBroken")
+}

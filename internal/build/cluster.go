@@ -1,0 +1,137 @@
+package build
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/store"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress"
+	"github.com/gateway/gateway/internal/translate/service"
+	"github.com/gateway/gateway/internal/watch"
+)
+
+var (
+	kindSecret = store.KindOf[corev1.Secret]()
+	kindSlice  = store.KindOf[discoveryv1.EndpointSlice]()
+)
+
+// translators are the kinds that declare rules. Each returns nil for an object that is gone or declares nothing.
+var translators = map[string]func(l *lookups, name routes.Object, previous *routes.Declaration) *routes.Declaration{
+	routes.KindService: func(l *lookups, name routes.Object, previous *routes.Declaration) *routes.Declaration {
+		if object := store.Get[corev1.Service](l.view, name); object != nil {
+			return service.Translate(object, previous, l, l.options)
+		}
+		return nil
+	},
+	routes.KindIngress: func(l *lookups, name routes.Object, _ *routes.Declaration) *routes.Declaration {
+		if object := store.Get[networkingv1.Ingress](l.view, name); object != nil {
+			return ingress.Translate(object, l, l.options)
+		}
+		return nil
+	},
+}
+
+// A cluster is the translation of one source.
+type cluster struct {
+	source  *watch.Source
+	options translate.Options
+	rules   *routes.Builder
+	index   *index
+
+	// moved are the Services whose endpoints may have changed.
+	moved map[routes.Object]bool
+	// pending are the Secrets that the last translation had to do without.
+	// A table has already waited for those in awaited.
+	pending, awaited map[routes.Object]bool
+}
+
+func newCluster(source *watch.Source, options translate.Options, rules *routes.Builder) *cluster {
+	options.Cluster = source.Name
+	return &cluster{source: source, options: options, rules: rules, index: newIndex(), moved: map[routes.Object]bool{}}
+}
+
+// translate translates the objects that have changed or read one that has.
+func (c *cluster) translate() {
+	// First, so that a Secret which arrives from here on counts as pending until it has been translated.
+	c.pending = c.source.PendingSecrets()
+	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
+	c.source.Store.Read(func(view store.View) {
+		for key := range c.takeStale(view) {
+			for _, read := range c.translateOne(view, key) {
+				if read.Kind == kindSecret {
+					secrets[read] = true
+				}
+			}
+		}
+	})
+	for secret := range secrets {
+		if c.source.UseSecret(secret.Object, c.index.isRead(secret)) {
+			c.pending[secret.Object] = true
+		}
+	}
+}
+
+// takeStale returns the objects to translate, and notes the Services that have moved.
+func (c *cluster) takeStale(view store.View) map[store.Key]bool {
+	stale := map[store.Key]bool{}
+	for key := range view.TakeChanges() {
+		if translators[key.Kind] != nil {
+			stale[key] = true
+		}
+		if key.Kind == kindSlice || key.Kind == routes.KindService {
+			c.moved[key.Object] = true
+		}
+		for reader := range c.index.readersOf(key) {
+			stale[reader] = true
+		}
+	}
+	return stale
+}
+
+// translateOne returns the objects that this one reads, or read until now.
+func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
+	l := &lookups{view: view, options: c.options}
+	source := routes.SourceKey{Cluster: c.source.Name, Kind: key.Kind, Object: key.Object}
+	declaration := translators[key.Kind](l, key.Object, c.rules.Declared(source))
+	if declaration != nil && len(declaration.Rules)+len(declaration.Outcomes) == 0 && declaration.Pinned == nil {
+		declaration = nil
+	}
+	c.rules.Set(source, declaration)
+	return slices.Concat(c.index.set(key, l.reads), l.reads)
+}
+
+func (c *cluster) takeMoved() map[routes.Object]bool {
+	moved := c.moved
+	c.moved = map[routes.Object]bool{}
+	return moved
+}
+
+func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {
+	c.source.Store.Read(func(view store.View) {
+		owner := store.Get[corev1.Service](view, backend.Service)
+		addresses = translate.Endpoints(*backend, owner, store.Owned[discoveryv1.EndpointSlice](view, backend.Service))
+	})
+	return addresses
+}
+
+func (c *cluster) awaitsSecret() bool {
+	for secret := range c.pending {
+		if !c.awaited[secret] {
+			return true
+		}
+	}
+	return false
+}
+
+// stopAwaitingSecrets keeps a Secret that never comes from holding up later tables.
+func (c *cluster) stopAwaitingSecrets() { c.awaited = c.pending }
+
+func (c *cluster) readsPendingSecret(key routes.SourceKey) bool {
+	isPending := func(read store.Key) bool { return read.Kind == kindSecret && c.pending[read.Object] }
+	return slices.ContainsFunc(c.index.reads[store.Key{Kind: key.Kind, Object: key.Object}], isPending)
+}

@@ -1,0 +1,83 @@
+package build
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/tidwall/btree"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/store"
+	"github.com/gateway/gateway/internal/translate"
+)
+
+// An index records which other objects each translation read, and the reverse.
+type index struct {
+	reads   map[store.Key][]store.Key
+	readers *btree.BTreeG[dependency] // by the object that was read
+}
+
+type dependency struct{ read, reader store.Key }
+
+func newIndex() *index {
+	before := func(a, b dependency) bool { return cmp.Or(a.read.Compare(b.read), a.reader.Compare(b.reader)) < 0 }
+	return &index{
+		reads:   map[store.Key][]store.Key{},
+		readers: btree.NewBTreeGOptions(before, btree.Options{NoLocks: true}),
+	}
+}
+
+// set replaces what an object reads, and returns what it read before.
+func (x *index) set(reader store.Key, reads []store.Key) []store.Key {
+	former := x.reads[reader]
+	for _, read := range former {
+		x.readers.Delete(dependency{read, reader})
+	}
+	for _, read := range reads {
+		x.readers.Set(dependency{read, reader})
+	}
+	if len(reads) == 0 {
+		delete(x.reads, reader)
+	} else {
+		x.reads[reader] = reads
+	}
+	return former
+}
+
+func (x *index) readersOf(read store.Key) iter.Seq[store.Key] {
+	return func(yield func(store.Key) bool) {
+		x.readers.Ascend(dependency{read: read}, func(d dependency) bool { return d.read == read && yield(d.reader) })
+	}
+}
+
+func (x *index) isRead(key store.Key) bool {
+	for range x.readersOf(key) {
+		return true
+	}
+	return false
+}
+
+// lookups implements translate.Objects, and notes what was asked for.
+type lookups struct {
+	view    store.View
+	options translate.Options
+	reads   []store.Key
+}
+
+func lookUp[T any](l *lookups, name routes.Object) *T {
+	key := store.Key{Kind: store.KindOf[T](), Object: name}
+	if !slices.Contains(l.reads, key) {
+		l.reads = append(l.reads, key)
+	}
+	return store.Get[T](l.view, name)
+}
+
+func (l *lookups) Service(name routes.Object) *corev1.Service { return lookUp[corev1.Service](l, name) }
+func (l *lookups) Secret(name routes.Object) *corev1.Secret   { return lookUp[corev1.Secret](l, name) }
+
+func (l *lookups) IngressClass(name string) *networkingv1.IngressClass {
+	return lookUp[networkingv1.IngressClass](l, routes.Object{Name: name})
+}

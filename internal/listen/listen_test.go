@@ -1,0 +1,59 @@
+package listen
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"testing"
+
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/test/kit"
+)
+
+func TestListenersComeAndGoWithoutTouchingTheOthers(t *testing.T) {
+	addresses := map[string]string{}
+	set := NewSet(t.Context(), Config{
+		Listen: func(name string) (net.Listener, error) {
+			if name == "taken" {
+				return nil, errors.New("in use")
+			}
+			listener := kit.Listen(t, "127.0.0.1:0")
+			addresses[name] = listener.Addr().String()
+			return listener, nil
+		},
+		HTTPHandler: func(l Listener) http.Handler { return kit.Echo(l.Name) },
+		TCPHandler: func(l Listener) func(context.Context, net.Conn) {
+			return func(_ context.Context, conn net.Conn) {
+				defer conn.Close()
+				kit.Greeter(l.Name)(conn, bufio.NewReader(conn))
+			}
+		},
+		MaxConnections: 100,
+		DrainTimeout:   kit.Patience,
+		Log:            slog.New(slog.DiscardHandler),
+		Metrics:        metrics.New(),
+	})
+	listener := func(name string, protocol Protocol) Listener {
+		return Listener{Name: name, Protocol: protocol, Address: name, Setting: "--listener " + name}
+	}
+	steady, brief, late := listener("steady", HTTP), listener("brief", HTTP), listener("late", TCP)
+	kit.Check(set.Apply([]Listener{steady, brief}))
+	b := kit.NewBrowser(t)
+	kept := b.Socket("http://" + addresses["steady"] + "/ws")
+	draining := b.Socket("http://" + addresses["brief"] + "/ws")
+
+	err := set.Apply([]Listener{steady, listener("taken", HTTP), late})
+	kit.Contains(t, fmt.Sprint(err), "--listener taken", "in use")
+	kit.Equal(t, "the new listener", kit.Converse(t, addresses["late"], "x"), "late\nxbye")
+	kit.Equal(t, "a socket on the one that stays", kit.Ping(kept), nil)
+	kit.Equal(t, "a socket on the one that went", kit.Ping(draining), nil)
+	kit.Contains(t, b.Get("http://"+addresses["brief"]+"/").Body, "refused")
+
+	kit.Check(errors.Join(kept.CloseNow(), draining.CloseNow()))
+	set.Close()
+	kit.Equal(t, "connections", set.connections.Load(), 0)
+}

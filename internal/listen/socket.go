@@ -1,0 +1,167 @@
+package listen
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	// HeaderTimeout is how long a client may take over a request's header, or a PROXY header.
+	HeaderTimeout = 10 * time.Second
+	// idleTimeout outlasts that of cloud load balancers, so it is they who close.
+	idleTimeout      = 620 * time.Second
+	maxHTTP2Streams  = 250
+	http2Stall       = time.Minute
+	acceptErrorPause = 100 * time.Millisecond
+)
+
+// A socket is one listener being served.
+type socket struct {
+	set      *Set
+	listener net.Listener
+	server   *http.Server // nil for TCP
+	// ctx is that of its requests and connections.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// active counts the loop that accepts, and each connection until it is closed.
+	// http.Server alone would lose track of those that are upgraded.
+	active      sync.WaitGroup
+	connections atomic.Int64
+}
+
+func (s *Set) serve(l Listener, listener net.Listener) *socket {
+	k := &socket{set: s}
+	k.ctx, k.cancel = context.WithCancel(s.ctx)
+	clients := &clientListener{Listener: listener, socket: k}
+	if l.Role == Traffic {
+		clients.proxyProtocolFrom = s.ProxyProtocolFrom
+	}
+	k.listener = clients
+	if l.Protocol == HTTPS {
+		k.listener = tls.NewListener(clients, s.TLS)
+	}
+	if l.Protocol == TCP {
+		handle := s.TCPHandler(l)
+		k.active.Go(func() { k.acceptTCP(l.Name, handle) })
+		return k
+	}
+	k.server = NewHTTPServer(k.ctx, s.duringDrain(s.HTTPHandler(l)), s.Log)
+	k.server.ConnContext = withPrivateBackends
+	k.active.Go(k.acceptHTTP)
+	return k
+}
+
+// NewHTTPServer returns a server with the gateway's limits.
+func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) *http.Server {
+	server := &http.Server{
+		Handler:                      handler,
+		Protocols:                    new(http.Protocols),
+		DisableGeneralOptionsHandler: true,
+		MaxHeaderBytes:               maxHeaderBytes,
+		ReadHeaderTimeout:            HeaderTimeout,
+		IdleTimeout:                  idleTimeout,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxHTTP2Streams,
+			WriteByteTimeout:     http2Stall,
+			SendPingTimeout:      http2Stall,
+		},
+		ErrorLog:    slog.NewLogLogger(clientNoise{log.Handler()}, slog.LevelError),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+func (s *Set) duringDrain(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
+		}
+		next.ServeHTTP(w, r)
+		if r.ProtoMajor == 1 {
+			// net/http writes a short reply once we return. Under load, writes cost less in a batch.
+			runtime.Gosched()
+		}
+	}
+}
+
+func (k *socket) acceptHTTP() {
+	err := k.server.Serve(k.listener)
+	if errors.Is(err, http.ErrServerClosed) || errors.Is(err, net.ErrClosed) {
+		return
+	}
+	select {
+	case k.set.failed <- err:
+	default: // one failure is enough to stop the server
+	}
+}
+
+func (k *socket) acceptTCP(name string, handle func(context.Context, net.Conn)) {
+	for {
+		conn, err := k.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // such as no descriptor left
+			k.set.Log.Warn("a connection could not be accepted", "listener", name, "error", err)
+			time.Sleep(acceptErrorPause)
+		default:
+			k.active.Go(func() { handle(k.ctx, conn) })
+		}
+	}
+}
+
+func (k *socket) stopAccepting() { _ = k.listener.Close() }
+
+// drain waits for the connections to end, and closes those that outlast the timeout.
+func (k *socket) drain() {
+	deadline, cancel := context.WithTimeout(k.ctx, k.set.DrainTimeout)
+	defer cancel()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if k.server != nil {
+			_ = k.server.Shutdown(deadline) // what it leaves is closed below
+		}
+		k.active.Wait()
+	}()
+	select {
+	case <-ended:
+	case <-deadline.Done():
+		if n := k.connections.Load(); n > 0 && k.ctx.Err() == nil {
+			k.set.Log.Warn("closing connections that outlasted --drain-timeout", "count", n)
+		}
+	}
+	k.cancel()
+	if k.server != nil {
+		_ = k.server.Close()
+	}
+	<-ended
+}
+
+// clientNoise lowers net/http's complaints about clients, which anyone can
+// cause at any rate, to debug level. A panic stays an error.
+type clientNoise struct{ slog.Handler }
+
+func (h clientNoise) Handle(ctx context.Context, record slog.Record) error {
+	ours := strings.Contains(record.Message, ": panic serving") || strings.HasPrefix(record.Message, "http: Accept error")
+	if !ours {
+		record.Level = slog.LevelDebug
+	}
+	if !h.Enabled(ctx, record.Level) {
+		return nil
+	}
+	return h.Handler.Handle(ctx, record)
+}

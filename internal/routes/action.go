@@ -1,0 +1,52 @@
+package routes
+
+import "time"
+
+// An Action is what is done with a request that is allowed.
+type Action struct {
+	Backend  Backend
+	Timeouts Timeouts
+	MaxBody  int64 // bytes; zero means no limit
+	// NoEndpointStatus, if set, takes the place of 503 when no endpoint is ready.
+	NoEndpointStatus int
+
+	StripPrefix bool
+	PlainHTTP   bool // is served over HTTP too, and not redirected to HTTPS
+	// ChallengeOnly passes on only what the answer to an ACME challenge can be.
+	ChallengeOnly bool
+}
+
+// A Protocol is how a backend is spoken to.
+type Protocol int
+
+// The protocols.
+const (
+	HTTP  Protocol = iota // HTTP/1.1
+	HTTPS                 // HTTP/1.1 over TLS, and HTTP/2 for gRPC
+	H2C                   // HTTP/2 without TLS
+)
+
+// A Backend is where a route's traffic goes.
+type Backend struct {
+	Cluster  string
+	Service  Object
+	PortName string // selects the port in the Service's EndpointSlices
+	External string // host:port of an ExternalName Service, which has no slices
+
+	Protocol   Protocol
+	ServerName string // that an HTTPS backend's certificate must have
+	CA         string // PEM; empty for the system's roots
+}
+
+// Timeouts are a route's time limits. Zero means no limit.
+type Timeouts struct {
+	Connect  time.Duration
+	Response time.Duration // from the end of the request to the response headers
+	Idle     time.Duration // no byte moved
+	// StreamIdle takes the place of Idle for tunnels, SSE and gRPC.
+	StreamIdle time.Duration
+	// GRPCResponse takes the place of Response for gRPC, whose headers may
+	// come only with the first message.
+	GRPCResponse time.Duration
+	Total        time.Duration
+}

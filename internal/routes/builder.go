@@ -1,0 +1,185 @@
+package routes
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// A Builder keeps a table up to date as objects come, change and go. The work of
+// a build follows the size of the change, since tables share all that is untouched.
+// The order of changes never affects the result. It is for one goroutine.
+type Builder struct {
+	contest contest
+	// next is the table under construction. Build hands out copies of it.
+	next *Table
+	// pending are the declarations that have been set since the last build; nil for one that is gone.
+	pending map[SourceKey]*Declaration
+}
+
+// A Change says how a source's routes differ from those of the last table.
+type Change struct {
+	Source        SourceKey
+	Before, After []*Route
+}
+
+// NewBuilder returns a Builder with no rules.
+func NewBuilder(limits Limits) *Builder {
+	return &Builder{contest: newContest(), next: newTable(limits), pending: map[SourceKey]*Declaration{}}
+}
+
+// Set replaces what an object declares. Nil withdraws it.
+func (b *Builder) Set(key SourceKey, declaration *Declaration) {
+	if !reflect.DeepEqual(b.Declared(key), declaration) {
+		b.pending[key] = declaration
+	}
+}
+
+// Declared returns what was last set for an object, or nil.
+func (b *Builder) Declared(key SourceKey) *Declaration {
+	if declaration, found := b.pending[key]; found {
+		return declaration
+	}
+	return b.next.compiledOf(key).Declaration
+}
+
+// Keys lists the objects that declare anything.
+func (b *Builder) Keys() []SourceKey {
+	keys := slices.Collect(maps.Keys(b.pending))
+	for source := range b.next.sources.Scan {
+		keys = append(keys, source.Source.SourceKey)
+	}
+	return keys
+}
+
+// Outdated reports whether the next table would differ from the last.
+func (b *Builder) Outdated() bool { return len(b.pending) > 0 }
+
+// Build returns the table as it now is, and the sources whose routes or outcomes may have changed.
+func (b *Builder) Build() (*Table, []Change) {
+	for key := range b.pending {
+		b.eachBid(b.next.compiledOf(key).Declaration, b.contest.remove)
+	}
+	for _, declaration := range b.pending {
+		b.eachBid(declaration, b.contest.add)
+	}
+	b.contest.settle(func(changed *bid) { b.touch(changed.rule.ID.Source.SourceKey) })
+
+	// All leave before any enters, since one may take another's place.
+	changes := make([]Change, 0, len(b.pending))
+	for key := range b.pending {
+		changes = append(changes, Change{Source: key, Before: b.next.remove(key)})
+	}
+	for i := range changes {
+		if declaration := b.pending[changes[i].Source]; declaration != nil {
+			changes[i].After = b.next.add(b.compile(declaration))
+		}
+	}
+	changes = append(changes, b.checkIssuer()...)
+	b.pending = map[SourceKey]*Declaration{}
+	return b.next.publish(), changes
+}
+
+// touch has a source compiled again, though its declaration is the same.
+func (b *Builder) touch(key SourceKey) { b.pending[key] = b.Declared(key) }
+
+func (b *Builder) eachBid(declaration *Declaration, do func(*bid)) {
+	if declaration == nil {
+		return
+	}
+	for _, rule := range declaration.Rules {
+		for i, m := range rule.Matches {
+			// Where a pattern meets another rule is settled for each request.
+			if m.Kind != Unreadable && b.next.limits.mayUse(declaration.Source.Namespace, m.Host) {
+				do(bidOf(rule, i))
+			}
+		}
+	}
+}
+
+// checkIssuer returns a change for the sources that gain or lose the problem of guarding the provider.
+func (b *Builder) checkIssuer() (changes []Change) {
+	former := b.next.issuerProblem
+	b.next.issuerProblem = b.next.lockout()
+	if former == b.next.issuerProblem {
+		return nil
+	}
+	for _, problem := range []Outcome{former, b.next.issuerProblem} {
+		if problem != (Outcome{}) {
+			changes = append(changes, Change{Source: problem.Source.SourceKey})
+		}
+	}
+	return changes
+}
+
+// maxProblems bounds the conflicts that are reported of one object.
+const maxProblems = 1000
+
+// compiled is a declaration with what came of it. It never changes once it is in a table.
+type compiled struct {
+	*Declaration
+	routes []*Route
+	// problems are those that arise between rules, or from the limits.
+	problems []Outcome
+	pinned   pinned
+}
+
+func (c *compiled) report(reason Reason, message string) {
+	problem := Outcome{Source: c.Source, Reason: reason, Message: message}
+	if len(c.problems) < maxProblems && !slices.Contains(c.problems, problem) {
+		c.problems = append(c.problems, problem)
+	}
+}
+
+func (c *compiled) breakRoute(route *Route, fault string) {
+	if fault != "" && route.setFault(fault) {
+		c.report(ReasonBroken, fault)
+	}
+}
+
+func (b *Builder) compile(declaration *Declaration) *compiled {
+	c := &compiled{Declaration: declaration, routes: make([]*Route, len(declaration.Rules))}
+	for i, rule := range declaration.Rules {
+		c.routes[i] = &Route{Rule: rule}
+	}
+	publicFault := b.next.limits.publicFault(declaration.Source.Namespace)
+	for i, rule := range declaration.Rules {
+		if (rule.FaultIsPublic || rule.Policy.skipsSignIn()) && !rule.Action.ChallengeOnly {
+			c.breakRoute(c.routes[i], publicFault)
+		}
+		c.routes[i].Won = b.wonBy(c, rule)
+	}
+	c.pin(publicFault)
+	return c
+}
+
+// wonBy returns the matches of a rule that take traffic, and reports on the others.
+func (b *Builder) wonBy(c *compiled, rule *Rule) []Match {
+	var won []Match
+	for i, m := range rule.Matches {
+		allowed := b.next.limits.mayUse(c.Source.Namespace, m.Host)
+		var r result
+		if allowed && m.Kind != Unreadable {
+			r = b.contest.resultOf(bidOf(rule, i))
+		}
+		switch {
+		case !allowed && m.Kind == Unreadable, r.twin == rule:
+		case !allowed:
+			c.report(ReasonForbidden, fmt.Sprintf("%s may not be claimed by namespace %q; "+
+				"choose another host, or add it to --host-namespaces", m, c.Source.Namespace))
+		case r.twin != nil:
+			// Neither is older, and the wrong guess could be the laxer one.
+			twin := c.routes[slices.Index(c.Rules, r.twin)]
+			c.breakRoute(twin, fmt.Sprintf("two of its routes claim %s; give each its own host or path", m))
+		case r.conflict != "":
+			c.report(ReasonConflict, m.String()+" "+r.conflict)
+		default:
+			won = append(won, m)
+		}
+	}
+	if len(won) == len(rule.Matches) {
+		return rule.Matches // shared, since nearly every rule wins all
+	}
+	return won
+}

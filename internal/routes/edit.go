@@ -1,0 +1,69 @@
+package routes
+
+// This file holds the changes that a Builder makes to the table under construction.
+
+func newTable(limits Limits) *Table {
+	return &Table{
+		listeners:  map[string]*hosts{},
+		challenges: &hosts{},
+		sources:    newTree(func(a, b *compiled) bool { return a.Source.compare(&b.Source.SourceKey) < 0 }),
+		offers:     newTree(offerBefore),
+		limits:     limits,
+	}
+}
+
+// publish returns a copy that shares all it can with t, and that later edits of t leave as it is.
+func (t *Table) publish() *Table {
+	published := *t
+	published.listeners = make(map[string]*hosts, len(t.listeners))
+	for name, h := range t.listeners {
+		published.listeners[name] = h.copy()
+	}
+	published.challenges = t.challenges.copy()
+	published.sources = t.sources.Copy()
+	published.offers = t.offers.Copy()
+	t.generation++
+	return &published
+}
+
+// add puts a source in the table, and returns its routes.
+func (t *Table) add(c *compiled) []*Route {
+	t.sources.Set(c)
+	for _, route := range c.routes {
+		for _, m := range route.Won {
+			t.hostsOf(m).edit(m.Host, t.generation, func(s *site) { s.add(m, route) })
+		}
+		for _, o := range t.offersOf(route) {
+			t.offers.Set(o)
+		}
+	}
+	return c.routes
+}
+
+// remove takes a source out of the table, and returns the routes that it had.
+func (t *Table) remove(key SourceKey) []*Route {
+	c := t.compiledOf(key)
+	if c == nothingCompiled {
+		return nil
+	}
+	t.sources.Delete(c)
+	for _, route := range c.routes {
+		for _, m := range route.Won {
+			t.hostsOf(m).edit(m.Host, t.generation, func(s *site) { s.remove(m, route) })
+		}
+		for _, o := range t.offersOf(route) {
+			t.offers.Delete(o)
+		}
+	}
+	return c.routes
+}
+
+func (t *Table) hostsOf(m Match) *hosts {
+	if m.Kind == Challenge {
+		return t.challenges
+	}
+	if t.listeners[m.Listener] == nil {
+		t.listeners[m.Listener] = &hosts{tcp: m.Kind == Connection}
+	}
+	return t.listeners[m.Listener]
+}

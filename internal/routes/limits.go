@@ -1,0 +1,69 @@
+package routes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// Limits are the operator's bounds on what a namespace may publish.
+type Limits struct {
+	// HostNamespaces gives, for a host, a wildcard or AnyHost, who alone may use it.
+	HostNamespaces map[string][]string
+	// PublicNamespaces, if any, are the only ones that may skip sign-in.
+	PublicNamespaces []string
+	// IssuerHost and IssuerPath say where the provider is, if it could be
+	// behind this gateway. That place must stay public.
+	IssuerHost, IssuerPath string
+}
+
+func (l *Limits) mayUse(namespace, host string) bool {
+	allowed, limited := l.HostNamespaces[host]
+	if !limited && len(l.HostNamespaces) > 0 {
+		allowed, limited = l.HostNamespaces[urlpath.WildcardOf(host)]
+	}
+	return !limited || slices.Contains(allowed, namespace)
+}
+
+// publicFault returns why a namespace may not skip sign-in, or "" if it may.
+func (l *Limits) publicFault(namespace string) string {
+	if len(l.PublicNamespaces) == 0 || slices.Contains(l.PublicNamespaces, namespace) {
+		return ""
+	}
+	return fmt.Sprintf("namespace %q may not publish without sign-in; require sign-in, or add it to --public-namespaces",
+		namespace)
+}
+
+// excludes reports whether a host is kept for some namespaces, and the site has a route of another.
+func (l *Limits) excludes(host string, s *site) bool {
+	allowed, limited := l.HostNamespaces[host]
+	if !limited {
+		return false
+	}
+	for namespace := range s.namespaces {
+		if !slices.Contains(allowed, namespace) {
+			return true
+		}
+	}
+	return false
+}
+
+// lockout returns the problem of a route that puts the provider behind sign-in, or the zero Outcome.
+func (t *Table) lockout() Outcome {
+	host, path := t.limits.IssuerHost, t.limits.IssuerPath
+	// A route for any host says nothing of whether the provider's name leads here.
+	if host == "" || !t.Serves(host) {
+		return Outcome{}
+	}
+	discovery := strings.TrimSuffix(path, "/") + "/.well-known/openid-configuration"
+	selected := t.Match(&request.Request{Hostname: host, Path: discovery})
+	if selected.Route == nil || selected.Route.Policy.Auth != AuthRequired || selected.Public {
+		return Outcome{}
+	}
+	message := fmt.Sprintf("it puts the identity provider, %s%s, behind sign-in, so no one can sign in; "+
+		"set gateway/auth: none", host, path)
+	return Outcome{Source: selected.Route.ID.Source, Reason: ReasonLockout, Message: message}
+}

@@ -1,0 +1,66 @@
+package routes
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/gateway/gateway/internal/request"
+)
+
+// pinned is what a check that names a Service needs, beside the Service's policy.
+type pinned struct {
+	fault string
+	// parts is nil unless the Service's routes differ in policy, so that the URL must choose.
+	parts *hosts
+}
+
+func (c *compiled) pin(publicFault string) {
+	if c.Pinned == nil {
+		return
+	}
+	c.pinned.fault = c.PinnedFault
+	if c.PinnedFault == "" && publicFault != "" && c.Pinned.skipsSignIn() {
+		c.pinned.fault = publicFault
+		c.report(ReasonBroken, publicFault)
+	}
+	differ := false
+	for _, route := range c.routes {
+		c.pinned.fault = cmp.Or(c.pinned.fault, route.Fault)
+		isHTTP := route.Matches[0].Kind != Connection
+		differ = differ || route.ID.Name != "" && isHTTP && !reflect.DeepEqual(route.Policy, c.Pinned)
+	}
+	if !differ {
+		return
+	}
+	c.pinned.fault = cmp.Or(c.pinned.fault,
+		"its routes have different rules and none of them takes this URL, so no rule applies")
+	c.pinned.parts = &hosts{}
+	for _, route := range slices.Backward(c.routes) { // so that the first has a place that two share
+		for _, m := range route.Matches {
+			if m.Kind == Prefix || m.Kind == Exact {
+				c.pinned.parts.edit(m.Host, 0, func(s *site) { s.add(m, route) })
+			}
+		}
+	}
+}
+
+// MatchService is Match for a check that is pinned to one Service, whose policy
+// holds whatever the URL. Only if the Service's own routes differ in policy
+// does the URL choose among them. A missing Service gives a broken route.
+func (t *Table) MatchService(service Object, r *request.Request) Selection {
+	// A check names no cluster, so it speaks of the gateway's own.
+	key := SourceKey{Kind: KindService, Object: service}
+	whole := &Rule{ID: RuleID{Source: Source{SourceKey: key}}}
+	c := t.compiledOf(key)
+	if c.Declaration != nil && c.Pinned != nil {
+		whole.Policy = c.Pinned
+		whole.Fault = c.pinned.fault
+	} else {
+		whole.Policy = &Policy{}
+		whole.Fault = "the check is pinned to this Service, which does not exist or is not enabled"
+	}
+	selected := c.pinned.parts.find(r.Hostname, &Limits{}).match(r.Path, &Route{Rule: whole})
+	selected.Guarded = true
+	return selected
+}

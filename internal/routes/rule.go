@@ -1,0 +1,146 @@
+// Package routes holds the route table: what a rule is, how competing rules are
+// settled, and which one takes a request. It does no I/O and has no clock.
+package routes
+
+import (
+	"cmp"
+	"crypto/tls"
+	"strings"
+)
+
+// A Rule is what every kind of object is translated to. It never changes.
+type Rule struct {
+	ID      RuleID
+	Matches []Match // the rule takes a request that meets any of them
+	Policy  *Policy
+	Action  Action
+
+	ShareWith    []string // namespaces that may nest rules under this one
+	Certificates []Certificate
+	Card         *Card // nil if nothing is set
+
+	// Fault, if set, says why the rule refuses all traffic. The rule keeps its
+	// place, so that a typo cannot hand that place to a broader one.
+	Fault string
+	// FaultIsPublic says that the rule admits everyone and lacks only a backend,
+	// so anyone may be told of the Fault.
+	FaultIsPublic bool
+}
+
+// Broken reports whether the rule refuses all traffic.
+func (r *Rule) Broken() bool { return r.Fault != "" || r.Policy.Auth == AuthRefuse }
+
+// guards reports whether the rule puts anything behind sign-in.
+func (r *Rule) guards() bool { return !r.FaultIsPublic && (r.Broken() || !r.Policy.Open()) }
+
+// A RuleID stays the same through edits of the rule, so run-time state can hang on it.
+type RuleID struct {
+	Source Source
+	Name   string // tells the routes of one source apart
+	// Part tells apart rules that share a name, and so their metrics.
+	Part string
+}
+
+// String names the route in logs and metrics.
+func (id RuleID) String() string {
+	name := id.Source.Object.String()
+	if id.Source.Kind != KindService && id.Source.Kind != "" {
+		name = strings.ToLower(id.Source.Kind) + "/" + name
+	}
+	if id.Source.Cluster != "" {
+		name = id.Source.Cluster + ":" + name
+	}
+	if id.Name != "" {
+		name += "." + id.Name
+	}
+	return name
+}
+
+// Precedence is the order in which rules take their places.
+func (id *RuleID) Precedence(other *RuleID) int {
+	if order := id.Source.Precedence(&other.Source); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(id.Name, other.Name), strings.Compare(id.Part, other.Part))
+}
+
+// AnyHost in a Match takes the hosts that no rule names.
+const AnyHost = "*"
+
+// A MatchKind says what a Match takes.
+type MatchKind uint8
+
+// The kinds of Match.
+const (
+	Prefix     MatchKind = iota // the path, and all below it
+	Exact                       // the path alone
+	Unreadable                  // what its Patterns could mean; only on a rule with a Fault
+	Challenge                   // the exact path of an ACME HTTP-01 solver
+	Connection                  // TCP connections, where Host is the TLS server name and Path is "/"
+)
+
+// A Match is a condition on a request.
+type Match struct {
+	Kind     MatchKind
+	Listener string // empty for the main HTTP and HTTPS pair
+	Host     string // in the form of urlpath.ParseHost, or AnyHost
+	Path     string // in the form of urlpath.ParsePrefix or ParsePath
+	Patterns []Pattern
+}
+
+// String names the place for people.
+func (m Match) String() string {
+	path := m.Path
+	if m.Kind == Unreadable {
+		path = patternsText(m.Patterns)
+	}
+	switch {
+	case m.Kind == Connection && m.Host == AnyHost:
+		return "listener " + m.Listener
+	case m.Kind == Connection:
+		return m.Host + " on listener " + m.Listener
+	case m.Listener != "":
+		return m.Host + path + " on listener " + m.Listener
+	}
+	return m.Host + path
+}
+
+// IsExact reports whether the match takes one path alone.
+func (m Match) IsExact() bool { return m.Kind == Exact || m.Kind == Challenge }
+
+// A Certificate is offered for those of its hosts that its rule is routed on.
+type Certificate struct {
+	Hosts  []string
+	Secret Object
+	Pair   *tls.Certificate
+}
+
+// A Card is how the portal shows a route.
+type Card struct {
+	Title, Description string
+	Icon               string // a data: URL
+}
+
+// A Route is a Rule in a Table.
+type Route struct {
+	*Rule
+	// Won is where the route takes traffic: its matches, less those that it lost.
+	Won []Match
+}
+
+// Standalone returns a route that is in no table, for a policy that no object declares.
+func Standalone(name Object, policy *Policy) *Route {
+	return &Route{Rule: &Rule{ID: RuleID{Source: Source{SourceKey: SourceKey{Object: name}}}, Policy: policy}}
+}
+
+// setFault breaks the route, but not the rule that it shares. It reports false
+// if the route already refuses everyone for another reason.
+func (r *Route) setFault(fault string) bool {
+	if r.Fault != "" && !r.FaultIsPublic {
+		return false
+	}
+	r.Rule = new(*r.Rule)
+	r.Fault = fault
+	r.FaultIsPublic = false
+	return true
+}

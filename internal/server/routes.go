@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/gateway/gateway/internal/build"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/status"
+	"github.com/gateway/gateway/internal/urlpath"
+	"github.com/gateway/gateway/internal/watch"
+)
+
+func (g *gateway) setUpRoutes() error {
+	building, err := g.flags.Build()
+	if err != nil {
+		return err
+	}
+	watching, err := g.flags.Watch(g.flags.Namespaces)
+	if err != nil {
+		return err
+	}
+	addresses, err := g.flags.Status()
+	if err != nil {
+		return err
+	}
+	reporter := status.New(g.log, addresses)
+
+	watching.PolicyOnly = !g.flags.Proxies()
+	watching.WhileConnected = reporter.Write
+	watching.Log = g.log
+	watching.Metrics = g.metrics
+	building.Sources = watch.New(watching)
+	if err := g.addSources(building.Sources); err != nil {
+		return err
+	}
+
+	issuer, err := url.Parse(g.flags.OIDCIssuer)
+	if err == nil && issuer.Scheme == g.home.Scheme && issuer.Port() == g.home.Port() {
+		building.Limits.IssuerHost, _, _ = urlpath.SplitHost(issuer.Host)
+		building.Limits.IssuerPath = issuer.EscapedPath()
+	}
+	building.Options.SecretsUnknown = watching.PolicyOnly
+	building.Options.Unpinned = g.flags.AuthListen == config.Off
+	building.Live = g.live
+	building.Report = reporter.Report
+	g.pipeline = build.New(building)
+	g.pipeline.Build() // with manifests, no request need find the gateway starting
+	g.conditions = append(g.conditions, g.pipeline.Ready)
+	g.spawn(g.pipeline.Run)
+	return nil
+}
+
+func (g *gateway) addSources(sources *watch.Sources) error {
+	switch {
+	case g.flags.Manifests != "":
+		follow, err := sources.AddManifests(g.background, g.flags.Manifests)
+		if err != nil {
+			return fmt.Errorf("--manifests: %w", err)
+		}
+		g.tasks.Go(follow)
+	case !g.flags.NoCluster:
+		client, err := g.cluster(", read files with --manifests, or run forward-auth alone with --no-cluster")
+		if err != nil {
+			return err
+		}
+		wait := sources.AddCluster(g.background, "", client)
+		g.spawn(func(context.Context) { wait() })
+	}
+	if g.flags.Clusters != "" {
+		follow, err := sources.AddClusterFolder(g.background, g.flags.Clusters)
+		if err != nil {
+			return fmt.Errorf("--clusters: %w", err)
+		}
+		g.tasks.Go(follow)
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package status
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+const eventsPerSecond = 20
+
+var apiVersions = map[string]string{routes.KindService: "v1", routes.KindIngress: "networking.k8s.io/v1"}
+
+func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube.Client) {
+	limit := rate.NewLimiter(eventsPerSecond, eventsPerSecond)
+	r.eventsOf(cluster).work(ctx, func(problem routes.Outcome) bool {
+		if limit.Wait(ctx) != nil {
+			return false
+		}
+		if !r.stands(problem) {
+			return true
+		}
+		_, err := client.Events.Create(ctx, eventFor(problem))
+		_, answered := errors.AsType[*apierrors.StatusError](err)
+		switch {
+		case err == nil || apierrors.IsAlreadyExists(err):
+		case !answered || apierrors.IsTooManyRequests(err):
+			return false
+		default:
+			r.log.Warn("an Event could not be written", "object", problem.Source.String(), "error", err)
+		}
+		return true
+	})
+}
+
+// stands reports whether a problem has not been put right meanwhile.
+func (r *Reporter) stands(problem routes.Outcome) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(r.problems[problem.Source.SourceKey], problem)
+}
+
+// eventFor names the Event after the problem, so that replicas and restarts
+// write it once between them.
+func eventFor(problem routes.Outcome) *corev1.Event {
+	source, now := &problem.Source, metav1.Now()
+	sum := sha256.Sum256([]byte(source.UID + string(problem.Reason) + problem.Message))
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace, Name: fmt.Sprintf("gateway.%x", sum[:12])},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: apiVersions[source.Kind],
+			Kind:       source.Kind,
+			Namespace:  source.Namespace,
+			Name:       source.Name,
+			UID:        types.UID(source.UID),
+		},
+		Type:           corev1.EventTypeWarning,
+		Reason:         string(problem.Reason),
+		Message:        fmt.Sprintf("%.1000s", problem.Message),
+		Source:         corev1.EventSource{Component: "gateway"},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
+	}
+}

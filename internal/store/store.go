@@ -1,0 +1,144 @@
+// Package store holds the objects of one cluster, of whatever kind, and notes which have changed.
+package store
+
+import (
+	"cmp"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/btree"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// A Store is safe for several goroutines.
+type Store struct {
+	mu      sync.Mutex
+	items   *btree.BTreeG[*Item] // by key
+	owned   *btree.BTreeG[*Item] // those with an owner, by owner
+	changed map[Key]bool
+}
+
+// New returns an empty store.
+func New() *Store {
+	byKey := func(a, b *Item) bool { return a.Compare(b.Key) < 0 }
+	byOwner := func(a, b *Item) bool {
+		return cmp.Or(a.changeKey().Compare(b.changeKey()), strings.Compare(a.Name, b.Name)) < 0
+	}
+	options := btree.Options{NoLocks: true}
+	return &Store{
+		items:   btree.NewBTreeGOptions(byKey, options),
+		owned:   btree.NewBTreeGOptions(byOwner, options),
+		changed: map[Key]bool{},
+	}
+}
+
+// Put adds or replaces an object.
+func (s *Store) Put(item *Item) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.put(item)
+}
+
+// Delete removes an object, if it is there.
+func (s *Store) Delete(key Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old, found := s.items.Delete(&Item{Key: key}); found {
+		s.forget(old)
+	}
+}
+
+// Replace makes the items the only ones in a scope, in one step. An empty field
+// of the scope stands for all; it may be followed only by others that are empty,
+// except for the namespace of a kind that has none.
+func (s *Store) Replace(scope Key, items []*Item) {
+	kept := make(map[Key]bool, len(items))
+	for _, item := range items {
+		kept[item.Key] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var gone []*Item
+	s.items.Ascend(&Item{Key: scope}, func(old *Item) bool {
+		within := scope.covers(old.Key)
+		if within && !kept[old.Key] {
+			gone = append(gone, old)
+		}
+		return within
+	})
+	for _, old := range gone {
+		s.items.Delete(old)
+		s.forget(old)
+	}
+	for _, item := range items {
+		s.put(item)
+	}
+}
+
+func (k Key) covers(other Key) bool {
+	matches := func(wanted, got string) bool { return wanted == "" || wanted == got }
+	return matches(k.Kind, other.Kind) && matches(k.Namespace, other.Namespace) && matches(k.Name, other.Name)
+}
+
+func (s *Store) put(item *Item) {
+	old, found := s.items.Get(item)
+	if found && *old == *item {
+		return
+	}
+	if found {
+		s.forget(old)
+	}
+	s.items.Set(item)
+	if item.Owner != "" {
+		s.owned.Set(item)
+	}
+	s.changed[item.changeKey()] = true
+}
+
+func (s *Store) forget(old *Item) {
+	if old.Owner != "" {
+		s.owned.Delete(old)
+	}
+	s.changed[old.changeKey()] = true
+}
+
+// A View is a store that stands still.
+type View struct{ store *Store }
+
+// Read calls read, and holds up all changes until it returns.
+func (s *Store) Read(read func(View)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	read(View{s})
+}
+
+// TakeChanges returns the keys of the objects that have changed since its last call.
+func (v View) TakeChanges() map[Key]bool {
+	changed := v.store.changed
+	v.store.changed = map[Key]bool{}
+	return changed
+}
+
+// Get returns a copy of an object, or nil.
+func Get[T any](v View, name routes.Object) *T {
+	item, found := v.store.items.Get(&Item{Key: Key{KindOf[T](), name}})
+	if !found {
+		return nil
+	}
+	return unpack[T](item)
+}
+
+// Owned returns copies of the objects that were packed with an owner.
+func Owned[T any](v View, owner routes.Object) []*T {
+	first := &Item{Key: Key{KindOf[T](), routes.Object{Namespace: owner.Namespace}}, Owner: owner.Name}
+	var objects []*T
+	v.store.owned.Ascend(first, func(item *Item) bool {
+		isOwned := item.changeKey() == first.changeKey()
+		if isOwned {
+			objects = append(objects, unpack[T](item))
+		}
+		return isOwned
+	})
+	return objects
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/test/kit"
+)
+
+func changesOf(s *Store) (text string) {
+	s.Read(func(v View) { text = fmt.Sprint(slices.SortedFunc(maps.Keys(v.TakeChanges()), Key.Compare)) })
+	return text
+}
+
+func named(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name}
+}
+
+// A Widget is a custom resource that inherits protobuf methods for its metadata alone.
+type Widget struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Size              int `json:"size"`
+}
+
+func TestACustomResourceIsKeptWhole(t *testing.T) {
+	s := New()
+	widget := &Widget{ObjectMeta: named("team", "a"), Size: 3}
+	widget.Generation = 7
+	s.Put(Pack(widget, ""))
+	s.Put(Pack(&corev1.Service{ObjectMeta: named("team", "a")}, ""))
+	s.Read(func(v View) {
+		got := Get[Widget](v, routes.Object{Namespace: "team", Name: "a"})
+		kit.Equal(t, "size and generation", fmt.Sprint(got.Size, got.Generation), "3 7")
+		kit.Equal(t, "one that is missing", Get[Widget](v, routes.Object{Namespace: "team", Name: "b"}), nil)
+	})
+	changesOf(s)
+	s.Put(Pack(widget, ""))
+	kit.Equal(t, "changes after the same again", changesOf(s), "[]")
+}
+
+func TestReplaceTouchesOnlyItsScope(t *testing.T) {
+	s := New()
+	item := func(namespace, name string) *Item { return Pack(&Widget{ObjectMeta: named(namespace, name)}, "") }
+	s.Replace(Key{}, []*Item{item("a", "1"), item("b", "1"), item("b", "2"), item("c", "1")})
+	s.Put(Pack(&corev1.Service{ObjectMeta: named("b", "3")}, ""))
+	changesOf(s)
+	s.Replace(Key{"Widget", routes.Object{Namespace: "b"}}, []*Item{item("b", "2")})
+	kit.Equal(t, "changes", changesOf(s), "[b/1]")
+	s.Replace(Key{Kind: "Widget"}, nil)
+	kit.Equal(t, "changes", changesOf(s), "[a/1 b/2 c/1]")
+}
+
+func TestAnOwnedObjectIsFoundAndReportedByItsOwner(t *testing.T) {
+	s := New()
+	put := func(name, owner string) { s.Put(Pack(&Widget{ObjectMeta: named("team", name)}, owner)) }
+	count := func(owner string) (n int) {
+		s.Read(func(v View) { n = len(Owned[Widget](v, routes.Object{Namespace: "team", Name: owner})) })
+		return n
+	}
+	put("1", "a")
+	put("2", "a")
+	put("3", "ab")
+	kit.Equal(t, "changes", changesOf(s), "[team/a team/ab]")
+	put("2", "b")
+	kit.Equal(t, "changes after a move", changesOf(s), "[team/a team/b]")
+	kit.Equal(t, "owned", fmt.Sprint(count("a"), count("b"), count("c")), "1 1 0")
+}

@@ -1,0 +1,85 @@
+package watch
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gateway/gateway/internal/store"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress"
+	"github.com/gateway/gateway/internal/translate/service"
+)
+
+// pack returns what the store keeps of an object: only what translation reads.
+// That saves memory, and a change to anything else is then no change. It leaves the object as it is.
+func pack(object metav1.Object) *store.Item {
+	switch o := object.(type) {
+	case *corev1.Service:
+		return store.Pack(&corev1.Service{
+			ObjectMeta: trimMeta(&o.ObjectMeta, service.Reads),
+			Spec: corev1.ServiceSpec{
+				Type:         o.Spec.Type,
+				Ports:        o.Spec.Ports,
+				ExternalName: o.Spec.ExternalName,
+				IPFamilies:   o.Spec.IPFamilies,
+			},
+		}, "")
+	case *networkingv1.Ingress:
+		meta := trimMeta(&o.ObjectMeta, ingress.Reads)
+		meta.ResourceVersion = o.ResourceVersion // for writing its status
+		return store.Pack(&networkingv1.Ingress{ObjectMeta: meta, Spec: o.Spec, Status: o.Status}, "")
+	case *networkingv1.IngressClass:
+		return store.Pack(&networkingv1.IngressClass{ObjectMeta: trimMeta(&o.ObjectMeta, ingress.Reads)}, "")
+	case *discoveryv1.EndpointSlice:
+		return store.Pack(trimSlice(o), o.Labels[discoveryv1.LabelServiceName])
+	case *corev1.Secret:
+		return store.Pack(trimSecret(o), "")
+	}
+	return store.Pack(object, "")
+}
+
+func nameOnly(meta *metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name}
+}
+
+func trimMeta(meta *metav1.ObjectMeta, isRead func(name string) bool) metav1.ObjectMeta {
+	kept := nameOnly(meta)
+	kept.UID = meta.UID
+	kept.Generation = meta.Generation
+	kept.CreationTimestamp = meta.CreationTimestamp
+	for name, value := range meta.Annotations {
+		if isRead(name) {
+			metav1.SetMetaDataAnnotation(&kept, name, value)
+		}
+	}
+	for name, value := range meta.Labels {
+		// An annotation can name any label. With none, only a rule that is among the labels by mistake matters.
+		if len(kept.Annotations) > 0 || isRead(name) {
+			metav1.SetMetaDataLabel(&kept, name, value)
+		}
+	}
+	return kept
+}
+
+func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+	kept := &discoveryv1.EndpointSlice{
+		ObjectMeta:  nameOnly(&slice.ObjectMeta),
+		AddressType: slice.AddressType,
+		Ports:       slice.Ports,
+		Endpoints:   make([]discoveryv1.Endpoint, len(slice.Endpoints)),
+	}
+	for i, endpoint := range slice.Endpoints {
+		kept.Endpoints[i] = discoveryv1.Endpoint{Addresses: endpoint.Addresses, Conditions: endpoint.Conditions}
+	}
+	return kept
+}
+
+func trimSecret(secret *corev1.Secret) *corev1.Secret {
+	kept := &corev1.Secret{ObjectMeta: nameOnly(&secret.ObjectMeta), Data: map[string][]byte{}}
+	for _, key := range []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, translate.CAKey} {
+		kept.Data[key] = secret.Data[key]
+	}
+	return kept
+}
