@@ -70,8 +70,12 @@ func compare(b *testing.B, targets []target) []result {
 			}
 			return percentile(values, 50)
 		}
-		medians[i] = result{median(func(r result) float64 { return r.perSecond }), median(func(r result) float64 { return r.cpuMicros }),
-			median(func(r result) float64 { return r.p99Millis }), median(func(r result) float64 { return r.relativeCPU })}
+		medians[i] = result{
+			median(func(r result) float64 { return r.perSecond }),
+			median(func(r result) float64 { return r.cpuMicros }),
+			median(func(r result) float64 { return r.p99Millis }),
+			median(func(r result) float64 { return r.relativeCPU }),
+		}
 	}
 	return medians
 }
@@ -79,7 +83,8 @@ func compare(b *testing.B, targets []target) []result {
 // printComparison prints a table in which the first target is the yardstick.
 func printComparison(b *testing.B, targets []target) {
 	results := compare(b, targets)
-	report("\n%s\n| Program | Requests/s | CPU µs per request | Relative CPU | p99 ms | Peak MB |\n|---|--:|--:|--:|--:|--:|", b.Name())
+	report("\n%s\n| Program | Requests/s | CPU µs per request | Relative CPU | p99 ms | Peak MB |\n"+
+		"|---|--:|--:|--:|--:|--:|", b.Name())
 	for i, r := range results {
 		report("| %s | %.0f | %.1f | %.2f | %.1f | %.0f |", targets[i].name, r.perSecond, r.cpuMicros, r.relativeCPU,
 			r.p99Millis, peakMB(targets[i].processes...))
@@ -122,15 +127,18 @@ function request() turn = turn % #requests + 1 return requests[turn] end
 function response(status) if status ~= expected then wrong = wrong + 1 end end
 function done(summary, latency)
   local e = summary.errors
-  print("result", summary.requests, threads[1]:get("wrong") + e.connect + e.read + e.write + e.timeout, latency:percentile(99))
+  print("result", summary.requests, threads[1]:get("wrong") + e.connect + e.read + e.write + e.timeout,
+    latency:percentile(99))
 end`
 
 func (t target) wrk(b *testing.B) (replies, wrong int, p99 time.Duration) {
 	folder := b.TempDir()
+	cookies := appCookies + strings.Join(t.cookies, "\n"+appCookies)
 	output := rig.Run(b, onLoadCore(slices.Concat(
-		[]string{"wrk", "-t", "1", "-c", connections, "-d", roundLength.String(), "--timeout", "10s", "-s", kit.WriteFile(folder, "load.lua", wrkScript)},
+		[]string{"wrk", "-t", "1", "-c", connections, "-d", roundLength.String(), "--timeout", "10s",
+			"-s", kit.WriteFile(folder, "load.lua", wrkScript)},
 		headerFlags(browserHeaders, t.headers),
-		[]string{t.url, fmt.Sprint(t.status), kit.WriteFile(folder, "cookies", appCookies+strings.Join(t.cookies, "\n"+appCookies))})...)...)
+		[]string{t.url, fmt.Sprint(t.status), kit.WriteFile(folder, "cookies", cookies)})...)...)
 	_, line, _ := strings.Cut(output, "\nresult")
 	kit.Must(fmt.Sscan(line, &replies, &wrong, &p99))
 	return replies, wrong, p99 * time.Microsecond
@@ -138,7 +146,8 @@ func (t target) wrk(b *testing.B) (replies, wrong int, p99 time.Duration) {
 
 func (t target) h2load(b *testing.B) (replies, wrong int, p99 time.Duration) {
 	log := filepath.Join(b.TempDir(), "replies")
-	output := rig.Run(b, onLoadCore(slices.Concat([]string{"h2load", "-c", connections, "-D", roundLength.String(), "--log-file", log},
+	output := rig.Run(b, onLoadCore(slices.Concat(
+		[]string{"h2load", "-c", connections, "-D", roundLength.String(), "--log-file", log},
 		headerFlags(browserHeaders, t.headers, []string{"Cookie: " + appCookies + t.cookies[0]}), []string{t.url})...)...)
 	kit.Contains(b, output, "Application protocol: h2", " 0 failed, 0 errored, 0 timeout")
 	var times []time.Duration
@@ -146,7 +155,8 @@ func (t target) h2load(b *testing.B) (replies, wrong int, p99 time.Duration) {
 		var began, status int
 		var took time.Duration
 		kit.Must(fmt.Sscan(line, &began, &status, &took))
-		if times = append(times, took*time.Microsecond); status != t.status {
+		times = append(times, took*time.Microsecond)
+		if status != t.status {
 			wrong++
 		}
 	}

@@ -51,8 +51,12 @@ func startProvider(b *testing.B) string {
 	var all []devidp.Account
 	for i := range accounts {
 		name := fmt.Sprint("user", i)
-		all = append(all, devidp.Account{Name: name, Claims: devidp.Claims{"preferred_username": name, "email": name + "@example.test",
-			"email_verified": true, "groups": []string{"staff", "engineering", "platform"}}})
+		all = append(all, devidp.Account{Name: name, Claims: devidp.Claims{
+			"preferred_username": name,
+			"email":              name + "@example.test",
+			"email_verified":     true,
+			"groups":             []string{"staff", "engineering", "platform"},
+		}})
 	}
 	issuer := "http://" + listener.Addr().String()
 	kit.Serve(b, listener, devidp.New(issuer, all...))
@@ -61,7 +65,8 @@ func startProvider(b *testing.B) string {
 
 func gatewayCommand(issuer, home string, flags ...string) []string {
 	return append([]string{binary, "serve", "--url", home, "--oidc-issuer", issuer, "--oidc-client-id", devidp.ClientID,
-		"--oidc-client-secret", devidp.ClientSecret, "--allow-groups", "staff", "--cookie-secret", rig.CookieSecret}, flags...)
+		"--oidc-client-secret", devidp.ClientSecret, "--allow-groups", "staff",
+		"--cookie-secret", rig.CookieSecret}, flags...)
 }
 
 // signIn makes sessions, beginning at the URL, and returns the cookie of each.
@@ -73,9 +78,11 @@ func signIn(b *testing.B, browser *kit.Browser, start string, sessions int) []st
 	for i := range cookies {
 		all.Go(func() error {
 			begun := browser.Get(start)
-			granted := browser.Do(http.MethodPost, begun.Location()+"&login="+url.QueryEscape(fmt.Sprint("user", i%accounts)), nil)
+			login := url.QueryEscape(fmt.Sprint("user", i%accounts))
+			granted := browser.Do(http.MethodPost, begun.Location()+"&login="+login, nil)
 			done := browser.Get(granted.Location(), "Cookie: "+lastingCookies(begun, 0))
-			if cookies[i] = lastingCookies(done, time.Hour); cookies[i] == "" {
+			cookies[i] = lastingCookies(done, time.Hour)
+			if cookies[i] == "" {
 				return done.Unless(0)
 			}
 			return nil

@@ -17,7 +17,8 @@ func BenchmarkProfile(b *testing.B) {
 	proxy, check := w.gateway()
 	var profiling sync.WaitGroup
 	profiling.Go(func() {
-		kit.WriteFile(rig.Path("bin"), "cpu.pprof", kit.NewBrowser(b).Get("http://"+w.admin+"/debug/pprof/profile?seconds=24").Want(http.StatusOK).Body)
+		profile := kit.NewBrowser(b).Get("http://" + w.admin + "/debug/pprof/profile?seconds=24").Want(http.StatusOK).Body
+		kit.WriteFile(rig.Path("bin"), "cpu.pprof", profile)
 	})
 	for range 4 {
 		proxy.load(b)

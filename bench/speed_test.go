@@ -27,8 +27,17 @@ type workload struct {
 
 func newWorkload(b *testing.B, scheme, path string, sessions int) *workload {
 	certificate, folder := kit.Issue("bench", host), b.TempDir()
-	return &workload{b: b, scheme: scheme, path: path, sessions: sessions, backend: startBackend(b), issuer: startProvider(b), lastPort: 8000,
-		cert: kit.WriteFile(folder, "tls.crt", certificate.PEM), key: kit.WriteFile(folder, "tls.key", certificate.KeyPEM)}
+	return &workload{
+		b:        b,
+		scheme:   scheme,
+		path:     path,
+		sessions: sessions,
+		backend:  startBackend(b),
+		issuer:   startProvider(b),
+		lastPort: 8000,
+		cert:     kit.WriteFile(folder, "tls.crt", certificate.PEM),
+		key:      kit.WriteFile(folder, "tls.key", certificate.KeyPEM),
+	}
 }
 
 func (w *workload) next() (address, origin string) {
@@ -46,7 +55,13 @@ func (w *workload) ifTLS(text string) string {
 
 func (w *workload) start(name, origin string, command []string) target {
 	p := rig.Start(w.b, onProxyCore(command...)...).AwaitPort("127.0.0.1:" + kit.Port(origin))
-	return target{name: name, url: origin + w.path, status: http.StatusOK, cookies: w.cookies, processes: []*rig.Process{p}}
+	return target{
+		name:      name,
+		url:       origin + w.path,
+		status:    http.StatusOK,
+		cookies:   w.cookies,
+		processes: []*rig.Process{p},
+	}
 }
 
 // gateway returns its proxy and its check.
@@ -54,8 +69,10 @@ func (w *workload) gateway() (proxy, check target) {
 	address, origin := w.next()
 	checks, _ := w.next()
 	w.admin, _ = w.next()
-	routes := kit.WriteFile(w.b.TempDir(), "routes.yaml", kit.Service("app", "prefix: /", "allow-groups: staff")+kit.Endpoints("app", w.backend))
-	flags := append([]string{"--manifests", routes, "--auth-listen", checks, "--admin-listen", w.admin, "--listen", address},
+	routes := kit.WriteFile(w.b.TempDir(), "routes.yaml",
+		kit.Service("app", "prefix: /", "allow-groups: staff")+kit.Endpoints("app", w.backend))
+	flags := append(
+		[]string{"--manifests", routes, "--auth-listen", checks, "--admin-listen", w.admin, "--listen", address},
 		strings.Fields(w.ifTLS("--listen off --tls-cert $cert --tls-key $key --tls-listen "+address))...)
 	proxy = w.start("gateway, signed in", origin, gatewayCommand(w.issuer, origin, flags...))
 	w.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/_oauth/start", w.sessions)
@@ -65,10 +82,14 @@ func (w *workload) gateway() (proxy, check target) {
 
 func (w *workload) oauth2Proxy() (proxy, check target) {
 	address, origin := w.next()
-	proxy = w.start("oauth2-proxy, signed in", origin, strings.Fields(fmt.Sprintf(`oauth2-proxy --provider oidc --oidc-issuer-url %s
-		--client-id %s --client-secret %s --code-challenge-method S256 --redirect-url %s/oauth2/callback --email-domain * --allowed-group staff
-		--cookie-secret %s --cookie-secure=false --session-cookie-minimal --request-logging=false --auth-logging=false --set-xauthrequest
-		--upstream http://%s --%s-address %s %s`, w.issuer, devidp.ClientID, devidp.ClientSecret, origin, rig.CookieSecret, w.backend, w.scheme, address,
+	proxy = w.start("oauth2-proxy, signed in", origin, strings.Fields(fmt.Sprintf(`oauth2-proxy --provider oidc
+		--oidc-issuer-url %s --client-id %s --client-secret %s
+		--code-challenge-method S256 --redirect-url %s/oauth2/callback
+		--email-domain * --allowed-group staff
+		--cookie-secret %s --cookie-secure=false --session-cookie-minimal
+		--request-logging=false --auth-logging=false --set-xauthrequest
+		--upstream http://%s --%s-address %s %s`,
+		w.issuer, devidp.ClientID, devidp.ClientSecret, origin, rig.CookieSecret, w.backend, w.scheme, address,
 		w.ifTLS("--http-address - --tls-cert-file $cert --tls-key-file $key"))))
 	proxy.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/oauth2/start", w.sessions)
 	return proxy, asCheck(proxy, "oauth2-proxy", origin+"/oauth2/auth", http.StatusAccepted)
@@ -76,15 +97,29 @@ func (w *workload) oauth2Proxy() (proxy, check target) {
 
 func asCheck(t target, name, url string, status int) target {
 	t.name, t.url, t.status = name, url, status
-	t.headers = []string{"X-Forwarded-Method: GET", "X-Forwarded-Proto: http", "X-Forwarded-Host: " + host, "X-Forwarded-Uri: /small", "X-Forwarded-For: 192.0.2.1"}
+	t.headers = []string{
+		"X-Forwarded-Method: GET",
+		"X-Forwarded-Proto: http",
+		"X-Forwarded-Host: " + host,
+		"X-Forwarded-Uri: /small",
+		"X-Forwarded-For: 192.0.2.1",
+	}
 	return t
 }
 
 func (w *workload) nginx() target {
 	address, origin := w.next()
-	return w.start("nginx", origin, rig.Nginx(w.b, fmt.Sprintf(`upstream app { server %s; keepalive 256; keepalive_requests 100000000; }
-		server { listen %s %s; location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $http_host;
-		proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme; proxy_buffers 16 64k; proxy_max_temp_file_size 0; } }`,
+	return w.start("nginx", origin, rig.Nginx(w.b, fmt.Sprintf(`
+		upstream app { server %s; keepalive 256; keepalive_requests 100000000; }
+		server {
+			listen %s %s;
+			location / {
+				proxy_pass http://app; proxy_http_version 1.1;
+				proxy_set_header Connection ""; proxy_set_header Host $http_host;
+				proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
+				proxy_buffers 16 64k; proxy_max_temp_file_size 0;
+			}
+		}`,
 		w.backend, address, w.ifTLS("ssl http2; ssl_certificate $cert; ssl_certificate_key $key"))))
 }
 
@@ -106,22 +141,35 @@ func (w *workload) traefik(name string, check *target, flags ...string) target {
 	address, origin := w.next()
 	var middlewares, chain string
 	if check != nil {
-		middlewares, chain = fmt.Sprintf("middlewares: {auth: {forwardAuth: {address: %q, authResponseHeaders: [X-Forwarded-User]}}},", check.url), "auth"
+		middlewares = fmt.Sprintf(
+			"middlewares: {auth: {forwardAuth: {address: %q, authResponseHeaders: [X-Forwarded-User]}}},",
+			check.url)
+		chain = "auth"
 	}
 	t := w.start(name, origin, rig.Traefik(w.b, "traefik", fmt.Sprintf(`{%s http: {%s
- routers: {app: {rule: "PathPrefix(%s)", service: app, %s middlewares: [%s]}}, services: {app: {loadBalancer: {servers: [{url: "http://%s"}]}}}}}`,
-		w.ifTLS("tls: {certificates: [{certFile: $cert, keyFile: $key}]},"), middlewares, "`/`", w.ifTLS("tls: {},"), chain, w.backend),
+ routers: {app: {rule: "PathPrefix(%s)", service: app, %s middlewares: [%s]}},
+ services: {app: {loadBalancer: {servers: [{url: "http://%s"}]}}}}}`,
+		w.ifTLS("tls: {certificates: [{certFile: $cert, keyFile: $key}]},"),
+		middlewares, "`/`", w.ifTLS("tls: {},"), chain, w.backend),
 		append(flags, "--entrypoints.web.address="+address, "--serverstransport.maxidleconnsperhost=256")...))
 	if check != nil {
 		t.cookies, t.processes = check.cookies, append(t.processes, check.processes...)
 	}
-	t.processes[0].Await(func() error { return kit.NewBrowser(w.b).Get(t.url, "Cookie: "+t.cookies[0]).Unless(http.StatusOK) })
+	t.processes[0].Await(func() error {
+		return kit.NewBrowser(w.b).Get(t.url, "Cookie: "+t.cookies[0]).Unless(http.StatusOK)
+	})
 	return t
 }
 
 func compareProxies(w *workload) {
 	gateway, _ := w.gateway()
-	targets := []target{gateway, w.nginx(), w.traefik("Traefik with fastProxy", nil, "--experimental.fastproxy"), w.traefik("Traefik", nil), w.caddy()}
+	targets := []target{
+		gateway,
+		w.nginx(),
+		w.traefik("Traefik with fastProxy", nil, "--experimental.fastproxy"),
+		w.traefik("Traefik", nil),
+		w.caddy(),
+	}
 	if w.scheme == "http" { // it serves no HTTP/2
 		oauth2Proxy, _ := w.oauth2Proxy()
 		targets = append(targets, oauth2Proxy)

@@ -33,13 +33,15 @@ func TestTheDemoInChromium(t *testing.T) {
 	clock.shows("The socket was closed.")
 	b = clock.open(demo + "/admin").click("button[value=admin]").shows("X-Forwarded-Groups: ops,staff")
 
-	b.open(demo).shows("Signed in as admin", "Admin", "Running").photograph("portal").prefer("dark").photograph("portal-dark").prefer("light")
+	b.open(demo).shows("Signed in as admin", "Admin", "Running").photograph("portal").
+		prefer("dark").photograph("portal-dark").prefer("light")
 	b.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile)).photograph("portal-phone").
 		awaitValue("document.documentElement.scrollWidth", "360").do(chromedp.EmulateViewport(1100, 640))
 	b.do(chromedp.KeyEvent(kb.Tab+"SUBDOM"+kb.Enter)).awaitValue("location.host", "wiki.localhost")
 
 	path := regexp.MustCompile(`Edit (\S+)`).FindStringSubmatch(p.Log.String())[1]
-	kit.WriteFile(filepath.Dir(path), filepath.Base(path), strings.Replace(kit.ReadFile(path), "gateway/timeout: 2s", "gateway/timeout: soon", 1))
+	mistyped := strings.Replace(kit.ReadFile(path), "gateway/timeout: 2s", "gateway/timeout: soon", 1)
+	kit.WriteFile(filepath.Dir(path), filepath.Base(path), mistyped)
 	p.Log.Await(t, `"soon`)
 	b.open(demo+"/slow").shows("503", `gateway/timeout is "soon"`).photograph("503")
 	kit.Equal(t, "exit status", p.Stop(), 0)
@@ -52,23 +54,33 @@ func (b tab) signIn(user string) tab {
 
 func TestAFragmentSurvivesSignInAndATenantsTextRunsNoScript(t *testing.T) {
 	const script = `<script>top.document.title="ran"</script>`
-	serve(t, newProvider(t), "--keep-fragments", "--manifests", kit.WriteFile(t.TempDir(), "apps.yaml", app(t, "ui", "prefix: /ui", "title: "+script,
+	provider := newProvider(t)
+	manifests := app(t, "ui", "prefix: /ui", "title: "+script,
 		`description: <img src=x onerror="document.title='ran'">`,
-		`icon: <svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.document.title='ran'">`+script+`<rect width="9" height="9"/></svg>`)))
+		`icon: <svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.document.title='ran'">`+
+			script+`<rect width="9" height="9"/></svg>`)
+	serve(t, provider, "--keep-fragments", "--manifests", kit.WriteFile(t.TempDir(), "apps.yaml", manifests))
 	b := newChromium(t)
 	b.open(home+"/ui/?a=%26#/runs/7").signIn("viewer").awaitValue("location.href", home+"/ui/?a=%26#/runs/7")
-	b.open(home).shows(script, "<img src=x").awaitValue("[document.images.length, document.images[0].naturalWidth, document.title]", "1,9,Your apps")
+	b.open(home).shows(script, "<img src=x").
+		awaitValue("[document.images.length, document.images[0].naturalWidth, document.title]", "1,9,Your apps")
 }
 
 func TestJupyterLabRunsACellBehindAProtectedPrefix(t *testing.T) {
 	ip, notebooks := rig.PodIP(), t.TempDir()
-	kit.WriteFile(notebooks, "sum.ipynb", `{"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
-		"cells": [{"cell_type": "code", "metadata": {}, "execution_count": null, "outputs": [], "source": "print('answer', 6 * 7)"}]}`)
+	kit.WriteFile(notebooks, "sum.ipynb", `{"nbformat": 4, "nbformat_minor": 4,
+		"metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+		"cells": [{"cell_type": "code", "metadata": {}, "execution_count": null, "outputs": [],
+			"source": "print('answer', 6 * 7)"}]}`)
 	rig.Start(t, "jupyter-lab", "--allow-root", "--no-browser", "--ip", ip, "--port", "8080", "--notebook-dir", notebooks,
-		"--ServerApp.base_url", "/jupyter", "--ServerApp.allow_remote_access", "True", "--IdentityProvider.token", "").AwaitPort(ip + ":8080")
-	serve(t, newProvider(t), "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", kit.Service("lab", "prefix: /jupyter")+kit.Endpoints("lab", ip+":8080")))
+		"--ServerApp.base_url", "/jupyter", "--ServerApp.allow_remote_access", "True",
+		"--IdentityProvider.token", "").AwaitPort(ip + ":8080")
+	manifests := kit.Service("lab", "prefix: /jupyter") + kit.Endpoints("lab", ip+":8080")
+	serve(t, newProvider(t), "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", manifests))
 	kit.NewBrowser(t).Get(home+"/jupyter/api/kernels", kit.Fetch...).Want(http.StatusUnauthorized)
 
-	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").do(chromedp.WaitVisible(".jp-Cell .cm-content"))
-	b.click(".jp-Cell .cm-content").shows("| Idle").click(`[data-command="notebook:run-cell-and-select-next"]`).shows("answer 42").photograph("jupyterlab")
+	b := newChromium(t).open(home + "/jupyter/lab/tree/sum.ipynb").signIn("viewer").
+		do(chromedp.WaitVisible(".jp-Cell .cm-content"))
+	b.click(".jp-Cell .cm-content").shows("| Idle").
+		click(`[data-command="notebook:run-cell-and-select-next"]`).shows("answer 42").photograph("jupyterlab")
 }

@@ -43,7 +43,8 @@ func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gatew
 	var deployment struct {
 		Spec struct{ Template struct{ Spec podSpec } }
 	}
-	kit.Check(yaml.Unmarshal([]byte(objects[slices.IndexFunc(objects, func(o rig.Object) bool { return o.Kind == "Deployment" })].Text), &deployment))
+	index := slices.IndexFunc(objects, func(o rig.Object) bool { return o.Kind == "Deployment" })
+	kit.Check(yaml.Unmarshal([]byte(objects[index].Text), &deployment))
 	pod, certificate := deployment.Spec.Template.Spec, kit.Issue("default", "apps.example.com", "platform.example.com")
 	volumes := map[string]map[string]string{
 		"secret": {"client-secret": rig.ClientSecret, "cookie-secret": rig.CookieSecret + "\n"},
@@ -59,12 +60,20 @@ func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gatew
 		}
 	}
 	container := pod.Containers[0]
-	words := []string{"KUBERNETES_SERVICE_HOST=" + c.IP, "KUBERNETES_SERVICE_PORT=6443", "GATEWAY_PORT=tcp://10.96.0.9:80", "GATEWAY_SERVICE_HOST=10.96.0.9", "GATEWAY_SERVICE_PORT=80"}
+	words := []string{
+		"KUBERNETES_SERVICE_HOST=" + c.IP,
+		"KUBERNETES_SERVICE_PORT=6443",
+		"GATEWAY_PORT=tcp://10.96.0.9:80",
+		"GATEWAY_SERVICE_HOST=10.96.0.9",
+		"GATEWAY_SERVICE_PORT=80",
+	}
 	for _, variable := range container.Env {
 		words = append(words, variable.Name+"="+variable.Value)
 	}
 	words = append(words, "unshare", "--mount", "sh", "-ec",
-		`mount -t tmpfs none /var/run; mkdir -p /var/run/secrets/kubernetes.io; ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount; exec "$@"`, folders["token"], binary)
+		`mount -t tmpfs none /var/run; mkdir -p /var/run/secrets/kubernetes.io; `+
+			`ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount; exec "$@"`,
+		folders["token"], binary)
 	for _, arg := range container.Args {
 		for _, mount := range container.Mounts {
 			arg = strings.Replace(arg, mount.Path, folders[mount.Name], 1)
@@ -78,7 +87,10 @@ func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gatew
 	for _, port := range regexp.MustCompile(`port: (80|443), targetPort: (\d+)`).FindAllStringSubmatch(rendered, -1) {
 		kit.ServeRaw(kit.Listen(t, "127.0.0.1:"+port[1]), forwardTo("127.0.0.1:"+port[2]))
 	}
-	g := &rig.Gateway{Process: rig.Start(t, words...).AwaitStatus("http://127.0.0.1:9090/readyz", http.StatusOK), Admin: "http://127.0.0.1:9090"}
+	g := &rig.Gateway{
+		Process: rig.Start(t, words...).AwaitStatus("http://127.0.0.1:9090/readyz", http.StatusOK),
+		Admin:   "http://127.0.0.1:9090",
+	}
 	t.Cleanup(func() { kit.Omits(t, g.Log.String(), "forbidden", "RBAC", `"level":"ERROR"`) })
 	return g
 }
@@ -92,16 +104,21 @@ func forwardTo(address string) func(net.Conn, *bufio.Reader) {
 	}
 }
 
-const restrictedNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted}}}\n"
+const restrictedNamespace = "---\n{apiVersion: v1, kind: Namespace, " +
+	"metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted}}}\n"
 
 func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 	const public = "https://apps.example.com"
 	c, p := rig.NewCluster(t), rig.NewProvider(t, rig.ProviderOptions{Homes: []string{public, home}})
-	c.Apply(rig.OpenKinds("monitoring.coreos.com", "v1", "ServiceMonitor") + rig.OpenKinds("traefik.io", "v1alpha1", "Middleware") + deployFile("network-policy.yaml"))
+	c.Apply(rig.OpenKinds("monitoring.coreos.com", "v1", "ServiceMonitor") +
+		rig.OpenKinds("traefik.io", "v1alpha1", "Middleware") +
+		deployFile("network-policy.yaml"))
 	install := func(t *testing.T, mode, values string) *rig.Gateway {
-		rendered := rig.Run(t, helmTemplate("--namespace", mode, "--set", "mode="+mode+",oidc.issuer="+p.Issuer+",oidc.clientID=gateway,existingSecret=s,allow.groups={staff},"+
-			"session.refresh=200ms,serviceMonitor.enabled=true,traefikMiddleware.enabled=true,"+values)...)
-		c.Apply(fmt.Sprintf(restrictedNamespace, mode) + rendered + app(t, mode+"/site", "prefix: /"+mode) + kit.Service(mode+"/typo", "prefx: /typo"))
+		rendered := rig.Run(t, helmTemplate("--namespace", mode, "--set",
+			"mode="+mode+",oidc.issuer="+p.Issuer+",oidc.clientID=gateway,existingSecret=s,allow.groups={staff},"+
+				"session.refresh=200ms,serviceMonitor.enabled=true,traefikMiddleware.enabled=true,"+values)...)
+		c.Apply(fmt.Sprintf(restrictedNamespace, mode) + rendered +
+			app(t, mode+"/site", "prefix: /"+mode) + kit.Service(mode+"/typo", "prefx: /typo"))
 		g := runPod(t, c, mode, rendered)
 		awaitEvents(t, c, mode+"/typo")
 		return g
@@ -122,8 +139,10 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 			g := install(t, mode, "url="+public+",tls.secretName=tls,service.type=ClusterIP")
 			useSession(t, g, public+"/"+mode)
 			host := mode + ".test"
-			c.Apply(kit.Issue(mode, host).Secret(mode, "own") + strings.Replace(ingress("site", "ingressClassName: gateway, tls: [{secretName: own}], "+
-				rules(rule(host, "Prefix / site")), "auth: none"), "{name: site,", "{name: site, namespace: "+mode+",", 1))
+			secret := kit.Issue(mode, host).Secret(mode, "own")
+			spec := "ingressClassName: gateway, tls: [{secretName: own}], " + rules(rule(host, "Prefix / site"))
+			site := ingress("site", spec, "auth: none")
+			c.Apply(secret + strings.Replace(site, "{name: site,", "{name: site, namespace: "+mode+",", 1))
 			kit.NewBrowser(t).Await("https://"+host+"/", http.StatusOK)
 			g.Await(func() error {
 				return kit.Lacks(c.Get("/apis/networking.k8s.io/v1/namespaces/"+mode+"/ingresses/site"), `"ip":"10.96.`)
@@ -137,7 +156,8 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 		c.Apply(kit.Service("app"))
 		kit.Serve(t, kit.Listen(t, rig.AppAddress), kit.Echo("app"))
 		g := install(t, "forward-auth", "url="+home)
-		rig.Start(t, rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml"))...).AwaitStatus(home+"/", http.StatusSeeOther)
+		rig.Start(t, rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml"))...).
+			AwaitStatus(home+"/", http.StatusSeeOther)
 		useSession(t, g, home+"/app")
 	})
 }
@@ -147,7 +167,8 @@ func checkMonitoring(t *testing.T, c *rig.Cluster, g *rig.Gateway) {
 	b := kit.NewBrowser(t)
 	c.Apply(kit.Service("edge/down", "prefix: /down", "auth: none"))
 	b.Await("https://apps.example.com/down", http.StatusServiceUnavailable, "not running")
-	exported, dashboard, alerts := b.Get(g.Admin+"/metrics").Body, deployFile("monitoring/dashboard.json"), deployFile("monitoring/alerts.yaml")
+	exported := b.Get(g.Admin + "/metrics").Body
+	dashboard, alerts := deployFile("monitoring/dashboard.json"), deployFile("monitoring/alerts.yaml")
 	for _, name := range regexp.MustCompile(`gateway_\w+`).FindAllString(dashboard+alerts, -1) {
 		kit.Equal(t, name+" is exported", regexp.MustCompile(`(?m)^`+name+`[{ ]`).MatchString(exported), true)
 	}
@@ -158,23 +179,31 @@ func checkMonitoring(t *testing.T, c *rig.Cluster, g *rig.Gateway) {
 	queries := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range board.Panels {
 		for j, target := range panel.Targets {
-			queries += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+			expr := strings.ReplaceAll(target.Expr, "$__rate_interval", "1m")
+			queries += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, expr)
 		}
 	}
 	folder := t.TempDir()
-	kit.Contains(t, rig.Run(t, "promtool", "check", "rules", rig.Path("deploy/monitoring/alerts.yaml"), kit.WriteFile(folder, "queries.yaml", queries)), "SUCCESS")
+	checked := rig.Run(t, "promtool", "check", "rules", rig.Path("deploy/monitoring/alerts.yaml"),
+		kit.WriteFile(folder, "queries.yaml", queries))
+	kit.Contains(t, checked, "SUCCESS")
 	rig.Run(t, "sh", "-c", `promtool check metrics <"$0"`, kit.WriteFile(folder, "metrics", exported))
 }
 
 func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
-	kit.Contains(t, rig.Start(t, helmTemplate()...).Failure(), "url:", "oidc.issuer:", "oidc.clientID:", "existingSecret:", "allow.groups")
+	kit.Contains(t, rig.Start(t, helmTemplate()...).Failure(),
+		"url:", "oidc.issuer:", "oidc.clientID:", "existingSecret:", "allow.groups")
 	values := []string{"--values", rig.Path("deploy/manifests/values.yaml")}
 	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(), "tls.external")
 	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090")...)...).Failure(), "another containerPort")
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "image.repository=registry.test:5000/gateway:v1")...)...).Failure(), "image.tag")
+	const clashingPort = "listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090"
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", clashingPort)...)...).Failure(),
+		"another containerPort")
+	const taggedImage = "image.repository=registry.test:5000/gateway:v1"
+	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", taggedImage)...)...).Failure(), "image.tag")
 	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "session.refresh=0")...)...), "--session-refresh=0")
-	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...), "port: 443, targetPort: 8080")
+	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...),
+		"port: 443, targetPort: 8080")
 	rig.Run(t, append([]string{"helm", "lint", "--strict", rig.Path("deploy/chart")}, values...)...)
 	if rig.Run(t, rig.Path("scripts/render-manifests")) != deployFile("manifests/gateway.yaml") {
 		t.Error("deploy/manifests/gateway.yaml is not what the chart renders; run make manifests")
@@ -185,7 +214,8 @@ func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
 func TestPlatformExampleFromAColdStart(t *testing.T) {
 	const public, id = "https://platform.example.com", "0123456789abcdef0123456789abcdef"
 	c := rig.NewCluster(t).WithControllers()
-	rendered := rig.Run(t, helmTemplate("--namespace", "default", "--values", rig.Path("deploy/examples/platform/values.yaml"), "--set", "oidc.caConfigMap=ca")...)
+	rendered := rig.Run(t, helmTemplate("--namespace", "default",
+		"--values", rig.Path("deploy/examples/platform/values.yaml"), "--set", "oidc.caConfigMap=ca")...)
 	c.Apply(rendered)
 	g := runPod(t, c, "default", rendered)
 	b := kit.NewBrowser(t)
@@ -198,15 +228,29 @@ func TestPlatformExampleFromAColdStart(t *testing.T) {
 		return kit.Listen(t, fmt.Sprint(ip, ":", port))
 	}
 	kit.Serve(t, pod("keycloak", 8080), p)
-	for app, port := range map[string]int{"hub": 8000, "conda-store": 5000, "grafana": 3000, "argo": 2746, "dask-gateway": 8000, "minio": 9000} {
+	for app, port := range map[string]int{
+		"hub":          8000,
+		"conda-store":  5000,
+		"grafana":      3000,
+		"argo":         2746,
+		"dask-gateway": 8000,
+		"minio":        9000,
+	} {
 		kit.Serve(t, pod(app, port), kit.Echo(app))
 	}
 	kit.ServeRaw(pod("ssh", 8022), kit.Greeter("ssh"))
 	kit.ServeRaw(pod("sftp", 8023), kit.Greeter("sftp"))
 	c.Apply(deployFile("examples/platform/services.yaml"))
 	for path, want := range map[string]string{
-		"/": "hub /", "/hub/login": "hub /hub/login", "/user/a/lab": "hub /user/a/lab", "/services/x": "hub /services/x", "/conda-store/api": "conda-store /conda-store/api",
-		"/monitoring/d": "grafana /monitoring/d", "/argo/workflows": "argo /workflows", "/gateway/api/v1": "dask-gateway /api/v1", ":9080/bucket": "minio /bucket",
+		"/":                "hub /",
+		"/hub/login":       "hub /hub/login",
+		"/user/a/lab":      "hub /user/a/lab",
+		"/services/x":      "hub /services/x",
+		"/conda-store/api": "conda-store /conda-store/api",
+		"/monitoring/d":    "grafana /monitoring/d",
+		"/argo/workflows":  "argo /workflows",
+		"/gateway/api/v1":  "dask-gateway /api/v1",
+		":9080/bucket":     "minio /bucket",
 	} {
 		seen := b.Await(public+path, http.StatusOK).Seen()
 		kit.Equal(t, path, seen.Backend+" "+seen.Target, want)
@@ -221,7 +265,9 @@ func TestPlatformExampleFromAColdStart(t *testing.T) {
 	kit.ServeRaw(kit.Issue("scheduler", serverName).Secure(kit.Listen(t, ip+":8786")), kit.Greeter("scheduler"))
 	c.Pod("dask-"+id, ip)
 	c.Apply(deployFile("examples/platform/dask-cluster.yaml"))
-	kit.Eventually(t, func() error { return kit.Differ("certificate", kit.Served("127.0.0.1:8786", serverName), "scheduler") })
+	kit.Eventually(t, func() error {
+		return kit.Differ("certificate", kit.Served("127.0.0.1:8786", serverName), "scheduler")
+	})
 	scheduler := tls.Client(kit.Dial(t, "127.0.0.1:8786"), &tls.Config{ServerName: serverName, RootCAs: kit.CA().Pool})
 	kit.Equal(t, "scheduler", kit.Must(bufio.NewReader(scheduler).ReadString('\n')), "scheduler\n")
 	b.Await(dashboard, http.StatusSeeOther)

@@ -37,7 +37,8 @@ func underLoad(t *testing.T, cookies string, ready func() []string, fault func(f
 				if i%2 == 0 {
 					method, body = http.MethodPost, io.MultiReader(strings.NewReader("body")) // which the client cannot send again
 				}
-				client.Do(method, "http://"+addresses[n%len(addresses)]+"/steady", body, "Host: apps.example.com", cookies).Want(http.StatusOK, `"steady"`)
+				client.Do(method, "http://"+addresses[n%len(addresses)]+"/steady", body, "Host: apps.example.com", cookies).
+					Want(http.StatusOK, `"steady"`)
 				served.Add(1)
 			}
 		})
@@ -68,7 +69,9 @@ func TestNoRequestFailsThroughChangeAndFaults(t *testing.T) {
 		return made
 	}
 	pods := []*pod{newPod(), newPod(), newPod()}
-	c.Apply(deployFile("chart/crds/sessions.yaml") + rig.Service("steady", "steady", "prefix: /steady") + app(t, "edited") + app(t, "doomed", "prefix: /doomed") + app(t, "fresh"))
+	c.Apply(deployFile("chart/crds/sessions.yaml") +
+		rig.Service("steady", "steady", "prefix: /steady") +
+		app(t, "edited") + app(t, "doomed", "prefix: /doomed") + app(t, "fresh"))
 
 	var mu sync.Mutex
 	addresses := []string{"127.0.0.1:80", addressB}
@@ -126,7 +129,10 @@ func TestNoRequestFailsThroughChangeAndFaults(t *testing.T) {
 		socket := kit.NewBrowser(t).Socket(home+"/steady/ws", cookies)
 		underLoad(t, cookies, ready, func(func()) {
 			for i := range 1000 {
-				c.Annotate("edited", map[bool]string{true: `{"gateway/prefix": null}`, false: fmt.Sprintf(`{"gateway/prefix": "/edit-%d"}`, i)}[i%5 == 0])
+				c.Annotate("edited", map[bool]string{
+					true:  `{"gateway/prefix": null}`,
+					false: fmt.Sprintf(`{"gateway/prefix": "/edit-%d"}`, i),
+				}[i%5 == 0])
 			}
 			b.Await(home+"/edit-999", http.StatusOK)
 		})
@@ -181,9 +187,11 @@ func (zeros) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestAnUploadLargerThanTheProcessPassesThrough(t *testing.T) {
 	const size = 3 << 30
-	g := serve(t, nil, "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", app(t, "site", "prefix: /", "auth: none", "timeout: 5s")))
+	manifests := app(t, "site", "prefix: /", "auth: none", "timeout: 5s")
+	g := serve(t, nil, "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", manifests))
 	kit.Equal(t, "bytes", kit.NewBrowser(t).Do("PUT", home+"/", io.LimitReader(zeros{}, size)).Seen().BodyBytes, size)
 	// Not a measure of memory, only that the body was never held.
-	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(kit.ReadFile(fmt.Sprintf("/proc/%d/status", g.Process.Process.Pid)))[1]
+	status := kit.ReadFile(fmt.Sprintf("/proc/%d/status", g.Process.Process.Pid))
+	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)[1]
 	kit.Equal(t, "a peak of "+peak+" kB is under a gigabyte", len(peak) <= 6, true)
 }

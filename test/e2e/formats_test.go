@@ -29,9 +29,14 @@ func TestARecordOfFormat1StillOpens(t *testing.T) {
 	b, cookie := kit.NewBrowser(t), "Cookie: "+sample("record.cookie")
 
 	g := serve(t, p, append(flags, "--session-refresh", "0")...)
-	b.Get(home+"/_oauth/userinfo", cookie).Want(http.StatusOK, `"user":"admin","email":"admin@example.test","groups":["ops","staff"]`)
-	b.Do(http.MethodPost, home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+p.Sign(rig.Claims{"sub": "admin", "jti": "1",
-		"events": rig.Claims{"http://schemas.openid.net/event/backchannel-logout": rig.Claims{}}})), "Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
+	b.Get(home+"/_oauth/userinfo", cookie).
+		Want(http.StatusOK, `"user":"admin","email":"admin@example.test","groups":["ops","staff"]`)
+	token := p.Sign(rig.Claims{
+		"sub": "admin", "jti": "1",
+		"events": rig.Claims{"http://schemas.openid.net/event/backchannel-logout": rig.Claims{}},
+	})
+	b.Do(http.MethodPost, home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+token),
+		"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
 	b.Get(home+"/_oauth/userinfo", cookie).Want(http.StatusUnauthorized)
 	g.Stop()
 

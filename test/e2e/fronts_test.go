@@ -14,7 +14,8 @@ import (
 )
 
 // appPolicy is the Service that the recipes are pinned to.
-var appPolicy = kit.Service("app", "prefix: /", "allow-groups: ops", "public-paths: /pub", "allow-origins: http://ui.example.com") + kit.Endpoints("app", rig.AppAddress)
+var appPolicy = kit.Service("app", "prefix: /", "allow-groups: ops", "public-paths: /pub",
+	"allow-origins: http://ui.example.com") + kit.Endpoints("app", rig.AppAddress)
 
 func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 	p := newProvider(t)
@@ -40,14 +41,18 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 	}
 	t.Run("traefik3 resources", func(t *testing.T) {
 		c := rig.NewCluster(t)
-		c.Apply(rig.Namespace("gateway") + rig.OpenKinds("traefik.io", "v1alpha1", "IngressRoute", "IngressRouteTCP", "IngressRouteUDP", "Middleware", "MiddlewareTCP",
+		c.Apply(rig.Namespace("gateway") + rig.OpenKinds("traefik.io", "v1alpha1",
+			"IngressRoute", "IngressRouteTCP", "IngressRouteUDP", "Middleware", "MiddlewareTCP",
 			"ServersTransport", "ServersTransportTCP", "TLSOption", "TLSStore", "TraefikService"))
 		c.Apply(deployFile("forward-auth/traefik-kubernetes.yaml") + `---
-{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {type: ExternalName, externalName: app.default.svc, ports: [{port: 8080}]}}
+{apiVersion: v1, kind: Service, metadata: {name: app},
+ spec: {type: ExternalName, externalName: app.default.svc, ports: [{port: 8080}]}}
 ---
-{apiVersion: v1, kind: Service, metadata: {name: gateway, namespace: gateway}, spec: {type: ExternalName, externalName: gateway.gateway.svc, ports: [{port: 4181}]}}`)
+{apiVersion: v1, kind: Service, metadata: {name: gateway, namespace: gateway},
+ spec: {type: ExternalName, externalName: gateway.gateway.svc, ports: [{port: 4181}]}}`)
 		rig.Start(t, append([]string{"KUBECONFIG=" + c.Kubeconfig},
-			rig.Traefik(t, "traefik", "", "--providers.kubernetescrd.allowexternalnameservices")...)...).AwaitStatus(home+"/pub", http.StatusOK)
+			rig.Traefik(t, "traefik", "", "--providers.kubernetescrd.allowexternalnameservices")...)...).
+			AwaitStatus(home+"/pub", http.StatusOK)
 		checkFront(t, front{})
 	})
 	t.Run("envoy's contract", func(t *testing.T) {
@@ -100,7 +105,8 @@ func checkFront(t *testing.T, f front) {
 	const deepLink = "/d/x?from=1&to=2&q=a%26b"
 	seen := admin.SignIn(home+deepLink, "admin").Seen()
 	kit.Equal(t, "deep link", seen.Target, deepLink)
-	kit.Equal(t, "identity", fmt.Sprint(seen.User(), seen.Header["X-Forwarded-Email"], seen.Header["X-Forwarded-Groups"]), "admin[admin@example.test] [ops,staff]")
+	identity := fmt.Sprint(seen.User(), seen.Header["X-Forwarded-Email"], seen.Header["X-Forwarded-Groups"])
+	kit.Equal(t, "identity", identity, "admin[admin@example.test] [ops,staff]")
 	kit.Equal(t, "upload", admin.Do("PUT", home+"/", strings.NewReader("body")).Seen().BodyBytes, 4)
 	kit.Equal(t, "socket", kit.Ping(admin.Socket(home+"/ws", "Origin: "+home)), nil)
 	denied := viewer.SignIn(home+"/", "viewer").Want(http.StatusForbidden)
@@ -117,8 +123,11 @@ func checkFront(t *testing.T, f front) {
 	if reply := out.Get(home+"/pub", "X_Forwarded_User: forged"); reply.Status != http.StatusForbidden {
 		kit.Omits(t, fmt.Sprint(reply.Seen().Header), "forged")
 	}
-	signedOut(out, "/", "X-Forwarded-Uri: /pub", "X-Original-Url: "+home+"/pub", "X-Forwarded-Host: other.example.com", "X-Forwarded-Method: OPTIONS")
-	for _, path := range []string{"/pub/../x", "/pub/%2e%2e/x", "/pub/..%2Fx", "/pub../x", "/pub/..;/x", "/x?/pub", "/_oauth/../x", "/_oauthx"} {
+	signedOut(out, "/", "X-Forwarded-Uri: /pub", "X-Original-Url: "+home+"/pub",
+		"X-Forwarded-Host: other.example.com", "X-Forwarded-Method: OPTIONS")
+	for _, path := range []string{
+		"/pub/../x", "/pub/%2e%2e/x", "/pub/..%2Fx", "/pub../x", "/pub/..;/x", "/x?/pub", "/_oauth/../x", "/_oauthx",
+	} {
 		kit.Omits(t, out.Get(home+path).Body, `"Backend"`)
 		kit.Omits(t, viewer.Get(home+path).Body, `"Backend"`)
 	}
@@ -129,7 +138,8 @@ func checkFront(t *testing.T, f front) {
 
 	preflight := []string{"Origin: http://ui.example.com", "Access-Control-Request-Method: PUT"}
 	out.Do("OPTIONS", home+"/", nil, preflight...).Want(http.StatusOK)
-	background(out.Get(home+"/", append(preflight, "X-Forwarded-Method: OPTIONS", "X-Original-Method: OPTIONS", "Sec-Fetch-Mode: cors")...))
+	background(out.Get(home+"/",
+		append(preflight, "X-Forwarded-Method: OPTIONS", "X-Original-Method: OPTIONS", "Sec-Fetch-Mode: cors")...))
 
 	copied := admin.Cookies(home)
 	atProvider := admin.Visit(home+"/_oauth/logout", "Sec-Fetch-Site: same-origin")

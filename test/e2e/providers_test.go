@@ -15,7 +15,8 @@ import (
 
 func TestProvidersAsTheyReallyAre(t *testing.T) {
 	c := sessionCluster(t)
-	c.Apply(app(t, "full", "prefix: /full", "allow-groups: /lab/admins") + app(t, "last", "prefix: /last", "allow-groups: admins, /other/admins") +
+	c.Apply(app(t, "full", "prefix: /full", "allow-groups: /lab/admins") +
+		app(t, "last", "prefix: /last", "allow-groups: admins, /other/admins") +
 		app(t, "mail", "prefix: /mail", "allow-email-domains: example.test"))
 	p := rig.NewProvider(t, rig.ProviderOptions{Issuer: "https://id.example.test/realms/r", Homes: []string{home}})
 	// Browsers find the public name on loopback. The gateway cannot resolve it.
@@ -24,8 +25,10 @@ func TestProvidersAsTheyReallyAre(t *testing.T) {
 	for _, address := range []string{"127.0.0.1:443", inner + ":8443"} {
 		kit.Serve(t, certificate.Secure(kit.Listen(t, address)), p)
 	}
-	internal, ca := []string{"--oidc-internal-url", "https://" + inner + ":8443"}, kit.WriteFile(t.TempDir(), "ca.crt", kit.CA().PEM)
-	flags := append(internal, "--oidc-ca-file", ca, "--oidc-audiences", "api", "--groups-claim", "groups,roles,realm_access.roles,https://example.test/groups")
+	internal := []string{"--oidc-internal-url", "https://" + inner + ":8443"}
+	ca := kit.WriteFile(t.TempDir(), "ca.crt", kit.CA().PEM)
+	flags := append(internal, "--oidc-ca-file", ca, "--oidc-audiences", "api",
+		"--groups-claim", "groups,roles,realm_access.roles,https://example.test/groups")
 	as := func(t *testing.T, claims rig.Claims) *kit.Browser {
 		p.SetAccount("someone", claims)
 		return signedIn(t, "someone")
@@ -39,7 +42,11 @@ func TestProvidersAsTheyReallyAre(t *testing.T) {
 
 	t.Run("claims", func(t *testing.T) {
 		r := startReplicas(t, c, p, flags...)
-		for _, claims := range []rig.Claims{{"roles": []string{"ops"}}, {"realm_access": rig.Claims{"roles": []string{"ops"}}}, {"https://example.test/groups": "ops"}} {
+		for _, claims := range []rig.Claims{
+			{"roles": []string{"ops"}},
+			{"realm_access": rig.Claims{"roles": []string{"ops"}}},
+			{"https://example.test/groups": "ops"},
+		} {
 			as(t, claims).Get(home + "/admin").Want(http.StatusOK)
 		}
 		b := as(t, rig.Claims{"groups": []string{"/lab/admins"}})
@@ -80,8 +87,13 @@ func TestProvidersAsTheyReallyAre(t *testing.T) {
 		get("/", rig.Claims{"aud": "api", "exp": time.Now().Unix() - 60}).Want(http.StatusUnauthorized)
 
 		source := rig.PodIP() + ":80"
-		kit.Serve(t, kit.Listen(t, source), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a URL in a token was called") }))
-		get("/admin", rig.Claims{"aud": "api", "_claim_names": rig.Claims{"groups": "src"}, "_claim_sources": rig.Claims{"src": rig.Claims{"endpoint": "http://" + source}}}).
-			Want(http.StatusForbidden, "overage")
+		kit.Serve(t, kit.Listen(t, source), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			t.Error("a URL in a token was called")
+		}))
+		get("/admin", rig.Claims{
+			"aud":            "api",
+			"_claim_names":   rig.Claims{"groups": "src"},
+			"_claim_sources": rig.Claims{"src": rig.Claims{"endpoint": "http://" + source}},
+		}).Want(http.StatusForbidden, "overage")
 	})
 }

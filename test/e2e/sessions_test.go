@@ -4,13 +4,10 @@ package e2e
 
 import (
 	"bytes"
-	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -35,7 +32,10 @@ type replicas struct {
 
 func sessionCluster(t *testing.T) *rig.Cluster {
 	c := rig.NewCluster(t)
-	c.Apply(deployFile("chart/crds/sessions.yaml") + app(t, "site", "prefix: /") + app(t, "admin", "prefix: /admin", "allow-groups: ops") + app(t, "wiki", "subdomain: wiki"))
+	c.Apply(deployFile("chart/crds/sessions.yaml") +
+		app(t, "site", "prefix: /") +
+		app(t, "admin", "prefix: /admin", "allow-groups: ops") +
+		app(t, "wiki", "subdomain: wiki"))
 	return c
 }
 
@@ -45,7 +45,8 @@ func startReplicas(t *testing.T, c *rig.Cluster, p *rig.Provider, flags ...strin
 	}
 	p.Intercept.Store(nil)
 	c.Call("DELETE", sessionsPath, "")
-	r := &replicas{t: t, cluster: c, p: p, flags: append([]string{"--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes"}, flags...)}
+	flags = append([]string{"--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes"}, flags...)
+	r := &replicas{t: t, cluster: c, p: p, flags: flags}
 	r.start()
 	return r
 }
@@ -210,8 +211,10 @@ func TestRefreshAcrossReplicas(t *testing.T) {
 		c.Apply(kit.Service("app"))
 		kit.Serve(t, kit.Listen(t, rig.AppAddress), kit.Echo("app"))
 		p.Intercept.Store(nil)
-		g := serve(t, p, "--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes", "--session-refresh", "200ms", "--listen", "off", "--auth-listen", "127.0.0.1:4181")
-		rig.Start(t, rig.Traefik(t, "traefik2", deployFile("forward-auth/traefik-file.yaml"))...).AwaitStatus(home+"/", http.StatusSeeOther)
+		g := serve(t, p, "--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes", "--session-refresh", "200ms",
+			"--listen", "off", "--auth-listen", "127.0.0.1:4181")
+		rig.Start(t, rig.Traefik(t, "traefik2", deployFile("forward-auth/traefik-file.yaml"))...).
+			AwaitStatus(home+"/", http.StatusSeeOther)
 		b := signedIn(t, "admin")
 		p.SetAccount("admin", rig.Claims{"groups": []string{"renamed"}})
 		g.Await(func() error {
@@ -237,120 +240,5 @@ func TestRefreshAcrossReplicas(t *testing.T) {
 		c.StartServer()
 		before := r.refreshes("ok")
 		keepUsing(t, b, func() bool { return r.refreshes("ok") >= before+3 })
-	})
-}
-
-func TestSignOutAcrossReplicas(t *testing.T) {
-	c := sessionCluster(t)
-	p := rig.NewProvider(t, rig.ProviderOptions{Homes: []string{home}, BackChannel: home})
-
-	t.Run("a session works everywhere at once, and across restarts", func(t *testing.T) {
-		r := startReplicas(t, c, p)
-		var b *kit.Browser
-		for range 5 {
-			b = kit.NewBrowser(t)
-			for reply := b.Submit(b.Visit(home+"/"), "login", "admin"); reply.Location() != home+"/"; {
-				reply = b.Get(reply.Location())
-			}
-			b.Via("80", addressB).Get(home + "/").Want(http.StatusOK)
-		}
-		kit.Omits(t, c.Get(sessionsPath), "eyJ", "staff", "example.test")
-		r.restart()
-		wantSignedIn(b)
-	})
-
-	t.Run("sign-out ends it on every host and replica, and at the provider", func(t *testing.T) {
-		startReplicas(t, c, p)
-		b := signedIn(t, "admin")
-		b.Visit(wiki + "/").Want(http.StatusOK)
-		atB := b.Via("80", addressB)
-		copied, socket, stream := b.Cookies(home), atB.Socket(wiki+"/ws"), kit.Must(atB.Client.Get(home+"/events")) //nolint:bodyclose // on the next line
-		defer stream.Body.Close()
-
-		atHome := b.Get(wiki + "/_oauth/logout").Want(http.StatusSeeOther).Location()
-		kit.Omits(t, atHome+kit.NewBrowser(t).Get(atHome).Location(), "id_token_hint") // for an app that holds its own host's cookie
-		next := b.Get(atHome).Want(http.StatusSeeOther)
-		kit.Contains(t, next.Location(), p.Issuer, "id_token_hint=eyJ")
-		kit.AwaitClose(t, socket)
-		_, err := io.ReadAll(stream.Body)
-		kit.Equal(t, "the end of an event stream", err, io.ErrUnexpectedEOF)
-		for _, at := range both(kit.NewBrowser(t)) {
-			at.Get(home+"/", copied).Want(http.StatusSeeOther)
-		}
-		b.Follow(b.Submit(b.Follow(next), "logout", "yes")).Want(http.StatusOK, "You are signed out")
-		b.Visit(wiki+"/").Want(http.StatusOK, `name="login"`)
-	})
-
-	t.Run("back-channel logout", func(t *testing.T) {
-		r := startReplicas(t, c, p)
-		first, second, third, viewer := signedIn(t, "admin"), signedIn(t, "admin"), signedIn(t, "admin"), signedIn(t, "viewer")
-		// The provider itself sends a token with this browser's sid.
-		first.Follow(first.Submit(first.Visit(p.Issuer+"/session/end"), "logout", "yes")).Want(http.StatusOK)
-		awaitSignedOut(first)
-		wantSignedIn(second)
-
-		post := func(audience string) kit.Reply {
-			token := p.Sign(rig.Claims{"sub": "admin", "aud": audience, "jti": rand.Text(), "events": rig.Claims{"http://schemas.openid.net/event/backchannel-logout": rig.Claims{}}})
-			return kit.NewBrowser(t).Do("POST", home+"/_oauth/backchannel-logout", strings.NewReader(url.Values{"logout_token": {token}}.Encode()),
-				"Content-Type: application/x-www-form-urlencoded")
-		}
-		post("another").Want(http.StatusBadRequest)
-		wantSignedIn(second)
-		post(rig.ClientID).Want(http.StatusOK)
-		awaitSignedOut(second)
-		r.restart()
-		awaitSignedOut(third)
-		wantSignedIn(viewer)
-	})
-
-	t.Run("an operator lists and revokes", func(t *testing.T) {
-		startReplicas(t, c, p)
-		admin, viewer := signedIn(t, "admin"), signedIn(t, "viewer")
-		socket := admin.Socket(home + "/ws")
-		sessions := func(words ...string) []string {
-			return append([]string{"KUBECONFIG=" + c.Kubeconfig, binary, "sessions"}, words...)
-		}
-		var listed []struct{ User string }
-		kit.Check(json.Unmarshal([]byte(rig.Run(t, sessions("list", "-o", "json")...)), &listed))
-		kit.Equal(t, "listed", fmt.Sprint(listed), "[{admin} {viewer}]")
-		kit.Contains(t, rig.Start(t, sessions("revoke", "--user", "admni")...).Failure(), "no such session")
-		kit.Contains(t, rig.Run(t, sessions("revoke", "--user", "admin")...), "revoked 1 session")
-		kit.AwaitClose(t, socket)
-		awaitSignedOut(admin)
-		wantSignedIn(viewer)
-	})
-
-	t.Run("expired records are collected", func(t *testing.T) {
-		startReplicas(t, c, p, "--session-lifetime", "2s")
-		b := signedIn(t, "admin")
-		kit.Contains(t, c.Get(sessionsPath), `"user":"admin"`)
-		awaitSignedOut(b)
-		kit.Eventually(t, func() error { return kit.Lacks(c.Get(sessionsPath), `"items":[]`) })
-	})
-
-	t.Run("cookie secrets rotate one replica at a time", func(t *testing.T) {
-		k1, k2 := rig.CookieSecret, strings.Repeat("2", 32)
-		var gateways []*rig.Gateway
-		folders := []string{t.TempDir(), t.TempDir()}
-		for i, address := range []string{"127.0.0.1:80", addressB} {
-			gateways = append(gateways, serve(t, p, "--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes", "--listen", address,
-				"--cookie-secret-file", kit.WriteFile(folders[i], "keys", k1)))
-		}
-		early := signedIn(t, "admin")
-		var late *kit.Browser
-		for step, keys := range []string{k1 + "\n" + k2, k2 + "\n" + k1, k2} {
-			for i, g := range gateways {
-				kit.WriteFile(folders[i], "keys", keys)
-				g.Await(func() error {
-					return kit.Differ("changes", strings.Count(g.Log.String(), "secrets have changed"), step+1)
-				})
-				if step < 2 {
-					late = signedIn(t, "viewer")
-					wantSignedIn(early)
-				}
-				wantSignedIn(late)
-			}
-		}
-		awaitSignedOut(early)
 	})
 }

@@ -23,11 +23,17 @@ func setting(recipe, pattern string) string {
 }
 
 func proxyTo(address string) http.Handler {
-	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", address }}
+	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "http", address
+	}}
 }
 
 // standIn sends /_oauth to the gateway, and all else to the app if the check allows it.
-func standIn(copied []string, ask func(*http.Request) *http.Request, refuse func(http.ResponseWriter, *http.Request, *http.Response)) http.HandlerFunc {
+func standIn(
+	copied []string,
+	ask func(*http.Request) *http.Request,
+	refuse func(http.ResponseWriter, *http.Request, *http.Response),
+) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path+"/", "/_oauth/") {
 			proxyTo("gateway.gateway.svc:4181").ServeHTTP(w, r)
@@ -49,7 +55,8 @@ func standIn(copied []string, ask func(*http.Request) *http.Request, refuse func
 }
 
 func envoyStandIn(recipe string) http.Handler {
-	server, prefix, allowed := setting(recipe, `uri: "(.*?)"`), setting(recipe, `path_prefix: (.*)`), regexp.MustCompile(setting(recipe, `regex: "(.*)"`))
+	server, prefix := setting(recipe, `uri: "(.*?)"`), setting(recipe, `path_prefix: (.*)`)
+	allowed := regexp.MustCompile(setting(recipe, `regex: "(.*)"`))
 	copied := strings.Split(setting(recipe, `patterns: \[\{exact: (.*)\}\]`), "}, {exact: ")
 	statusOnError := http.StatusForbidden
 	if strings.Contains(recipe, "status_on_error: {code: ServiceUnavailable}") {
@@ -75,7 +82,8 @@ func envoyStandIn(recipe string) http.Handler {
 }
 
 func ingressNginxStandIn(recipe string) http.Handler {
-	return standIn(strings.Split(setting(recipe, `auth-response-headers: (.*)`), ","), func(r *http.Request) *http.Request {
+	copied := strings.Split(setting(recipe, `auth-response-headers: (.*)`), ",")
+	return standIn(copied, func(r *http.Request) *http.Request {
 		check := kit.NewRequest(http.MethodGet, setting(recipe, `auth-url: (.*)`), nil)
 		check.Header = r.Header.Clone()
 		check.Header.Set("X-Original-Url", "http://"+r.Host+r.RequestURI)
@@ -84,7 +92,8 @@ func ingressNginxStandIn(recipe string) http.Handler {
 	}, func(w http.ResponseWriter, r *http.Request, answer *http.Response) {
 		switch answer.StatusCode {
 		case http.StatusUnauthorized:
-			signIn := strings.NewReplacer("https:", "http:", "$escaped_request_uri", url.QueryEscape(r.RequestURI)).Replace(setting(recipe, `auth-signin: (.*)`))
+			signIn := strings.NewReplacer("https:", "http:", "$escaped_request_uri", url.QueryEscape(r.RequestURI)).
+				Replace(setting(recipe, `auth-signin: (.*)`))
 			http.Redirect(w, r, signIn, http.StatusFound)
 		case http.StatusForbidden:
 			w.WriteHeader(http.StatusForbidden)

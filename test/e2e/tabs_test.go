@@ -139,7 +139,8 @@ func TestAPageFetchesFromAnotherSubdomainInChromium(t *testing.T) {
 
 func TestOnlyAListedSiteFramesAnAppInChromium(t *testing.T) {
 	const secure = "https://apps.example.com"
-	framing := `<iframe src="` + secure + `/board"></iframe><script>onmessage = e => document.body.append(e.data)</script>` +
+	framing := `<iframe src="` + secure + `/board"></iframe>` +
+		`<script>onmessage = e => document.body.append(e.data)</script>` +
 		`<script>onload = () => document.body.append("loaded. ")</script>`
 	manifests := pageApp(t, "board", `<script>parent.postMessage(document.body.innerText, "*")</script>`,
 		"prefix: /board", "allow-origins: https://listed.test") +

@@ -71,14 +71,17 @@ func (e *exposed) annotations(useOmni bool) (making, rest []string) {
 			if e.explicit {
 				alias = "named-" + e.service
 			}
-			making = append(making, fmt.Sprintf("subdomain.p%d: %s", port, alias), fmt.Sprintf("title.p%d: %s", port, e.title(port)))
+			making = append(making,
+				fmt.Sprintf("subdomain.p%d: %s", port, alias),
+				fmt.Sprintf("title.p%d: %s", port, e.title(port)))
 		}
 		return making, []string{"icon: " + encoded}
 	}
 	for _, port := range e.ports {
 		rest = append(rest, fmt.Sprintf("%slabel-%d: %s", omni, port, e.title(port)))
 	}
-	if rest = append(rest, omni+"icon: "+encoded); e.explicit {
+	rest = append(rest, omni+"icon: "+encoded)
+	if e.explicit {
 		rest = append(rest, omni+"prefix: Named-"+e.service)
 	}
 	return []string{omni + "port: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(e.ports), "[]"), " ", ":http,")}, rest
@@ -116,16 +119,19 @@ func (s *workloadSuite) awaitTable(routes, endpoints int) {
 		for _, route := range dump.Routes {
 			sum += route.Endpoints
 		}
-		return kit.Differ("routes, endpoints and problems", fmt.Sprint(len(dump.Routes), sum, dump.Problems), fmt.Sprint(routes, endpoints, " []"))
+		return kit.Differ("routes, endpoints and problems",
+			fmt.Sprint(len(dump.Routes), sum, dump.Problems), fmt.Sprint(routes, endpoints, " []"))
 	})
 }
 
 // readPortal learns each route's host, and checks its label and icon.
 func (s *workloadSuite) readPortal() {
 	page := s.browser.Visit(home + "/").Want(http.StatusOK).Body
-	kit.Equal(s.t, "icons", strings.Count(strings.ReplaceAll(page, "&#43;", "+"), base64.StdEncoding.EncodeToString([]byte(iconSVG))), 120)
+	icon := base64.StdEncoding.EncodeToString([]byte(iconSVG))
+	kit.Equal(s.t, "icons", strings.Count(strings.ReplaceAll(page, "&#43;", "+"), icon), 120)
 	hosts := map[string]string{}
-	for _, tile := range regexp.MustCompile(`(?s)class="choice" href="http://(.*?)/".*?<bdi>(.*?)</bdi>`).FindAllStringSubmatch(page, -1) {
+	tiles := regexp.MustCompile(`(?s)class="choice" href="http://(.*?)/".*?<bdi>(.*?)</bdi>`)
+	for _, tile := range tiles.FindAllStringSubmatch(page, -1) {
 		hosts[tile[2]] = tile[1]
 	}
 	for _, e := range s.services {
@@ -168,13 +174,21 @@ func (s *workloadSuite) probe(services []*exposed, status int) {
 }
 
 func TestWorkloadProxyAcrossTwoClusters(t *testing.T) {
-	clusters := map[string]*rig.Cluster{"east": rig.NewCluster(t).WithControllers(), "west": rig.NewCluster(t).WithControllers()}
+	clusters := map[string]*rig.Cluster{
+		"east": rig.NewCluster(t).WithControllers(),
+		"west": rig.NewCluster(t).WithControllers(),
+	}
 	var workloads []*workload
 	var servers string
 	for _, cluster := range []string{"east", "west"} {
 		for i := range 5 {
-			w := &workload{cluster: clusters[cluster], name: fmt.Sprint(cluster, i), ips: []string{rig.PodIP(), rig.PodIP(), rig.PodIP(), rig.PodIP()}}
-			servers += fmt.Sprintf("server { listen %s:8080 backlog=4096; return 200 'I am %s.'; }\n", strings.Join(w.ips, ":8080 backlog=4096; listen "), w.name)
+			w := &workload{
+				cluster: clusters[cluster],
+				name:    fmt.Sprint(cluster, i),
+				ips:     []string{rig.PodIP(), rig.PodIP(), rig.PodIP(), rig.PodIP()},
+			}
+			servers += fmt.Sprintf("server { listen %s:8080 backlog=4096; return 200 'I am %s.'; }\n",
+				strings.Join(w.ips, ":8080 backlog=4096; listen "), w.name)
 			workloads = append(workloads, w)
 		}
 	}
@@ -185,17 +199,25 @@ func TestWorkloadProxyAcrossTwoClusters(t *testing.T) {
 	}
 }
 
-func runWorkloadPhases(t *testing.T, clusters map[string]*rig.Cluster, workloads []*workload, p *rig.Provider, useOmni bool) {
+func runWorkloadPhases(
+	t *testing.T, clusters map[string]*rig.Cluster, workloads []*workload, p *rig.Provider, useOmni bool,
+) {
 	s := &workloadSuite{t: t, useOmni: useOmni, admin: "http://127.0.0.1:9090", cookies: map[string]string{}}
 	var scaled, half []*exposed
 	for i, w := range workloads {
 		w.scale(4)
 		for j := range 11 {
-			e := &exposed{workload: w, service: fmt.Sprint(w.name, "-", j), ports: []int{12345 + i*10 + j}, explicit: j%2 == 0 && j < 10}
+			e := &exposed{
+				workload: w,
+				service:  fmt.Sprint(w.name, "-", j),
+				ports:    []int{12345 + i*10 + j},
+				explicit: j%2 == 0 && j < 10,
+			}
 			if j == 10 {
 				e.ports = []int{20000 + 2*i, 20001 + 2*i}
 			}
-			if s.services = append(s.services, e); i%5%2 == 0 {
+			s.services = append(s.services, e)
+			if i%5%2 == 0 {
 				scaled = append(scaled, e)
 			}
 			if j < 6 {
@@ -208,14 +230,18 @@ func runWorkloadPhases(t *testing.T, clusters map[string]*rig.Cluster, workloads
 	turnOn := func(name string) { kit.WriteFile(folder, name+".yaml", kit.ReadFile(clusters[name].Kubeconfig)) }
 	turnOn("east")
 	turnOn("west")
-	rig.Start(t, slices.Concat([]string{binary, "serve", "--url", home, "--listen", "127.0.0.1:80", "--cookie-secret", rig.CookieSecret, "--no-cluster", "--clusters", folder,
-		"--omni-annotations=" + fmt.Sprint(useOmni)}, p.Flags())...).AwaitStatus(s.admin+"/readyz", http.StatusOK)
+	command := []string{
+		binary, "serve", "--url", home, "--listen", "127.0.0.1:80", "--cookie-secret", rig.CookieSecret,
+		"--no-cluster", "--clusters", folder, "--omni-annotations=" + fmt.Sprint(useOmni),
+	}
+	rig.Start(t, slices.Concat(command, p.Flags())...).AwaitStatus(s.admin+"/readyz", http.StatusOK)
 	s.browser = signedIn(t, "admin")
 
 	s.awaitTable(120, 480)
 	s.readPortal()
 	s.probe(s.services, http.StatusOK)
-	kit.Contains(t, s.browser.Get(s.admin+"/metrics").Body, `gateway_routes{cluster="west"} 60`, `route="east:default/east0-0.`)
+	kit.Contains(t, s.browser.Get(s.admin+"/metrics").Body,
+		`gateway_routes{cluster="west"} 60`, `route="east:default/east0-0.`)
 
 	scale := func(replicas int) {
 		for i, w := range workloads {

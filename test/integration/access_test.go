@@ -13,7 +13,8 @@ import (
 func TestEachAppHasItsOwnRules(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "lab", "prefix: /lab")+app(t, "admin", "prefix: /admin", "allow-groups: ops")+
-		app(t, "own", "prefix: /own", "allow-users: viewer")+app(t, "mail", "prefix: /mail", "allow-email-domains: Example.test", "forward-groups: ops"))
+		app(t, "own", "prefix: /own", "allow-users: viewer")+
+		app(t, "mail", "prefix: /mail", "allow-email-domains: Example.test", "forward-groups: ops"))
 	viewer, admin := s.signedIn("viewer"), s.signedIn("admin")
 	viewer.Get(s.home + "/lab").Want(http.StatusOK)
 	viewer.Visit(s.home+"/admin").Want(http.StatusForbidden, "signed in as viewer", "/_oauth/logout")
@@ -34,7 +35,8 @@ func TestGlobalRulesComeFirst(t *testing.T) {
 
 func TestOptionalAndPublicPaths(t *testing.T) {
 	t.Parallel()
-	s := start(t, app(t, "blog", "prefix: /blog", "auth: Optional")+app(t, "api", "prefix: /api", "public-paths: /api/health/"))
+	s := start(t, app(t, "blog", "prefix: /blog", "auth: Optional")+
+		app(t, "api", "prefix: /api", "public-paths: /api/health/"))
 	b := s.signedIn("admin")
 	kit.Equal(t, "signed out", s.browser().Get(s.home+"/blog").Seen().User(), "")
 	kit.Equal(t, "signed in", b.Get(s.home+"/blog").Seen().User(), "admin")
@@ -48,9 +50,12 @@ func TestIdentityHeadersComeOnlyFromTheGateway(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "closed", "prefix: /closed")+app(t, "open", "prefix: /open", "auth: none"))
 	b := s.signedIn("viewer")
-	forged := []string{"X-Forwarded-User: forged", "X_Forwarded_User: forged", "X.Forwarded.User: forged", "x-forwarded-GROUPS: forged",
-		"X-Forwarded-Host: forged", "X-Forwarded-For: forged", "X-Forwarded-Prefix: /forged", "Forwarded: for=forged", "X-Real-Ip: forged",
-		"X-Request-Id: forged", "X-Private: forged", "Connection: X-Forwarded-User, X-Forwarded-Host, x-private", "Traceparent: 00-1-2-01", "Tracestate: a=b"}
+	forged := []string{
+		"X-Forwarded-User: forged", "X_Forwarded_User: forged", "X.Forwarded.User: forged", "x-forwarded-GROUPS: forged",
+		"X-Forwarded-Host: forged", "X-Forwarded-For: forged", "X-Forwarded-Prefix: /forged", "Forwarded: for=forged",
+		"X-Real-Ip: forged", "X-Request-Id: forged", "X-Private: forged",
+		"Connection: X-Forwarded-User, X-Forwarded-Host, x-private", "Traceparent: 00-1-2-01", "Tracestate: a=b",
+	}
 	for path, user := range map[string]string{"/closed": "viewer", "/open": ""} {
 		seen := b.Get(s.home+path, forged...).Seen()
 		kit.Omits(t, fmt.Sprint(seen.Header), "forged")
@@ -76,8 +81,10 @@ func TestPathTricksNeverEscapeAPublicPrefix(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "pub", "prefix: /pub", "auth: none", "strip-prefix: true")+app(t, "admin", "prefix: /admin"))
 	b := s.signedIn("admin")
-	for _, path := range []string{"/pub/../admin", "/pub/%2e%2e/admin", "/pub/..%2Fadmin", "/pub/..;/admin", `/pub/..\admin`, "/pub/%252e%252e/admin",
-		"/pub/../pub/x", "/pub/a/../../x", "//admin"} {
+	for _, path := range []string{
+		"/pub/../admin", "/pub/%2e%2e/admin", "/pub/..%2Fadmin", "/pub/..;/admin", `/pub/..\admin`,
+		"/pub/%252e%252e/admin", "/pub/../pub/x", "/pub/a/../../x", "//admin",
+	} {
 		s.browser().Get(s.home + path).Want(http.StatusSeeOther)
 		b.Get(s.home+path).Want(http.StatusBadRequest, "ambiguous")
 	}
@@ -89,8 +96,12 @@ func TestPathTricksNeverEscapeAPublicPrefix(t *testing.T) {
 func TestAMistakeClosesOnlyItsOwnRoute(t *testing.T) {
 	t.Parallel()
 	for mistake, named := range map[string]string{
-		"auth: requird": "requird", "alow-groups: ops": "gateway/allow-groups", "allow-groups:  ": "empty", "allow-groups.other: ops": "other",
-		"timeout: soon": "soon", "backend-ca-secret: missing": "missing",
+		"auth: requird":              "requird",
+		"alow-groups: ops":           "gateway/allow-groups",
+		"allow-groups:  ":            "empty",
+		"allow-groups.other: ops":    "other",
+		"timeout: soon":              "soon",
+		"backend-ca-secret: missing": "missing",
 	} {
 		s := start(t, app(t, "site", "prefix: /", "auth: none")+app(t, "admin", "prefix: /admin", mistake))
 		s.browser().Get(s.home + "/admin").Want(http.StatusSeeOther)
@@ -104,7 +115,9 @@ func TestOurCookiesAreOutOfAnAppsReach(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"))
 	cookies := s.signedIn("admin").Cookies(s.home) + "; theme=dark; _gateway-login-X=1; __Host-gateway=2"
-	set := url.Values{"Set-Cookie": {"_gateway=x", "__Host-gateway=x; Secure", "_gateway-login-A=x", "=_gateway=x", "theme=light"}}
+	set := url.Values{
+		"Set-Cookie": {"_gateway=x", "__Host-gateway=x; Secure", "_gateway-login-A=x", "=_gateway=x", "theme=light"},
+	}
 	reply := s.browser().Get(s.home+"/reply?"+set.Encode(), cookies)
 	kit.Equal(t, "sent to the app", reply.Seen().Header.Get("Cookie"), "theme=dark")
 	kit.Equal(t, "set by the app", strings.Join(reply.Header["Set-Cookie"], " "), "theme=light")
@@ -114,7 +127,8 @@ func TestOtherOriginsCannotActWithTheCookie(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "api", "prefix: /", "allow-origins: https://ui.example.test"))
 	b := s.signedIn("admin")
-	sibling, listed := []string{"Origin: https://wiki.example.test", "Sec-Fetch-Site: same-site"}, []string{"Origin: https://ui.example.test", "Sec-Fetch-Site: same-site"}
+	sibling := []string{"Origin: https://wiki.example.test", "Sec-Fetch-Site: same-site"}
+	listed := []string{"Origin: https://ui.example.test", "Sec-Fetch-Site: same-site"}
 	b.Do("POST", s.home+"/", nil, sibling...).Want(http.StatusForbidden, "allow-origins")
 	b.Do("POST", s.home+"/", nil, sibling[0]).Want(http.StatusForbidden)
 	b.Get(s.home+"/ws", sibling[0], "Sec-WebSocket-Key: eA==").Want(http.StatusForbidden)
@@ -130,7 +144,8 @@ func TestPortalListsWhatTheUserMayOpen(t *testing.T) {
 		kit.Service("idle", "subdomain: idle")+app(t, "admin", "prefix: /secret-admin", "allow-groups: ops"))
 	s.browser().Get(s.home + "/_oauth/apps").Want(http.StatusSeeOther)
 	for _, path := range []string{"/", "/_oauth/apps"} {
-		page := s.signedIn("viewer").Visit(s.home+path).Want(http.StatusOK, "Signed in as viewer", "&lt;script&gt;alert", `<img class="icon" src="data:image/svg`,
+		page := s.signedIn("viewer").Visit(s.home+path).Want(http.StatusOK,
+			"Signed in as viewer", "&lt;script&gt;alert", `<img class="icon" src="data:image/svg`,
 			"Not running", s.on("idle.apps.example.test"), "/_oauth/logout")
 		kit.Omits(t, page.Body, "secret-admin", "<script>alert", "onload")
 		kit.Contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'sha256-")

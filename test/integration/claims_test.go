@@ -27,18 +27,27 @@ func TestGroupsOfAnyShapeAreRead(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"), "--groups-claim", "groups,realm_access.roles,https://example.test/groups")
 	for want, claims := range map[string]devidp.Claims{
-		"one":                {"groups": "one"},
-		"7,true":             {"groups": []any{7, nil, true, devidp.Claims{"a": 1}}},
-		"":                   {"groups": nil, "realm_access": "text", "email": []int{1, 2}, "email_verified": devidp.Claims{}},
-		"a,b":                {"groups": devidp.Claims{"b": 1, "a": 1, "c": false}},
-		"nested":             {"realm_access": devidp.Claims{"roles": []string{"nested"}}},
-		"literal":            {"realm_access.roles": []string{"literal"}, "realm_access": devidp.Claims{"roles": []string{"nested"}}},
+		"one":    {"groups": "one"},
+		"7,true": {"groups": []any{7, nil, true, devidp.Claims{"a": 1}}},
+		"": {
+			"groups":         nil,
+			"realm_access":   "text",
+			"email":          []int{1, 2},
+			"email_verified": devidp.Claims{},
+		},
+		"a,b":    {"groups": devidp.Claims{"b": 1, "a": 1, "c": false}},
+		"nested": {"realm_access": devidp.Claims{"roles": []string{"nested"}}},
+		"literal": {
+			"realm_access.roles": []string{"literal"},
+			"realm_access":       devidp.Claims{"roles": []string{"nested"}},
+		},
 		"named":              {"https://example.test/groups": []string{"named"}},
 		"a%2Cb,1%25,x%0D%0A": {"groups": []string{"a,b", "1%", "x\r\n"}},
 	} {
 		kit.Equal(t, fmt.Sprint(claims), s.signInWith(claims, nil).Seen().Header.Get("X-Forwarded-Groups"), want)
 	}
-	kit.Equal(t, "from the user endpoint", s.signInWith(devidp.Claims{}, devidp.Claims{"groups": []string{"late"}}).Seen().Header.Get("X-Forwarded-Groups"), "late")
+	late := s.signInWith(devidp.Claims{}, devidp.Claims{"groups": []string{"late"}}).Seen()
+	kit.Equal(t, "from the user endpoint", late.Header.Get("X-Forwarded-Groups"), "late")
 	s.signInWith(devidp.Claims{}, devidp.Claims{"sub": "another"}).Want(http.StatusForbidden, "another subject")
 	s.signInWith(devidp.Claims{"preferred_username": nil}, nil).Want(http.StatusForbidden, "--user-claim")
 }
@@ -47,7 +56,8 @@ func TestUserTextStaysText(t *testing.T) {
 	t.Parallel()
 	name := "<b>x</b>\r\nX-Admin: 1"
 	open, closed := start(t, app(t, "site", "prefix: /")), start(t, app(t, "site", "prefix: /", "allow-users: other"))
-	kit.Equal(t, "header", open.signInWith(devidp.Claims{"preferred_username": name}, nil).Seen().User(), "<b>x</b>%0D%0AX-Admin: 1")
+	user := open.signInWith(devidp.Claims{"preferred_username": name}, nil).Seen().User()
+	kit.Equal(t, "header", user, "<b>x</b>%0D%0AX-Admin: 1")
 	closed.signInWith(devidp.Claims{"preferred_username": name}, nil).Want(http.StatusForbidden, "&lt;b&gt;x")
 	closed.log.Await(t, "X-Admin")
 	kit.Omits(t, closed.log.String(), "\nX-Admin")
@@ -64,7 +74,8 @@ func randomGroups(n int) []string {
 func TestAnIdentityTooLargeForACookieSaysSo(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"))
-	s.signInWith(devidp.Claims{"groups": randomGroups(150)}, nil).Want(http.StatusInternalServerError, "150 groups", "--session-store kubernetes")
+	s.signInWith(devidp.Claims{"groups": randomGroups(150)}, nil).
+		Want(http.StatusInternalServerError, "150 groups", "--session-store kubernetes")
 	kit.Contains(t, s.log.String(), "150 groups", "--session-store kubernetes")
 }
 
@@ -82,7 +93,12 @@ func TestBearerTokens(t *testing.T) {
 	seen := b.Get(s.home+"/", token(nil)).Seen()
 	kit.Equal(t, "user, and the token that is passed on", seen.User()+seen.Header.Get("Authorization"), "job")
 	b.Get(s.home+"/", token(devidp.Claims{"groups": "staff"})).Want(http.StatusForbidden)
-	for _, wrong := range []devidp.Claims{{"aud": devidp.ClientID}, {"exp": time.Now().Add(-time.Minute).Unix()}, {"iss": "http://other.test"}, {"events": logoutEvent}} {
+	for _, wrong := range []devidp.Claims{
+		{"aud": devidp.ClientID},
+		{"exp": time.Now().Add(-time.Minute).Unix()},
+		{"iss": "http://other.test"},
+		{"events": logoutEvent},
+	} {
 		b.Get(s.home+"/", token(wrong)).Want(http.StatusUnauthorized)
 	}
 	seen = s.signedIn("admin").Get(s.home+"/", "Authorization: token own").Seen()
@@ -108,7 +124,8 @@ func TestBackChannelLogoutWithTheCookieStore(t *testing.T) {
 	admin, viewer := s.signedIn("admin"), s.signedIn("viewer")
 	post := func(claims devidp.Claims) kit.Reply {
 		form := url.Values{"logout_token": {s.idp.Sign(claims)}}.Encode()
-		return s.browser().Do("POST", s.home+"/_oauth/backchannel-logout", strings.NewReader(form), "Content-Type: application/x-www-form-urlencoded")
+		return s.browser().Do("POST", s.home+"/_oauth/backchannel-logout", strings.NewReader(form),
+			"Content-Type: application/x-www-form-urlencoded")
 	}
 	post(devidp.Claims{"sub": "admin", "jti": "1"}).Want(http.StatusBadRequest)
 	admin.Get(s.home + "/").Want(http.StatusOK)

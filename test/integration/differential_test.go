@@ -29,7 +29,8 @@ type story struct {
 // describe leaves out what only frames a message, and what the gateway adds by design.
 func describe(header http.Header) (text string) {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if !strings.HasPrefix(name, "X-Forwarded-") && !slices.Contains([]string{"X-Request-Id", "Server", "Date", "Content-Length"}, name) {
+		ignored := []string{"X-Request-Id", "Server", "Date", "Content-Length"}
+		if !strings.HasPrefix(name, "X-Forwarded-") && !slices.Contains(ignored, name) {
 			text += fmt.Sprintf("%s=%.20q in %d bytes; ", name, header[name], len(strings.Join(header[name], "")))
 		}
 	}
@@ -51,7 +52,8 @@ func (r teller) pick(choices ...string) string { return choices[r.IntN(len(choic
 
 func (r teller) headers(choices ...string) (lines string) {
 	for range r.IntN(5) {
-		lines += r.pick(append(choices, "X-One: a", "x-one: b,  c", "X-Empty:", "Connection: X-One", "Keep-Alive: max=5", "X-Long: "+strings.Repeat("v", 5000))...) + "\r\n"
+		lines += r.pick(append(choices, "X-One: a", "x-one: b,  c", "X-Empty:", "Connection: X-One",
+			"Keep-Alive: max=5", "X-Long: "+strings.Repeat("v", 5000))...) + "\r\n"
 	}
 	return lines
 }
@@ -74,8 +76,10 @@ func (r teller) framed() (head, body string) {
 
 func (r teller) story() story {
 	st := story{method: r.pick("GET", "GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")}
-	st.request = fmt.Sprintf("%s %s HTTP/1.1\r\nHost: apps.example.test\r\n%s", st.method, r.pick("/", "/a/b?c=d&e", "/a%2Fb", "/caf%C3%A9?%26", "/a/?"),
-		r.headers("Te: trailers", "Proxy-Authorization: x", "Authorization: Basic eA==", "Accept-Encoding: gzip", "Range: bytes=0-"))
+	st.request = fmt.Sprintf("%s %s HTTP/1.1\r\nHost: apps.example.test\r\n%s", st.method,
+		r.pick("/", "/a/b?c=d&e", "/a%2Fb", "/caf%C3%A9?%26", "/a/?"),
+		r.headers("Te: trailers", "Proxy-Authorization: x", "Authorization: Basic eA==",
+			"Accept-Encoding: gzip", "Range: bytes=0-"))
 	head, body := "\r\n", ""
 	if st.method[0] == 'P' {
 		head, body = r.framed()
@@ -83,9 +87,11 @@ func (r teller) story() story {
 	st.request += head + body
 
 	status := r.pick("200", "200", "200", "201", "204", "304", "404", "503")
-	st.reply = r.pick("", "", "", "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n") + "HTTP/1.1 " + status + " Status\r\nContent-Type: a/b\r\n" +
+	st.reply = r.pick("", "", "", "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n") +
+		"HTTP/1.1 " + status + " Status\r\nContent-Type: a/b\r\n" +
 		r.headers("Set-Cookie: a=b", "Set-Cookie: c=d", "Content-Encoding: gzip", "Proxy-Authenticate: x")
-	switch head, body = r.framed(); {
+	head, body = r.framed()
+	switch {
 	case st.method == http.MethodHead || status == "204" || status == "304":
 		st.reply += r.pick("\r\n", "Content-Length: 1234\r\n\r\n")
 	case r.IntN(6) == 0:
@@ -126,7 +132,9 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 	// A failed write shows in what the other side sees.
 	say := func(conn net.Conn, text string) { _, _ = io.WriteString(conn, text) }
 	// begin returns once the client has the head of the backend's reply.
-	begin := func(t *testing.T, s *stage, request, reply string, then func(net.Conn, *http.Request)) (net.Conn, *bufio.Reader, *http.Response) {
+	begin := func(
+		t *testing.T, s *stage, request, reply string, then func(net.Conn, *http.Request),
+	) (net.Conn, *bufio.Reader, *http.Response) {
 		s.script <- func(conn net.Conn, r *http.Request) bool { say(conn, reply); then(conn, r); return false }
 		conn := kit.Dial(t, s.address)
 		say(conn, request)
@@ -137,27 +145,33 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 	afterIdle := func(reply string, act func(net.Conn)) func(*testing.T, *stage) string {
 		return func(t *testing.T, s *stage) string {
 			acted := make(chan struct{})
-			_, _, first := begin(t, s, get.request, reply, func(conn net.Conn, _ *http.Request) { act(conn); close(acted) }) //nolint:bodyclose // with its connection
+			then := func(conn net.Conn, _ *http.Request) { act(conn); close(acted) }
+			_, _, first := begin(t, s, get.request, reply, then) //nolint:bodyclose // with its connection
 			receive(t, "the backend to act", acted)
 			return digest(first.Body) + s.play(t, get)
 		}
 	}
 	for name, converse := range map[string]func(*testing.T, *stage) string{
 		"a reply that starts before the upload ends": func(t *testing.T, s *stage) string {
-			conn, _, reply := begin(t, s, "POST"+head+"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n", "HTTP/1.1 200 OK\r\nContent-Type: a/b\r\n\r\n", //nolint:bodyclose // with its connection
+			request := "POST" + head + "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
+			const answer = "HTTP/1.1 200 OK\r\nContent-Type: a/b\r\n\r\n"
+			conn, _, reply := begin(t, s, request, answer, //nolint:bodyclose // with its connection
 				func(conn net.Conn, r *http.Request) { say(conn, digest(r.Body)) })
 			say(conn, "1\r\nb\r\n0\r\n\r\n")
 			return string(kit.Must(io.ReadAll(reply.Body)))
 		},
 		"a client that leaves": func(t *testing.T, s *stage) string {
 			noticed := make(chan string)
-			conn, _, _ := begin(t, s, get.request, "HTTP/1.1 200 OK\r\n\r\nfirst", func(conn net.Conn, _ *http.Request) { noticed <- digest(conn) }) //nolint:bodyclose // with its connection
+			notice := func(conn net.Conn, _ *http.Request) { noticed <- digest(conn) }
+			const answer = "HTTP/1.1 200 OK\r\n\r\nfirst"
+			conn, _, _ := begin(t, s, get.request, answer, notice) //nolint:bodyclose // with its connection
 			kit.Check(conn.Close())
 			return receive(t, "the backend to notice", noticed)
 		},
 		"an upgrade": func(t *testing.T, s *stage) string {
 			const upgrade = "Connection: Upgrade\r\nUpgrade: echo\r\n\r\n"
-			conn, from, reply := begin(t, s, "GET"+head+upgrade, "HTTP/1.1 101 Switching Protocols\r\nX-One: a\r\n"+upgrade+"early\n", //nolint:bodyclose // with its connection
+			const answer = "HTTP/1.1 101 Switching Protocols\r\nX-One: a\r\n" + upgrade + "early\n"
+			conn, from, reply := begin(t, s, "GET"+head+upgrade, answer, //nolint:bodyclose // with its connection
 				func(conn net.Conn, r *http.Request) {
 					line, err := bufio.NewReader(conn).ReadString('\n')
 					say(conn, fmt.Sprint(describe(r.Header), line, err))
@@ -166,7 +180,8 @@ func TestConversationsPassAsThroughTheStandardProxy(t *testing.T) {
 			return fmt.Sprint(reply.StatusCode, describe(reply.Header), string(kit.Must(io.ReadAll(from))))
 		},
 		"a backend that closes an idle connection": afterIdle(plain, func(conn net.Conn) { _ = conn.Close() }),
-		"a backend that sends extra bytes":         afterIdle(plain+strings.Replace(plain, "ok", "no", 1), func(conn net.Conn) { digest(conn) }),
+		"a backend that sends extra bytes": afterIdle(plain+strings.Replace(plain, "ok", "no", 1),
+			func(conn net.Conn) { digest(conn) }),
 	} {
 		for _, backend := range []string{plainHTTP, overTLS} {
 			t.Run(name+" over "+backend, func(t *testing.T) {
@@ -183,7 +198,8 @@ func TestBodiesStreamAndCancelAsThroughTheStandardProxy(t *testing.T) {
 		echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			control := http.NewResponseController(w)
 			_ = control.EnableFullDuplex()
-			for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+			lines := bufio.NewScanner(r.Body)
+			for lines.Scan() {
 				_, _ = fmt.Fprintln(w, lines.Text())
 				_ = control.Flush()
 			}

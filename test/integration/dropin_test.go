@@ -23,13 +23,19 @@ func startDropIn(t *testing.T, args ...string) *stack {
 	for i := range args {
 		args[i] = strings.NewReplacer("$port", kit.Port(s.address), "$issuer", s.idp.Issuer).Replace(args[i])
 	}
-	settings := kit.Must(dropin.Load(append([]string{"--secret=s", "--insecure-cookie", "--log-level=trace", "--default-provider=oidc", "--providers.oidc.issuer-url=" + s.idp.Issuer,
-		"--providers.oidc.client-id=" + devidp.ClientID, "--providers.oidc.client-secret=" + devidp.ClientSecret}, args...), func(string) (string, bool) { return "", false }))
+	args = append([]string{
+		"--secret=s", "--insecure-cookie", "--log-level=trace", "--default-provider=oidc",
+		"--providers.oidc.issuer-url=" + s.idp.Issuer,
+		"--providers.oidc.client-id=" + devidp.ClientID,
+		"--providers.oidc.client-secret=" + devidp.ClientSecret,
+	}, args...)
+	settings := kit.Must(dropin.Load(args, func(string) (string, bool) { return "", false }))
 	s.run(func(ctx context.Context) error { return server.ServeDropIn(ctx, settings, s.env()) })
 	kit.Serve(t, s.sockets[s.address], &httputil.ReverseProxy{Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetXForwarded()
-			if r.Out.URL.Scheme, r.Out.URL.Host = "http", checks; !strings.HasPrefix(r.In.Host, "auth.") {
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", checks
+			if !strings.HasPrefix(r.In.Host, "auth.") {
 				r.Out.Method, r.Out.URL.Path, r.Out.URL.RawPath, r.Out.URL.RawQuery = http.MethodGet, "/", "", ""
 				r.Out.Header.Set("X-Forwarded-Method", r.In.Method)
 				r.Out.Header.Set("X-Forwarded-Uri", r.In.RequestURI)
@@ -44,7 +50,8 @@ func admittedAs(reply kit.Reply) string {
 }
 
 func TestDropInSignsInThroughAnAuthHost(t *testing.T) {
-	s := startDropIn(t, "--auth-host=auth.example.test:$port", "--cookie-domain=example.test", "--whitelist=admin@example.test",
+	s := startDropIn(t, "--auth-host=auth.example.test:$port", "--cookie-domain=example.test",
+		"--whitelist=admin@example.test",
 		"--rule.open.action=allow", "--rule.open.rule=Path(`/open`)")
 	b, deep := s.browser(), s.home+"/d?a=1&b=%26"
 	kit.Contains(t, b.Get(deep).Want(http.StatusTemporaryRedirect).Location(), "auth.example.test")
@@ -74,15 +81,21 @@ func TestDropInHonoursOldCookiesAndRestartsOnBadOnes(t *testing.T) {
 	for _, bad := range []string{old("other", time.Hour), old("s", -time.Minute), "Cookie: _forward_auth=junk"} {
 		b.Get(s.home, bad).Want(http.StatusTemporaryRedirect)
 	}
-	kit.Equal(t, "after sign-out", b.Get(s.home+"/_oauth/logout", good).Want(http.StatusTemporaryRedirect).Location(), "https://example.test/bye")
+	location := b.Get(s.home+"/_oauth/logout", good).Want(http.StatusTemporaryRedirect).Location()
+	kit.Equal(t, "after sign-out", location, "https://example.test/bye")
 	b.Get(s.home, good).Want(http.StatusTemporaryRedirect)
 }
 
 func TestDropInReadsTheUserFromAPlainOAuthProvider(t *testing.T) {
 	const p = "--providers.generic-oauth."
-	s := startDropIn(t, "--default-provider=generic-oauth", "--user-id-path=profile.login", p+"token-style=query", p+"auth-url=$issuer/authorize",
-		p+"token-url=$issuer/token", p+"user-url=$issuer/userinfo", p+"client-id="+devidp.ClientID, p+"client-secret="+devidp.ClientSecret)
-	s.idp.SetAccounts(devidp.Account{Name: "nested", UserInfo: devidp.Claims{"profile": devidp.Claims{"login": "octo"}}}, account("flat"))
+	s := startDropIn(t, "--default-provider=generic-oauth", "--user-id-path=profile.login",
+		p+"token-style=query", p+"auth-url=$issuer/authorize",
+		p+"token-url=$issuer/token", p+"user-url=$issuer/userinfo",
+		p+"client-id="+devidp.ClientID, p+"client-secret="+devidp.ClientSecret)
+	s.idp.SetAccounts(
+		devidp.Account{Name: "nested", UserInfo: devidp.Claims{"profile": devidp.Claims{"login": "octo"}}},
+		account("flat"),
+	)
 	kit.Equal(t, "user", admittedAs(s.browser().SignIn(s.home+"/", "nested")), "octo")
 	s.browser().SignIn(s.home+"/", "flat").Want(http.StatusServiceUnavailable, "user-id-path")
 }

@@ -19,15 +19,21 @@ func TestCookiesOfFormat1StillOpen(t *testing.T) {
 	s := start(t, app(t, "site", "prefix: /"), "--session-lifetime", "876000h")
 	b := s.browser()
 	seen := b.Get(s.home, sample("session")).Seen()
-	kit.Equal(t, "identity", seen.User()+" "+seen.Header.Get("X-Forwarded-Email")+" "+seen.Header.Get("X-Forwarded-Groups"), "admin admin@example.test ops,staff")
-	b.Get(s.home+"/_oauth/userinfo", sample("deflated")).Want(http.StatusOK, `"user":"many"`, `"group-0","group-1"`, `"group-99"]`)
+	identity := seen.User() + " " + seen.Header.Get("X-Forwarded-Email") + " " + seen.Header.Get("X-Forwarded-Groups")
+	kit.Equal(t, "identity", identity, "admin admin@example.test ops,staff")
+	b.Get(s.home+"/_oauth/userinfo", sample("deflated")).
+		Want(http.StatusOK, `"user":"many"`, `"group-0","group-1"`, `"group-99"]`)
 
-	b.Do(http.MethodPost, s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+s.idp.Sign(devidp.Claims{"sub": "admin", "jti": "1", "events": logoutEvent})),
+	token := s.idp.Sign(devidp.Claims{"sub": "admin", "jti": "1", "events": logoutEvent})
+	b.Do(http.MethodPost, s.home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+token),
 		"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
 	b.Get(s.home, sample("session")).Want(http.StatusSeeOther)
 
 	name, _, _ := strings.Cut(sample("login"), "=")
-	b.Get(s.home+"/_oauth?error=access_denied&state="+strings.TrimPrefix(name, "Cookie: _gateway-login-"), sample("login")).Want(http.StatusForbidden, "/deep?link=1")
+	state := strings.TrimPrefix(name, "Cookie: _gateway-login-")
+	b.Get(s.home+"/_oauth?error=access_denied&state="+state, sample("login")).
+		Want(http.StatusForbidden, "/deep?link=1")
 
-	kit.Equal(t, "user of the drop-in", admittedAs(b.Get(startDropIn(t, "--lifetime=2147483647").home, sample("drop-in"))), "admin@example.test")
+	user := admittedAs(b.Get(startDropIn(t, "--lifetime=2147483647").home, sample("drop-in")))
+	kit.Equal(t, "user of the drop-in", user, "admin@example.test")
 }

@@ -43,18 +43,25 @@ func grpcApp(t *testing.T, options []grpc.ServerOption, annotations ...string) s
 	pb.RegisterTestServiceServer(server, echoService{})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	return appAt("rpc", listener.Addr().String(), append(annotations, "prefix: /grpc.testing.TestService", "timeout: 1s")...)
+	return appAt("rpc", listener.Addr().String(),
+		append(annotations, "prefix: /grpc.testing.TestService", "timeout: 1s")...)
 }
 
 func TestGRPCStreamsBothWaysWithABearerToken(t *testing.T) {
 	t.Parallel()
 	certificate := kit.Issue("rpc", "rpc.default.svc")
-	secure, _ := startTLS(t, t.TempDir(), certificate.Secret("default", "ca")+grpcApp(t, []grpc.ServerOption{grpc.Creds(credentials.NewServerTLSFromCert(&certificate.Pair))},
-		"backend-protocol: https", "backend-ca-secret: ca"), "--oidc-audiences", "api")
+	options := []grpc.ServerOption{grpc.Creds(credentials.NewServerTLSFromCert(&certificate.Pair))}
+	secure, _ := startTLS(t, t.TempDir(),
+		certificate.Secret("default", "ca")+grpcApp(t, options, "backend-protocol: https", "backend-ca-secret: ca"),
+		"--oidc-audiences", "api")
 	plain := start(t, grpcApp(t, nil, "backend-protocol: h2c"), "--oidc-audiences", "api")
 
-	for s, transport := range map[*stack]credentials.TransportCredentials{plain: insecure.NewCredentials(), secure: credentials.NewClientTLSFromCert(kit.CA().Pool, "")} {
-		conn := kit.Must(grpc.NewClient("passthrough:///"+s.address, grpc.WithTransportCredentials(transport), grpc.WithAuthority("apps.example.test"), grpc.WithNoProxy()))
+	for s, transport := range map[*stack]credentials.TransportCredentials{
+		plain:  insecure.NewCredentials(),
+		secure: credentials.NewClientTLSFromCert(kit.CA().Pool, ""),
+	} {
+		conn := kit.Must(grpc.NewClient("passthrough:///"+s.address,
+			grpc.WithTransportCredentials(transport), grpc.WithAuthority("apps.example.test"), grpc.WithNoProxy()))
 		t.Cleanup(func() { _ = conn.Close() })
 		client := pb.NewTestServiceClient(conn)
 		ctx, cancel := context.WithTimeout(t.Context(), kit.Patience)
@@ -62,14 +69,16 @@ func TestGRPCStreamsBothWaysWithABearerToken(t *testing.T) {
 		_, err := client.EmptyCall(ctx, &pb.Empty{})
 		kit.Equal(t, "with no token", status.Code(err), codes.Unauthenticated)
 
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+s.idp.Sign(devidp.Claims{"aud": "api", "preferred_username": "job"}))
+		token := s.idp.Sign(devidp.Claims{"aud": "api", "preferred_username": "job"})
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 		_, err = client.EmptyCall(ctx, &pb.Empty{})
 		kit.Equal(t, "a bare status", status.Code(err), codes.Unimplemented)
 
 		stream := kit.Must(client.FullDuplexCall(ctx))
 		for pace, n := time.Tick(100*time.Millisecond), 1; n <= 20; n++ { // for twice the route's timeout
 			<-pace
-			if err := stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, n)}}); err != nil && !errors.Is(err, io.EOF) {
+			request := &pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, n)}}
+			if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
 				t.Fatal(err)
 			}
 			kit.Equal(t, "echo", len(kit.Must(stream.Recv()).Payload.Body), n)

@@ -44,11 +44,22 @@ func awaitFrame(t *testing.T, address, path, contentType string, kind http2.Fram
 	kit.Must(io.WriteString(conn, http2.ClientPreface))
 	var block bytes.Buffer
 	framer, encoder := http2.NewFramer(conn, conn), hpack.NewEncoder(&block)
-	for _, field := range [][2]string{{":method", "POST"}, {":scheme", "http"}, {":authority", "apps.example.test"}, {":path", path}, {"content-type", contentType}} {
+	for _, field := range [][2]string{
+		{":method", "POST"},
+		{":scheme", "http"},
+		{":authority", "apps.example.test"},
+		{":path", path},
+		{"content-type", contentType},
+	} {
 		kit.Check(encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
 	}
 	kit.Check(framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
-	kit.Check(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+	kit.Check(framer.WriteHeaders(http2.HeadersFrameParam{
+		StreamID:      1,
+		BlockFragment: block.Bytes(),
+		EndStream:     true,
+		EndHeaders:    true,
+	}))
 	for {
 		if frame, err := framer.ReadFrame(); err != nil {
 			t.Fatalf("no %v frame: %v", kind, err)
@@ -60,7 +71,8 @@ func awaitFrame(t *testing.T, address, path, contentType string, kind http2.Fram
 
 func TestIdleHTTP2StreamsEnd(t *testing.T) {
 	t.Parallel()
-	s := start(t, app(t, "app", "prefix: /", "auth: none", "backend-protocol: h2c", "idle-timeout: 200ms")+app(t, "plain", "prefix: /plain", "auth: none", "idle-timeout: 200ms"))
+	s := start(t, app(t, "app", "prefix: /", "auth: none", "backend-protocol: h2c", "idle-timeout: 200ms")+
+		app(t, "plain", "prefix: /plain", "auth: none", "idle-timeout: 200ms"))
 	awaitFrame(t, s.address, "/plain", "text/plain", http2.FrameRSTStream)
 	awaitFrame(t, s.address, "/hang", "application/grpc", http2.FrameHeaders)
 	kit.Eventually(t, func() error { return kit.Lacks(s.metrics(), `code="504",route="default/app"`) })

@@ -83,7 +83,8 @@ func TestSlowHeadersAreCutOff(t *testing.T) {
 func TestASlowReaderIsCutOffForIdleness(t *testing.T) {
 	t.Parallel()
 	s := start(t, appAt("site", backend(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		for piece := make([]byte, 1<<16); ; {
+		piece := make([]byte, 1<<16)
+		for {
 			if _, err := w.Write(piece); err != nil {
 				return
 			}
@@ -97,12 +98,14 @@ func TestHTTP2StreamsAreLimited(t *testing.T) {
 	t.Parallel()
 	conn := kit.Dial(t, start(t, "").address)
 	kit.Must(io.WriteString(conn, http2.ClientPreface))
-	limit, _ := kit.Must(http2.NewFramer(conn, conn).ReadFrame()).(*http2.SettingsFrame).Value(http2.SettingMaxConcurrentStreams)
+	settings := kit.Must(http2.NewFramer(conn, conn).ReadFrame()).(*http2.SettingsFrame)
+	limit, _ := settings.Value(http2.SettingMaxConcurrentStreams)
 	kit.Equal(t, "streams", limit, 250)
 }
 
 func TestAnUnfinishedUploadIsNeverAnsweredAsASuccess(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /", "auth: none"))
-	kit.Omits(t, kit.Converse(t, s.address, "PUT / HTTP/1.1\r\nHost: apps.example.test\r\nContent-Length: 100\r\n\r\nabc"), "HTTP/1.1 200")
+	const truncated = "PUT / HTTP/1.1\r\nHost: apps.example.test\r\nContent-Length: 100\r\n\r\nabc"
+	kit.Omits(t, kit.Converse(t, s.address, truncated), "HTTP/1.1 200")
 }

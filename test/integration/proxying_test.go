@@ -24,7 +24,8 @@ func TestEachTimeoutHasItsOwnEffect(t *testing.T) {
 		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart")
 		_, _ = io.Copy(io.Discard, r)
 	})
-	s := start(t, app(t, "response", "prefix: /response", "auth: none", "timeout: 0.2")+app(t, "total", "prefix: /total", "auth: none", "total-timeout: 300ms")+
+	s := start(t, app(t, "response", "prefix: /response", "auth: none", "timeout: 0.2")+
+		app(t, "total", "prefix: /total", "auth: none", "total-timeout: 300ms")+
 		appAt("idle", stalling, "prefix: /idle", "auth: none", "idle-timeout: 200ms")+
 		appAt("connect", silent, "prefix: /connect", "auth: none", "backend-protocol: https", "connect-timeout: 200ms"))
 	b := s.browser()
@@ -40,11 +41,13 @@ func TestStreamsOutliveTheResponseTimeout(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /", "auth: none", "timeout: 500ms"))
 	b := s.browser()
-	socket, response := b.Socket(s.home+"/ws"), kit.Must(b.Client.Get(s.home+"/events")) //nolint:bodyclose // on the next line
+	socket := b.Socket(s.home + "/ws")
+	response := kit.Must(b.Client.Get(s.home + "/events")) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	events := bufio.NewReader(response.Body)
 	for i := range 40 { // two seconds of events
-		kit.Equal(t, "event", kit.Must(events.ReadString('\n'))+kit.Must(events.ReadString('\n')), fmt.Sprintf("data: %d\n\n", i))
+		event := kit.Must(events.ReadString('\n')) + kit.Must(events.ReadString('\n'))
+		kit.Equal(t, "event", event, fmt.Sprintf("data: %d\n\n", i))
 		kit.Equal(t, "socket", kit.Ping(socket), nil)
 	}
 }
@@ -53,7 +56,8 @@ func TestStreamsOutliveTheResponseTimeout(t *testing.T) {
 type trickle struct{ pieces int }
 
 func (r *trickle) Read(p []byte) (int, error) {
-	if r.pieces--; r.pieces < 0 {
+	r.pieces--
+	if r.pieces < 0 {
 		return 0, io.EOF
 	}
 	time.Sleep(50 * time.Millisecond)
@@ -65,10 +69,14 @@ func TestUploadsAreCutOnlyForIdlenessOrSize(t *testing.T) {
 	s := start(t, app(t, "site", "prefix: /", "auth: none", "timeout: 1s", "idle-timeout: 1s", "max-body: 1Ki"))
 	b := s.browser()
 	kit.Equal(t, "a slow upload", b.Do("PUT", s.home+"/", &trickle{40}).Seen().BodyBytes, 200)
-	kit.Equal(t, "an upload at the limit", b.Do("PUT", s.home+"/", strings.NewReader(strings.Repeat("x", 1024))).Seen().BodyBytes, 1024)
-	b.Do("PUT", s.home+"/", strings.NewReader(strings.Repeat("x", 1025))).Want(http.StatusRequestEntityTooLarge, "gateway/max-body")
-	b.Do("PUT", s.home+"/", io.MultiReader(strings.NewReader(strings.Repeat("x", 1025)))).Want(http.StatusRequestEntityTooLarge)
-	kit.Contains(t, s.raw("PUT / HTTP/1.1\r\nHost: apps.example.test\r\nContent-Length: 100\r\n\r\npart"), "408 Request Timeout")
+	atLimit := b.Do("PUT", s.home+"/", strings.NewReader(strings.Repeat("x", 1024))).Seen().BodyBytes
+	kit.Equal(t, "an upload at the limit", atLimit, 1024)
+	b.Do("PUT", s.home+"/", strings.NewReader(strings.Repeat("x", 1025))).
+		Want(http.StatusRequestEntityTooLarge, "gateway/max-body")
+	b.Do("PUT", s.home+"/", io.MultiReader(strings.NewReader(strings.Repeat("x", 1025)))).
+		Want(http.StatusRequestEntityTooLarge)
+	const stalled = "PUT / HTTP/1.1\r\nHost: apps.example.test\r\nContent-Length: 100\r\n\r\npart"
+	kit.Contains(t, s.raw(stalled), "408 Request Timeout")
 
 	// Neither a refusal nor a check waits for a body.
 	for _, address := range []string{s.address, s.checks[len("http://"):]} {
@@ -98,7 +106,8 @@ func TestRequestsAreBalancedAndFailedDialsRetried(t *testing.T) {
 	var connections atomic.Int64
 	counted := func(name string) string {
 		return rawBackend(t, func(conn net.Conn, r *bufio.Reader) {
-			for connections.Add(1); ; {
+			connections.Add(1)
+			for {
 				request, err := http.ReadRequest(r)
 				if err != nil {
 					return
@@ -110,7 +119,8 @@ func TestRequestsAreBalancedAndFailedDialsRetried(t *testing.T) {
 			}
 		})
 	}
-	s := start(t, kit.Service("site", "prefix: /", "auth: none")+kit.Endpoints("site", counted("a"), closedAddress(t), counted("b"))+
+	s := start(t, kit.Service("site", "prefix: /", "auth: none")+
+		kit.Endpoints("site", counted("a"), closedAddress(t), counted("b"))+
 		appAt("dead", closedAddress(t), "prefix: /dead", "auth: none"))
 	b, served := s.browser(), ""
 	for range 40 {
@@ -152,7 +162,8 @@ func TestAnIdleConnectionThatWasClosedOrSpokeIsNotUsed(t *testing.T) {
 			}
 			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nfresh")
 			<-answered
-			if _, _ = io.WriteString(conn, afterwards); afterwards == "" {
+			_, _ = io.WriteString(conn, afterwards)
+			if afterwards == "" {
 				_ = conn.Close()
 			}
 			done <- struct{}{}

@@ -12,11 +12,19 @@ import (
 
 func TestRoutesOfEveryKind(t *testing.T) {
 	t.Parallel()
-	s := start(t, app(t, "site", "prefix: /", "auth: none")+app(t, "exact", "exact: /docs", "auth: none")+app(t, "docs", "prefix: docs/", "auth: none")+
-		app(t, "team/multi", "auth: none", "prefix.a: /{namespace}/{name}", "subdomain.b: {name}", "host.c: *.Wild.test", "prefix.c: /only"))
+	s := start(t, app(t, "site", "prefix: /", "auth: none")+
+		app(t, "exact", "exact: /docs", "auth: none")+
+		app(t, "docs", "prefix: docs/", "auth: none")+
+		app(t, "team/multi", "auth: none", "prefix.a: /{namespace}/{name}", "subdomain.b: {name}",
+			"host.c: *.Wild.test", "prefix.c: /only"))
 	for address, want := range map[string]string{
-		s.home + "/docs": "exact", s.home + "/docs/": "docs", s.home + "/docsy": "site", s.home + "/Docs": "site", s.home + "/team/multi/x": "multi",
-		s.on("multi.apps.example.test") + "/": "multi", s.on("A.wild.test.") + "/only": "multi",
+		s.home + "/docs":                      "exact",
+		s.home + "/docs/":                     "docs",
+		s.home + "/docsy":                     "site",
+		s.home + "/Docs":                      "site",
+		s.home + "/team/multi/x":              "multi",
+		s.on("multi.apps.example.test") + "/": "multi",
+		s.on("A.wild.test.") + "/only":        "multi",
 	} {
 		kit.Equal(t, address, s.browser().Get(address).Seen().Backend, want)
 	}
@@ -28,12 +36,17 @@ func TestStrippedPrefixAndRedirects(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "ui", "prefix: /metrics-ui", "strip-prefix: true", "auth: none"))
 	b := s.browser()
-	kit.Equal(t, "bare prefix", b.Get(s.home+"/metrics-ui?x=1").Want(http.StatusPermanentRedirect).Header.Get("Location"), "/metrics-ui/?x=1")
+	location := b.Get(s.home + "/metrics-ui?x=1").Want(http.StatusPermanentRedirect).Header.Get("Location")
+	kit.Equal(t, "bare prefix", location, "/metrics-ui/?x=1")
 	seen := b.Get(s.home + "/metrics-ui/a%2Fb?x=1").Seen()
 	kit.Equal(t, "target and prefix", seen.Target+" "+seen.Header.Get("X-Forwarded-Prefix"), "/a%2Fb?x=1 /metrics-ui")
 	for sent, want := range map[string]string{
-		"/graph": "/metrics-ui/graph", "/metrics-ui/graph": "/metrics-ui/graph", s.home + "/graph": s.home + "/metrics-ui/graph",
-		"graph": "graph", "https://other.test/graph": "https://other.test/graph", "//other.test/": "//other.test/",
+		"/graph":                   "/metrics-ui/graph",
+		"/metrics-ui/graph":        "/metrics-ui/graph",
+		s.home + "/graph":          s.home + "/metrics-ui/graph",
+		"graph":                    "graph",
+		"https://other.test/graph": "https://other.test/graph",
+		"//other.test/":            "//other.test/",
 	} {
 		kit.Equal(t, sent, b.Get(s.home+"/metrics-ui/reply?Location="+sent).Header.Get("Location"), want)
 	}
@@ -52,10 +65,13 @@ func TestAPortIsChosenAndNeverGuessed(t *testing.T) {
 	web := kit.Port(backend(t, kit.Echo("web")))
 	service := func(name string, annotations ...string) string {
 		return fmt.Sprintf(`---
-{apiVersion: v1, kind: Service, metadata: {name: %[1]s, annotations: %[2]s}, spec: {ports: [{name: metrics, port: 9090}, {name: web, port: 80}]}}
+{apiVersion: v1, kind: Service, metadata: {name: %[1]s, annotations: %[2]s},
+ spec: {ports: [{name: metrics, port: 9090}, {name: web, port: 80}]}}
 ---
-{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: %[1]s, labels: {kubernetes.io/service-name: %[1]s}},
- addressType: IPv4, endpoints: [{addresses: [127.0.0.1]}], ports: [{name: metrics, port: %[3]s}, {name: web, port: %[4]s}]}
+{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice,
+ metadata: {name: %[1]s, labels: {kubernetes.io/service-name: %[1]s}},
+ addressType: IPv4, endpoints: [{addresses: [127.0.0.1]}],
+ ports: [{name: metrics, port: %[3]s}, {name: web, port: %[4]s}]}
 `, name, kit.Annotations(append(annotations, "prefix: /"+name)...), kit.Port(backend(t, kit.Echo("metrics"))), web)
 	}
 	s := start(t, service("named", "port: web")+service("numbered", "port: 80")+service("unclear"))
@@ -70,14 +86,16 @@ func TestTheOlderClaimWins(t *testing.T) {
 	since := func(year, manifests string) string {
 		return strings.Replace(manifests, "metadata:\n", "metadata:\n  creationTimestamp: "+year+"-01-01T00:00:00Z\n", 1)
 	}
-	older, newer := since("2020", app(t, "z/older", "prefix: /app", "auth: none")), since("2021", app(t, "a/newer", "prefix: /app, /own", "auth: none"))
+	older := since("2020", app(t, "z/older", "prefix: /app", "auth: none"))
+	newer := since("2021", app(t, "a/newer", "prefix: /app, /own", "auth: none"))
 	s := start(t, newer+older+app(t, "a/squatter", "host: shop.test", "auth: none"), "--host-namespaces", "shop.test=z,y")
 	for _, gateway := range []*stack{s, s.replica()} {
 		kit.Equal(t, "winner", gateway.through(s.browser()).Get(s.home+"/app").Seen().Backend, "older")
 	}
 	s.browser().Get(s.home + "/own").Want(http.StatusOK)
 	s.browser().Get(s.on("shop.test") + "/").Want(http.StatusNotFound)
-	kit.Contains(t, s.log.String(), `object="Service a/newer" reason=RouteConflict`, `object="Service a/squatter" reason=RouteForbidden`)
+	kit.Contains(t, s.log.String(),
+		`object="Service a/newer" reason=RouteConflict`, `object="Service a/squatter" reason=RouteForbidden`)
 	kit.Contains(t, s.metrics(), `gateway_route_problems{cluster="",reason="RouteConflict"} 1`)
 	s.apply(newer)
 	s.browser().Await(s.home+"/app", http.StatusOK, `"newer"`)
@@ -127,7 +145,10 @@ func TestMetricsAndLogsTakeNothingUnboundedOrSecretFromARequest(t *testing.T) {
 	s.log.Await(t, `"request_id":"`+id+`","client":"127.0.0.1","user":"admin"`, `"route":"default/site","status":200`)
 	s.log.Await(t, `"path":"/odd-path"`) // a request is counted before it is logged
 	kit.Omits(t, s.log.String(), "hush", "code=", b.Cookies(s.home)[30:60])
-	kit.Contains(t, s.metrics(), `gateway_requests_total{code="200",route="default/site"} 1`, `gateway_sign_ins_total{result="ok"} 1`, `gateway_routes{cluster=""} 1`)
+	kit.Contains(t, s.metrics(),
+		`gateway_requests_total{code="200",route="default/site"} 1`,
+		`gateway_sign_ins_total{result="ok"} 1`,
+		`gateway_routes{cluster=""} 1`)
 	kit.Omits(t, s.metrics(), "odd-", "ODD")
 
 	b.Get(s.admin+"/debug/routes").Want(http.StatusOK, `"id": "default/site"`, `"endpoints": 1`)

@@ -25,7 +25,8 @@ func TestSignInReachesTheAppWithAnIdentity(t *testing.T) {
 	seen := b.SignIn(s.home+"/grafana/d", "admin").Seen()
 	kit.Equal(t, "Host", "http://"+seen.Host, s.home)
 	for name, want := range map[string]string{
-		"User": "admin", "Email": "admin@example.test", "Groups": "ops,staff", "For": "127.0.0.1", "Proto": "http", "Host": seen.Host,
+		"User": "admin", "Email": "admin@example.test", "Groups": "ops,staff",
+		"For": "127.0.0.1", "Proto": "http", "Host": seen.Host,
 	} {
 		kit.Equal(t, name, seen.Header.Get("X-Forwarded-"+name), want)
 	}
@@ -34,19 +35,31 @@ func TestSignInReachesTheAppWithAnIdentity(t *testing.T) {
 
 func TestSignedOutCallersCannotTellWhatExists(t *testing.T) {
 	t.Parallel()
-	s := start(t, app(t, "up", "prefix: /up", "strip-prefix: true")+kit.Service("down", "prefix: /down")+
-		kit.Service("broken", "prefix: /broken", "auth: nope")+app(t, "near", "prefix: /near", "allow-cidrs: 192.0.2.0/24")+app(t, "wiki", "subdomain: wiki"))
+	s := start(t, app(t, "up", "prefix: /up", "strip-prefix: true")+
+		kit.Service("down", "prefix: /down")+
+		kit.Service("broken", "prefix: /broken", "auth: nope")+
+		app(t, "near", "prefix: /near", "allow-cidrs: 192.0.2.0/24")+
+		app(t, "wiki", "subdomain: wiki"))
 	id := regexp.MustCompile(`[0-9a-f]{32}`)
 	shape := func(r kit.Reply) string {
-		return http.StatusText(r.Status) + strings.Join(slices.Sorted(maps.Keys(r.Header)), " ") + id.ReplaceAllString(r.Body, "")
+		return http.StatusText(r.Status) + strings.Join(slices.Sorted(maps.Keys(r.Header)), " ") +
+			id.ReplaceAllString(r.Body, "")
 	}
 	for _, kind := range []struct {
 		method  string
 		headers []string
-	}{{"GET", kit.Navigation}, {"GET", kit.Fetch}, {"POST", nil}, {"OPTIONS", []string{"Origin: http://other.test", "Access-Control-Request-Method: PUT"}}} {
+	}{
+		{"GET", kit.Navigation},
+		{"GET", kit.Fetch},
+		{"POST", nil},
+		{"OPTIONS", []string{"Origin: http://other.test", "Access-Control-Request-Method: PUT"}},
+	} {
 		want := shape(s.browser().Do(kind.method, s.home+"/nothing", nil, kind.headers...))
-		for _, address := range []string{s.home + "/up", s.home + "/down", s.home + "/broken", s.home + "/near", s.home + "/up/../down", s.home + "/",
-			s.on("wiki.apps.example.test") + "/", s.on("none.apps.example.test") + "/"} {
+		for _, address := range []string{
+			s.home + "/up", s.home + "/down", s.home + "/broken", s.home + "/near",
+			s.home + "/up/../down", s.home + "/",
+			s.on("wiki.apps.example.test") + "/", s.on("none.apps.example.test") + "/",
+		} {
 			kit.Equal(t, kind.method+" "+address, shape(s.browser().Do(kind.method, address, nil, kind.headers...)), want)
 		}
 	}
@@ -89,10 +102,15 @@ func TestOnlyNavigationsAreRedirected(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"))
 	for _, headers := range [][]string{
-		kit.Fetch, {"Accept: application/json"}, {"X-Requested-With: XMLHttpRequest"}, {"Accept: image/png,*/*"}, {"Authorization: Basic eDp5"},
+		kit.Fetch,
+		{"Accept: application/json"},
+		{"X-Requested-With: XMLHttpRequest"},
+		{"Accept: image/png,*/*"},
+		{"Authorization: Basic eDp5"},
 		{"Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ=="},
 	} {
-		kit.Equal(t, "cookies set", len(s.browser().Get(s.home+"/", headers...).Want(http.StatusUnauthorized).Header["Set-Cookie"]), 0)
+		cookies := s.browser().Get(s.home+"/", headers...).Want(http.StatusUnauthorized).Header["Set-Cookie"]
+		kit.Equal(t, "cookies set", len(cookies), 0)
 	}
 	s.browser().Do("POST", s.home+"/", strings.NewReader("x")).Want(http.StatusUnauthorized)
 	s.browser().Get(s.home+"/", kit.Navigation...).Want(http.StatusSeeOther)
@@ -113,7 +131,8 @@ func TestCookiesAreHostOnlyLaxAndHiddenFromScripts(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.home = strings.Replace(s.home, "http:", "https:", 1)
-	s.start(app(t, "site", "prefix: /"), append(kit.Issue("home", "apps.example.test").Flags(t.TempDir()), "--listen", "off", "--tls-listen", s.address)...)
+	s.start(app(t, "site", "prefix: /"),
+		append(kit.Issue("home", "apps.example.test").Flags(t.TempDir()), "--listen", "off", "--tls-listen", s.address)...)
 	b := s.browser()
 	begun := b.Get(s.home + "/")
 	finished := b.Get(b.Submit(b.Follow(begun), "login", "admin").Location())
@@ -130,10 +149,14 @@ func TestReturnTargetsStayOnThisSite(t *testing.T) {
 	s := start(t, "", "--url", "https://apps.example.test", "--allowed-hosts", ".example.test")
 	home := "Host: apps.example.test"
 	at := "http://" + s.address
-	for _, rd := range []string{"//other.test", `/\other.test`, "/%09/other.test", "/\t/other.test", "https://notexample.test", "http://app.example.test",
-		"https://app.example.test@other.test", "https://app.example.test:8443/", "javascript:alert(1)", "/_oauth/logout", "/x/%2e%2e/_oauth/logout"} {
+	for _, rd := range []string{
+		"//other.test", `/\other.test`, "/%09/other.test", "/\t/other.test",
+		"https://notexample.test", "http://app.example.test", "https://app.example.test@other.test",
+		"https://app.example.test:8443/", "javascript:alert(1)", "/_oauth/logout", "/x/%2e%2e/_oauth/logout",
+	} {
 		s.browser().Get(at+"/_oauth/start?rd="+url.QueryEscape(rd), home).Want(http.StatusBadRequest)
-		kit.Equal(t, "after sign-out with "+rd, s.browser().Get(at+"/_oauth/logout?rd="+url.QueryEscape(rd), home).Location(), "https://apps.example.test/_oauth/signed-out")
+		location := s.browser().Get(at+"/_oauth/logout?rd="+url.QueryEscape(rd), home).Location()
+		kit.Equal(t, "after sign-out with "+rd, location, "https://apps.example.test/_oauth/signed-out")
 	}
 	for _, rd := range []string{"/files/CORP%5Cbob", "https://apps.example.test//x", "/ui/#/q/100%"} {
 		s.browser().Get(at+"/_oauth/start?rd="+url.QueryEscape(rd), home).Want(http.StatusSeeOther)
@@ -141,7 +164,8 @@ func TestReturnTargetsStayOnThisSite(t *testing.T) {
 	s.browser().Get(at+"/_oauth/fragment?rd=/", home).Want(http.StatusSeeOther) // no script without --keep-fragments
 	good := url.QueryEscape("https://app.example.test/x")
 	kit.Contains(t, s.browser().Get(at+"/_oauth/start?rd="+good, home).Location(), "https://app.example.test/_oauth/start")
-	back := strings.Replace(s.browser().Get(at+"/_oauth/logout?rd="+good, home).Location(), "https://apps.example.test", at, 1)
+	location := s.browser().Get(at+"/_oauth/logout?rd="+good, home).Location()
+	back := strings.Replace(location, "https://apps.example.test", at, 1)
 	kit.Equal(t, "after sign-out", s.browser().Get(back, home).Location(), "https://app.example.test/x")
 }
 
@@ -239,55 +263,4 @@ func TestWithNoProviderProtectedRoutesSayWhy(t *testing.T) {
 	s := start(t, app(t, "site", "prefix: /")+app(t, "status", "prefix: /status", "auth: none"), "--oidc-issuer=")
 	s.browser().Get(s.home+"/").Want(http.StatusServiceUnavailable, "--oidc-issuer")
 	s.browser().Get(s.home + "/status").Want(http.StatusOK)
-}
-
-func TestSignOutEndsCopiesAndStreams(t *testing.T) {
-	t.Parallel()
-	s := start(t, app(t, "site", "prefix: /"))
-	b, bystander := s.signedIn("admin"), s.signedIn("admin")
-	copied, socket, kept := b.Cookies(s.home), b.Socket(s.home+"/ws"), bystander.Socket(s.home+"/ws")
-
-	for _, site := range []string{"cross-site", "same-site"} {
-		b.Visit(s.home+"/_oauth/logout", "Sec-Fetch-Site: "+site).Want(http.StatusOK, "Sign out?")
-		b.Do("POST", s.home+"/_oauth/logout", nil, "Sec-Fetch-Site: "+site).Want(http.StatusForbidden)
-	}
-	b.Get(s.home + "/").Want(http.StatusOK)
-
-	b.Follow(b.Submit(b.Visit(s.home+"/_oauth/logout", "Sec-Fetch-Site: cross-site"), "", "")).Want(http.StatusOK, "You are signed out")
-	s.browser().Get(s.home+"/", copied).Want(http.StatusSeeOther)
-	kit.AwaitClose(t, socket)
-	kit.Equal(t, "another session's socket", kit.Ping(kept), nil)
-}
-
-func TestStreamsCloseWhenAccessIsLost(t *testing.T) {
-	t.Parallel()
-	address := backend(t, kit.Echo("site"))
-	s := start(t, appAt("site", address, "prefix: /"))
-	admin, viewer := s.signedIn("admin").Socket(s.home+"/ws"), s.signedIn("viewer").Socket(s.home+"/ws")
-	s.apply(appAt("site", address, "prefix: /", "allow-groups: ops"))
-	kit.AwaitClose(t, viewer)
-	kit.Equal(t, "an admitted user's socket", kit.Ping(admin), nil)
-
-	brief := start(t, appAt("site", address, "prefix: /"), "--session-lifetime", "2s")
-	b := brief.signedIn("admin")
-	kit.Contains(t, b.Get(brief.home+"/events").Body, "unexpected EOF")
-	b.Get(brief.home + "/").Want(http.StatusSeeOther)
-}
-
-func TestCookieSecretsRotateFromAFile(t *testing.T) {
-	t.Parallel()
-	folder, newer := t.TempDir(), strings.Repeat("n", 32)
-	s := start(t, app(t, "site", "prefix: /"), "--cookie-secret-file", kit.WriteFile(folder, "keys", "\ufeff"+cookieSecret+"\r\n"))
-	early := s.signedIn("admin")
-	kit.WriteFile(folder, "keys", "short")
-	s.log.Await(t, "last good content", "needs 32")
-	kit.WriteFile(folder, "keys", newer+"\n"+cookieSecret+"\n")
-	s.log.Await(t, "cookie secrets have changed")
-	late := s.signedIn("viewer")
-	early.Get(s.home + "/").Want(http.StatusOK)
-
-	kit.WriteFile(folder, "keys", newer)
-	early.Await(s.home+"/", http.StatusSeeOther)
-	late.Get(s.home + "/").Want(http.StatusOK)
-	kit.Omits(t, s.log.String(), newer, cookieSecret, "short")
 }

@@ -26,7 +26,12 @@ const cookieSecret = "0123456789abcdef0123456789abcdef"
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func account(name string, groups ...string) devidp.Account {
-	return devidp.Account{Name: name, Claims: devidp.Claims{"preferred_username": name, "email": name + "@example.test", "email_verified": true, "groups": groups}}
+	return devidp.Account{Name: name, Claims: devidp.Claims{
+		"preferred_username": name,
+		"email":              name + "@example.test",
+		"email_verified":     true,
+		"groups":             groups,
+	}}
 }
 
 // An idp is the provider, with a switch that takes it down.
@@ -38,9 +43,11 @@ type idp struct {
 
 func newIDP(t *testing.T) *idp {
 	listener := kit.Listen(t, "127.0.0.1:0")
-	p := &idp{Provider: devidp.New("http://"+listener.Addr().String(), account("admin", "ops", "staff"), account("viewer", "staff"))}
+	p := &idp{Provider: devidp.New("http://"+listener.Addr().String(),
+		account("admin", "ops", "staff"), account("viewer", "staff"))}
 	kit.Serve(t, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.calls.Add(1); p.down.Load() {
+		p.calls.Add(1)
+		if p.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		p.ServeHTTP(w, r)
@@ -76,7 +83,11 @@ func (s *stack) reserve() string {
 }
 
 func (s *stack) env() server.Env {
-	return server.Env{Stdout: &s.log, Stderr: &s.log, Listen: func(address string) (net.Listener, error) { return s.sockets[address], nil }}
+	return server.Env{
+		Stdout: &s.log,
+		Stderr: &s.log,
+		Listen: func(address string) (net.Listener, error) { return s.sockets[address], nil },
+	}
 }
 
 func start(t *testing.T, manifests string, flags ...string) *stack {
@@ -87,16 +98,25 @@ func start(t *testing.T, manifests string, flags ...string) *stack {
 func (s *stack) start(manifests string, flags ...string) *stack {
 	s.apply(manifests)
 	for kind, usual := range map[string][]string{
-		"--url": {"--url", s.home}, "--listen ": {"--listen", s.address}, "--no-cluster": {"--manifests", s.folder},
-		"--allow-groups": {"--allow-anyone"}, "--cookie-secret": {"--cookie-secret", cookieSecret}, "--drain-delay": {"--drain-delay", "0s"},
+		"--url":           {"--url", s.home},
+		"--listen ":       {"--listen", s.address},
+		"--no-cluster":    {"--manifests", s.folder},
+		"--allow-groups":  {"--allow-anyone"},
+		"--cookie-secret": {"--cookie-secret", cookieSecret},
+		"--drain-delay":   {"--drain-delay", "0s"},
 		"--drain-timeout": {"--drain-timeout", "10ms"},
-		"--oidc-issuer=":  {"--oidc-issuer", s.idp.Issuer, "--oidc-client-id", devidp.ClientID, "--oidc-client-secret", devidp.ClientSecret},
+		"--oidc-issuer=": {
+			"--oidc-issuer", s.idp.Issuer,
+			"--oidc-client-id", devidp.ClientID,
+			"--oidc-client-secret", devidp.ClientSecret,
+		},
 	} {
 		if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag+" ", kind) }) {
 			flags = append(usual, flags...)
 		}
 	}
-	parsed := kit.Must(config.ParseServe(append(flags, "--auth-listen", s.checks[len("http://"):], "--admin-listen", s.admin[len("http://"):])...))
+	flags = append(flags, "--auth-listen", s.checks[len("http://"):], "--admin-listen", s.admin[len("http://"):])
+	parsed := kit.Must(config.ParseServe(flags...))
 	s.run(func(ctx context.Context) error { return server.Serve(ctx, parsed, s.env()) })
 	s.browser().Await(s.admin+"/readyz", http.StatusOK)
 	return s

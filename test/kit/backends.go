@@ -84,7 +84,12 @@ func sendEvents(w http.ResponseWriter, r *http.Request) {
 
 // Serve serves HTTP/1.1 and h2c until the test ends.
 func Serve(t testing.TB, listener net.Listener, handler http.Handler) *http.Server {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: Patience, Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: Patience,
+		Protocols:         new(http.Protocols),
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)

@@ -57,14 +57,20 @@ func newBrowser(t testing.TB, jar http.CookieJar, divertedPort, divertTo string)
 		},
 	}
 	t.Cleanup(transport.CloseIdleConnections)
-	return &Browser{t, &http.Client{Transport: transport, Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return &Browser{t, &http.Client{
+		Transport:     transport,
+		Jar:           jar,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 }
 
 // sizeLimited drops large cookies, as browsers do.
 type sizeLimited struct{ http.CookieJar }
 
 func (j sizeLimited) SetCookies(u *url.URL, cookies []*http.Cookie) {
-	j.CookieJar.SetCookies(u, slices.DeleteFunc(cookies, func(c *http.Cookie) bool { return len(c.Name)+len(c.Value) > 4096 }))
+	j.CookieJar.SetCookies(u, slices.DeleteFunc(cookies, func(c *http.Cookie) bool {
+		return len(c.Name)+len(c.Value) > 4096
+	}))
 }
 
 // Cookies returns the Cookie header line that the browser would send to a URL.
@@ -89,7 +95,8 @@ type Reply struct {
 // NewRequest keeps the path's bytes. Each header is a "Name: value" line.
 func NewRequest(method, address string, body io.Reader, headers ...string) *http.Request {
 	request := Must(http.NewRequest(method, address, body))
-	if path, _, _ := strings.Cut(address[len(request.URL.Scheme+"://"+request.URL.Host):], "?"); !strings.HasPrefix(path, "//") {
+	path, _, _ := strings.Cut(address[len(request.URL.Scheme+"://"+request.URL.Host):], "?")
+	if !strings.HasPrefix(path, "//") {
 		request.URL.Opaque = path
 	}
 	for _, line := range headers {
@@ -115,7 +122,8 @@ func (b *Browser) Do(method, address string, body io.Reader, headers ...string) 
 		reply.Body = err.Error()
 		return reply
 	}
-	reply.Status, reply.Proto, reply.Header, reply.Body = response.StatusCode, response.Proto, response.Header, string(content)
+	reply.Status, reply.Proto = response.StatusCode, response.Proto
+	reply.Header, reply.Body = response.Header, string(content)
 	return reply
 }
 

@@ -23,12 +23,20 @@ type Certificate struct {
 
 // CA returns the authority that signs every test certificate.
 var CA = sync.OnceValue(func() *Certificate {
-	return sign(&x509.Certificate{Subject: pkix.Name{CommonName: "test CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+	return sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: "test CA"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}, nil)
 })
 
 // Issue returns a server's certificate, with a label as its common name.
 func Issue(label string, hosts ...string) *Certificate {
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: label}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: label},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
@@ -55,7 +63,11 @@ func sign(template *x509.Certificate, issuer *tls.Certificate) *Certificate {
 
 // Secure puts TLS with the certificate on a listener.
 func (c *Certificate) Secure(listener net.Listener, protocols ...string) net.Listener {
-	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{c.Pair}, NextProtos: protocols, MinVersion: tls.VersionTLS12})
+	return tls.NewListener(listener, &tls.Config{
+		Certificates: []tls.Certificate{c.Pair},
+		NextProtos:   protocols,
+		MinVersion:   tls.VersionTLS12,
+	})
 }
 
 // Flags writes the certificate to a folder, and returns the flags that name it.
@@ -65,13 +77,15 @@ func (c *Certificate) Flags(folder string) []string {
 
 // Secret returns the certificate as the manifest of a TLS Secret.
 func (c *Certificate) Secret(namespace, name string) string {
-	return fmt.Sprintf("---\napiVersion: v1\nkind: Secret\ntype: kubernetes.io/tls\nmetadata: {namespace: %s, name: %s}\nstringData: {tls.crt: %q, tls.key: %q, ca.crt: %q}\n",
+	return fmt.Sprintf("---\napiVersion: v1\nkind: Secret\ntype: kubernetes.io/tls\n"+
+		"metadata: {namespace: %s, name: %s}\nstringData: {tls.crt: %q, tls.key: %q, ca.crt: %q}\n",
 		namespace, name, c.PEM, c.KeyPEM, CA().PEM)
 }
 
 // Served returns the label of the certificate that an address offers for a name, or the error.
 func Served(address, serverName string) string {
-	conn, err := tls.Dial("tcp", address, &tls.Config{ServerName: serverName, InsecureSkipVerify: true}) //nolint:gosec // it only looks
+	config := &tls.Config{ServerName: serverName, InsecureSkipVerify: true} //nolint:gosec // it only looks
+	conn, err := tls.Dial("tcp", address, config)
 	if err != nil {
 		return err.Error()
 	}

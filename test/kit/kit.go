@@ -33,7 +33,8 @@ func Check(err error) {
 // Eventually waits until the condition returns nil.
 func Eventually(t testing.TB, condition func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for {
 		err := condition()
 		if err == nil {
 			return
@@ -41,6 +42,7 @@ func Eventually(t testing.TB, condition func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still, after %v: %v", Patience, err)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 

@@ -30,7 +30,8 @@ func Annotations(lines ...string) string {
 // Service returns the manifest of a headless Service with no selector and one port, named http.
 func Service(object string, annotations ...string) string {
 	namespace, name := Split(object)
-	return fmt.Sprintf("---\napiVersion: v1\nkind: Service\nmetadata:\n  namespace: %s\n  name: %s\n  annotations: %s\nspec: {clusterIP: None, ports: [{name: http, port: 80}]}\n",
+	return fmt.Sprintf("---\napiVersion: v1\nkind: Service\nmetadata:\n  namespace: %s\n  name: %s\n  annotations: %s\n"+
+		"spec: {clusterIP: None, ports: [{name: http, port: 80}]}\n",
 		namespace, name, Annotations(annotations...))
 }
 

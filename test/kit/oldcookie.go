@@ -12,5 +12,6 @@ import (
 func OldCookie(secret, domain, user string, expires time.Time) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	_, _ = fmt.Fprintf(mac, "%s%s%d", domain, user, expires.Unix())
-	return fmt.Sprintf("Cookie: _forward_auth=%s|%d|%s", base64.URLEncoding.EncodeToString(mac.Sum(nil)), expires.Unix(), user)
+	signature := base64.URLEncoding.EncodeToString(mac.Sum(nil))
+	return fmt.Sprintf("Cookie: _forward_auth=%s|%d|%s", signature, expires.Unix(), user)
 }

@@ -44,14 +44,17 @@ func tryDemo(t *testing.T, binary string) {
 func TestTheArchive(t *testing.T) {
 	folder, platform := t.TempDir(), runtime.GOOS+"/"+runtime.GOARCH
 	kit.Contains(t, shell(t, folder, `"$repository/scripts/build-release" "$PWD" v1.2.3 `+platform+`
-		sha256sum --check *.txt; tar -xzf *.tar.gz; ./gateway version; ls docs/install.md deploy/chart/Chart.yaml`), "gateway v1.2.3", platform)
+		sha256sum --check *.txt; tar -xzf *.tar.gz; ./gateway version; ls docs/install.md deploy/chart/Chart.yaml`),
+		"gateway v1.2.3", platform)
 	tryDemo(t, filepath.Join(folder, "gateway"))
 }
 
 func TestTheImage(t *testing.T) {
 	folder := t.TempDir()
+	const storage = "[storage]\ndriver = 'vfs'\ngraphroot = '$/graph'\n" +
+		"rootless_storage_path = '$/graph'\nrunroot = '$/run'\n"
 	t.Setenv("CONTAINERS_STORAGE_CONF", kit.WriteFile(folder, "storage.conf",
-		strings.ReplaceAll("[storage]\ndriver = 'vfs'\ngraphroot = '$/graph'\nrootless_storage_path = '$/graph'\nrunroot = '$/run'\n", "$", folder)))
+		strings.ReplaceAll(storage, "$", folder)))
 	kit.Contains(t, shell(t, folder, `"$repository/scripts/build-image" gateway:test v1.2.3
 		buildah inspect --type image --format 'user {{.OCIv1.Config.User}} runs {{.OCIv1.Config.Entrypoint}}' gateway:test
 		buildah push --quiet gateway:test dir:image

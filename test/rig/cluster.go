@@ -33,14 +33,19 @@ type Cluster struct {
 func NewCluster(t testing.TB) *Cluster {
 	c := &Cluster{t: t, IP: PodIP(), folder: t.TempDir(), client: kit.NewBrowser(t)}
 	etcd := "http://" + c.IP + ":2379"
-	Start(t, "etcd", "--data-dir", c.folder+"/etcd", "--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", "http://"+c.IP+":2380",
+	Start(t, "etcd", "--data-dir", c.folder+"/etcd",
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", "http://"+c.IP+":2380",
 		"--unsafe-no-fsync", "--heartbeat-interval", "10", "--election-timeout", "100").AwaitPort(c.IP + ":2379")
 	certificate := kit.Issue("api", c.IP)
 	key := kit.WriteFile(c.folder, "api.key", certificate.KeyPEM)
 	c.args = []string{"kube-apiserver", "--etcd-servers", etcd, "--bind-address", c.IP, "--advertise-address", c.IP,
 		"--tls-cert-file", kit.WriteFile(c.folder, "api.crt", certificate.PEM), "--tls-private-key-file", key,
-		"--service-account-issuer", "https://kubernetes.default.svc", "--service-account-key-file", c.folder + "/api.crt", "--service-account-signing-key-file", key,
-		"--token-auth-file", kit.WriteFile(c.folder, "tokens", adminToken+",admin,admin,system:masters\n"), "--authorization-mode", "RBAC",
+		"--service-account-issuer", "https://kubernetes.default.svc",
+		"--service-account-key-file", c.folder + "/api.crt",
+		"--service-account-signing-key-file", key,
+		"--token-auth-file", kit.WriteFile(c.folder, "tokens", adminToken+",admin,admin,system:masters\n"),
+		"--authorization-mode", "RBAC",
 		"--disable-admission-plugins", "ServiceAccount", "--service-cluster-ip-range", "10.96.0.0/16"}
 	c.Kubeconfig = c.KubeconfigFor(adminToken, "default")
 	c.StartServer()
@@ -50,7 +55,10 @@ func NewCluster(t testing.TB) *Cluster {
 // StartServer starts the API server, as after Server.Kill.
 func (c *Cluster) StartServer() {
 	c.Server = Start(c.t, c.args...).Await(func() error {
-		return cmp.Or(c.Call("GET", "/readyz", "").Unless(http.StatusOK), c.Call("GET", "/api/v1/namespaces/default", "").Unless(http.StatusOK))
+		return cmp.Or(
+			c.Call("GET", "/readyz", "").Unless(http.StatusOK),
+			c.Call("GET", "/api/v1/namespaces/default", "").Unless(http.StatusOK),
+		)
 	})
 }
 
@@ -67,14 +75,17 @@ func (c *Cluster) Aside(change func()) {
 // KubeconfigFor writes a kubeconfig file and returns its path.
 func (c *Cluster) KubeconfigFor(token, namespace string) string {
 	return kit.WriteFile(c.t.TempDir(), "kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
- clusters: [{name: c, cluster: {server: "https://%s:6443", certificate-authority: %q}}], users: [{name: u, user: {token: %q}}],
- contexts: [{name: c, context: {cluster: c, user: u, namespace: %s}}]}`, c.IP, kit.WriteFile(c.folder, "ca.crt", kit.CA().PEM), token, namespace))
+ clusters: [{name: c, cluster: {server: "https://%s:6443", certificate-authority: %q}}],
+ users: [{name: u, user: {token: %q}}],
+ contexts: [{name: c, context: {cluster: c, user: u, namespace: %s}}]}`,
+		c.IP, kit.WriteFile(c.folder, "ca.crt", kit.CA().PEM), token, namespace))
 }
 
 // Token returns a token of a ServiceAccount.
 func (c *Cluster) Token(namespace, name string) string {
 	var issued struct{ Status struct{ Token string } }
-	reply := c.Call("POST", "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", `{"spec": {}}`).Want(http.StatusCreated)
+	path := "/api/v1/namespaces/" + namespace + "/serviceaccounts/" + name + "/token"
+	reply := c.Call("POST", path, `{"spec": {}}`).Want(http.StatusCreated)
 	kit.Check(json.Unmarshal([]byte(reply.Body), &issued))
 	return issued.Status.Token
 }
@@ -87,7 +98,8 @@ func (c *Cluster) Call(method, path, body string) kit.Reply {
 	} else if method == http.MethodPatch {
 		kind = "application/merge-patch+json"
 	}
-	return c.client.Do(method, "https://"+c.IP+":6443"+path, strings.NewReader(body), "Authorization: Bearer "+adminToken, "Content-Type: "+kind)
+	return c.client.Do(method, "https://"+c.IP+":6443"+path, strings.NewReader(body),
+		"Authorization: Bearer "+adminToken, "Content-Type: "+kind)
 }
 
 // Get returns the JSON at a path.
@@ -106,7 +118,8 @@ func Objects(manifests string) []Object {
 	var objects []Object
 	for _, text := range regexp.MustCompile(`(?m)^---$`).Split(manifests, -1) {
 		object := Object{Text: text}
-		if kit.Check(yaml.Unmarshal([]byte(text), &object)); object.Kind != "" {
+		kit.Check(yaml.Unmarshal([]byte(text), &object))
+		if object.Kind != "" {
 			objects = append(objects, object)
 		}
 	}
@@ -119,7 +132,10 @@ func (o Object) Path() string {
 	if o.APIVersion == "v1" {
 		path = "/api/v1"
 	}
-	if !slices.Contains([]string{"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "IngressClass", "CustomResourceDefinition"}, o.Kind) {
+	clusterWide := []string{
+		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "IngressClass", "CustomResourceDefinition",
+	}
+	if !slices.Contains(clusterWide, o.Kind) {
 		path += "/namespaces/" + cmp.Or(o.Metadata.Namespace, "default")
 	}
 	return path + "/" + plural(o.Kind) + "/" + o.Metadata.Name
@@ -155,7 +171,8 @@ func (c *Cluster) Delete(manifests string) {
 // Annotate merges a JSON object into a Service's annotations.
 func (c *Cluster) Annotate(service, annotations string) {
 	c.t.Helper()
-	c.Call("PATCH", Objects(kit.Service(service))[0].Path(), `{"metadata": {"annotations": `+annotations+`}}`).Want(http.StatusOK)
+	patch := `{"metadata": {"annotations": ` + annotations + `}}`
+	c.Call("PATCH", Objects(kit.Service(service))[0].Path(), patch).Want(http.StatusOK)
 }
 
 // Namespace returns the manifest of a namespace.
@@ -167,8 +184,10 @@ func Namespace(name string) string {
 func OpenKinds(group, version string, kinds ...string) (manifests string) {
 	for _, kind := range kinds {
 		manifests += fmt.Sprintf(`---
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s}, spec: {group: %[2]s, scope: Namespaced,
- names: {plural: %[1]s, kind: %[3]s}, versions: [{name: %[4]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
+ spec: {group: %[2]s, scope: Namespaced, names: {plural: %[1]s, kind: %[3]s},
+  versions: [{name: %[4]s, served: true, storage: true,
+   schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
 `, plural(kind), group, kind, version)
 	}
 	return manifests
@@ -177,23 +196,27 @@ func OpenKinds(group, version string, kinds ...string) (manifests string) {
 // WithControllers starts the controller that makes EndpointSlices of Pods.
 func (c *Cluster) WithControllers() *Cluster {
 	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: node}}")
-	Start(c.t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--controllers", "endpointslice-controller,endpointslice-mirroring-controller",
+	Start(c.t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig,
+		"--controllers", "endpointslice-controller,endpointslice-mirroring-controller",
 		"--leader-elect=false", "--secure-port", "0", "--kube-api-qps", "1000", "--kube-api-burst", "1000")
 	return c
 }
 
 // Pod makes a ready Pod with the label app, and returns its manifest.
 func (c *Cluster) Pod(app, ip string) string {
-	pod := fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: pod-%s, labels: {app: %s}}, spec: {nodeName: node, containers: [{name: app, image: none}]}}\n",
+	pod := fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: pod-%s, labels: {app: %s}}, "+
+		"spec: {nodeName: node, containers: [{name: app, image: none}]}}\n",
 		strings.ReplaceAll(ip, ".", "-"), app)
 	c.Apply(pod)
 	c.Call("PATCH", Objects(pod)[0].Path()+"/status",
-		fmt.Sprintf(`{"status": {"phase": "Running", "podIP": %[1]q, "podIPs": [{"ip": %[1]q}], "conditions": [{"type": "Ready", "status": "True"}]}}`, ip)).Want(http.StatusOK)
+		fmt.Sprintf(`{"status": {"phase": "Running", "podIP": %[1]q, "podIPs": [{"ip": %[1]q}], `+
+			`"conditions": [{"type": "Ready", "status": "True"}]}}`, ip)).Want(http.StatusOK)
 	return pod
 }
 
 // Service returns the manifest of a Service that sends port 80 to port 8080 of an app's Pods.
 func Service(name, app string, annotations ...string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s, annotations: %s}, spec: {selector: {app: %s}, ports: [{name: http, port: 80, targetPort: 8080}]}}\n",
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s, annotations: %s}, "+
+		"spec: {selector: {app: %s}, ports: [{name: http, port: 80, targetPort: 8080}]}}\n",
 		name, kit.Annotations(annotations...), app)
 }

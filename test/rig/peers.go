@@ -25,11 +25,14 @@ http {
 
 // Traefik listens on port 80, with the given dynamic configuration. The program is traefik or traefik2.
 func Traefik(t testing.TB, program, dynamic string, flags ...string) []string {
-	return slices.Concat([]string{program, "--global.checknewversion=false", "--global.sendanonymoususage=false", "--entrypoints.web.address=127.0.0.1:80",
-		"--providers.providersthrottleduration=10ms", "--providers.file.filename=" + kit.WriteFile(t.TempDir(), "dynamic.yaml", dynamic)}, flags)
+	return slices.Concat([]string{program, "--global.checknewversion=false", "--global.sendanonymoususage=false",
+		"--entrypoints.web.address=127.0.0.1:80",
+		"--providers.providersthrottleduration=10ms",
+		"--providers.file.filename=" + kit.WriteFile(t.TempDir(), "dynamic.yaml", dynamic)}, flags)
 }
 
 // Caddy runs the given sites, with no admin endpoint and no automatic HTTPS.
 func Caddy(t testing.TB, sites string) []string {
-	return []string{"caddy", "run", "--adapter", "caddyfile", "--config", kit.WriteFile(t.TempDir(), "Caddyfile", "{\n\tadmin off\n\tauto_https off\n}\n"+sites)}
+	config := kit.WriteFile(t.TempDir(), "Caddyfile", "{\n\tadmin off\n\tauto_https off\n}\n"+sites)
+	return []string{"caddy", "run", "--adapter", "caddyfile", "--config", config}
 }

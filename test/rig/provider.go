@@ -56,19 +56,29 @@ type ProviderOptions struct {
 // NewProvider starts a provider with the accounts admin, in ops and staff, and viewer, in staff.
 func NewProvider(t testing.TB, options ProviderOptions) *Provider {
 	ip := PodIP()
-	p := &Provider{Issuer: cmp.Or(options.Issuer, "http://"+ip+":5556"), folder: t.TempDir(), accounts: map[string]Claims{},
-		key: jose.JSONWebKey{Key: kit.Must(rsa.GenerateKey(rand.Reader, 2048)), KeyID: "key"}}
+	p := &Provider{
+		Issuer:   cmp.Or(options.Issuer, "http://"+ip+":5556"),
+		folder:   t.TempDir(),
+		accounts: map[string]Claims{},
+		key:      jose.JSONWebKey{Key: kit.Must(rsa.GenerateKey(rand.Reader, 2048)), KeyID: "key"},
+	}
 	p.SetAccount("admin", Claims{"groups": []string{"ops", "staff"}})
 	p.SetAccount("viewer", Claims{"groups": []string{"staff"}})
 	var callbacks, signedOut []string
 	for _, home := range options.Homes {
 		callbacks, signedOut = append(callbacks, home+"/_oauth"), append(signedOut, home+"/_oauth/signed-out")
 	}
-	client := Claims{"client_id": ClientID, "client_secret": ClientSecret, "redirect_uris": callbacks, "post_logout_redirect_uris": signedOut}
+	client := Claims{
+		"client_id":                 ClientID,
+		"client_secret":             ClientSecret,
+		"redirect_uris":             callbacks,
+		"post_logout_redirect_uris": signedOut,
+	}
 	if options.BackChannel != "" {
 		client["backchannel_logout_uri"] = options.BackChannel + "/_oauth/backchannel-logout"
 	}
-	kit.WriteFile(p.folder, "settings.json", string(kit.Must(json.Marshal(Claims{"issuer": p.Issuer, "host": ip, "port": 3000, "key": p.key, "client": client}))))
+	settings := Claims{"issuer": p.Issuer, "host": ip, "port": 3000, "key": p.key, "client": client}
+	kit.WriteFile(p.folder, "settings.json", string(kit.Must(json.Marshal(settings))))
 	p.Process = Start(t, "node", Path("test/rig/provider/server.mjs"), p.folder).AwaitPort(ip + ":3000")
 
 	issuer := kit.Must(url.Parse(p.Issuer))
@@ -97,7 +107,8 @@ func NewProvider(t testing.TB, options ProviderOptions) *Provider {
 
 // SetAccount gives an account claims beside its name and address. Nil removes the account.
 func (p *Provider) SetAccount(name string, claims Claims) {
-	if delete(p.accounts, name); claims != nil {
+	delete(p.accounts, name)
+	if claims != nil {
 		p.accounts[name] = Claims{"preferred_username": name, "email": name + "@example.test", "email_verified": true}
 		maps.Copy(p.accounts[name], claims)
 	}
@@ -113,5 +124,6 @@ func (p *Provider) Sign(claims Claims) string {
 
 // Flags returns the gateway's flags for this provider.
 func (p *Provider) Flags() []string {
-	return []string{"--oidc-issuer", p.Issuer, "--oidc-client-id", ClientID, "--oidc-client-secret", ClientSecret, "--allow-anyone"}
+	return []string{"--oidc-issuer", p.Issuer, "--oidc-client-id", ClientID, "--oidc-client-secret", ClientSecret,
+		"--allow-anyone"}
 }
