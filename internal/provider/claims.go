@@ -73,7 +73,7 @@ func (c claims) find(name string) json.RawMessage {
 	if raw := c[name]; raw != nil && string(raw) != "null" {
 		return raw
 	}
-	// A key on the way may hold dots itself, as a Keycloak client ID can.
+	// Try each dot as the separator, since a key may itself hold dots, as a Keycloak client ID can.
 	for i := range len(name) {
 		if name[i] == '.' {
 			if raw := object(c[name[:i]]).find(name[i+1:]); raw != nil {
@@ -139,7 +139,7 @@ func (m Mapping) names() []string {
 	return names
 }
 
-// complete reports whether c has all that the user endpoint could add.
+// complete reports whether c has every claim of an identity, so that the user endpoint could add nothing.
 func (m Mapping) complete(c claims) bool {
 	return !slices.ContainsFunc(m.names(), func(name string) bool { return c.find(name) == nil })
 }
@@ -153,20 +153,24 @@ func (m Mapping) identity(sources ...claims) (session.Identity, error) {
 			names = slices.AppendSeq(names, maps.Keys(source))
 		}
 		slices.Sort(names)
-		return id, &ClaimError{Message: fmt.Sprintf("the provider sent no usable %q claim; set %s to one that it sends: %.500s",
-			m.User, m.UserFlag, strings.Join(slices.Compact(names), ", "))}
+		message := fmt.Sprintf("the provider sent no usable %q claim; set %s to one that it sends: %.500s",
+			m.User, m.UserFlag, strings.Join(slices.Compact(names), ", "))
+		return id, &ClaimError{Message: message}
 	}
 	if email := text(first(sources, "email")["email"]); len(email) <= maxNameBytes {
-		id.Email, id.EmailVerified = email, email != "" && m.Email.accepts(email, sources)
+		id.Email = email
+		id.EmailVerified = email != "" && m.Email.accepts(email, sources)
 	}
 	if m.User == "email" && !id.EmailVerified {
-		return id, &ClaimError{Message: fmt.Sprintf("the user name is the email address %q, which the provider has not verified; verify it there, then sign in again", id.User)}
+		message := fmt.Sprintf("the user name is the email address %q, which the provider has not verified; "+
+			"verify it there, then sign in again", id.User)
+		return id, &ClaimError{Message: message}
 	}
 	id.PersonalAccount = m.needsHostedDomain && text(first(sources, "hd")["hd"]) == ""
 	for _, name := range m.Groups {
 		source := first(sources, name)
 		id.Groups = append(id.Groups, texts(source.find(name))...)
-		// The token names a URL that has the groups. We call no URL on a token's word.
+		// The token points to a URL in place of the groups. We never call a URL that a token names.
 		if source == nil && (object(sources[0]["_claim_names"])[name] != nil || text(sources[0]["hasgroups"]) == "true") {
 			id.GroupsWithheld = true
 		}
@@ -176,7 +180,7 @@ func (m Mapping) identity(sources ...claims) (session.Identity, error) {
 
 func (t EmailTrust) accepts(email string, sources []claims) bool {
 	for _, source := range sources {
-		// The flag counts only beside the address that it speaks of.
+		// email_verified counts only in a source that has the same address.
 		if verified := source.find("email_verified"); verified != nil && text(source["email"]) == email {
 			return t == TrustAlways || strings.EqualFold(text(verified), "true")
 		}

@@ -5,7 +5,10 @@ import "testing"
 func FuzzClaims(f *testing.F) {
 	for _, seed := range []string{
 		`{"name": "a", "email": "a@b", "email_verified": "true", "realm": {"roles": ["x", 1, null, ["y"], {}]}}`,
-		`{"name": ["a"], "email": 5, "realm.roles": {"x": true, "y": false}}`, `{"name": {}, "_claim_names": []}`, `[]`, `null`,
+		`{"name": ["a"], "email": 5, "realm.roles": {"x": true, "y": false}}`,
+		`{"name": {}, "_claim_names": []}`,
+		`[]`,
+		`null`,
 	} {
 		f.Add([]byte(seed))
 	}

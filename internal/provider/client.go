@@ -41,7 +41,8 @@ type backChannel struct {
 // routeInternally sends a call for the issuer to the internal URL. It names the
 // public address, as some providers build their issuer from the request.
 func (b *backChannel) routeInternally(request *http.Request) {
-	request.URL, request.Host = rebase(request.URL, b.issuer, b.internal), ""
+	request.URL = rebase(request.URL, b.issuer, b.internal)
+	request.Host = ""
 	if request.URL.Host != b.internal.Host {
 		return
 	}
@@ -53,8 +54,9 @@ func (b *backChannel) routeInternally(request *http.Request) {
 }
 
 func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
-	// If the call comes round to this gateway, it then gets 401, and not a sign-in that waits on this very call.
 	request = request.Clone(request.Context())
+	// The provider may be behind this gateway. Asking for JSON then gets a 401,
+	// and not a sign-in that would wait on this very call.
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
 	if b.internal != nil {
 		b.routeInternally(request)
@@ -70,8 +72,8 @@ func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
 	return reply, nil
 }
 
-// rebase moves a URL on from's origin to to's, and below to's path if it is
-// below from's. Any other URL is returned as it is.
+// rebase replaces from's origin in u with to's, and from's path prefix, if u has
+// it, with to's. A URL on any other origin is returned as it is.
 func rebase(u, from, to *url.URL) *url.URL {
 	if u.Scheme != from.Scheme || u.Host != from.Host {
 		return u
@@ -79,7 +81,8 @@ func rebase(u, from, to *url.URL) *url.URL {
 	moved := *u
 	moved.Scheme, moved.Host = to.Scheme, to.Host
 	if rest, found := strings.CutPrefix(u.Path, strings.TrimSuffix(from.Path, "/")+"/"); found {
-		moved.Path, moved.RawPath = strings.TrimSuffix(to.Path, "/")+"/"+rest, ""
+		moved.Path = strings.TrimSuffix(to.Path, "/") + "/" + rest
+		moved.RawPath = ""
 	}
 	return &moved
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// discoveryRetry keeps signed-out traffic from hammering a provider that is down.
 	discoveryRetry = time.Second
-	// discoveryMaxAge is also how long a key that was withdrawn is still believed.
+	// discoveryMaxAge is also how long a key that was withdrawn is still trusted.
 	discoveryMaxAge = time.Hour
 )
 
@@ -34,8 +34,8 @@ type metadata struct {
 	userInfoKeys oidc.KeySet
 }
 
-// Discover fetches the provider's metadata unless it is known already. Nothing
-// depends on its being called: each use of the provider does the same.
+// Discover fetches the provider's metadata unless it is known already. Calling it
+// is optional: each use of the provider does the same.
 func (p *OIDC) Discover(ctx context.Context) error {
 	_, err := p.metadata(ctx)
 	return err
@@ -58,11 +58,12 @@ func (p *OIDC) metadata(ctx context.Context) (*metadata, error) {
 	}
 }
 
-// rediscover runs alone, so it owns lastTry and lastError.
+// rediscover never runs twice at once, so lastTry and lastError need no lock.
 func (p *OIDC) rediscover() error {
 	if time.Since(p.lastTry) >= discoveryRetry {
-		var found *metadata
-		if found, p.lastError = p.discover(); p.lastError == nil {
+		found, err := p.discover()
+		p.lastError = err
+		if err == nil {
 			p.known.Store(found)
 		}
 		p.lastTry = time.Now()
@@ -70,7 +71,8 @@ func (p *OIDC) rediscover() error {
 	return p.lastError
 }
 
-// fetchDocument asks once more, with the other Host header, if the internal URL names another issuer.
+// fetchDocument fetches the discovery document. If the internal URL answers with
+// another issuer, it toggles sendPublicHost and tries once more.
 func (p *OIDC) fetchDocument() (*oidc.Provider, error) {
 	ctx := oidc.ClientContext(context.Background(), p.client)
 	found, err := oidc.NewProvider(ctx, p.config.Issuer)
@@ -104,9 +106,15 @@ func (p *OIDC) discover() (*metadata, error) {
 	if err := found.Claims(&document); err != nil {
 		return nil, fmt.Errorf("discovery at %s: %w", p.config.Issuer, err)
 	}
-	m := &metadata{fetched: time.Now(), endpoint: found.Endpoint(), userURL: found.UserInfoEndpoint(), logoutURL: p.public(document.LogoutURL)}
+	m := &metadata{
+		fetched:   time.Now(),
+		endpoint:  found.Endpoint(),
+		userURL:   found.UserInfoEndpoint(),
+		logoutURL: p.public(document.LogoutURL),
+	}
 	if m.endpoint.AuthURL == "" || m.endpoint.TokenURL == "" || document.KeysURL == "" {
-		return nil, fmt.Errorf("discovery at %s: the document lacks authorization_endpoint, token_endpoint or jwks_uri", p.config.Issuer)
+		return nil, fmt.Errorf("discovery at %s: the document lacks authorization_endpoint, token_endpoint or jwks_uri",
+			p.config.Issuer)
 	}
 	m.endpoint.AuthURL = p.public(m.endpoint.AuthURL)
 	m.authStyles = authStyles(document.AuthMethods)
@@ -124,7 +132,8 @@ func (p *OIDC) discover() (*metadata, error) {
 
 // authStyles returns the styles that the provider's methods allow. The standard's default is the header.
 func authStyles(methods []string) []oauth2.AuthStyle {
-	basic, post := slices.Contains(methods, "client_secret_basic"), slices.Contains(methods, "client_secret_post")
+	basic := slices.Contains(methods, "client_secret_basic")
+	post := slices.Contains(methods, "client_secret_post")
 	switch {
 	case basic && post:
 		return []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}
@@ -134,7 +143,7 @@ func authStyles(methods []string) []oauth2.AuthStyle {
 	return []oauth2.AuthStyle{oauth2.AuthStyleInHeader}
 }
 
-// public undoes the internal URL in an endpoint that is meant for browsers:
+// public replaces the internal URL with the issuer in an endpoint that is meant for browsers:
 // some providers build their metadata from the address at which it was asked for.
 func (p *OIDC) public(endpoint string) string {
 	u, err := url.Parse(endpoint)

@@ -60,8 +60,12 @@ func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*ses
 	if err != nil {
 		return nil, err
 	}
-	tokens := session.Tokens{ID: rawIDToken(token), Refresh: token.RefreshToken, SecretInBody: p.secretInBody(),
-		UserInfoClaims: p.config.Mapping.noteUserInfo(nil, user)}
+	tokens := session.Tokens{
+		ID:             rawIDToken(token),
+		Refresh:        token.RefreshToken,
+		SecretInBody:   p.secretInBody(),
+		UserInfoClaims: p.config.Mapping.noteUserInfo(nil, user),
+	}
 	return &session.Grant{Identity: identity, ProviderSession: text(own["sid"]), Tokens: tokens}, nil
 }
 
@@ -83,7 +87,8 @@ func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, e
 		return old, markEnded(err)
 	}
 	// The old refresh token is spent, whatever happens next.
-	old.Tokens.Refresh, old.Tokens.SecretInBody = token.RefreshToken, p.secretInBody()
+	old.Tokens.Refresh = token.RefreshToken
+	old.Tokens.SecretInBody = p.secretInBody()
 	update := p.updateFromIDToken
 	if rawIDToken(token) == "" {
 		update = p.updateFromUserInfo
@@ -107,7 +112,8 @@ func markEnded(err error) error {
 func (p *OIDC) updateFromIDToken(
 	ctx context.Context, m *metadata, token *oauth2.Token, grant session.Grant,
 ) (session.Grant, error) {
-	subject, mapping := grant.Identity.Subject, p.config.Mapping
+	subject := grant.Identity.Subject
+	mapping := p.config.Mapping
 	own, err := p.verifyIDToken(ctx, m, token, func(id *oidc.IDToken) bool { return id.Subject == subject })
 	if err != nil {
 		return grant, err
@@ -125,12 +131,14 @@ func (p *OIDC) updateFromIDToken(
 	return grant, err
 }
 
-// updateFromUserInfo believes the user endpoint on each claim that it has ever
-// given for this session, even by its absence. The others stay as the last ID token had them.
+// updateFromUserInfo handles a refresh that brought no ID token. A claim that the user
+// endpoint has ever given for this session takes its value from there, and is lost if
+// it is now missing. The others stay as the last ID token had them.
 func (p *OIDC) updateFromUserInfo(
 	ctx context.Context, m *metadata, token *oauth2.Token, grant session.Grant,
 ) (session.Grant, error) {
-	old, mapping := grant.Identity, p.config.Mapping
+	old := grant.Identity
+	mapping := p.config.Mapping
 	user, err := p.userInfo(ctx, m, token, old.Subject, grant.Tokens.UserInfoClaims)
 	if err != nil || user == nil {
 		return grant, err
@@ -174,7 +182,9 @@ func (p *OIDC) verifyIDToken(
 	case notBefore > float64(time.Now().Add(notBeforeLeeway).Unix()):
 		return nil, errors.New("the ID token is not valid yet; check the provider's clock")
 	case !expected(idToken) || idToken.Subject == "" || party != "" && party != p.config.ClientID:
-		return nil, &ClaimError{Message: "the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in"}
+		return nil, &ClaimError{
+			Message: "the provider sent an ID token whose nonce, sub or azp does not belong to this sign-in",
+		}
 	}
 	return own, nil
 }

@@ -74,7 +74,8 @@ func (k *keyCache) cannotJudge(token string) bool {
 	if !k.failing.Load() {
 		return false
 	}
-	header, last := unverified(token, jwtHeader), k.last.Load()
+	header := unverified(token, jwtHeader)
+	last := k.last.Load()
 	if header == nil || last == nil {
 		return header != nil
 	}

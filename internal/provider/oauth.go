@@ -35,7 +35,8 @@ func redirectTo(attempt Attempt) oauth2.AuthCodeOption {
 
 // AuthURL implements Provider.
 func (p *OAuth) AuthURL(_ context.Context, attempt Attempt) (string, error) {
-	return p.config.Client.AuthCodeURL(attempt.State, append(authOptions(attempt, p.config.AuthParams), redirectTo(attempt))...), nil
+	options := append(authOptions(attempt, p.config.AuthParams), redirectTo(attempt))
+	return p.config.Client.AuthCodeURL(attempt.State, options...), nil
 }
 
 // Exchange implements Provider.
@@ -49,7 +50,8 @@ func (p *OAuth) Exchange(ctx context.Context, attempt Attempt, code string) (*se
 	if err != nil {
 		return nil, err
 	}
-	if query := request.URL.Query(); p.config.TokenInQuery {
+	if p.config.TokenInQuery {
+		query := request.URL.Query()
 		query.Set("access_token", token.AccessToken)
 		request.URL.RawQuery = query.Encode()
 	} else {

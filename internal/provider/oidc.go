@@ -62,7 +62,11 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 		return nil, fmt.Errorf("issuer: %w", err)
 	}
 	config.Mapping.needsHostedDomain = config.Issuer == googleIssuer
-	p := &OIDC{config: config, issuer: issuer, bearers: otter.Must(&otter.Options[tokenDigest, bearer]{MaximumSize: maxBearers})}
+	p := &OIDC{
+		config:  config,
+		issuer:  issuer,
+		bearers: otter.Must(&otter.Options[tokenDigest, bearer]{MaximumSize: maxBearers}),
+	}
 	if config.InternalURL != nil {
 		p.internal = new(*config.InternalURL)
 		if strings.Trim(p.internal.Path, "/") == "" {
@@ -77,8 +81,13 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 }
 
 func (p *OIDC) oauth2(m *metadata, redirectURI string) *oauth2.Config {
-	return &oauth2.Config{ClientID: p.config.ClientID, ClientSecret: p.config.ClientSecret(),
-		Endpoint: m.endpoint, RedirectURL: redirectURI, Scopes: p.config.Scopes}
+	return &oauth2.Config{
+		ClientID:     p.config.ClientID,
+		ClientSecret: p.config.ClientSecret(),
+		Endpoint:     m.endpoint,
+		RedirectURL:  redirectURI,
+		Scopes:       p.config.Scopes,
+	}
 }
 
 // AuthURL implements Provider.

@@ -24,8 +24,8 @@ const (
 	logoutEvent  = "http://schemas.openid.net/event/backchannel-logout"
 )
 
-// ErrUnavailable means that a token could not be judged, as the provider's
-// metadata or keys are not to be had.
+// ErrUnavailable means that a token could not be checked, because the provider's
+// metadata or keys could not be fetched.
 var ErrUnavailable = errors.New("the provider is not reachable")
 
 type tokenDigest [sha256.Size]byte
@@ -67,7 +67,8 @@ func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*session.Session, 
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(token.Audience, func(audience string) bool { return slices.Contains(p.config.Audiences, audience) }) {
+	accepted := func(audience string) bool { return slices.Contains(p.config.Audiences, audience) }
+	if !slices.ContainsFunc(token.Audience, accepted) {
 		return nil, fmt.Errorf("its audience %q is not in --oidc-audiences", token.Audience)
 	}
 	if object(own["events"])[logoutEvent] != nil {

@@ -37,7 +37,8 @@ func TestALogoutTokenWithNoExpiryMustBeRecent(t *testing.T) {
 }
 
 func TestATokenIsNotJudgedWithoutItsKey(t *testing.T) {
-	s, ann := newStandIn(t), fields{"name": "ann"}
+	s := newStandIn(t)
+	ann := fields{"name": "ann"}
 	cold, warm := s.replica(), s.replica()
 	bearer := func(p *OIDC, token string) string { return outcomeOf(p.VerifyBearer(t.Context(), token)) }
 	kit.Equal(t, "an unknown key, with the keys at hand", bearer(warm, s.sign(newKey("new"), ann)), "failed")

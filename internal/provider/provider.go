@@ -25,7 +25,7 @@ type Attempt struct {
 	State       string
 	Nonce       string
 	Verifier    string // PKCE
-	// ChooseAccount has the provider ask who is there, even if it remembers someone.
+	// ChooseAccount makes the provider ask for an account, even if it has a session.
 	ChooseAccount bool
 }
 

@@ -56,7 +56,7 @@ var notAboutTheGrant = []string{
 	"unsupported_grant_type", "invalid_scope", "invalid_target", "server_error", "temporarily_unavailable", "slow_down",
 }
 
-// tokenError tells a refusal, which is ErrRejected, from a failure that may pass.
+// tokenError tells a definite refusal, which is ErrRejected, from a failure that may be temporary.
 // It leaves out the reply's body, which may repeat what was sent.
 func tokenError(err error) error {
 	reply, ok := errors.AsType[*oauth2.RetrieveError](err)

@@ -58,7 +58,8 @@ func postOnly(calls *kit.Log, next http.HandlerFunc) http.HandlerFunc {
 }
 
 func TestAClientThatMayOnlyPostItsSecretIsLearntOnce(t *testing.T) {
-	s, calls := newStandIn(t), &kit.Log{}
+	s := newStandIn(t)
+	calls := &kit.Log{}
 	s.on("/token", postOnly(calls, s.tokens("first", fields{"name": "ann"})))
 	p := s.replica()
 	signIn(t, p)
@@ -86,7 +87,8 @@ func TestACodeIsSentAgainOnlyIfTheClientWasRefused(t *testing.T) {
 		"502":             {answer(http.StatusBadGateway, nil), "code "},
 		"no answer":       {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "code "},
 	} {
-		s, sent := newStandIn(t), &kit.Log{}
+		s := newStandIn(t)
+		sent := &kit.Log{}
 		s.on("/token", func(w http.ResponseWriter, r *http.Request) {
 			_, _ = fmt.Fprint(sent, r.FormValue("code"), " ")
 			tt.reply(w, r)

@@ -95,7 +95,7 @@ func (p *OIDC) verifyUserInfo(ctx context.Context, m *metadata, raw string) (cla
 	return user, nil
 }
 
-// noteUserInfo returns seen, with the claims of an identity that user has.
+// noteUserInfo returns the names in seen, and those of the identity's claims that user has.
 func (m Mapping) noteUserInfo(seen []string, user claims) []string {
 	var names []string
 	for _, name := range m.names() {
@@ -114,7 +114,7 @@ func (m Mapping) onlyInIDToken(idToken, user claims, seen []string) claims {
 			kept[name] = idToken.find(name)
 		}
 	}
-	// Many user endpoints repeat the address but not the word that it is verified.
+	// Many user endpoints repeat the address but leave out email_verified.
 	if kept["email"] != nil || text(user["email"]) == text(idToken["email"]) {
 		kept["email"], kept["email_verified"] = idToken["email"], idToken["email_verified"]
 	}

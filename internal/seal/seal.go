@@ -75,8 +75,9 @@ func Seal[T any](ring *Keyring, purpose string, value *T) (string, error) {
 		w := compressors.Get().(*flate.Writer)
 		defer compressors.Put(w)
 		w.Reset(packed)
-		_, err := w.Write(plain.Bytes()[2:])
-		if err = errors.Join(err, w.Close()); err != nil {
+		_, writeErr := w.Write(plain.Bytes()[2:])
+		closeErr := w.Close()
+		if err := errors.Join(writeErr, closeErr); err != nil {
 			return "", err
 		}
 		plain = packed

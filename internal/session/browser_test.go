@@ -23,23 +23,23 @@ func TestABrowsersSessionsEndTogether(t *testing.T) {
 	inEachStore(t, func(t *testing.T, store Store) {
 		first, second := signInAt(store, "a", "ann"), signInAt(store, "a", "ann")
 		elsewhere := signInAt(store, "b", "ann")
-		kit.Equal(t, "the first, beside the second", standing(store, first), "[]")
+		kit.Equal(t, "the first, beside the second", stateOf(store, first), "[]")
 		kit.Must(store.End(t.Context(), second))
-		kit.Equal(t, "the first", standing(store, first), "ended")
-		kit.Equal(t, "another browser's", standing(store, elsewhere), "[]")
+		kit.Equal(t, "the first", stateOf(store, first), "ended")
+		kit.Equal(t, "another browser's", stateOf(store, elsewhere), "[]")
 		time.Sleep(time.Millisecond)
-		kit.Equal(t, "a later sign-in", standing(store, signInAt(store, "a", "ann")), "[]")
+		kit.Equal(t, "a later sign-in", stateOf(store, signInAt(store, "a", "ann")), "[]")
 
 		kit.Check(store.EndAll(t.Context(), Selector{Browser: "b"}))
-		kit.Equal(t, "a session whose cookie was lost", standing(store, elsewhere), "ended")
+		kit.Equal(t, "a session whose cookie was lost", stateOf(store, elsewhere), "ended")
 	})
 }
 
 func TestABrowserHoldsOnePerson(t *testing.T) {
 	inEachStore(t, func(t *testing.T, store Store) {
 		ann, bob := signInAt(store, "a", "ann"), signInAt(store, "a", "bob")
-		kit.Equal(t, "the former", standing(store, ann), "ended")
-		kit.Equal(t, "the latter", standing(store, bob), "[]")
+		kit.Equal(t, "the former", stateOf(store, ann), "ended")
+		kit.Equal(t, "the latter", stateOf(store, bob), "[]")
 	})
 }
 

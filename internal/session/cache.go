@@ -16,8 +16,8 @@ const maxTombstones = 100_000
 type cache struct {
 	entries    sync.Map // ID to *entry
 	tombstones *otter.Cache[string, struct{}]
-	// lists counts full lists. A read that a list overtook may be of a record
-	// whose deletion will never be reported.
+	// lists counts the full lists received. If one arrives during a read, the record
+	// that was read may already be deleted, and no event would ever say so.
 	lists atomic.Int64
 	size  atomic.Int64
 
@@ -62,7 +62,7 @@ func (c *cache) put(record *Record) {
 	c.putLocked(record)
 }
 
-// putRead is put for the outcome of a call that began after so many lists.
+// putRead is put for a record that a call returned. lists is c.lists from before the call.
 func (c *cache) putRead(record *Record, lists int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,7 +74,8 @@ func (c *cache) putRead(record *Record, lists int64) {
 func (c *cache) putLocked(record *Record) {
 	old := c.get(record.ID)
 	// An edit of its labels gives a record a new Version in the same Generation.
-	if old != nil && (old.record.Generation > record.Generation || old.record.Version == record.Version) || c.ended(record.ID) {
+	known := old != nil && (old.record.Generation > record.Generation || old.record.Version == record.Version)
+	if known || c.ended(record.ID) {
 		return
 	}
 	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})
@@ -85,12 +86,13 @@ func (c *cache) putLocked(record *Record) {
 	}
 }
 
-// amend shows this replica a view that could not be stored.
+// amend changes a session's view on this replica only, for a change that is not stored yet.
 func (c *cache) amend(id string, change func(*view)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.get(id); old != nil && old.view.Load() != nil {
-		next, v := &entry{record: old.record, outdated: make(chan struct{})}, *old.view.Load()
+		next := &entry{record: old.record, outdated: make(chan struct{})}
+		v := *old.view.Load()
 		change(&v)
 		next.view.Store(&v)
 		c.entries.Store(id, next)
@@ -112,7 +114,8 @@ func (c *cache) dropLocked(id string) {
 	}
 }
 
-// replace leaves no tombstones: a record that is not listed may be newer than the list.
+// replace makes the cache match a full list. It leaves no tombstones, since a
+// record that is not listed may be newer than the list.
 func (c *cache) replace(all []*Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -62,7 +62,8 @@ func (s *Shared) renewClaim(ctx context.Context, record *Record, state *stored) 
 		}
 		switch {
 		case err == nil:
-			record, wait = renewed, time.Until(state.Progress.Retry)-renewMargin
+			record = renewed
+			wait = time.Until(state.Progress.Retry) - renewMargin
 		case errors.Is(err, ErrEnded) || errors.Is(err, errClaimLost):
 			return record
 		default:

@@ -19,7 +19,7 @@ const (
 // but only in this process.
 type CookieStore struct {
 	lifetime time.Duration
-	// idTokens would double the cookie, and sign-out can do without one.
+	// idTokens are kept here by session ID. They would double the cookie's size, and sign-out can do without one.
 	idTokens *otter.Cache[string, string]
 	// latest is the last sign-in that this process saw in each browser.
 	latest *otter.Cache[string, signOut]
@@ -32,10 +32,10 @@ type CookieStore struct {
 	capacity int
 }
 
-// A signOut ends the sessions that were made before it and have its fields.
+// A signOut ends the sessions that match its fields and were made before it.
 type signOut struct {
 	id string // of the session, or of its browser if it has one
-	// These are set with a browser. Without an id, one of the last two is set.
+	// With a browser's id, user and subject are set. With no id, either subject or providerSession is.
 	user, subject, providerSession string
 }
 
@@ -80,10 +80,12 @@ func (c *CookieStore) Renew(ctx context.Context, s *Session, grant *Grant) (*Tic
 
 // Lookup implements Store.
 func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error) {
-	s, now := (*Session)(ticket), time.Now()
-	// A ticket with no user is another store's. Sign-outs are remembered for
-	// one lifetime, so a cookie made under a longer one may not outlast that.
-	if s.User == "" || !now.Before(s.Expires) || now.Sub(s.Created) >= c.lifetime || s.Created.UnixMilli() < c.notBefore.Load() {
+	s := (*Session)(ticket)
+	now := time.Now()
+	fromOtherStore := s.User == ""
+	// Sign-outs are remembered for one lifetime, so a cookie made under a longer one may not outlast that.
+	expired := !now.Before(s.Expires) || now.Sub(s.Created) >= c.lifetime
+	if fromOtherStore || expired || s.Created.UnixMilli() < c.notBefore.Load() {
 		return nil, ErrEnded
 	}
 	for _, key := range [...]signOut{signOutOf(s), {subject: s.Subject}, {providerSession: s.ProviderSession}} {

@@ -30,7 +30,8 @@ func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*
 	if _, err := s.write(ctx, state, nil); err != nil {
 		return nil, err
 	}
-	// After the write, so that of two people who race, at least one sees the other.
+	// End other people's sessions in this browser. This follows the write, so that
+	// of two sign-ins that race, at least one sees the other.
 	others := slices.DeleteFunc(s.knownOf(BrowserOf(session.ID)), func(record *Record) bool {
 		other, err := s.open(record)
 		return err == nil && other.Session.SamePerson(&session.Identity)
@@ -55,13 +56,13 @@ func (s *Shared) Renew(ctx context.Context, session *Session, grant *Grant) (*Ti
 			return nil, err
 		}
 	}
-	// If every try lost, the winners' grants are as new as this one.
+	// If every try met a conflict, the grant that was written instead is as new as this one.
 	return &Ticket{ID: session.ID, Expires: session.Expires}, nil
 }
 
 // End implements Store.
 func (s *Shared) End(ctx context.Context, ticket *Ticket) (idToken string, err error) {
-	// Not cancelled with the request: whoever asked to be signed out may not wait.
+	// Not cancelled with the request: the sign-out must finish even if the client leaves.
 	ctx = context.WithoutCancel(ctx)
 	e, err := s.entry(ctx, ticket.ID)
 	if err == nil {
@@ -84,11 +85,11 @@ func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
 	ctx = context.WithoutCancel(ctx)
 	found, err := s.Records.Find(ctx, selected)
 	err = cmp.Or(err, s.removeAll(ctx, found))
-	// Find misses a record that was last written by a release that knows nothing of browsers.
+	// Find misses a record that was last written by an older release, which did not label it with its browser.
 	return cmp.Or(err, s.removeAll(ctx, s.knownOf(selected.Browser)))
 }
 
-// knownOf returns a browser's records as far as this replica has heard of them.
+// knownOf returns the cached records of a browser.
 func (s *Shared) knownOf(browser string) []*Record {
 	if browser == "" {
 		return nil

@@ -9,7 +9,7 @@ import (
 // ErrConflict means that a record has changed since it was read.
 var ErrConflict = errors.New("the record has changed")
 
-// A Record is a session as a shared store keeps it. Only Sealed is believed;
+// A Record is a session as a shared store keeps it. Only Sealed is trusted;
 // the rest is for finding and collecting records.
 type Record struct {
 	ID         string
@@ -52,7 +52,7 @@ type stored struct {
 	Progress progress `json:"progress"`
 }
 
-// progress is how refreshing a session stands.
+// progress is the state of a session's refresh.
 type progress struct {
 	Checked time.Time `json:"checked"` // when the provider last vouched for it
 	// Since is the first attempt after that, from which the grace runs.

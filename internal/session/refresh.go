@@ -29,8 +29,8 @@ type Refresher interface {
 	Refresh(ctx context.Context, old Grant) (Grant, error)
 }
 
-// awaitRefresh starts a refresh if none is under way, and reports whether there
-// is news of the session.
+// awaitRefresh starts a refresh if none is under way, and may wait for it. It
+// reports whether the entry has changed, and so must be looked up again.
 func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view) bool {
 	if time.Now().After(v.Retry) && s.startRefresh(e) {
 		return true
@@ -61,8 +61,11 @@ func (s *Shared) startRefresh(e *entry) bool {
 		return false
 	}
 	s.refreshing[id] = true
-	claim, now := s.viewOf(e).progress, time.Now().UTC()
-	claim.Since, claim.Claimed, claim.Retry = cmp.Or(claim.Since, now), now, now.Add(claimLength)
+	claim := s.viewOf(e).progress
+	now := time.Now().UTC()
+	claim.Since = cmp.Or(claim.Since, now)
+	claim.Claimed = now
+	claim.Retry = now.Add(claimLength)
 	s.cache.amend(id, func(v *view) { v.progress = claim })
 	s.refreshes.Go(func() {
 		release := sync.OnceFunc(func() {
@@ -79,12 +82,14 @@ func (s *Shared) startRefresh(e *entry) bool {
 }
 
 func (p progress) failed() progress {
-	p.Claimed, p.Retry = time.Time{}, time.Now().UTC().Add(min(firstBackoff<<min(p.Failures, 10), maxBackoff))
+	backoff := min(firstBackoff<<min(p.Failures, 10), maxBackoff)
+	p.Claimed = time.Time{}
+	p.Retry = time.Now().UTC().Add(backoff)
 	p.Failures++
 	return p
 }
 
-// refresh returns the result to count, or "" if the turn was another replica's.
+// refresh returns the result for the metric, or "" if another replica changed or ended the session first.
 func (s *Shared) refresh(record *Record, claim progress, release func()) string {
 	ctx, cancel := s.refreshContext()
 	defer cancel()
@@ -95,8 +100,9 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 		claimed, err = s.write(ctx, state, record)
 	}
 	if errors.Is(err, ErrConflict) || errors.Is(err, ErrEnded) {
-		release() // the requests that this read wakes may have to start another
-		if _, err = s.fetch(ctx, record.ID); err == nil || errors.Is(err, ErrEnded) {
+		release() // before the fetch, which wakes requests that may have to start another refresh
+		_, err = s.fetch(ctx, record.ID)
+		if err == nil || errors.Is(err, ErrEnded) {
 			return ""
 		}
 	}
@@ -114,29 +120,34 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 	result := "provider_unavailable"
 	switch {
 	case err == nil:
-		next.Session, next.Progress, result = new(*old), progress{Checked: time.Now().UTC()}, "ok"
+		next.Session = new(*old)
 		next.Session.Identity = grant.Identity
+		next.Progress = progress{Checked: time.Now().UTC()}
+		result = "ok"
 	case errors.Is(err, ErrEnded) || s.pastGrace(&claim):
 		s.Log.Info("a session ended at its refresh", "user", old.User, "error", err)
-		next, result = nil, "ended"
+		next = nil
+		result = "ended"
 	default:
 		s.Log.Warn("a session could not be refreshed, and goes on for --session-grace", "user", old.User, "error", err)
 	}
-	s.settle(claimed, state.Tokens.Refresh, next)
+	s.storeOutcome(claimed, state.Tokens.Refresh, next)
 	return result
 }
 
-// settle stores the outcome of redeeming a token; nil ends the session. It tries
+// storeOutcome stores the outcome of redeeming a token; nil ends the session. It tries
 // for as long as the grace, since the next token exists nowhere else.
-func (s *Shared) settle(record *Record, redeemed string, next *stored) {
+func (s *Shared) storeOutcome(record *Record, redeemed string, next *stored) {
 	for start := time.Now(); ; {
-		err := s.trySettle(record, redeemed, next)
+		err := s.tryStoreOutcome(record, redeemed, next)
 		if err == nil || errors.Is(err, ErrEnded) {
 			return
 		}
 		s.cache.amend(record.ID, func(v *view) {
-			if v.session = nil; next != nil {
-				v.session, v.progress = next.Session, next.Progress
+			v.session = nil
+			if next != nil {
+				v.session = next.Session
+				v.progress = next.Progress
 			}
 		})
 		select {
@@ -151,14 +162,14 @@ func (s *Shared) settle(record *Record, redeemed string, next *stored) {
 	}
 }
 
-func (s *Shared) trySettle(record *Record, redeemed string, next *stored) error {
+func (s *Shared) tryStoreOutcome(record *Record, redeemed string, next *stored) error {
 	ctx := context.Background() // Records bounds its own calls
 	if next != nil {
 		if _, err := s.write(ctx, next, record); !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
-	// If the token has moved on, another replica's refresh succeeded, and stands.
+	// If the stored token has changed, another replica's refresh succeeded and must not be overwritten.
 	record, err := s.fetch(ctx, record.ID)
 	if err != nil {
 		return err

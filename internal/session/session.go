@@ -21,8 +21,8 @@ type Identity struct {
 	Email         string   `json:"email,omitempty"`
 	EmailVerified bool     `json:"verified,omitempty"`
 	Groups        []string `json:"groups,omitempty"`
-	// GroupsWithheld says that the provider left the groups out for their
-	// number, as Entra does.
+	// GroupsWithheld says that the provider left the groups out because there
+	// are too many, as Entra does.
 	GroupsWithheld bool `json:"withheld,omitempty"`
 	// PersonalAccount says that no organization manages the account, so the
 	// domain of its address is no proof of membership.
@@ -77,15 +77,16 @@ func New(grant *Grant, browser string, lifetime time.Duration) *Session {
 // NewID returns an ID for a session of a browser. It is also a valid Kubernetes name.
 func NewID(browser string) string { return browser + "-" + strings.ToLower(rand.Text()) }
 
-// renewed returns the session as a later grant describes it. It ends no later.
+// renewed returns the session as a later grant describes it, with the same expiry.
 func (s *Session) renewed(grant *Grant) *Session {
 	next := *s
-	next.Identity, next.ProviderSession = grant.Identity, grant.ProviderSession
+	next.Identity = grant.Identity
+	next.ProviderSession = grant.ProviderSession
 	return &next
 }
 
 // BrowserOf returns the browser that began a session, or "" if its ID names none.
-// It is kept in the ID because a release that knows nothing of browsers preserves that.
+// It is part of the ID because an older release would drop a separate field when it rewrites a session.
 func BrowserOf(id string) string {
 	browser, _, found := strings.Cut(id, "-")
 	if !found {
@@ -121,7 +122,7 @@ type Grant struct {
 type Selector struct{ Browser, ProviderSession, Subject string }
 
 // A Store keeps sessions. Callbacks that race can give a browser several, so a
-// store ends those together, and lets them be of one person only.
+// store ends those together, and lets a browser hold only one person's sessions.
 type Store interface {
 	// Create keeps a new session, ends those of other people in its browser, and
 	// returns what the cookie should hold.

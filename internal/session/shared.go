@@ -60,8 +60,13 @@ type outage struct {
 
 // NewShared returns a store, which needs Run.
 func NewShared(config SharedConfig) *Shared {
-	return &Shared{SharedConfig: config, cache: newCache(), readLimit: rate.NewLimiter(readsPerSecond, readsPerSecond),
-		refreshing: map[string]bool{}, stopping: make(chan struct{})}
+	return &Shared{
+		SharedConfig: config,
+		cache:        newCache(),
+		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
+		refreshing:   map[string]bool{},
+		stopping:     make(chan struct{}),
+	}
 }
 
 // Run follows the records and collects expired ones. When ctx ends it lets
@@ -71,10 +76,19 @@ func (s *Shared) Run(ctx context.Context) {
 	collecting.Go(func() { s.collect(ctx) })
 	count := func() { s.Metrics.SetSessions(int(s.cache.size.Load())) }
 	s.Records.Follow(ctx, Changes{
-		Replace: func(all []*Record) { s.cache.replace(all); count() },
-		Put:     func(record *Record) { s.cache.put(record); count() },
-		Delete:  func(id string) { s.cache.end(id); count() },
-		State:   s.setState,
+		Replace: func(all []*Record) {
+			s.cache.replace(all)
+			count()
+		},
+		Put: func(record *Record) {
+			s.cache.put(record)
+			count()
+		},
+		Delete: func(id string) {
+			s.cache.end(id)
+			count()
+		},
+		State: s.setState,
 	})
 	collecting.Wait()
 	s.mu.Lock()
@@ -140,18 +154,30 @@ func (s *Shared) open(record *Record) (*stored, error) {
 
 // write seals a state into a new record, or into the next version of one.
 func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*Record, error) {
-	session, lists := state.Session, s.cache.lists.Load()
+	session := state.Session
+	lists := s.cache.lists.Load()
 	sealed, err := seal.Seal(s.Keys.Load(), "record "+session.ID, state)
 	if err != nil {
 		return nil, err
 	}
-	record := &Record{ID: session.ID, User: session.User, Expires: session.Expires, Sealed: sealed,
-		Owner: Selector{Browser: BrowserOf(session.ID), ProviderSession: session.ProviderSession, Subject: session.Subject}}
+	record := &Record{
+		ID:      session.ID,
+		User:    session.User,
+		Expires: session.Expires,
+		Sealed:  sealed,
+		Owner: Selector{
+			Browser:         BrowserOf(session.ID),
+			ProviderSession: session.ProviderSession,
+			Subject:         session.Subject,
+		},
+	}
 	put := s.Records.Create
 	if replaces != nil {
-		put, record.Version = s.Records.Update, replaces.Version
+		put = s.Records.Update
+		record.Version = replaces.Version
 	}
-	if record, err = put(ctx, record); err == nil {
+	record, err = put(ctx, record)
+	if err == nil {
 		s.cache.putRead(record, lists)
 	} else if errors.Is(err, ErrEnded) {
 		s.cache.end(session.ID)
@@ -159,7 +185,7 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 	return record, err
 }
 
-// entry returns the cached record, reading it if no word of it has come yet.
+// entry returns the cached record, and reads it first if the cache does not know of it.
 func (s *Shared) entry(ctx context.Context, id string) (*entry, error) {
 	for {
 		if e := s.cache.get(id); e != nil {
@@ -203,11 +229,14 @@ func (s *Shared) fetch(ctx context.Context, id string) (*Record, error) {
 }
 
 func (s *Shared) viewOf(e *entry) *view {
-	v, ring := e.view.Load(), s.Keys.Load()
+	v := e.view.Load()
+	ring := s.Keys.Load()
 	if v == nil || v.ring != ring {
 		v = &view{ring: ring}
 		if state, err := s.open(e.record); err == nil {
-			v.session, v.refreshable, v.progress = state.Session, state.Tokens.Refresh != "", state.Progress
+			v.session = state.Session
+			v.refreshable = state.Tokens.Refresh != ""
+			v.progress = state.Progress
 		}
 		e.view.Store(v)
 	}

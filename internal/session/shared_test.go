@@ -28,7 +28,7 @@ const (
 
 var errDown = errors.New("down")
 
-// memory is Records whose watch never reports anything, the worst that a slow one can be.
+// memory is Records whose watch never reports anything: the worst case of a slow watch.
 type memory struct {
 	mu          sync.Mutex
 	records     map[string]Record
@@ -39,7 +39,8 @@ type memory struct {
 func (m *memory) do(change func() (*Record, error)) (*Record, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.calls++; m.down {
+	m.calls++
+	if m.down {
 		return nil, errDown
 	}
 	return change()
@@ -114,7 +115,7 @@ type world struct {
 	t         *testing.T
 	redeemed  sync.Map
 	refreshes atomic.Int64
-	during    func() error // a refresh
+	during    func() error // called during each refresh
 }
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
@@ -150,8 +151,8 @@ func signIn(store Store, refreshToken string) *Ticket {
 	return kit.Must(store.Create(context.Background(), s, Tokens{Refresh: refreshToken}))
 }
 
-// standing gives a live session's groups, "ended" or "unknown".
-func standing(store Store, ticket *Ticket) string {
+// stateOf gives a live session's groups, "ended" or "unknown".
+func stateOf(store Store, ticket *Ticket) string {
 	s, err := store.Lookup(context.Background(), ticket)
 	switch {
 	case errors.Is(err, ErrEnded):
@@ -164,10 +165,11 @@ func standing(store Store, ticket *Ticket) string {
 
 func TestAnotherReplicaReadsASessionOnceAndThenCallsNothing(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		ticket, other := signIn(w.replica(), "r"), w.replica()
+		ticket := signIn(w.replica(), "r")
+		other := w.replica()
 		for range 100 {
-			kit.Equal(t, "the session", standing(other, ticket), "[]")
-			kit.Equal(t, "one that is gone", standing(other, &Ticket{ID: "gone", Expires: ticket.Expires}), "ended")
+			kit.Equal(t, "the session", stateOf(other, ticket), "[]")
+			kit.Equal(t, "one that is gone", stateOf(other, &Ticket{ID: "gone", Expires: ticket.Expires}), "ended")
 		}
 		kit.Equal(t, "reads", w.gets, 2)
 		kit.Equal(t, "calls", w.calls, 3)
@@ -182,7 +184,7 @@ func TestRacingReplicasRedeemATokenOnce(t *testing.T) {
 			time.Sleep(interval)
 			var requests sync.WaitGroup
 			for i := range 30 {
-				requests.Go(func() { kit.Contains(t, standing(replicas[i%3], ticket), "[") })
+				requests.Go(func() { kit.Contains(t, stateOf(replicas[i%3], ticket), "[") })
 			}
 			requests.Wait()
 			kit.Equal(t, "redemptions", w.refreshes.Load(), round+1)
@@ -197,11 +199,11 @@ func TestAProviderOutageIsRiddenOutForTheGraceAndNoLonger(t *testing.T) {
 		w.during = func() error { return errDown }
 		time.Sleep(3 * time.Hour) // time without requests does not use up the grace
 		for began := time.Now(); time.Since(began) < grace; time.Sleep(time.Second) {
-			kit.Equal(t, "within the grace", standing(s, ticket), "[]")
+			kit.Equal(t, "within the grace", stateOf(s, ticket), "[]")
 		}
 		kit.Equal(t, "attempts back off", w.refreshes.Load() < 40, true)
 		time.Sleep(maxBackoff)
-		kit.Equal(t, "past the grace", standing(s, ticket), "ended")
+		kit.Equal(t, "past the grace", stateOf(s, ticket), "ended")
 	})
 }
 
@@ -211,10 +213,10 @@ func TestARefreshIsKeptWhenTheStoreFailsHalfway(t *testing.T) {
 		ticket := signIn(s, "r")
 		w.during = func() error { w.setDown(w.refreshes.Load() == 1); return nil }
 		time.Sleep(interval)
-		kit.Equal(t, "with the store down", standing(s, ticket), "[refreshed]")
+		kit.Equal(t, "with the store down", stateOf(s, ticket), "[refreshed]")
 		w.setDown(false)
 		time.Sleep(2 * interval)
-		kit.Equal(t, "on another replica", standing(w.replica(), ticket), "[refreshed]")
+		kit.Equal(t, "on another replica", stateOf(w.replica(), ticket), "[refreshed]")
 		kit.Equal(t, "redemptions", w.refreshes.Load(), 2)
 	})
 }
@@ -225,11 +227,11 @@ func TestAStoreOutageIsRiddenOutForTheGraceAndNoLonger(t *testing.T) {
 		ticket := signIn(s, "")
 		s.setState(errDown)
 		time.Sleep(grace)
-		kit.Equal(t, "within the grace", standing(s, ticket), "[]")
+		kit.Equal(t, "within the grace", stateOf(s, ticket), "[]")
 		time.Sleep(time.Second)
-		kit.Equal(t, "past it", standing(s, ticket), "unknown")
+		kit.Equal(t, "past it", stateOf(s, ticket), "unknown")
 		s.setState(nil)
-		kit.Equal(t, "once the store is back", standing(s, ticket), "[]")
+		kit.Equal(t, "once the store is back", stateOf(s, ticket), "[]")
 	})
 }
 
@@ -239,7 +241,7 @@ func TestASignOutDuringARefreshStands(t *testing.T) {
 		ticket := signIn(s, "r")
 		w.during = func() error { _, err := other.End(t.Context(), ticket); return err }
 		time.Sleep(interval)
-		kit.Equal(t, "on the replica that refreshed", standing(s, ticket), "ended")
+		kit.Equal(t, "on the replica that refreshed", stateOf(s, ticket), "ended")
 		kit.Equal(t, "records", w.size(), 0)
 	})
 }
@@ -252,7 +254,7 @@ func TestRecordsAreCappedForEachUserAndCollected(t *testing.T) {
 		for range maxSessionsPerUser {
 			signIn(s, "")
 		}
-		kit.Equal(t, "the oldest", standing(s, oldest), "ended")
+		kit.Equal(t, "the oldest", stateOf(s, oldest), "ended")
 		kit.Equal(t, "records", w.size(), maxSessionsPerUser)
 		time.Sleep(lifetime + 2*collectEvery)
 		kit.Equal(t, "records after their lifetime", w.size(), 0)
@@ -269,7 +271,7 @@ func TestTheCookieStoreNeverForgetsASignOut(t *testing.T) {
 		ended = append(ended, ticket)
 	}
 	for _, ticket := range ended {
-		kit.Equal(t, "a session that was signed out", standing(store, ticket), "ended")
+		kit.Equal(t, "a session that was signed out", stateOf(store, ticket), "ended")
 	}
 	kit.Equal(t, "within its capacity", store.count <= store.capacity, true)
 }
@@ -282,6 +284,6 @@ func TestAnEditOfARecordsLabelsDoesNotStopItsRefresh(t *testing.T) {
 		labelled.Version = "labelled"
 		w.records[ticket.ID] = labelled
 		time.Sleep(interval)
-		kit.Equal(t, "the session", standing(s, ticket), "[refreshed]")
+		kit.Equal(t, "the session", stateOf(s, ticket), "[refreshed]")
 	})
 }

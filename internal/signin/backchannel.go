@@ -16,11 +16,16 @@ const maxLogoutBodyBytes = 64 << 10
 func (f *Flows) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
 	refuse := func(status int, err error) {
 		r.Log(f.Log, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
-		pages.Write(w, r, pages.Page{Status: status, Title: "The logout token was not accepted", Advice: "The gateway's log gives the cause."})
+		pages.Write(w, r, pages.Page{
+			Status: status,
+			Title:  "The logout token was not accepted",
+			Advice: "The gateway's log gives the cause.",
+		})
 	}
 	wire.Body = http.MaxBytesReader(w, wire.Body, maxLogoutBodyBytes)
 	if err := wire.ParseForm(); err != nil || f.Logouts == nil || !wire.PostForm.Has("logout_token") {
-		refuse(http.StatusBadRequest, errors.New("expected a POST with a logout_token; a forward-auth check has no body, so route this path to the gateway itself"))
+		refuse(http.StatusBadRequest, errors.New("expected a POST with a logout_token; "+
+			"a forward-auth check has no body, so route this path to the gateway itself"))
 		return
 	}
 	selected, err := f.Logouts.VerifyLogout(wire.Context(), wire.PostForm.Get("logout_token"))

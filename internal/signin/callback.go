@@ -22,13 +22,14 @@ type failure struct {
 	result string // for the metric
 	err    error
 	page   pages.Page
-	// curable says that a fresh start may well succeed.
-	curable bool
+	// restartable says that a fresh start may well succeed.
+	restartable bool
 }
 
 // callback finishes a login when the provider sends the browser back.
 func (f *Flows) callback(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
-	s, code := f.site.scopeOf(r.Hostname), query.Get("code")
+	s := f.site.scopeOf(r.Hostname)
+	code := query.Get("code")
 	l, err := f.cookies.openState(r, s, query.Get("state"))
 	if f.Providers[l.Provider] == nil { // it was begun under another configuration
 		l, err = unreadableLogin(r, query.Get("state")), errUnreadableState
@@ -38,7 +39,7 @@ func (f *Flows) callback(ctx context.Context, w http.ResponseWriter, r *request.
 	}
 	if err != nil {
 		stale := f.staleLogin(err)
-		stale.curable = query.Get("state") != "" // with no state, nothing could mark a restart
+		stale.restartable = query.Get("state") != "" // with no state there is no restartMark to stop a loop
 		f.recoverLogin(ctx, w, r, l, stale)
 		return
 	}
@@ -78,14 +79,16 @@ func (f *Flows) accept(ctx context.Context, w http.ResponseWriter, r *request.Re
 	case f.giveTicket(w, r, s, ticket):
 		f.Metrics.SignIn("ok")
 		f.dropLogoutHint(w, r, s)
-		l.Restarted = false // a hand-off that follows has a restart of its own
+		l.Restarted = false // a hand-off that follows may restart once too
 		f.finishLogin(w, r, s, l, ticket)
 	}
 }
 
 // storeGrant makes the grant the browser's one sign-in. It returns no ticket for
-// someone whom the global rules refuse: anyone with an account gets this far.
-func (f *Flows) storeGrant(ctx context.Context, w http.ResponseWriter, r *request.Request, grant *session.Grant) (*session.Ticket, error) {
+// someone whom the global rules refuse, since any account at the provider gets this far.
+func (f *Flows) storeGrant(
+	ctx context.Context, w http.ResponseWriter, r *request.Request, grant *session.Grant,
+) (*session.Ticket, error) {
 	ticket, current, err := f.cookies.liveTicket(ctx, r)
 	if err != nil && !isSignedOut(err) {
 		return nil, err
@@ -129,19 +132,22 @@ func (f *Flows) giveTicket(w http.ResponseWriter, r *request.Request, s scope, t
 // in goes on to its page. Another starts again, unless that has just failed too.
 func (f *Flows) recoverLogin(ctx context.Context, w http.ResponseWriter, r *request.Request, l *login, failed failure) {
 	s := f.site.scopeOf(r.Hostname)
-	// These need a person to wait, go back or sign out, so they cannot go round by themselves.
-	passing := errors.Is(failed.err, errLoginExpired) || errors.Is(failed.err, errOtherKey) || errors.Is(failed.err, errSpentCode)
+	// These happen only when a person waits, goes back or signs out, so restarting after them cannot loop.
+	causedByPerson := errors.Is(failed.err, errLoginExpired) ||
+		errors.Is(failed.err, errOtherKey) ||
+		errors.Is(failed.err, errSpentCode)
 	ticket, _, err := f.cookies.liveTicket(ctx, r)
 	switch {
 	case err == nil:
 		f.cookies.clearLoginCookie(w, s, l)
-		f.goOn(w, r, l, ticket)
-	case failed.curable && (passing || !l.Restarted):
+		f.continueToPage(w, r, l, ticket)
+	case failed.restartable && (causedByPerson || !l.Restarted):
 		f.Metrics.SignIn("restarted")
 		f.ClearEnded(w, r, err)
 		f.cookies.clearLoginCookie(w, s, l)
 		next := login{Provider: l.Provider, Host: l.Host, HostKey: l.HostKey}
-		next.Return, next.Restarted = l.Return, !passing
+		next.Return = l.Return
+		next.Restarted = !causedByPerson
 		f.beginLogin(ctx, w, r, next)
 	default:
 		failed.page.Actions = tryAgain(l.Return)
@@ -149,8 +155,8 @@ func (f *Flows) recoverLogin(ctx context.Context, w http.ResponseWriter, r *requ
 	}
 }
 
-// goOn sends a browser that has its cookie towards the login's page.
-func (f *Flows) goOn(w http.ResponseWriter, r *request.Request, l *login, ticket *session.Ticket) {
+// continueToPage sends a browser that has its cookie towards the login's page.
+func (f *Flows) continueToPage(w http.ResponseWriter, r *request.Request, l *login, ticket *session.Ticket) {
 	if l.Host != "" {
 		f.offerHandoff(w, r, l, ticket)
 		return
@@ -170,7 +176,7 @@ func (f *Flows) staleLogin(err error) failure {
 		page.Text = "Your browser did not send back the cookie that this site set."
 		page.Advice = "Allow cookies for this site, then try again. " + askOperator
 	}
-	return failure{result: "bad_state", err: err, page: page, curable: true}
+	return failure{result: "bad_state", err: err, page: page, restartable: true}
 }
 
 // providerRefusal explains an error that the provider sent in place of a code.
@@ -189,17 +195,22 @@ func (f *Flows) providerRefusal(code, description string) failure {
 	// Providers answer these for a tab that has waited too long.
 	stale := []string{"temporarily_unavailable", "login_required", "interaction_required"}
 	return failure{
-		result:  "provider_refused",
-		err:     fmt.Errorf("%.64s: %.300s", code, description),
-		page:    page,
-		curable: slices.Contains(stale, code),
+		result:      "provider_refused",
+		err:         fmt.Errorf("%.64s: %.300s", code, description),
+		page:        page,
+		restartable: slices.Contains(stale, code),
 	}
 }
 
 func exchangeFailure(err error) failure {
-	failed := failure{result: "provider_unavailable", err: err, page: unavailable("The identity provider did not confirm your sign-in.")}
+	failed := failure{
+		result: "provider_unavailable",
+		err:    err,
+		page:   unavailable("The identity provider did not confirm your sign-in."),
+	}
 	if errors.Is(err, provider.ErrRejected) {
-		failed.result, failed.curable = "code_rejected", true
+		failed.result = "code_rejected"
+		failed.restartable = true
 	}
 	return failed
 }

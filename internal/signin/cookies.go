@@ -49,8 +49,8 @@ func (j *cookieJar) loginCookie(s scope) string {
 
 func (j *cookieJar) roundsCookie(s scope) string { return j.sessionCookie(s) + "-rounds" }
 
-// setCookie sets a cookie, or removes it if lifetime is not positive. None is
-// Strict, which would withhold it on the way back from the provider.
+// setCookie sets a cookie, or removes it if lifetime is not positive. It never uses
+// SameSite=Strict, which would withhold the cookie on the way back from the provider.
 func (j *cookieJar) setCookie(w http.ResponseWriter, s scope, name, value string, lifetime time.Duration) {
 	cookie := &http.Cookie{ //nolint:gosec // Secure follows the site's scheme
 		Name: name, Value: value, Path: "/", MaxAge: -1,

@@ -1,4 +1,4 @@
-// Package signin answers in the gateway's own name: it signs people in and out,
+// Package signin serves the gateway's own endpoints: it signs people in and out,
 // keeps their cookies, explains refusals and shows the portal.
 package signin
 

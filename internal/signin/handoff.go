@@ -17,8 +17,8 @@ import (
 
 // A host other than home gets its cookie in three steps. It sends the browser
 // home with a handoffRequest. Home, once signed in, sends it back with a handoff.
-// The host takes that only from the browser with the key, so it is of no use in
-// another browser or on another host.
+// The host accepts that only from the browser that holds the key cookie, so it is
+// of no use in another browser or on another host.
 
 const handoffLifetime = time.Minute
 
@@ -56,7 +56,8 @@ func (f *Flows) answerHandoff(ctx context.Context, w http.ResponseWriter, r *req
 	l := login{Host: asked.Host, HostKey: asked.Key}
 	l.Return = cmp.Or(asked.Return, f.site.configured(asked.Host).String()+"/")
 	if ticket := f.requireTicket(ctx, w, r, l); ticket != nil {
-		l.Begun, l.Restarted = asked.Begun, asked.Restarted
+		l.Begun = asked.Begun
+		l.Restarted = asked.Restarted
 		f.offerHandoff(w, r, &l, ticket)
 	}
 }

@@ -76,8 +76,8 @@ func (j *cookieJar) newKey(w http.ResponseWriter, s scope) string {
 	return shortDigest(key)
 }
 
-// replaceKeys voids the sign-ins that are under way. The new key shows their
-// callbacks that the browser keeps cookies, and that starting again will work.
+// replaceKeys voids the sign-ins that are under way. It sets a new key, so that their
+// callbacks start again and do not conclude that the browser blocks cookies.
 func (j *cookieJar) replaceKeys(w http.ResponseWriter, r *request.Request, s scope) {
 	for name := range j.keysOf(r, s) {
 		j.clearCookie(w, s, name)

@@ -59,7 +59,7 @@ func (f *Flows) attempt(r *request.Request, l *login, state string) provider.Att
 	}
 }
 
-// signIn answers a navigation that was refused for want of a session. The cause
+// signIn answers a navigation that was refused because it has no session. The cause
 // is errNoCookie or session.ErrEnded.
 func (f *Flows) signIn(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
 	if f.KeepFragments && r.IsFromBrowser() && f.site.knows(r, r.Hostname) {
@@ -98,15 +98,18 @@ func (f *Flows) beginLogin(ctx context.Context, w http.ResponseWriter, r *reques
 		})
 		return
 	}
-	s, now := f.site.scopeOf(r.Hostname), time.Now()
-	l.Begun, l.Expires = now.UnixMilli(), now.Add(loginLifetime).Unix()
+	s := f.site.scopeOf(r.Hostname)
+	now := time.Now()
+	l.Begun = now.UnixMilli()
+	l.Expires = now.Add(loginLifetime).Unix()
 	l.Key = f.cookies.keepKey(w, r, s)
 	if !f.site.sharesHomeCookies(r) {
 		f.requestHandoff(w, r, &l)
 		return
 	}
 
-	l.Nonce, l.Verifier = rand.Text(), oauth2.GenerateVerifier()
+	l.Nonce = rand.Text()
+	l.Verifier = oauth2.GenerateVerifier()
 	state, err := f.cookies.sealState(w, r, s, l)
 	if err != nil {
 		f.failTooLong(w, r, err)

@@ -15,27 +15,27 @@ import (
 	"github.com/gateway/gateway/internal/session"
 )
 
-// A sign-out ends the sessions of the host where it is asked for. It then goes
-// home, to end those there and clear that cookie, and last to the provider.
+// A sign-out ends the sessions of the host where it is asked for. The browser then goes to the
+// home host, which ends its own sessions and clears its cookie, and last to the provider.
 
 // The purposes for which a logoutState is sealed.
 const (
-	logoutToHome = "farewell" // as format 1 has it
+	logoutToHome = "farewell" // part of sealed format 1, so it cannot be renamed
 	logoutToHost = "logout check "
 )
 
 // A logoutState is a sign-out on its way between hosts.
 type logoutState struct {
-	// Session has ended. Home acts only for a browser that it knows by that
-	// session, since anyone can make a logoutState of their own and link to it.
+	// Session is the ID of the session that ended. Home acts only for the browser that
+	// had it, since anyone can get a logoutState of their own and send others a link to it.
 	Session string `json:"session"`
 	IDToken string `json:"token"`
 	Return  string `json:"return,omitempty"`
 	// ChooseAccount asks for a sign-in as someone else to follow.
 	ChooseAccount bool `json:"choose,omitempty"`
 
-	// Host and Key let home ask whether a browser that it knows by another
-	// session is the one that signed out. It may ask until Expires.
+	// If home cannot tie the browser to Session, it sends it back to Host, which
+	// checks that it holds Key and so is the one that signed out. That works until Expires.
 	Host    string `json:"host,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Expires int64  `json:"expires,omitempty"`
@@ -56,17 +56,21 @@ func (f *Flows) logout(ctx context.Context, w http.ResponseWriter, r *request.Re
 	}
 	state := &logoutState{ChooseAccount: query.Has("switch")}
 	// A bad rd is dropped; it must not keep anyone signed in.
-	if to, _, err := f.site.returnURL(r, query.Get("rd")); err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
+	to, _, err := f.site.returnURL(r, query.Get("rd"))
+	if err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
 		state.Return = to
 	}
+	if !f.endSessions(ctx, w, r, state) {
+		return
+	}
 	switch {
-	case !f.endSessions(ctx, w, r, state):
 	case !f.Conventions.AllPaths:
 		f.endLogoutHere(w, r)
 	case f.site.sharesHomeCookies(r):
 		f.logoutAtProvider(ctx, w, r, state)
 	default:
-		state.Host, state.Expires = r.Hostname, time.Now().Add(handoffLifetime).Unix()
+		state.Host = r.Hostname
+		state.Expires = time.Now().Add(handoffLifetime).Unix()
 		state.Key = f.cookies.keepKey(w, r, f.site.scopeOf(r.Hostname))
 		f.sendLogoutHome(w, r, state)
 	}
@@ -88,8 +92,9 @@ func confirmLogout(w http.ResponseWriter, r *request.Request) {
 // endSessions ends all that the request's cookies stand for, and clears them.
 // If it cannot, it answers the request and reports false.
 func (f *Flows) endSessions(ctx context.Context, w http.ResponseWriter, r *request.Request, state *logoutState) bool {
-	s, atHome := f.site.scopeOf(r.Hostname), f.site.sharesHomeCookies(r)
-	var browser string // whose sessions may outlive the cookie that named them
+	s := f.site.scopeOf(r.Hostname)
+	atHome := f.site.sharesHomeCookies(r)
+	var browser string // its sessions are ended too, in case their cookie was lost
 	if atHome {
 		browser = f.cookies.browserID(r, s)
 	}
@@ -105,7 +110,8 @@ func (f *Flows) endSessions(ctx context.Context, w http.ResponseWriter, r *reque
 			browser = ""
 		}
 	}
-	if err := cmp.Or(failed, f.Store.EndAll(ctx, session.Selector{Browser: browser})); err != nil {
+	endAllErr := f.Store.EndAll(ctx, session.Selector{Browser: browser})
+	if err := cmp.Or(failed, endAllErr); err != nil {
 		r.Log(f.Log, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
 		pages.Write(w, r, pages.Page{
 			Status:  http.StatusServiceUnavailable,
@@ -136,13 +142,13 @@ func (f *Flows) continueLogout(ctx context.Context, w http.ResponseWriter, r *re
 		f.redirect(w, r, f.site.at(f.site.home, signedOutPath))
 		return
 	}
-	if f.knowsBy(r, state.Session) {
+	if f.isBrowserOf(r, state.Session) {
 		if f.endSessions(ctx, w, r, state) {
 			f.logoutAtProvider(ctx, w, r, state)
 		}
 		return
 	}
-	// An app behind forward-auth has its own host's cookie, and must not get the token with it.
+	// An app behind forward-auth sees its own host's cookie, and must not be able to trade it for the ID token.
 	state.IDToken = ""
 	state.Session = f.ownSession(r)
 	if state.Session == "" || checkExpiry(state.Expires) != nil || !f.site.knows(r, state.Host) {
@@ -153,7 +159,7 @@ func (f *Flows) continueLogout(ctx context.Context, w http.ResponseWriter, r *re
 	f.redirect(w, r, f.site.at(f.site.configured(state.Host), logoutPath)+"?check="+url.QueryEscape(check))
 }
 
-// ownSession returns an ID by which knowsBy will know this browser, or "" if it has begun nothing.
+// ownSession returns a session ID that isBrowserOf accepts for this browser, or "" if it has no ticket or key.
 func (f *Flows) ownSession(r *request.Request) string {
 	for ticket := range f.cookies.ticketsOf(r) {
 		return ticket.ID
@@ -164,8 +170,8 @@ func (f *Flows) ownSession(r *request.Request) string {
 	return ""
 }
 
-// knowsBy reports whether the request comes from the browser that has or had a session.
-func (f *Flows) knowsBy(r *request.Request, id string) bool {
+// isBrowserOf reports whether the request comes from the browser that has or had a session.
+func (f *Flows) isBrowserOf(r *request.Request, id string) bool {
 	browser := session.BrowserOf(id)
 	for ticket := range f.cookies.ticketsOf(r) {
 		if ticket.ID == id || browser != "" && session.BrowserOf(ticket.ID) == browser {

@@ -13,9 +13,9 @@ import (
 	"github.com/gateway/gateway/internal/session"
 )
 
-// A browser is going round in circles if it signs in again and again for one URL,
-// each time beginning after the last time finished, and within roundWindow of it.
-// Tabs that sign in together all began before the first of them finished.
+// A browser is in a redirect loop if it signs in again and again for one URL, with
+// each round beginning within roundWindow after the last one finished. Tabs that sign
+// in together do not count, since they all began before the first of them finished.
 const (
 	maxRounds   = 3
 	roundWindow = 30 * time.Second
@@ -34,14 +34,18 @@ func (f *Flows) roundsOf(r *request.Request, s scope, returnURL string) rounds {
 	none := rounds{url: crc32.ChecksumIEEE([]byte(returnURL))}
 	var last rounds
 	value, _ := r.Cookie(f.cookies.roundsCookie(s))
-	if _, err := fmt.Sscanf(value, roundFormat, &last.url, &last.count, &last.finished); err != nil || last.url != none.url {
+	_, err := fmt.Sscanf(value, roundFormat, &last.url, &last.count, &last.finished)
+	if err != nil || last.url != none.url {
 		return none
 	}
 	return last
 }
 
-// beginUnlessLooping is beginLogin for a request whose session was found wanting for the cause.
-func (f *Flows) beginUnlessLooping(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
+// beginUnlessLooping calls beginLogin, unless the session cookie keeps failing to
+// come back. The cause says why the request has no session.
+func (f *Flows) beginUnlessLooping(
+	ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error,
+) {
 	s := f.site.scopeOf(r.Hostname)
 	if errors.Is(cause, errNoCookie) && f.roundsOf(r, s, l.Return).count >= maxRounds {
 		f.stopLoop(w, r, s, l.Return)
@@ -62,17 +66,19 @@ func (f *Flows) finishLogin(w http.ResponseWriter, r *request.Request, s scope, 
 		f.stopLoop(w, r, s, l.Return)
 		return
 	}
-	f.cookies.setCookie(w, s, f.cookies.roundsCookie(s), fmt.Sprintf(roundFormat, last.url, last.count, time.Now().UnixMilli()), roundWindow)
-	f.goOn(w, r, l, ticket)
+	value := fmt.Sprintf(roundFormat, last.url, last.count, time.Now().UnixMilli())
+	f.cookies.setCookie(w, s, f.cookies.roundsCookie(s), value, roundWindow)
+	f.continueToPage(w, r, l, ticket)
 }
 
 func (f *Flows) stopLoop(w http.ResponseWriter, r *request.Request, s scope, returnURL string) {
 	f.cookies.clearCookie(w, s, f.cookies.roundsCookie(s))
 	f.fail(w, r, "loop", errors.New("the session cookie was set but does not come back"), pages.Page{
-		Status:  http.StatusBadRequest,
-		Title:   "Sign-in keeps starting over",
-		Text:    "You signed in, but the session cookie did not come back from your browser.",
-		Advice:  "Check that the browser keeps cookies for this site, and that no proxy on the way removes them. " + askOperator,
+		Status: http.StatusBadRequest,
+		Title:  "Sign-in keeps starting over",
+		Text:   "You signed in, but the session cookie did not come back from your browser.",
+		Advice: "Check that the browser keeps cookies for this site, and that no proxy on the way removes them. " +
+			askOperator,
 		Actions: tryAgain(returnURL),
 	})
 }

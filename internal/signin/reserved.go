@@ -30,7 +30,8 @@ const (
 // Reserved reports whether an escaped path is the gateway's own. No such
 // request ever reaches an app.
 func (f *Flows) Reserved(escaped string) bool {
-	path, base := urlpath.Canonical(escaped), f.Conventions.BasePath
+	path := urlpath.Canonical(escaped)
+	base := f.Conventions.BasePath
 	if f.Conventions.AllPaths {
 		return urlpath.Under(path, base)
 	}
@@ -89,14 +90,19 @@ func (f *Flows) start(ctx context.Context, w http.ResponseWriter, r *request.Req
 	to, at, err := f.site.returnURL(r, query.Get("rd"))
 	switch {
 	case err != nil:
-		f.fail(w, r, "bad_return_url", err, pages.Page{Status: http.StatusBadRequest, Title: "This sign-in link is not valid",
-			Text: "The address that it would return to was refused.", Detail: err.Error(), Advice: "Open the app's own address instead."})
+		f.fail(w, r, "bad_return_url", err, pages.Page{
+			Status: http.StatusBadRequest,
+			Title:  "This sign-in link is not valid",
+			Text:   "The address that it would return to was refused.",
+			Detail: err.Error(),
+			Advice: "Open the app's own address instead.",
+		})
 	case f.site.scopeOf(at.host) == f.site.scopeOf(r.Hostname):
 		if f.requireTicket(ctx, w, r, loginFor(to)) != nil {
 			f.redirect(w, r, to)
 		}
-	// That host needs a cookie of its own, so the sign-in goes on there. Home gets its
-	// cookie on the way; any other host must get its own first.
+	// The return URL's host needs a cookie of its own, so the sign-in continues there. The home
+	// host gets its cookie during that sign-in; any other host must get its own first.
 	case f.site.sharesHomeCookies(r) || f.requireTicket(ctx, w, r, loginFor(r.URL())) != nil:
 		f.redirect(w, r, f.site.at(at, startPath)+"?rd="+url.QueryEscape(to))
 	}
@@ -109,9 +115,13 @@ func (f *Flows) keepFragment(w http.ResponseWriter, r *request.Request, query ur
 		f.redirect(w, r, f.site.at(originAsked(r), startPath)+r.Query)
 		return
 	}
-	pages.Write(w, r, pages.Page{Status: http.StatusOK, Title: "Signing you in",
-		Actions: []pages.Action{{Label: "Continue", URL: f.site.at(originAsked(r), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))}},
-		Script:  `location.replace(document.querySelector("nav a").href + encodeURIComponent(location.hash))`})
+	start := f.site.at(originAsked(r), startPath) + "?rd=" + url.QueryEscape(query.Get("rd"))
+	pages.Write(w, r, pages.Page{
+		Status:  http.StatusOK,
+		Title:   "Signing you in",
+		Actions: []pages.Action{{Label: "Continue", URL: start}},
+		Script:  `location.replace(document.querySelector("nav a").href + encodeURIComponent(location.hash))`,
+	})
 }
 
 func (f *Flows) userInfo(ctx context.Context, w http.ResponseWriter, r *request.Request) {

@@ -32,7 +32,8 @@ func (f *Flows) dropLogoutHint(w http.ResponseWriter, r *request.Request, s scop
 }
 
 func (f *Flows) logoutAtProvider(ctx context.Context, w http.ResponseWriter, r *request.Request, ended *logoutState) {
-	s, signedOut := f.site.scopeOf(r.Hostname), f.site.at(f.site.home, signedOutPath)
+	s := f.site.scopeOf(r.Hostname)
+	signedOut := f.site.at(f.site.home, signedOutPath)
 	f.cookies.takeSealedCookie(w, r, s, f.returnCookie(s), "signed out")
 	var sealed, state string
 	if ended.Return != "" {
@@ -81,8 +82,9 @@ func (f *Flows) signedOut(ctx context.Context, w http.ResponseWriter, r *request
 	}
 	f.ClearEnded(w, r, err)
 	s := f.site.scopeOf(r.Hostname)
-	to := f.cookies.takeSealedCookie(w, r, s, f.returnCookie(s), "signed out")
-	if to = cmp.Or(openText(f.Keys, "signed out", query.Get("state")), to); to != "" {
+	fromCookie := f.cookies.takeSealedCookie(w, r, s, f.returnCookie(s), "signed out")
+	fromState := openText(f.Keys, "signed out", query.Get("state"))
+	if to := cmp.Or(fromState, fromCookie); to != "" {
 		f.redirect(w, r, to)
 		return
 	}

@@ -14,7 +14,7 @@ import (
 
 // A site is the hosts on which a browser can be signed in, and how they share cookies.
 type site struct {
-	home          origin // zero if each host is its own
+	home          origin // zero if each host is its own home
 	sharedHome    string
 	basePath      string
 	allowedHosts  []HostPattern
@@ -96,8 +96,8 @@ func (s *site) homeOf(r *request.Request) origin {
 }
 
 // configured returns the origin at which the operator says that we serve a
-// host. A request's own port will not do where a session is to be sent: whoever
-// made the request chose it, and may be listening there.
+// host. A session must not be sent to the request's own port: whoever made the
+// request chose that, and may be listening there.
 func (s *site) configured(host string) origin {
 	o := origin{s.home.scheme, host, s.home.port}
 	if i := slices.IndexFunc(s.allowedHosts, func(p HostPattern) bool { return p.matches(host) }); i >= 0 {
@@ -124,11 +124,13 @@ func (s *site) returnURL(r *request.Request, rd string) (string, origin, error) 
 	to := origin{strings.ToLower(scheme), host, port}
 	escaped, _, _ := strings.Cut(target, "?")
 	signsOut := func(path string) bool { return urlpath.Under(path, s.basePath+logoutPath) }
+	isHTTP := to.scheme == "https" || to.scheme == "http"
 	switch {
-	case !ok || to.scheme != "https" && to.scheme != "http" || urlpath.HasSpaceOrControl(rd) || len(rd) > request.MaxTargetBytes:
+	case !ok || !isHTTP || urlpath.HasSpaceOrControl(rd) || len(rd) > request.MaxTargetBytes:
 		return "", origin{}, errors.New("it is neither a path nor an http or https URL")
 	case signsOut(urlpath.Canonical(escaped)) || !urlpath.Agree(escaped, signsOut):
-		return "", origin{}, errors.New("it would sign out") // and look as if this origin had asked
+		// After our own redirect, the sign-out would look deliberate and need no confirmation.
+		return "", origin{}, errors.New("it would sign out")
 	case to.String() == r.Origin():
 	case to.scheme == "http" && (r.Scheme == "https" || s.home.scheme == "https"):
 		return "", origin{}, errors.New("it drops from HTTPS to HTTP")

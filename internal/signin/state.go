@@ -39,7 +39,7 @@ var (
 )
 
 // sealState returns the state for a login. A return URL that does not fit goes
-// into a cookie, and the state keeps as much of it as does.
+// into a cookie, and the state keeps a shortened one.
 func (j *cookieJar) sealState(w http.ResponseWriter, r *request.Request, s scope, l login) (string, error) {
 	whole := l.Return
 	scheme, host, target := urlpath.SplitURL(whole)
@@ -65,7 +65,8 @@ func (j *cookieJar) sealState(w http.ResponseWriter, r *request.Request, s scope
 
 // setLoginCookie sets a login's own cookie, and removes the oldest others to make room.
 func (j *cookieJar) setLoginCookie(w http.ResponseWriter, r *request.Request, s scope, id string, l login) error {
-	stem, value := j.loginCookie(s), sealText(j.keys, s.purpose("login "+id), &l)
+	stem := j.loginCookie(s)
+	value := sealText(j.keys, s.purpose("login "+id), &l)
 	total := len(stem) + len(id) + len(value)
 	if total > maxCookieBytes {
 		return fmt.Errorf("the return URL needs a cookie of %d bytes", total)
@@ -128,14 +129,14 @@ func (j *cookieJar) openState(r *request.Request, s scope, state string) (*login
 	return l, j.checkBinding(r, s, l.Key, l.Expires)
 }
 
-// unreadableLogin stands for a login of which nothing is known but its mark.
+// unreadableLogin stands in for a login whose state does not open. Only its restartMark is known.
 func unreadableLogin(r *request.Request, state string) *login {
 	l := loginFor(r.Origin() + "/")
 	l.Restarted = strings.HasPrefix(state, restartMark)
 	return &l
 }
 
-// checkBinding returns nil if this is the browser with the key, and in time.
+// checkBinding returns nil if the browser holds the key and the expiry has not passed.
 func (j *cookieJar) checkBinding(r *request.Request, s scope, key string, expires int64) error {
 	switch err := checkExpiry(expires); {
 	case err != nil:

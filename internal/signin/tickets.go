@@ -35,8 +35,8 @@ func isSignedOut(err error) bool {
 
 type cookieKey struct{ scope, value string }
 
-// An openedTicket saves decrypting a cookie again. Whether its session still
-// stands is asked of the store each time.
+// An openedTicket saves decrypting a cookie again. The store is still asked each
+// time whether its session is live.
 type openedTicket struct {
 	ring   *seal.Keyring
 	ticket *session.Ticket
@@ -85,7 +85,8 @@ func (j *cookieJar) liveTicket(ctx context.Context, r *request.Request) (*sessio
 func (j *cookieJar) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 	return func(yield func(*session.Ticket) bool) {
 		s := j.site.scopeOf(r.Hostname)
-		wanted, tries := j.sessionCookie(s), 0
+		wanted := j.sessionCookie(s)
+		tries := 0
 		for name, value := range r.Cookies() {
 			var ticket *session.Ticket
 			switch {
