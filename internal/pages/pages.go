@@ -18,7 +18,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 )
 
-// bodyWait is how long a client may take over a body that no app will get.
+// bodyWait is how long a client may take to send a body that will be discarded.
 const bodyWait = 10 * time.Second
 
 var (

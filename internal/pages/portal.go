@@ -24,7 +24,7 @@ type App struct {
 	Title, Description string
 	URL                string
 	Icon               string // a data: URL of an image, or ""
-	Endpoints          int    // that are ready; negative if not known
+	Endpoints          int    // how many are ready; negative if not known
 }
 
 // Portal returns the page that lists a person's apps.
@@ -34,13 +34,22 @@ func Portal(user, signOutURL string, apps []App) Page {
 		Address, Initial string
 		Image            template.URL
 	}
-	page := Page{Status: http.StatusOK, Title: "Your apps", Text: "Signed in as " + user + ".", Wide: true,
-		Actions: []Action{{Label: "Sign out", URL: signOutURL, Post: true}}, Script: template.JS(portalScript)} //nolint:gosec // our own file
-	tiles, iconBytes := make([]tile, len(apps)), 0
+	page := Page{
+		Status:  http.StatusOK,
+		Title:   "Your apps",
+		Text:    "Signed in as " + user + ".",
+		Wide:    true,
+		Actions: []Action{{Label: "Sign out", URL: signOutURL, Post: true}},
+		Script:  template.JS(portalScript), //nolint:gosec // our own file
+	}
+	tiles := make([]tile, len(apps))
+	iconBytes := 0
 	for i, app := range apps {
 		_, address, _ := strings.Cut(app.URL, "://")
-		tiles[i] = tile{App: app, Address: strings.TrimSuffix(address, "/"), Initial: strings.ToUpper(string([]rune(app.Title + " ")[:1]))}
-		if iconBytes += len(app.Icon); iconBytes <= maxIconBytes && strings.HasPrefix(app.Icon, "data:image/") {
+		initial := strings.ToUpper(string([]rune(app.Title + " ")[:1]))
+		tiles[i] = tile{App: app, Address: strings.TrimSuffix(address, "/"), Initial: initial}
+		iconBytes += len(app.Icon)
+		if iconBytes <= maxIconBytes && strings.HasPrefix(app.Icon, "data:image/") {
 			tiles[i].Image = template.URL(app.Icon) //nolint:gosec // only ever the source of an img, where no script runs
 		}
 		page.Lines = append(page.Lines, app.URL)

@@ -25,7 +25,7 @@ func InNetworks(networks []netip.Prefix, addr netip.Addr) bool {
 }
 
 // ClientAddress returns the last address in an X-Forwarded-For chain that is
-// not a trusted proxy's; all before it are that client's own word. It returns
+// not a trusted proxy's; the client could have forged those before it. It returns
 // the zero Addr, which no rule admits, if the chain does not say.
 func ClientAddress(forwardedFor []string, trusted []netip.Prefix) netip.Addr {
 	var client netip.Addr
@@ -34,10 +34,11 @@ func ClientAddress(forwardedFor []string, trusted []netip.Prefix) netip.Addr {
 		hop := strings.TrimSpace(hops[i])
 		addr, err := netip.ParseAddr(hop)
 		if err != nil {
-			withPort, _ := netip.ParseAddrPort(hop) // the zero value is the answer to a bad hop
+			withPort, _ := netip.ParseAddrPort(hop) // a malformed hop gives the zero Addr
 			addr = withPort.Addr()
 		}
-		if client = addr.Unmap(); !InNetworks(trusted, client) {
+		client = addr.Unmap()
+		if !InNetworks(trusted, client) {
 			break
 		}
 	}

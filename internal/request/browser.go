@@ -7,7 +7,7 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-// A front proxy drops Upgrade from a check, but passes this header on.
+// isWebSocket looks at the key, since a front proxy drops Upgrade from a forward-auth check.
 func (r *Request) isWebSocket() bool { return r.Get("Sec-Websocket-Key") != "" }
 
 // IsRead reports whether the method is GET or HEAD.
@@ -18,7 +18,7 @@ func (r *Request) IsPreflight() bool {
 	return r.Method == http.MethodOptions && r.Get("Origin") != "" && r.Get("Access-Control-Request-Method") != ""
 }
 
-// IsNavigation reports whether a redirect to sign in could be followed to its end.
+// IsNavigation reports whether the client could follow a redirect and complete a sign-in.
 func (r *Request) IsNavigation() bool {
 	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" {
 		return false
@@ -40,7 +40,7 @@ func (r *Request) IsPageLoad() bool { return r.IsFromBrowser() && r.IsNavigation
 // IsFromBrowser reports whether the client calls itself a browser.
 func (r *Request) IsFromBrowser() bool { return strings.HasPrefix(r.Get("User-Agent"), "Mozilla/") }
 
-// isScriptFetch tells a page's fetch over plain HTTP from curl, which accepts the same.
+// isScriptFetch tells a page's fetch over plain HTTP from curl, which sends the same Accept header.
 func (r *Request) isScriptFetch() bool {
 	return r.IsFromBrowser() && (r.Get("Referer") != "" || r.Get("Origin") != "")
 }
@@ -58,7 +58,8 @@ func (r *Request) IsCrossOrigin() bool {
 	return true
 }
 
-// ActsWithCookie reports whether the request can do more than a link could.
+// ActsWithCookie reports whether the request can do more than following a link
+// could: it has an unsafe method, or asks for an upgrade.
 func (r *Request) ActsWithCookie() bool {
 	return !r.IsRead() && r.Method != http.MethodOptions || r.isWebSocket() || r.Get("Upgrade") != ""
 }
@@ -82,8 +83,8 @@ func (r *Request) Initiator() string {
 	return scheme + "://" + host
 }
 
-// IsDeliberate reports whether the person, or a page of this origin, asked.
-// Otherwise they are asked to confirm.
+// IsDeliberate reports whether the person, or a page of this origin, made the request,
+// and not another site or a prefetch. Sign-out asks for confirmation otherwise.
 func (r *Request) IsDeliberate() bool {
 	if r.IsCrossOrigin() || r.Method == http.MethodOptions || r.Get("Sec-Purpose") != "" {
 		return false

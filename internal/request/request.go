@@ -23,8 +23,8 @@ import (
 // MaxTargetBytes bounds a request's path and query.
 const MaxTargetBytes = 16 << 10
 
-// A Request is the client's request as both doors describe it. The proxy saw
-// it; the forward-auth server was told of it.
+// A Request is the client's request, either as the proxy received it or as a
+// front proxy described it to the forward-auth server.
 type Request struct {
 	ID     string
 	Method string
@@ -113,7 +113,7 @@ func (r *Request) Get(name string) string {
 }
 
 // Cookies yields each cookie's name and value. Unlike net/http's reader it
-// allocates nothing, and is not put off by an app's odd cookie.
+// allocates nothing, and accepts an app's malformed cookie.
 func (r *Request) Cookies() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for _, line := range r.Header["Cookie"] {
@@ -140,8 +140,8 @@ func (r *Request) Cookie(wanted string) (string, bool) {
 // Origin returns the scheme, host and port as a browser would write them.
 func (r *Request) Origin() string { return urlpath.Origin(r.Scheme, r.Hostname, r.Port) }
 
-// URL is where to come back to. It is absolute, as a front proxy would resolve
-// a relative one against our address, and so a path like //a.test is harmless.
+// URL returns the request's URL, to come back to after sign-in. It is absolute, since a front proxy
+// would resolve a relative one against our address. That also makes a path like //a.test harmless.
 func (r *Request) URL() string { return r.Origin() + urlpath.EscapeNonASCII(r.Target) }
 
 // Log writes a line about the request. It leaves out the query, where codes and tokens travel.

@@ -15,7 +15,11 @@ func FuzzRequestLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, method, address string) {
 		r := &Request{Method: method}
 		r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
-		if r.Parse() == nil && (strings.ContainsAny(r.Method+r.Host+r.Target, " \t\r\n\x00") || r.Path+r.Query != r.Target || r.Path[0] != '/') {
+		if r.Parse() != nil {
+			return
+		}
+		breaksLine := strings.ContainsAny(r.Method+r.Host+r.Target, " \t\r\n\x00")
+		if breaksLine || r.Path+r.Query != r.Target || r.Path[0] != '/' {
 			t.Errorf("%q %q passes as %+v", method, address, r)
 		}
 	})

@@ -18,8 +18,8 @@ type conn struct {
 	raw    syscall.RawConn
 	reader *bufio.Reader
 
-	idleUntil time.Duration // since epoch
-	silent    bool          // set by peek
+	idleUntil     time.Duration // since epoch
+	nothingToRead bool          // set by peek
 
 	// These are the methods of the same names, bound once and not on each use.
 	closeFunc func()
@@ -31,29 +31,31 @@ func (e *endpoint) dialHTTP1(ctx context.Context, timeout time.Duration) (*conn,
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{stream: stream, socket: socket}
-	c.reader, c.closeFunc, c.peekFunc = bufio.NewReader(stream), c.close, c.peek
-	if c.raw, err = socket.SyscallConn(); err != nil {
+	c := &conn{stream: stream, socket: socket, reader: bufio.NewReader(stream)}
+	c.closeFunc = c.close
+	c.peekFunc = c.peek
+	c.raw, err = socket.SyscallConn()
+	if err != nil {
 		c.close()
 		return nil, &DialError{err}
 	}
 	return c, nil
 }
 
-// close skips TLS's farewell, which could wait on a backend that is not reading.
+// close skips TLS's close_notify alert, which could wait on a backend that is not reading.
 func (c *conn) close() { _ = c.socket.Close() }
 
 // usable reports whether an idle connection can take a request. Anything to
 // read means that it cannot: either the backend has closed it, or it has sent
 // bytes that would be taken for the next reply.
 func (c *conn) usable() bool {
-	return now() < c.idleUntil && c.raw.Control(c.peekFunc) == nil && c.silent
+	return now() < c.idleUntil && c.raw.Control(c.peekFunc) == nil && c.nothingToRead
 }
 
 func (c *conn) peek(fd uintptr) {
 	var one [1]byte
 	_, err := syscall.Read(int(fd), one[:]) //nolint:gosec // a descriptor fits; the socket does not block
-	c.silent = errors.Is(err, syscall.EAGAIN)
+	c.nothingToRead = errors.Is(err, syscall.EAGAIN)
 }
 
 // drained reports whether no byte beyond the reply is buffered in this process.

@@ -20,8 +20,8 @@ func (e *repeatableError) Error() string { return e.err.Error() }
 func (e *repeatableError) Unwrap() error { return e.err }
 
 func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Response, error) {
-	// Under load, this lets other requests get as far, so that their writes follow one another.
-	// The kernel's code then stays in cache and the receiver stays awake.
+	// Under load, yielding lets other requests reach this point, so that their writes come in a batch.
+	// The kernel's code then stays in the CPU cache and the receiver stays awake.
 	runtime.Gosched()
 	for c := e.takeIdle(); c != nil; c = e.takeIdle() {
 		if !c.usable() {
@@ -48,7 +48,7 @@ func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Respo
 type exchange struct {
 	body
 	response Response
-	room     [10]Field // for a usual reply's header
+	buffer   [10]Field // holds a usual reply's header without another allocation
 	endpoint *endpoint
 	conn     *conn
 	upload   *upload     // nil if the request has no body
@@ -91,7 +91,13 @@ func (x *exchange) run(request *Request) error {
 	if err != nil {
 		return fmt.Errorf("reading the reply: %w", err)
 	}
-	x.response = Response{Status: reply.status, Header: reply.fields, Length: reply.length, Body: x, Ready: c.reader.Buffered() > 0}
+	x.response = Response{
+		Status: reply.status,
+		Header: reply.fields,
+		Length: reply.length,
+		Body:   x,
+		Ready:  c.reader.Buffered() > 0,
+	}
 	if reply.status == http.StatusSwitchingProtocols {
 		if offered := reply.fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
 			return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
@@ -99,7 +105,8 @@ func (x *exchange) run(request *Request) error {
 		x.response.Body = switched{x}
 		return nil
 	}
-	if x.body = reply.body(c.reader, request.Method, &x.response.Trailer); !reply.close {
+	x.body = reply.body(c.reader, request.Method, &x.response.Trailer)
+	if !reply.close {
 		x.keepFor = keepAlive(reply.fields.Get("Keep-Alive"))
 	}
 	return nil
@@ -107,7 +114,7 @@ func (x *exchange) run(request *Request) error {
 
 func (x *exchange) readFinalHead(request *Request) (head, error) {
 	for range maxInformational {
-		reply, err := readHead(x.conn.reader, x.room[:0])
+		reply, err := readHead(x.conn.reader, x.buffer[:0])
 		switch {
 		case err != nil:
 			return reply, err
@@ -124,9 +131,9 @@ func (x *exchange) readFinalHead(request *Request) (head, error) {
 	return head{}, errors.New("too many 1xx replies")
 }
 
-// keepAlive returns how long to keep a connection idle. A backend that says
-// when it will close, as Node.js does, is beaten to it, so that no request
-// crosses its close on the wire.
+// keepAlive returns how long to keep a connection idle. If a backend says when it
+// will close, as Node.js does, we close earlier, so that no request is sent just
+// as the backend closes.
 func keepAlive(header string) time.Duration {
 	if _, rest, found := strings.Cut(header, "timeout="); found {
 		rest, _, _ = strings.Cut(rest, ",")

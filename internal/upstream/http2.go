@@ -33,9 +33,14 @@ func (e *endpoint) transport() *http.Transport {
 		return stream, err
 	}
 	e.http2 = &http.Transport{
-		DialContext: dial, DialTLSContext: dial, Protocols: new(http.Protocols),
-		DisableCompression: true, IdleConnTimeout: maxIdleTime, ExpectContinueTimeout: continueWait,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter},
+		DialContext:            dial,
+		DialTLSContext:         dial,
+		Protocols:              new(http.Protocols),
+		DisableCompression:     true,
+		IdleConnTimeout:        maxIdleTime,
+		ExpectContinueTimeout:  continueWait,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
 	}
 	e.http2.Protocols.SetHTTP2(true)
 	e.http2.Protocols.SetUnencryptedHTTP2(true)
@@ -43,7 +48,8 @@ func (e *endpoint) transport() *http.Transport {
 }
 
 func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Response, error) {
-	ctx = httptrace.WithClientTrace(context.WithValue(ctx, connectTimeoutKey{}, request.ConnectTimeout), &httptrace.ClientTrace{
+	ctx = context.WithValue(ctx, connectTimeoutKey{}, request.ConnectTimeout)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		WroteRequest: func(info httptrace.WroteRequestInfo) {
 			if info.Err == nil {
 				request.Observer.Sent()
@@ -70,8 +76,13 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 	if request.recording != nil {
 		request.recording.answered.Store(true)
 	}
-	// A reply with no body must stay one frame, by which gRPC tells a bare status.
-	response := &Response{Status: reply.StatusCode, Header: fieldsOf(reply.Header), Length: reply.ContentLength, Ready: reply.ContentLength == 0}
+	response := &Response{
+		Status: reply.StatusCode,
+		Header: fieldsOf(reply.Header),
+		Length: reply.ContentLength,
+		// A reply with no body must stay one frame, which is how gRPC recognizes a trailers-only reply.
+		Ready: reply.ContentLength == 0,
+	}
 	for name := range reply.Trailer {
 		response.Header = append(response.Header, Field{"Trailer", name})
 	}
@@ -127,7 +138,8 @@ func (e *endpoint) standardRequest(request *Request) (*http.Request, error) {
 		out.Header.Set("Expect", "100-continue")
 	}
 	if request.Body != nil {
-		out.ContentLength, out.Trailer = request.Length, request.trailer()
+		out.ContentLength = request.Length
+		out.Trailer = request.trailer()
 		request.recording = cmp.Or(request.recording, &recording{request: request})
 		out.GetBody = func() (io.ReadCloser, error) {
 			return &playback{recording: request.recording, trailer: out.Trailer}, nil

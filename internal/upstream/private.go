@@ -9,7 +9,7 @@ import (
 )
 
 // maxPrivate bounds the backends and callers that one client connection can hold
-// connections for. Past it, a backend asks one of them to sign in again.
+// connections for. Past it, the oldest is dropped and must authenticate again.
 const maxPrivate = 16
 
 // A Caller tells apart the people whom a proxy carries on one connection.
@@ -80,7 +80,7 @@ func (p *Private) find(owner privateOwner) *endpoint {
 
 // open gives the owner a copy of a pool's endpoint.
 func (p *Private) open(owner privateOwner, shared *endpoint) *endpoint {
-	e := &endpoint{address: shared.address, tls: shared.tls, retired: true} // so it keeps no connection
+	e := &endpoint{address: shared.address, tls: shared.tls, retired: true} // a retired one keeps no idle connection
 	if p == nil {
 		return e
 	}
@@ -121,5 +121,6 @@ func (p *Private) Close() {
 	for _, own := range p.endpoints {
 		own.retire()
 	}
-	p.endpoints, p.closed = nil, true
+	p.endpoints = nil
+	p.closed = true
 }

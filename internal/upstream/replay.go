@@ -49,7 +49,8 @@ func (p *playback) Read(buffer []byte) (n int, err error) {
 		}
 		p.total += n
 	}
-	if p.offset += n; p.offset < p.total {
+	p.offset += n
+	if p.offset < p.total {
 		return n, nil
 	}
 	if p.err == io.EOF && p.trailer != nil { //nolint:errorlint // readers return it bare

@@ -34,7 +34,9 @@ type head struct {
 // readBlock reads lines up to and including an empty one.
 func readBlock(r *bufio.Reader) (string, error) {
 	buffered, _ := r.Peek(r.Buffered())
-	if end := bytes.Index(buffered, []byte("\n\r\n")); end > 1 && buffered[0] > ' ' && !bytes.Contains(buffered[:end+1], []byte("\n\n")) {
+	// Usually the whole block is buffered already, and ends in CRLF with no empty line before that.
+	end := bytes.Index(buffered, []byte("\n\r\n"))
+	if end > 1 && buffered[0] > ' ' && !bytes.Contains(buffered[:end+1], []byte("\n\n")) {
 		block := string(buffered[:end+3])
 		_, err := r.Discard(len(block))
 		return block, err
@@ -42,7 +44,8 @@ func readBlock(r *bufio.Reader) (string, error) {
 	var block []byte
 	for start := 0; ; {
 		piece, err := r.ReadSlice('\n')
-		switch block = append(block, piece...); {
+		block = append(block, piece...)
+		switch {
 		case len(block) > maxResponseHeaderBytes:
 			return "", errHeaderTooLarge
 		case errors.Is(err, bufio.ErrBufferFull):
@@ -76,8 +79,8 @@ func appendFields(fields Fields, block string) (Fields, error) {
 	return fields, nil
 }
 
-// readHead appends the head's fields to room.
-func readHead(r *bufio.Reader, room Fields) (head, error) {
+// readHead reads a reply's head, and appends its fields to buffer.
+func readHead(r *bufio.Reader, buffer Fields) (head, error) {
 	block, err := readBlock(r)
 	if err != nil {
 		return head{}, err
@@ -86,17 +89,20 @@ func readHead(r *bufio.Reader, room Fields) (head, error) {
 	version, rest, _ := strings.Cut(line, " ")
 	code, _, _ := strings.Cut(rest, " ")
 	h := head{length: -1}
-	if h.status, _ = strconv.Atoi(code); len(code) != 3 || h.status < http.StatusContinue || version != "HTTP/1.1" && version != "HTTP/1.0" {
+	h.status, _ = strconv.Atoi(code)
+	knownVersion := version == "HTTP/1.1" || version == "HTTP/1.0"
+	if len(code) != 3 || h.status < http.StatusContinue || !knownVersion {
 		return h, fmt.Errorf("the status line is %.40q", line)
 	}
-	if h.fields, err = appendFields(room, block); err != nil {
+	h.fields, err = appendFields(buffer, block)
+	if err != nil {
 		return h, err
 	}
 	return h, h.readFraming(version == "HTTP/1.0")
 }
 
-func (h *head) readFraming(old bool) error {
-	keep := !old
+func (h *head) readFraming(http10 bool) error {
+	keep := !http10
 	for _, f := range h.fields {
 		switch f.Name {
 		case "Content-Length":
@@ -106,7 +112,7 @@ func (h *head) readFraming(old bool) error {
 			}
 			h.length = int64(n)
 		case "Transfer-Encoding":
-			if old || h.chunked || len(f.Value) != len("chunked") || !strings.EqualFold(f.Value, "chunked") {
+			if http10 || h.chunked || len(f.Value) != len("chunked") || !strings.EqualFold(f.Value, "chunked") {
 				return fmt.Errorf("the transfer coding %.40q is not supported", f.Value)
 			}
 			h.chunked = true
@@ -115,8 +121,11 @@ func (h *head) readFraming(old bool) error {
 			h.close = h.close || f.Value != "keep-alive" && httpguts.HeaderValuesContainsToken([]string{f.Value}, "close")
 		}
 	}
-	if h.close = h.close || !keep; h.chunked && h.length >= 0 {
-		h.length, h.close = -1, true // the chunks count, but such a backend is not to be relied on
+	h.close = h.close || !keep
+	if h.chunked && h.length >= 0 {
+		// Chunking overrides the length, but a backend that sends both is not trusted with another request.
+		h.length = -1
+		h.close = true
 	}
 	return nil
 }
@@ -158,7 +167,8 @@ func (b *body) Read(p []byte) (int, error) {
 		return b.from.Read(p)
 	}
 	n, err := b.from.Read(p[:min(int64(len(p)), b.remaining)])
-	if b.remaining -= int64(n); b.ended() {
+	b.remaining -= int64(n)
+	if b.ended() {
 		err = io.EOF
 	} else if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF

@@ -14,7 +14,7 @@ import (
 const (
 	// continueWait is for backends that never answer Expect: 100-continue.
 	continueWait = time.Second
-	// lastWriteWait covers a reply that overtakes the return of the last write.
+	// lastWriteWait allows for a reply that arrives before the body's last write has returned.
 	lastWriteWait = 50 * time.Millisecond
 
 	uploadBufferBytes = 32 << 10
@@ -67,8 +67,8 @@ func (r *Request) trailer() http.Header {
 	return r.Trailer()
 }
 
-// An upload sends a request's body. The methods of a nil upload are those of a
-// request that has none.
+// An upload sends a request's body. A nil upload stands for a request with no
+// body; answer and succeeded work on it.
 type upload struct {
 	proceed chan bool // the backend's answer to Expect
 	done    chan bool // whether all was written
@@ -78,7 +78,7 @@ type upload struct {
 func startUpload(c *conn, request *Request) *upload {
 	u := &upload{proceed: make(chan bool, 1), done: make(chan bool, 1)}
 	go func() {
-		sent := u.invited(request) && u.send(c, request)
+		sent := u.awaitContinue(request) && u.send(c, request)
 		u.done <- sent
 		if sent {
 			request.Observer.Sent()
@@ -87,7 +87,7 @@ func startUpload(c *conn, request *Request) *upload {
 	return u
 }
 
-func (u *upload) invited(request *Request) bool {
+func (u *upload) awaitContinue(request *Request) bool {
 	if !request.ExpectContinue {
 		return true
 	}
@@ -135,7 +135,7 @@ func (u *upload) send(c *conn, request *Request) bool {
 	for {
 		n, err := request.Body.Read(buffers.data[:])
 		if err != nil && err != io.EOF { //nolint:errorlint // readers return it bare
-			c.close() // so that the backend cannot take a part for the whole
+			c.close() // so that the backend cannot mistake a partial body for a complete one
 			return false
 		}
 		u.allRead.Store(err != nil)

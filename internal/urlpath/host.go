@@ -104,7 +104,7 @@ func LowerASCII(s string) string {
 	}, s)
 }
 
-// SplitURL splits an absolute URL without altering any part, as net/url would.
+// SplitURL splits an absolute URL. Unlike net/url, it alters no part.
 func SplitURL(absolute string) (scheme, host, target string) {
 	scheme, rest, _ := strings.Cut(absolute, "://")
 	end := strings.IndexAny(rest, "/?")

@@ -42,7 +42,8 @@ func Climbs(escaped string) bool {
 			switch segment {
 			case "", ".":
 			case "..":
-				if depth--; depth < 0 {
+				depth--
+				if depth < 0 {
 					return false
 				}
 			default:
@@ -74,8 +75,11 @@ func IsPlain(p string) bool {
 }
 
 func hasDotSegment(p string) bool {
-	return strings.Contains(p, "/.") &&
-		(strings.Contains(p, "/./") || strings.Contains(p, "/../") || strings.HasSuffix(p, "/.") || strings.HasSuffix(p, "/.."))
+	if !strings.Contains(p, "/.") {
+		return false
+	}
+	return strings.Contains(p, "/./") || strings.Contains(p, "/../") ||
+		strings.HasSuffix(p, "/.") || strings.HasSuffix(p, "/..")
 }
 
 func mergeSlashes(p string) string {
