@@ -30,7 +30,10 @@ func (c *completion) Run(command *kong.Context, out io.Writer) error {
 		eachCommand(command.Model.Node, func(node *kong.Node, words []string) {
 			fmt.Fprintf(&script, "  %q*) words=%q ;;\n", node.Path()+" ", strings.Join(words, " "))
 		})
-		script.WriteString("  esac\n  COMPREPLY=($(compgen -W \"$words\" -- \"${COMP_WORDS[COMP_CWORD]}\"))\n}\ncomplete -o default -F _gateway gateway\n")
+		script.WriteString("  esac\n" +
+			"  COMPREPLY=($(compgen -W \"$words\" -- \"${COMP_WORDS[COMP_CWORD]}\"))\n" +
+			"}\n" +
+			"complete -o default -F _gateway gateway\n")
 	}
 	_, err := io.WriteString(out, script.String())
 	return err

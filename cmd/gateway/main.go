@@ -44,8 +44,13 @@ func main() {
 }
 
 func newParser(options ...kong.Option) *kong.Kong {
-	return kong.Must(&commands{}, append(options, kong.Name("gateway"), kong.Description("A Kubernetes ingress with sign-in built in."),
-		kong.DefaultEnvars("GATEWAY"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))...)
+	options = append(options,
+		kong.Name("gateway"),
+		kong.Description("A Kubernetes ingress with sign-in built in."),
+		kong.DefaultEnvars("GATEWAY"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	)
+	return kong.Must(&commands{}, options...)
 }
 
 func run(ctx context.Context, args []string, in io.Reader, env server.Env) error {
@@ -57,8 +62,14 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 	case args[0] == "--version":
 		args = []string{"version"}
 	}
-	command, err := newParser(kong.Writers(env.Stdout, env.Stderr), kong.Bind(env), kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.BindTo(in, (*io.Reader)(nil)), kong.BindTo(env.Stdout, (*io.Writer)(nil))).Parse(args)
+	parser := newParser(
+		kong.Writers(env.Stdout, env.Stderr),
+		kong.Bind(env),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindTo(in, (*io.Reader)(nil)),
+		kong.BindTo(env.Stdout, (*io.Writer)(nil)),
+	)
+	command, err := parser.Parse(args)
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)
 	}

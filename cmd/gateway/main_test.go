@@ -65,14 +65,22 @@ func TestABadFlagStopsTheStartWithItsNameAndTheFix(t *testing.T) {
 }
 
 func TestFlagsComeFromTheEnvironmentAndKubernetesVariablesDoNoHarm(t *testing.T) {
-	for name, value := range map[string]string{"GATEWAY_URL": "https://apps.test", "GATEWAY_NO_CLUSTER": "true", "GATEWAY_LOG_FORMAT": "json", "GATEWAY_DRAIN_DELAY": "0s",
-		"GATEWAY_PORT": "tcp://10.96.0.9:80", "GATEWAY_SERVICE_HOST": "10.96.0.9", "GATEWAY_SERVICE_PORT": "80"} {
+	for name, value := range map[string]string{
+		"GATEWAY_URL":          "https://apps.test",
+		"GATEWAY_NO_CLUSTER":   "true",
+		"GATEWAY_LOG_FORMAT":   "json",
+		"GATEWAY_DRAIN_DELAY":  "0s",
+		"GATEWAY_PORT":         "tcp://10.96.0.9:80",
+		"GATEWAY_SERVICE_HOST": "10.96.0.9",
+		"GATEWAY_SERVICE_PORT": "80",
+	} {
 		t.Setenv(name, value)
 	}
 	kit.Contains(t, gateway(t, "", "serve"), `"msg":"listening"`, succeeded)
 }
 
-var manifests = kit.Service("wiki", "prefix: /wiki", "allow-groups: ops", "public-paths: /wiki/help") + kit.Endpoints("wiki", "127.0.0.1:1")
+var manifests = kit.Service("wiki", "prefix: /wiki", "allow-groups: ops", "public-paths: /wiki/help") +
+	kit.Endpoints("wiki", "127.0.0.1:1")
 
 func TestCheckNamesTheFileObjectKeyValueAndFix(t *testing.T) {
 	kit.Contains(t, gateway(t, manifests, "check", "-"), "ok: 1 route in 1 file", succeeded)
@@ -80,16 +88,22 @@ func TestCheckNamesTheFileObjectKeyValueAndFix(t *testing.T) {
 	kit.WriteFile(folder, "a.yaml", manifests+kit.Service("slow", "prefix: /slow", "timeout: soon"))
 	kit.WriteFile(folder, "b.yaml", kit.Service("wiki2", "prefix: /wiki"))
 	kit.WriteFile(folder, "c.yaml", "kind: [")
-	kit.Contains(t, gateway(t, "", "check", folder), `a.yaml: Service default/slow: gateway/timeout is "soon": write a duration`,
-		"b.yaml: Service default/wiki2: gateway.example/wiki is already routed", "c.yaml: line 1", "error: 3 problems")
+	kit.Contains(t, gateway(t, "", "check", folder),
+		`a.yaml: Service default/slow: gateway/timeout is "soon": write a duration`,
+		"b.yaml: Service default/wiki2: gateway.example/wiki is already routed",
+		"c.yaml: line 1",
+		"error: 3 problems")
 	kit.Contains(t, gateway(t, "", "check", "-"), "no Kubernetes object", "error: 1 problem")
 	kit.Contains(t, gateway(t, "", "check", t.TempDir()), "has no .yaml", "error: 1 problem")
 }
 
 func TestRoutesAndExplainShowWhatTheServerWouldDo(t *testing.T) {
-	source := []string{"--url", "https://apps.test", "--manifests", kit.WriteFile(t.TempDir(), "a.yaml", manifests+kit.Service("typo", "prefix: /typo", "auht: none"))}
+	file := kit.WriteFile(t.TempDir(), "a.yaml", manifests+kit.Service("typo", "prefix: /typo", "auht: none"))
+	source := []string{"--url", "https://apps.test", "--manifests", file}
 	for args, want := range map[string][]string{
-		"routes":                               {"apps.test/wiki  default/wiki  1", "groups ops", "no one (broken)", "did you mean gateway/auth?"},
+		"routes": {
+			"apps.test/wiki  default/wiki  1", "groups ops", "no one (broken)", "did you mean gateway/auth?",
+		},
 		"routes -o json":                       {`"allowGroups": [`, `"reason": "RouteBroken"`},
 		"explain /wiki":                        {"default/wiki", "sign-in (signed_out)"},
 		"explain /wiki/help":                   {"allow (public)"},
@@ -105,8 +119,13 @@ func TestRoutesAndExplainShowWhatTheServerWouldDo(t *testing.T) {
 
 func TestCompletionOffersCommandsAndFlags(t *testing.T) {
 	script := strings.TrimSuffix(gateway(t, "", "completion", "bash"), succeeded)
-	for words, want := range map[string]string{"ses": "sessions", "sessions r": "revoke", "serve --oidc-is": "--oidc-issuer"} {
-		out := kit.Must(exec.Command("bash", "-c", script+"COMP_WORDS=(gateway "+words+"); COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _gateway; echo -n $COMPREPLY").CombinedOutput())
+	for words, want := range map[string]string{
+		"ses":             "sessions",
+		"sessions r":      "revoke",
+		"serve --oidc-is": "--oidc-issuer",
+	} {
+		complete := "COMP_WORDS=(gateway " + words + "); COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _gateway; echo -n $COMPREPLY"
+		out := kit.Must(exec.Command("bash", "-c", script+complete).CombinedOutput())
 		kit.Equal(t, words, string(out), want)
 	}
 }

@@ -40,12 +40,21 @@ func TestTheReferencesAreComplete(t *testing.T) {
 	for kind, lists := range map[string][2][]string{
 		"flags":       {flags, find("(?m)^\\| `--([a-z-]+)", "docs/flags.md")},
 		"annotations": {translate.Keys(), find("(?m)^\\| `gateway/([a-z-]+)`", "docs/annotations.md")},
-		"metrics":     {find(`"(gateway_\w+)"`, "internal/metrics/*.go"), find("(?m)^\\| `(gateway_\\w+)`", "docs/operations.md")},
+		"metrics": {
+			find(`"(gateway_\w+)"`, "internal/metrics/*.go"),
+			find("(?m)^\\| `(gateway_\\w+)`", "docs/operations.md"),
+		},
 	} {
-		if slices.Sort(lists[0]); len(lists[0]) == 0 || !slices.Equal(lists[0], lists[1]) {
+		slices.Sort(lists[0])
+		if len(lists[0]) == 0 || !slices.Equal(lists[0], lists[1]) {
 			t.Errorf("the %s are\n%v\nbut the manual has\n%v", kind, lists[0], lists[1])
 		}
 	}
+}
+
+func hasHeading(page, anchor string) bool {
+	dashed := strings.ReplaceAll(strings.ToLower(kit.ReadFile(page)), " ", "-")
+	return strings.Contains(dashed, "#-"+anchor+"\n")
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
@@ -54,7 +63,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			target := filepath.Join(filepath.Dir(page), link[1])
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !strings.Contains(strings.ReplaceAll(strings.ToLower(kit.ReadFile(target)), " ", "-"), "#-"+link[2]+"\n") {
+			} else if link[2] != "" && !hasHeading(target, link[2]) {
 				t.Errorf("%s: %s has no heading %q", page, link[1], link[2])
 			}
 		}

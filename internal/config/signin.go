@@ -40,7 +40,8 @@ func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
 	allow.EmailDomains, err = parseAll("--allow-email-domains", m.AllowEmailDomains, urlpath.ParseEmailDomain)
 	listed := len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
 	if listed && allow.Anyone {
-		err = errors.New("--allow-anyone would undo --allow-groups, --allow-users and --allow-email-domains; remove it or them")
+		err = errors.New("--allow-anyone would undo --allow-groups, --allow-users and --allow-email-domains; " +
+			"remove it or them")
 	}
 	return allow, listed || allow.Anyone, err
 }
@@ -62,12 +63,21 @@ type Provider struct {
 	GroupsClaim          []string          `default:"groups" help:"Claims with the groups."`
 }
 
+// reservedAuthParams are the parameters of the sign-in URL that the gateway sets itself.
+var reservedAuthParams = []string{
+	"client_id", "redirect_uri", "response_type", "response_mode", "scope",
+	"state", "nonce", "code_challenge", "code_challenge_method",
+}
+
 // OIDC returns the provider's configuration, all but its secret.
 func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 	c := provider.OIDCConfig{
-		Issuer: strings.TrimSpace(p.OIDCIssuer), ClientID: strings.TrimSpace(p.OIDCClientID), AuthParams: p.OIDCAuthParams, Audiences: tidy(p.OIDCAudiences),
-		Scopes:  tidy(strings.Fields("openid " + strings.Join(p.OIDCScopes, " "))),
-		Mapping: provider.Mapping{User: p.UserClaim, UserFlag: "--user-claim", Groups: tidy(p.GroupsClaim)},
+		Issuer:     strings.TrimSpace(p.OIDCIssuer),
+		ClientID:   strings.TrimSpace(p.OIDCClientID),
+		AuthParams: p.OIDCAuthParams,
+		Audiences:  tidy(p.OIDCAudiences),
+		Scopes:     tidy(strings.Fields("openid " + strings.Join(p.OIDCScopes, " "))),
+		Mapping:    provider.Mapping{User: p.UserClaim, UserFlag: "--user-claim", Groups: tidy(p.GroupsClaim)},
 	}
 	if p.TrustUnverifiedEmail {
 		c.Mapping.Email = provider.TrustAlways
@@ -79,17 +89,19 @@ func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 	case strings.Contains(c.Issuer, "/.well-known/"):
 		return c, fmt.Errorf("--oidc-issuer is %q: leave out /.well-known/ and what follows", c.Issuer)
 	case c.ClientID == "":
-		return c, errors.New("--oidc-client-id is required with --oidc-issuer; register a client at the provider and give its ID")
+		return c, errors.New("--oidc-client-id is required with --oidc-issuer; " +
+			"register a client at the provider and give its ID")
 	case c.Mapping.User == "":
 		return c, errors.New("--user-claim is empty; name a claim such as preferred_username, email or sub")
 	}
-	for _, own := range []string{"client_id", "redirect_uri", "response_type", "response_mode", "scope", "state", "nonce", "code_challenge", "code_challenge_method"} {
-		if _, set := c.AuthParams[own]; set {
-			return c, fmt.Errorf("--oidc-auth-params sets %s, which is the gateway's to set; remove it", own)
+	for _, name := range reservedAuthParams {
+		if _, set := c.AuthParams[name]; set {
+			return c, fmt.Errorf("--oidc-auth-params sets %s, which is the gateway's to set; remove it", name)
 		}
 	}
 	if p.OIDCInternalURL != "" {
-		if c.InternalURL, err = ParseHTTPURL("--oidc-internal-url", p.OIDCInternalURL); err != nil {
+		c.InternalURL, err = ParseHTTPURL("--oidc-internal-url", p.OIDCInternalURL)
+		if err != nil {
 			return c, err
 		}
 	}
@@ -140,7 +152,8 @@ func (p *Provider) ClientSecret() (string, error) {
 		return "", err
 	}
 	if len(lines) > 1 {
-		return "", fmt.Errorf("--oidc-client-secret-file: %s has %d lines; put only the secret in it", p.OIDCClientSecretFile, len(lines))
+		return "", fmt.Errorf("--oidc-client-secret-file: %s has %d lines; put only the secret in it",
+			p.OIDCClientSecretFile, len(lines))
 	}
 	return lines[0], nil
 }
@@ -174,7 +187,8 @@ type Sessions struct {
 
 // CookieSecrets returns the secrets as they are now, newest first.
 func (s *Sessions) CookieSecrets() ([]string, error) {
-	flag, secrets := "--cookie-secret", tidy(s.CookieSecret)
+	flag := "--cookie-secret"
+	secrets := tidy(s.CookieSecret)
 	if len(secrets) > 0 && len(s.CookieSecretFile) > 0 {
 		return nil, errors.New("--cookie-secret and --cookie-secret-file are both set; remove one")
 	}
@@ -191,7 +205,8 @@ func (s *Sessions) CookieSecrets() ([]string, error) {
 	}
 	for i, secret := range secrets {
 		if n := utf8.RuneCountInString(secret); n < minSecretLength {
-			return nil, fmt.Errorf("%s: secret %d has %d characters and needs %d; make one with 'gateway keygen'", flag, i+1, n, minSecretLength)
+			return nil, fmt.Errorf("%s: secret %d has %d characters and needs %d; make one with 'gateway keygen'",
+				flag, i+1, n, minSecretLength)
 		}
 	}
 	return secrets, nil
@@ -200,9 +215,10 @@ func (s *Sessions) CookieSecrets() ([]string, error) {
 // CookieDomains returns --cookie-domain, checked against the home host.
 func (s *Sessions) CookieDomains(home string) ([]string, error) {
 	domains, err := parseAll("--cookie-domain", s.CookieDomain, ParseCookieDomain)
-	if len(domains) > 0 && !slices.ContainsFunc(domains, func(domain string) bool { return urlpath.InDomain(home, domain) }) {
-		return nil, fmt.Errorf("--cookie-domain is %q, which %s, the host of --url, is not in; name a domain above that host, or use --allowed-hosts",
-			strings.Join(domains, ","), home)
+	coversHome := slices.ContainsFunc(domains, func(domain string) bool { return urlpath.InDomain(home, domain) })
+	if len(domains) > 0 && !coversHome {
+		return nil, fmt.Errorf("--cookie-domain is %q, which %s, the host of --url, is not in; "+
+			"name a domain above that host, or use --allowed-hosts", strings.Join(domains, ","), home)
 	}
 	return domains, err
 }
@@ -210,8 +226,10 @@ func (s *Sessions) CookieDomains(home string) ([]string, error) {
 // ParseCookieDomain reads a domain on which browsers would accept a shared cookie.
 func ParseCookieDomain(text string) (string, error) {
 	domain, err := urlpath.ParseHost(strings.TrimPrefix(text, "."))
-	_, notAddress := netip.ParseAddr(domain)
-	if suffix, _ := publicsuffix.PublicSuffix(domain); err != nil || strings.HasPrefix(domain, "*") || suffix == domain || notAddress == nil {
+	_, addressErr := netip.ParseAddr(domain)
+	isAddress := addressErr == nil
+	suffix, _ := publicsuffix.PublicSuffix(domain)
+	if err != nil || strings.HasPrefix(domain, "*") || suffix == domain || isAddress {
 		return "", errors.New("write a domain of your own such as example.com, with no scheme, port or wildcard")
 	}
 	return domain, nil

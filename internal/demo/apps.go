@@ -32,18 +32,32 @@ func showRequest(title string) http.HandlerFunc {
 				lines = append(lines, fmt.Sprintf("X-Forwarded-%s: %s", name, value))
 			}
 		}
-		show(w, r, pages.Page{Status: http.StatusOK, Title: title, Text: "This sample app has no sign-in code of its own. It received:",
-			Detail: strings.Join(lines, "\n"), Actions: links})
+		show(w, r, pages.Page{
+			Status:  http.StatusOK,
+			Title:   title,
+			Text:    "This sample app has no sign-in code of its own. It received:",
+			Detail:  strings.Join(lines, "\n"),
+			Actions: links,
+		})
 	}
 }
 
+const clockScript = `
+const view = document.querySelector(".detail");
+const socket = new WebSocket(location.href.replace("http", "ws").split("#")[0]);
+socket.onmessage = (event) => view.textContent = event.data;
+socket.onclose = () => view.textContent = "The socket was closed.";`
+
 func clock(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") == "" {
-		show(w, r, pages.Page{Status: http.StatusOK, Title: "Clock", Text: "The time comes over a WebSocket. Sign out in another tab, and it closes.",
-			Detail: "Connecting", Actions: links, Script: `
-const view = document.querySelector(".detail"), socket = new WebSocket(location.href.replace("http", "ws").split("#")[0]);
-socket.onmessage = (event) => view.textContent = event.data;
-socket.onclose = () => view.textContent = "The socket was closed.";`})
+		show(w, r, pages.Page{
+			Status:  http.StatusOK,
+			Title:   "Clock",
+			Text:    "The time comes over a WebSocket. Sign out in another tab, and it closes.",
+			Detail:  "Connecting",
+			Actions: links,
+			Script:  clockScript,
+		})
 		return
 	}
 	socket, err := websocket.Accept(w, r, nil)
@@ -53,7 +67,8 @@ socket.onclose = () => view.textContent = "The socket was closed.";`})
 	defer socket.CloseNow() //nolint:errcheck // the client may have left
 	ctx := socket.CloseRead(r.Context())
 	for now := time.Now(); ; {
-		if socket.Write(ctx, websocket.MessageText, fmt.Appendf(nil, "It is %s, %s.", now.Format(time.TimeOnly), r.Header.Get("X-Forwarded-User"))) != nil {
+		message := fmt.Appendf(nil, "It is %s, %s.", now.Format(time.TimeOnly), r.Header.Get("X-Forwarded-User"))
+		if socket.Write(ctx, websocket.MessageText, message) != nil {
 			return
 		}
 		select {

@@ -51,13 +51,17 @@ endpoints: [{addresses: [127.0.0.1]}]
 ports: [{port: %[2]d}]
 `
 
-// redirectYAML serves those who open the listener's address, on which there can be no subdomains.
+// redirectYAML sends a browser that opens the listener's IP address to localhost, which can have subdomains.
 const redirectYAML = `---
 apiVersion: v1
 kind: Service
 metadata:
   name: to-localhost
-  annotations: {gateway/host: %q, gateway/auth: none, gateway/title: By address, gateway/description: A host route. It sends you back here.}
+  annotations:
+    gateway/host: %q
+    gateway/auth: none
+    gateway/title: By address
+    gateway/description: A host route. It sends you back here.
 spec: {ports: [{port: 80}]}
 `
 
@@ -75,7 +79,8 @@ type demo struct {
 func (c *Command) Run(ctx context.Context, env server.Env) error {
 	address, err := netip.ParseAddrPort(strings.Replace(c.Listen, "localhost:", "127.0.0.1:", 1))
 	if err != nil || !address.Addr().IsLoopback() {
-		return fmt.Errorf("--listen is %q: anyone can sign in to the demo, so it takes only a loopback address such as 127.0.0.1:8080", c.Listen)
+		return fmt.Errorf("--listen is %q: anyone can sign in to the demo, "+
+			"so it takes only a loopback address such as 127.0.0.1:8080", c.Listen)
 	}
 	front, err := env.Listen(address.String())
 	if err != nil {
@@ -91,24 +96,36 @@ func (c *Command) Run(ctx context.Context, env server.Env) error {
 	defer d.stop()
 
 	home := fmt.Sprintf("http://localhost:%d", portOf(front))
-	issuer, err := d.startProvider()
-	if err = errors.Join(err, d.startApps(folder, home, address.Addr())); err != nil {
+	issuer, providerErr := d.startProvider()
+	appsErr := d.startApps(folder, home, address.Addr())
+	if err := errors.Join(providerErr, appsErr); err != nil {
 		return err
 	}
-	flags, err := config.ParseServe("--url", home, "--manifests", folder, "--admin-listen", config.Off, "--drain-delay", "0s", "--drain-timeout", "1s",
-		"--oidc-issuer", issuer, "--oidc-client-id", devidp.ClientID, "--oidc-client-secret", devidp.ClientSecret,
-		"--allow-anyone", "--cookie-secret", rand.Text()+rand.Text(), "--log-level", "warn")
+	flags, err := config.ParseServe(
+		"--url", home,
+		"--manifests", folder,
+		"--admin-listen", config.Off,
+		"--drain-delay", "0s",
+		"--drain-timeout", "1s",
+		"--oidc-issuer", issuer,
+		"--oidc-client-id", devidp.ClientID,
+		"--oidc-client-secret", devidp.ClientSecret,
+		"--allow-anyone",
+		"--cookie-secret", rand.Text()+rand.Text(),
+		"--log-level", "warn",
+	)
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(env.Stdout, banner, home, strings.Replace(home, "//", "//wiki.", 1), filepath.Join(folder, "services.yaml"))
+	wiki := strings.Replace(home, "//", "//wiki.", 1)
+	_, _ = fmt.Fprintf(env.Stdout, banner, home, wiki, filepath.Join(folder, "services.yaml"))
 	env.Listen = func(string) (net.Listener, error) { return front, nil }
 	return server.Serve(ctx, flags, env)
 }
 
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
 
-// start serves on a free port, which the handler is told.
+// start picks a free port, builds a handler for it, and serves that until stop.
 func (d *demo) start(handler func(port int) http.Handler) (int, error) {
 	listener, err := d.env.Listen("127.0.0.1:0")
 	if err != nil {
@@ -128,8 +145,12 @@ func (d *demo) stop() {
 
 func (d *demo) startProvider() (issuer string, err error) {
 	account := func(name, about string, groups ...string) devidp.Account {
-		return devidp.Account{Name: name, About: about,
-			Claims: devidp.Claims{"preferred_username": name, "email": name + "@example.com", "email_verified": true, "groups": groups}}
+		return devidp.Account{Name: name, About: about, Claims: devidp.Claims{
+			"preferred_username": name,
+			"email":              name + "@example.com",
+			"email_verified":     true,
+			"groups":             groups,
+		}}
 	}
 	_, err = d.start(func(port int) http.Handler {
 		issuer = fmt.Sprintf("http://127.0.0.1:%d", port)
@@ -140,7 +161,8 @@ func (d *demo) startProvider() (issuer string, err error) {
 }
 
 func (d *demo) startApps(folder, home string, address netip.Addr) error {
-	generated := fmt.Appendf(nil, "# Where the sample apps listen.\n"+redirectYAML, strings.TrimSuffix(netip.AddrPortFrom(address, 0).String(), ":0"))
+	host := strings.TrimSuffix(netip.AddrPortFrom(address, 0).String(), ":0") // in brackets if it is IPv6
+	generated := fmt.Appendf(nil, "# Where the sample apps listen.\n"+redirectYAML, host)
 	all := maps.Clone(apps)
 	all["to-localhost"] = func(w http.ResponseWriter, r *http.Request) {
 		pages.Redirect(w, http.StatusSeeOther, home+r.RequestURI, "")
@@ -152,5 +174,8 @@ func (d *demo) startApps(folder, home string, address netip.Addr) error {
 		}
 		generated = fmt.Appendf(generated, sliceYAML, name, port)
 	}
-	return errors.Join(os.WriteFile(filepath.Join(folder, "services.yaml"), services, 0o600), os.WriteFile(filepath.Join(folder, "endpoints.yaml"), generated, 0o600))
+	return errors.Join(
+		os.WriteFile(filepath.Join(folder, "services.yaml"), services, 0o600),
+		os.WriteFile(filepath.Join(folder, "endpoints.yaml"), generated, 0o600),
+	)
 }

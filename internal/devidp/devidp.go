@@ -23,10 +23,10 @@ import (
 	"github.com/gateway/gateway/internal/request"
 )
 
-// The one client.
+// The credentials of the only client that the provider knows.
 const (
 	ClientID     = "gateway"
-	ClientSecret = "not-a-secret" //nolint:gosec // as it says
+	ClientSecret = "not-a-secret" //nolint:gosec // public, for the demo and tests
 )
 
 // Claims are the members of a token, which may have any shape.
@@ -82,7 +82,12 @@ func (p *Provider) RotateKey() {
 
 // Sign returns a JWT with the claims, and with iss, aud, iat and exp unless they say otherwise.
 func (p *Provider) Sign(claims Claims) string {
-	all := map[string]any{"iss": p.Issuer, "aud": ClientID, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix()}
+	all := map[string]any{
+		"iss": p.Issuer,
+		"aud": ClientID,
+		"iat": time.Now().Unix(),
+		"exp": time.Now().Add(time.Hour).Unix(),
+	}
 	maps.Copy(all, claims)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -92,7 +97,7 @@ func (p *Provider) Sign(claims Claims) string {
 	}
 	token, err := jwt.Signed(signer).Claims(all).Serialize()
 	if err != nil {
-		panic(err) // and so are the claims
+		panic(err) // the claims come from the program, never from a request
 	}
 	return token
 }
@@ -104,8 +109,14 @@ func reply(w http.ResponseWriter, status int, body Claims) {
 }
 
 func (p *Provider) describe(w http.ResponseWriter, _ *http.Request) {
-	reply(w, http.StatusOK, Claims{"issuer": p.Issuer, "authorization_endpoint": p.Issuer + "/authorize", "token_endpoint": p.Issuer + "/token",
-		"userinfo_endpoint": p.Issuer + "/userinfo", "jwks_uri": p.Issuer + "/keys", "id_token_signing_alg_values_supported": []string{"ES256"}})
+	reply(w, http.StatusOK, Claims{
+		"issuer":                                p.Issuer,
+		"authorization_endpoint":                p.Issuer + "/authorize",
+		"token_endpoint":                        p.Issuer + "/token",
+		"userinfo_endpoint":                     p.Issuer + "/userinfo",
+		"jwks_uri":                              p.Issuer + "/keys",
+		"id_token_signing_alg_values_supported": []string{"ES256"},
+	})
 }
 
 func (p *Provider) keys(w http.ResponseWriter, _ *http.Request) {
@@ -115,7 +126,8 @@ func (p *Provider) keys(w http.ResponseWriter, _ *http.Request) {
 }
 
 var choices = template.Must(template.New("").Parse(`<form method="post" class="choices">
-{{range .}}<button class="choice" name="login" value="{{.Name}}"><strong>{{.Name}}</strong><small>{{.About}}</small></button>
+{{range .}}<button class="choice" name="login" value="{{.Name}}">` +
+	`<strong>{{.Name}}</strong><small>{{.About}}</small></button>
 {{end}}</form>`))
 
 func (p *Provider) offerAccounts(w http.ResponseWriter, r *http.Request) {
@@ -157,8 +169,14 @@ func (p *Provider) redeem(kind, token string) (grant, Account, bool) {
 
 func (p *Provider) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<16)
-	code := p.issue("authorization_code", grant{r.FormValue("login"), rand.Text(), r.FormValue("nonce"), r.FormValue("code_challenge")})
-	pages.Redirect(w, http.StatusSeeOther, r.FormValue("redirect_uri")+"?"+url.Values{"code": {code}, "state": {r.FormValue("state")}}.Encode(), "")
+	code := p.issue("authorization_code", grant{
+		account:   r.FormValue("login"),
+		sid:       rand.Text(),
+		nonce:     r.FormValue("nonce"),
+		challenge: r.FormValue("code_challenge"),
+	})
+	query := url.Values{"code": {code}, "state": {r.FormValue("state")}}
+	pages.Redirect(w, http.StatusSeeOther, r.FormValue("redirect_uri")+"?"+query.Encode(), "")
 }
 
 func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
@@ -179,7 +197,8 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Provider) userInfo(w http.ResponseWriter, r *http.Request) {
-	_, account, found := p.redeem("access", strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")+r.URL.Query().Get("access_token"))
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") + r.URL.Query().Get("access_token")
+	_, account, found := p.redeem("access", token)
 	if !found {
 		reply(w, http.StatusUnauthorized, Claims{"error": "invalid_token"})
 		return

@@ -23,25 +23,33 @@ type oldCookies struct {
 
 func (o oldCookies) open(value, domain string) *session.Ticket {
 	parts := strings.Split(strings.Trim(value, `"`), "|")
-	// The MAC covers user and expiry with nothing between them. Were the expiry's
-	// length free, bob1's cookie would also be bob's.
+	// The MAC covers user and expiry with nothing between them. If the expiry could have
+	// any length, bob1 could move the 1 into it and have a valid cookie for bob.
 	if len(parts) != 3 || len(parts[1]) != 10 || parts[2] == "" {
 		return nil
 	}
-	given, err := base64.URLEncoding.DecodeString(parts[0])
-	seconds, bad := strconv.ParseUint(parts[1], 10, 63)
+	given, macErr := base64.URLEncoding.DecodeString(parts[0])
+	seconds, expiryErr := strconv.ParseUint(parts[1], 10, 63)
+	if macErr != nil || expiryErr != nil {
+		return nil
+	}
 	mac := hmac.New(sha256.New, o.secret)
 	mac.Write([]byte(domain + parts[2] + parts[1]))
 	expires := time.Unix(int64(seconds), 0)
-	if err != nil || bad != nil || !hmac.Equal(given, mac.Sum(nil)) || time.Until(expires) > o.lifetime+clockSlack {
+	if !hmac.Equal(given, mac.Sum(nil)) || time.Until(expires) > o.lifetime+clockSlack {
 		return nil
 	}
 	id := sha256.Sum256(given)
-	return &session.Ticket{ID: hex.EncodeToString(id[:16]), Created: expires.Add(-o.lifetime), Expires: expires, Identity: identityOf(parts[2])}
+	return &session.Ticket{
+		ID:       hex.EncodeToString(id[:16]),
+		Created:  expires.Add(-o.lifetime),
+		Expires:  expires,
+		Identity: identityOf(parts[2]),
+	}
 }
 
-// identityOf gives all that the other program knows of someone. Its domain
-// lists look at the user name.
+// identityOf builds an identity from a user name, which is all that traefik-forward-auth
+// keeps. Its domain lists match that name, so a name with an @ counts as a verified address.
 func identityOf(user string) session.Identity {
 	if strings.Contains(user, "@") {
 		return session.Identity{User: user, Email: user, EmailVerified: true}

@@ -16,16 +16,17 @@ import (
 	"github.com/gateway/gateway/internal/request"
 )
 
-// A subject is one reading of a request.
+// A subject is what a matcher tests: one of the ways in which an app may read a request.
 type subject struct {
 	*request.Request
 	path      string // decoded
-	lastValue bool   // of a query parameter that is given twice
+	lastValue bool   // use the last value of a repeated query parameter, not the first
 }
 
 type matcher func(*subject) bool
 
-var errGrammar = errors.New("write matchers such as Host(`app.example.com`) && PathPrefix(`/public`), with their arguments in backticks")
+var errGrammar = errors.New("write matchers such as Host(`app.example.com`) && PathPrefix(`/public`), " +
+	"with their arguments in backticks")
 
 // parseMatcher reads a rule of Traefik 2, whose grammar is that of a Go expression.
 func parseMatcher(text string) (matcher, error) {
@@ -46,13 +47,14 @@ func compile(expression ast.Expr) (matcher, error) {
 			return func(s *subject) bool { return !inner(s) }, err
 		}
 	case *ast.BinaryExpr:
-		left, err := compile(e.X)
-		right, bad := compile(e.Y)
+		left, leftErr := compile(e.X)
+		right, rightErr := compile(e.Y)
+		err := cmp.Or(leftErr, rightErr)
 		switch e.Op {
 		case token.LAND:
-			return func(s *subject) bool { return left(s) && right(s) }, cmp.Or(err, bad)
+			return func(s *subject) bool { return left(s) && right(s) }, err
 		case token.LOR:
-			return func(s *subject) bool { return left(s) || right(s) }, cmp.Or(err, bad)
+			return func(s *subject) bool { return left(s) || right(s) }, err
 		}
 	case *ast.CallExpr:
 		name, _ := e.Fun.(*ast.Ident)
@@ -90,7 +92,8 @@ func compileCall(name string, args []string) (matcher, error) {
 	case "query":
 		return compileQuery(args)
 	}
-	return nil, fmt.Errorf("%s is not a matcher; use Host, HostRegexp, Path, PathPrefix, Method, Headers, HeadersRegexp or Query", name)
+	return nil, fmt.Errorf("%s is not a matcher; "+
+		"use Host, HostRegexp, Path, PathPrefix, Method, Headers, HeadersRegexp or Query", name)
 }
 
 func all(matchers []matcher) matcher {
@@ -111,7 +114,9 @@ func compileHeaders(args []string, patterns bool) (matcher, error) {
 		if err != nil {
 			return nil, err
 		}
-		each = append(each, func(s *subject) bool { return slices.ContainsFunc(s.Header.Values(pair[0]), wanted.MatchString) })
+		each = append(each, func(s *subject) bool {
+			return slices.ContainsFunc(s.Header.Values(pair[0]), wanted.MatchString)
+		})
 	}
 	return all(each), nil
 }
@@ -149,7 +154,8 @@ func anyTemplate(templates []string, flags, anyField, end string) (*regexp.Regex
 		for i, c := range template {
 			switch {
 			case c == '{':
-				if depth++; depth == 1 {
+				depth++
+				if depth == 1 {
 					start = i + 1
 				}
 			case c == '}' && depth == 1:

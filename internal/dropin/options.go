@@ -31,7 +31,7 @@ const (
 type option struct {
 	key       string
 	kind      kind
-	otherwise string
+	byDefault string
 	help      string
 }
 
@@ -86,9 +86,10 @@ var ErrHelp = errors.New("help was asked for")
 // Usage lists the options.
 func Usage(w io.Writer) error {
 	var out strings.Builder
-	out.WriteString("Usage: gateway traefik-forward-auth [--KEY=VALUE ...]\n\nEach key also works in an INI file, and as the variable shown.\n\n")
+	out.WriteString("Usage: gateway traefik-forward-auth [--KEY=VALUE ...]\n\n" +
+		"Each key also works in an INI file, and as the variable shown.\n\n")
 	for _, o := range known {
-		fmt.Fprintf(&out, "  --%s ($%s)\n", strings.TrimSuffix(o.key+"="+o.otherwise, "="), variable(o.key))
+		fmt.Fprintf(&out, "  --%s ($%s)\n", strings.TrimSuffix(o.key+"="+o.byDefault, "="), variable(o.key))
 		if o.help != "" {
 			fmt.Fprintf(&out, "      %s\n", o.help)
 		}
@@ -103,7 +104,9 @@ func variable(key string) string {
 }
 
 func optionFor(key string) (option, bool) {
-	if parts := strings.Split(key, "."); len(parts) == 3 && parts[0] == "rule" && parts[1] != "" && slices.Contains(ruleParams, parts[2]) {
+	parts := strings.Split(key, ".")
+	isRuleParam := len(parts) == 3 && parts[0] == "rule" && parts[1] != "" && slices.Contains(ruleParams, parts[2])
+	if isRuleParam {
 		return option{key: key}, true
 	}
 	i := slices.IndexFunc(known, func(o option) bool { return o.key == key })
@@ -134,7 +137,8 @@ func readOptions(args []string, getenv func(string) (string, bool)) (options, er
 			if len(rest) == 0 || strings.HasPrefix(rest[0], "--") {
 				return nil, fmt.Errorf("--%s needs a value; write --%s=VALUE", key, key)
 			}
-			value, i = rest[0], i+1
+			value = rest[0]
+			i++
 		}
 		if err := o.set(key, value, 0); err != nil {
 			return nil, err
@@ -158,12 +162,15 @@ func (o options) set(key, value string, depth int) error {
 		return fmt.Errorf("%.60q is not an option; see 'gateway traefik-forward-auth --help'", key)
 	}
 	if strings.HasPrefix(value, `"`) {
-		var err error
-		if value, err = strconv.Unquote(value); err != nil {
-			return fmt.Errorf(`the value of %s starts with a quote but is not one quoted string; end it with a quote, and write \ as \\`, key)
+		unquoted, err := strconv.Unquote(value)
+		if err != nil {
+			return fmt.Errorf("the value of %s starts with a quote but is not one quoted string; "+
+				`end it with a quote, and write \ as \\`, key)
 		}
+		value = unquoted
 	}
-	if o[key] = append(o[key], value); key == "config" {
+	o[key] = append(o[key], value)
+	if key == "config" {
 		return o.readFile(value, depth+1)
 	}
 	return nil
@@ -180,20 +187,24 @@ func (o options) readFile(path string, depth int) error {
 	return o.readINI(path, content, depth)
 }
 
-// readINI keeps to the other program's dialect, in which a value runs to the end
+// readINI keeps to traefik-forward-auth's dialect, in which a value runs to the end
 // of its line. General INI libraries would cut a secret at ";" and unwrap backticks.
 func (o options) readINI(path, content string, depth int) error {
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == ';' || line[0] == '[' && strings.HasSuffix(line, "]") {
+		line = strings.TrimSpace(line)
+		isComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";")
+		isSection := strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]")
+		if line == "" || isComment || isSection {
 			continue
 		}
 		end := strings.IndexAny(line+" ", "= \t")
-		key, value := line[:end], strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[end:]), "="))
+		key := line[:end]
+		value := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[end:]), "="))
 		if !strings.HasPrefix(key, "rule.") {
 			key = strings.ToLower(key)
 		}
 		if opt, _ := optionFor(key); end == len(line) && opt.kind != boolean {
-			// Not quoted: it may be the second half of a secret.
+			// The error leaves out the line, which may be the second half of a secret.
 			return fmt.Errorf("%s, line %d: write KEY = VALUE", path, i+1)
 		}
 		if err := o.set(key, value, depth); err != nil {
@@ -209,27 +220,29 @@ func (o options) text(key string) string {
 		return values[len(values)-1]
 	}
 	opt, _ := optionFor(key)
-	return opt.otherwise
+	return opt.byDefault
 }
 
 // list returns the items given for a key. It is nil only if the key is not set.
 func (o options) list(key string) []string {
 	values := o[key]
 	if opt, _ := optionFor(key); opt.kind != list || values == nil {
-		if values = []string{o.text(key)}; o[key] == nil && values[0] == "" {
+		values = []string{o.text(key)}
+		if o[key] == nil && values[0] == "" {
 			return nil
 		}
 	}
 	items := []string{}
 	for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
 	return items
 }
 
-// boolean takes an empty value for true, as the other program does.
+// boolean takes an empty value for true, as traefik-forward-auth does.
 func (o options) boolean(key string) (bool, error) {
 	value, err := strconv.ParseBool(cmp.Or(o.text(key), "true"))
 	if err != nil {

@@ -28,7 +28,9 @@ type providerOptions struct {
 func (p *providerOptions) required(name, deprecated string) string {
 	value := strings.TrimSpace(cmp.Or(p.text(deprecated), p.text(p.prefix+name)))
 	if value == "" {
-		p.err = cmp.Or(p.err, fmt.Errorf("%s%s is required; set it or %s, or choose another default-provider", p.prefix, name, variable(p.prefix+name)))
+		key := p.prefix + name
+		err := fmt.Errorf("%s is required; set it or %s, or choose another default-provider", key, variable(key))
+		p.err = cmp.Or(p.err, err)
 	}
 	return value
 }
@@ -49,28 +51,50 @@ func newProvider(o options, name string) (provider.Provider, error) {
 	switch name {
 	case "google":
 		made = provider.NewOAuth(provider.OAuthConfig{
-			Client: oauth2.Config{ClientID: p.required("client-id", "client-id"), ClientSecret: p.required("client-secret", "client-secret"),
-				Endpoint: endpoints.Google, Scopes: []string{"openid", "profile", "email"}},
-			UserURL: googleUserURL, Mapping: mapping, AuthParams: map[string]string{"prompt": cmp.Or(o.text("prompt"), o.text(p.prefix+"prompt"))},
+			Client: oauth2.Config{
+				ClientID:     p.required("client-id", "client-id"),
+				ClientSecret: p.required("client-secret", "client-secret"),
+				Endpoint:     endpoints.Google,
+				Scopes:       []string{"openid", "profile", "email"},
+			},
+			UserURL:    googleUserURL,
+			Mapping:    mapping,
+			AuthParams: map[string]string{"prompt": cmp.Or(o.text("prompt"), o.text(p.prefix+"prompt"))},
 		})
 	case "oidc":
-		issuer, id, secret := p.url("issuer-url"), p.required("client-id", ""), p.required("client-secret", "")
-		mapping.User, mapping.UserFlag = "email", "the provider's email claim" // even in the fork
-		made, err = provider.NewOIDC(provider.OIDCConfig{Issuer: issuer, ClientID: id, ClientSecret: func() string { return secret },
-			Scopes: []string{"openid", "profile", "email"}, AuthParams: params, Mapping: mapping})
+		issuer := p.url("issuer-url")
+		id := p.required("client-id", "")
+		secret := p.required("client-secret", "")
+		mapping.User = "email" // even the maxisme fork ignores user-id-path here
+		mapping.UserFlag = "the provider's email claim"
+		made, err = provider.NewOIDC(provider.OIDCConfig{
+			Issuer:       issuer,
+			ClientID:     id,
+			ClientSecret: func() string { return secret },
+			Scopes:       []string{"openid", "profile", "email"},
+			AuthParams:   params,
+			Mapping:      mapping,
+		})
 	default:
 		var style string
 		style, err = o.choice(p.prefix+"token-style", "header", "query")
 		made = provider.NewOAuth(provider.OAuthConfig{
-			Client: oauth2.Config{Endpoint: oauth2.Endpoint{AuthURL: p.url("auth-url"), TokenURL: p.url("token-url")},
-				ClientID: p.required("client-id", ""), ClientSecret: p.required("client-secret", ""), Scopes: o.list(p.prefix + "scope")},
-			UserURL: p.url("user-url"), TokenInQuery: style == "query", AuthParams: params, Mapping: mapping,
+			Client: oauth2.Config{
+				Endpoint:     oauth2.Endpoint{AuthURL: p.url("auth-url"), TokenURL: p.url("token-url")},
+				ClientID:     p.required("client-id", ""),
+				ClientSecret: p.required("client-secret", ""),
+				Scopes:       o.list(p.prefix + "scope"),
+			},
+			UserURL:      p.url("user-url"),
+			TokenInQuery: style == "query",
+			AuthParams:   params,
+			Mapping:      mapping,
 		})
 	}
 	return nameOnly{made}, cmp.Or(p.err, err)
 }
 
-// nameOnly makes a new sign-in mean what an old cookie does.
+// nameOnly keeps only the user name of a sign-in, so that rules treat it as they treat an old cookie.
 type nameOnly struct{ provider.Provider }
 
 func (p nameOnly) Exchange(ctx context.Context, attempt provider.Attempt, code string) (*session.Grant, error) {

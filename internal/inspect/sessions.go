@@ -58,10 +58,12 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 		Created time.Time `json:"created"`
 		Expires time.Time `json:"expires"`
 	}
-	items, rows := []listed{}, [][]string{{"ID", "USER", "CREATED", "EXPIRES"}}
+	items := []listed{}
+	rows := [][]string{{"ID", "USER", "CREATED", "EXPIRES"}}
 	for _, r := range records {
-		items = append(items, listed{r.ID, r.User, r.Created.UTC(), r.Expires.UTC()})
-		rows = append(rows, []string{r.ID, r.User, r.Created.UTC().Format(time.RFC3339), r.Expires.UTC().Format(time.RFC3339)})
+		created, expires := r.Created.UTC(), r.Expires.UTC()
+		items = append(items, listed{r.ID, r.User, created, expires})
+		rows = append(rows, []string{r.ID, r.User, created.Format(time.RFC3339), expires.Format(time.RFC3339)})
 	}
 	if c.Output.Output == "json" {
 		return WriteJSON(out, items)
@@ -86,10 +88,13 @@ func (c *revokeSessions) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	records = slices.DeleteFunc(records, func(r *session.Record) bool { return len(c.IDs) > 0 && !slices.Contains(c.IDs, r.ID) })
+	if len(c.IDs) > 0 {
+		records = slices.DeleteFunc(records, func(r *session.Record) bool { return !slices.Contains(c.IDs, r.ID) })
+	}
 	if len(records) == 0 && !c.All {
-		// A misspelt name must not pass for a user who was signed out.
-		return fmt.Errorf("no such session in namespace %s; see 'gateway sessions list' and --session-namespace", store.Namespace)
+		// An error, so that a misspelt name does not look like a successful revocation.
+		return fmt.Errorf("no such session in namespace %s; see 'gateway sessions list' and --session-namespace",
+			store.Namespace)
 	}
 	for i, record := range records {
 		if err := store.Delete(ctx, record.ID); err != nil {

@@ -43,8 +43,10 @@ var ErrNoCluster = errors.New("no cluster is configured")
 // argument may be empty. It makes no call.
 func Connect(kubeconfig, context string) (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
-	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}))
+	rules.ExplicitPath = kubeconfig
+	rules.MigrationRules = nil
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides))
 }
 
 // ConnectFile reaches the current context of one kubeconfig file, and never
@@ -66,12 +68,16 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 		return nil, err
 	}
 	// Each caller bounds its own rate; one shared limit would let Events delay sign-ins.
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "gateway", rest.NoWarnings{}
+	config.QPS = -1
+	config.UserAgent = "gateway"
+	config.WarningHandler = rest.NoWarnings{}
 	c := &Client{}
-	if c.Namespace, _, err = loader.Namespace(); err != nil {
+	c.Namespace, _, err = loader.Namespace()
+	if err != nil {
 		return nil, err
 	}
-	if c.http, err = rest.HTTPClientFor(config); err != nil {
+	c.http, err = rest.HTTPClientFor(config)
+	if err != nil {
 		return nil, err
 	}
 	return c, c.addResources(config)
@@ -79,11 +85,19 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 
 func (c *Client) addResources(config *rest.Config) error {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, coordinationv1.AddToScheme, addSessions)
+	builder := runtime.NewSchemeBuilder(
+		corev1.AddToScheme,
+		discoveryv1.AddToScheme,
+		networkingv1.AddToScheme,
+		coordinationv1.AddToScheme,
+		addSessions,
+	)
 	err := builder.AddToScheme(scheme)
 	at := func(version schema.GroupVersion, plural string) endpoint {
 		own := rest.CopyConfig(config)
-		own.GroupVersion, own.APIPath, own.ContentType = &version, "/apis", runtime.ContentTypeProtobuf
+		own.GroupVersion = &version
+		own.APIPath = "/apis"
+		own.ContentType = runtime.ContentTypeProtobuf
 		own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 		if version.Group == "" {
 			own.APIPath = "/api"

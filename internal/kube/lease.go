@@ -21,7 +21,7 @@ type Lease struct {
 	Holder string
 
 	heldUntil time.Time
-	// Another's lease runs out by our clock, from when we saw it change.
+	// Another replica's lease is timed by our own clock, from when we last saw it change.
 	seenVersion string
 	seenAt      time.Time
 }
@@ -36,7 +36,8 @@ func (l *Lease) Hold(ctx context.Context) (bool, error) {
 	lease, err := l.Client.Leases.Get(ctx, l.Client.Namespace, l.Name)
 	switch {
 	case apierrors.IsNotFound(err):
-		write, lease = l.Client.Leases.Create, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.Client.Namespace, Name: l.Name}}
+		write = l.Client.Leases.Create
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.Client.Namespace, Name: l.Name}}
 	case err != nil:
 		return false, err
 	case ptr.Deref(lease.Spec.HolderIdentity, "") != l.Holder:
@@ -48,10 +49,16 @@ func (l *Lease) Hold(ctx context.Context) (bool, error) {
 			return false, nil
 		}
 	}
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &l.Holder, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: &metav1.MicroTime{Time: now}}
-	if _, err = write(ctx, lease); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity:       &l.Holder,
+		LeaseDurationSeconds: new(int32(leaseSeconds)),
+		RenewTime:            &metav1.MicroTime{Time: now},
+	}
+	_, err = write(ctx, lease)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	l.heldUntil = now.Add(leaseSeconds * time.Second / 3)

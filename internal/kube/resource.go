@@ -23,8 +23,8 @@ type Object[T any] interface {
 	runtime.Object
 }
 
-// A Resource is the objects of one kind. Its errors keep their API status, and
-// one for want of permission names the missing rule.
+// A Resource reads and writes the objects of one kind. Its errors keep their API
+// status, and a permission error names the missing RBAC rule.
 type Resource[T any, P Object[T]] struct{ endpoint }
 
 type endpoint struct {
@@ -48,13 +48,15 @@ func (e endpoint) explain(err error, verb, subresource, namespace string) error 
 		return fmt.Errorf("missing RBAC: bind %s with the rule {apiGroups: [%q], resources: [%s], verbs: [%s]}: %w",
 			role, e.group, strings.TrimSuffix(e.plural+"/"+subresource, "/"), verb, err)
 	case e.group == sessionVersion.Group && apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(status):
-		// Not wrapped: this must not pass for one session's absence.
+		// Not wrapped, or callers would take it to mean that one session was not found.
 		return fmt.Errorf("the cluster has no %s.%s resource; apply its CustomResourceDefinition", e.plural, e.group)
 	}
 	return err
 }
 
-func (r Resource[T, P]) call(ctx context.Context, request *rest.Request, verb, subresource, namespace string) (P, error) {
+func (r Resource[T, P]) call(
+	ctx context.Context, request *rest.Request, verb, subresource, namespace string,
+) (P, error) {
 	object := P(new(T))
 	if err := request.Timeout(callTimeout).Do(ctx).Into(object); err != nil {
 		return nil, r.explain(err, verb, subresource, namespace)
@@ -74,19 +76,25 @@ func (r Resource[T, P]) Create(ctx context.Context, object P) (P, error) {
 
 // Update replaces an object, if its resourceVersion is still the current one.
 func (r Resource[T, P]) Update(ctx context.Context, object P) (P, error) {
-	return r.call(ctx, r.request("PUT", object.GetNamespace()).Name(object.GetName()).Body(object), "update", "", object.GetNamespace())
+	request := r.request("PUT", object.GetNamespace()).Name(object.GetName()).Body(object)
+	return r.call(ctx, request, "update", "", object.GetNamespace())
 }
 
 // PatchStatus applies a JSON merge patch to an object's status.
 func (r Resource[T, P]) PatchStatus(ctx context.Context, namespace, name string, patch []byte) error {
-	request := r.request("PATCH", namespace).SetHeader("Content-Type", string(types.MergePatchType)).Name(name).SubResource("status").Body(patch)
+	request := r.request("PATCH", namespace).
+		SetHeader("Content-Type", string(types.MergePatchType)).
+		Name(name).
+		SubResource("status").
+		Body(patch)
 	_, err := r.call(ctx, request, "patch", "status", namespace)
 	return err
 }
 
-// Delete removes an object. That it is gone already is no error.
+// Delete removes an object. It succeeds if the object is already gone.
 func (r Resource[T, P]) Delete(ctx context.Context, namespace, name string) error {
-	err := r.explain(r.request("DELETE", namespace).Name(name).Timeout(callTimeout).Do(ctx).Error(), "delete", "", namespace)
+	result := r.request("DELETE", namespace).Name(name).Timeout(callTimeout).Do(ctx)
+	err := r.explain(result.Error(), "delete", "", namespace)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -95,8 +103,9 @@ func (r Resource[T, P]) Delete(ctx context.Context, namespace, name string) erro
 
 // List reads the objects that have the labels, as they are now.
 func (r Resource[T, P]) List(ctx context.Context, namespace, labelSelector string) ([]P, error) {
-	list, err := r.request("GET", namespace).VersionedParams(&metav1.ListOptions{LabelSelector: labelSelector}, r.parameters).
-		Timeout(6 * callTimeout).Do(ctx).Get()
+	options := &metav1.ListOptions{LabelSelector: labelSelector}
+	request := r.request("GET", namespace).VersionedParams(options, r.parameters)
+	list, err := request.Timeout(6 * callTimeout).Do(ctx).Get()
 	if err != nil {
 		return nil, r.explain(err, "list", "", namespace)
 	}

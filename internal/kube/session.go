@@ -16,7 +16,7 @@ type Session struct {
 }
 
 // SessionSpec shows what an operator needs to find a session. The gateway
-// believes only what is sealed.
+// trusts only the Sealed field.
 type SessionSpec struct {
 	User    string      `json:"user"`
 	Expires metav1.Time `json:"expires"`

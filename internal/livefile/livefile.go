@@ -25,7 +25,7 @@ const (
 )
 
 // Watch calls check whenever one of the files or folders may have changed,
-// until ctx ends. It is for check to find out whether one has.
+// until ctx ends. check must find out for itself whether anything did.
 func Watch(ctx context.Context, check func(), paths ...string) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -38,14 +38,15 @@ func Watch(ctx context.Context, check func(), paths ...string) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors: // events were lost, which the next poll makes good
+		case <-watcher.Errors: // events were lost; the next poll finds the changes
 		case <-watcher.Events:
-			if time.Since(checked) < 2*pollInterval { // or a busy neighbour would put it off for ever
+			// Bounded, or constant writes to another file in the folder would delay the check for ever.
+			if time.Since(checked) < 2*pollInterval {
 				timer.Reset(settle)
 			}
 		case <-timer.C:
 			for _, path := range paths {
-				// The folder, since editors and kubelets replace a file and do not write to it.
+				// Watch a file's folder, since editors and kubelets replace a file and do not write to it.
 				if info, err := os.Stat(path); err != nil || !info.IsDir() {
 					path = filepath.Dir(path)
 				}
@@ -58,7 +59,7 @@ func Watch(ctx context.Context, check func(), paths ...string) error {
 	}
 }
 
-// Text reads at most limit bytes of UTF-8, or of what a byte order mark names.
+// Text reads at most limit bytes of text. It is UTF-8 unless a byte order mark says otherwise.
 func Text(r io.Reader, limit int64) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
 	if int64(len(text)) > limit {
@@ -77,8 +78,8 @@ func ReadText(path string, limit int64) (string, error) {
 	return Text(file, limit)
 }
 
-// List returns the files in a folder, less hidden ones, editors' backups and a
-// kubelet's own. Given a file, it returns that.
+// List returns the files in a folder, except hidden ones (which include a kubelet's
+// ..data) and editors' backups. Given a file, it returns that.
 func List(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -87,7 +88,10 @@ func List(path string) ([]string, error) {
 	var files []string
 	for _, entry := range entries {
 		name := filepath.Join(path, entry.Name())
-		if info, err := os.Stat(name); (err != nil || !info.IsDir()) && !strings.ContainsAny(entry.Name()[:1], ".#") && !strings.HasSuffix(name, "~") {
+		info, err := os.Stat(name)
+		isFolder := err == nil && info.IsDir()
+		ignored := strings.ContainsAny(entry.Name()[:1], ".#") || strings.HasSuffix(name, "~")
+		if !isFolder && !ignored {
 			files = append(files, name)
 		}
 	}

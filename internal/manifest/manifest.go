@@ -50,11 +50,12 @@ func Read(path string) (*File, error) {
 	return Parse(path, text)
 }
 
-// Parse reads documents and lists. It passes over other kinds, and fails as a
+// Parse reads documents and lists. It skips kinds that the gateway does not use, and fails as a
 // whole on the first mistake, naming the file and line.
 func Parse(path, text string) (*File, error) {
 	file := &File{Path: path}
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
@@ -101,8 +102,9 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 	}
 	h.Kind = cmp.Or(h.Kind, listKind) // the API server leaves it out of a list's items
 	f.Documents++
-	// A custom resource may share a name, as Knative's Service does.
-	if group, _, grouped := strings.Cut(h.APIVersion, "/"); grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
+	// Skip custom resources, whose kind may have the name of a built-in one, as Knative's Service does.
+	group, _, grouped := strings.Cut(h.APIVersion, "/")
+	if grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
 		return nil
 	}
 	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList {
@@ -124,7 +126,8 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 			continue
 		}
 		if name != h.Kind || h.APIVersion != kind.version && listKind == "" {
-			return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s", node.Line, h.APIVersion, h.Kind, kind.version, name)
+			return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s",
+				node.Line, h.APIVersion, h.Kind, kind.version, name)
 		}
 		object := kind.empty()
 		if err := decode(node, object); err != nil {

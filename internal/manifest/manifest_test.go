@@ -28,18 +28,21 @@ spec:
 func TestFilesAsPeopleAndToolsWriteThemReadAlike(t *testing.T) {
 	want := kit.Must(Parse("", clean)).Objects
 	for name, text := range map[string]string{
-		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":            kit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
-		"helm template":     "---\n# Source: a.yaml\n---\n\n---\n# Source: b.yaml\n" + clean + "...\n---\n",
-		"other kinds":       "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: x}\n---\napiVersion: serving.knative.dev/v1\nkind: Service\n---\n" + clean,
-		"another's items":   "apiVersion: example.test/v1\nkind: Menu\nitems: {a: b}\n---\napiVersion: example.test/v1\nkind: AllowList\nitems: [a]\n---\n" + clean,
+		"BOM and CRLF":  "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":        kit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
+		"helm template": "---\n# Source: a.yaml\n---\n\n---\n# Source: b.yaml\n" + clean + "...\n---\n",
+		"other kinds": "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: x}\n---\n" +
+			"apiVersion: serving.knative.dev/v1\nkind: Service\n---\n" + clean,
+		"another's items": "apiVersion: example.test/v1\nkind: Menu\nitems: {a: b}\n---\n" +
+			"apiVersion: example.test/v1\nkind: AllowList\nitems: [a]\n---\n" + clean,
 		"JSON":              asJSON,
 		"JSON with tabs":    strings.ReplaceAll(asJSON, ", ", ",\n\t"),
 		"kubectl's list":    "apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(clean, "\n", "\n  "),
 		"the server's list": `{"apiVersion": "v1", "kind": "ServiceList", "items": [{` + members + `}]}`,
 	} {
 		file, err := Read(kit.WriteFile(t.TempDir(), "app.yaml", text))
-		if err != nil || len(file.Objects) != 1 || file.Objects[0].GetName() != "app" || !reflect.DeepEqual(file.Objects[0].GetAnnotations(), want[0].GetAnnotations()) {
+		if err != nil || len(file.Objects) != 1 || file.Objects[0].GetName() != "app" ||
+			!reflect.DeepEqual(file.Objects[0].GetAnnotations(), want[0].GetAnnotations()) {
 			t.Errorf("%s: got %+v, %v", name, file, err)
 		}
 	}
@@ -48,7 +51,8 @@ func TestFilesAsPeopleAndToolsWriteThemReadAlike(t *testing.T) {
 func TestAMistakeNamesTheFileAndTheCause(t *testing.T) {
 	with := func(old, replacement string) string { return strings.Replace(clean, old, replacement, 1) }
 	for text, cause := range map[string]string{
-		with("/app", "true"):                      `gateway/prefix on line 6 is true, which YAML does not read as text; quote it: "true"`,
+		with("/app", "true"): `gateway/prefix on line 6 is true, which YAML does not read as text; quote it: "true"`,
+
 		with("/app", "30"):                        `quote it: "30"`,
 		with("/app", "off"):                       `quote it: "off"`,
 		with("/app", "{name}"):                    "quote it",
@@ -71,7 +75,14 @@ func TestAMistakeNamesTheFileAndTheCause(t *testing.T) {
 }
 
 func FuzzManifest(f *testing.F) {
-	for _, seed := range []string{clean, asJSON, kit.Endpoints("a", "127.0.0.1:80"), "kind: List\nitems: &a [*a]", "&a {kind: List, items: [*a]}", "---\n~\n---\n[]"} {
+	for _, seed := range []string{
+		clean,
+		asJSON,
+		kit.Endpoints("a", "127.0.0.1:80"),
+		"kind: List\nitems: &a [*a]",
+		"&a {kind: List, items: [*a]}",
+		"---\n~\n---\n[]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -33,19 +33,23 @@ func checkQuotes(node *yaml.Node) error {
 			if value.Alias != nil {
 				value = *value.Alias
 			}
+			isText := value.Tag == "!!str" || value.Tag == "!!null"
+			isOldBoolean := value.Style == 0 && slices.Contains(oldBooleans, strings.ToLower(value.Value))
 			switch {
 			case value.Kind != yaml.ScalarNode:
-				return fmt.Errorf("%s on line %d is a YAML list or map, and must be text; quote it, or write items with commas between", key, value.Line)
-			case value.Tag != "!!str" && value.Tag != "!!null", value.Style == 0 && slices.Contains(oldBooleans, strings.ToLower(value.Value)):
-				return fmt.Errorf("%s on line %d is %s, which YAML does not read as text; quote it: %q", key, value.Line, value.Value, value.Value)
+				return fmt.Errorf("%s on line %d is a YAML list or map, and must be text; "+
+					"quote it, or write items with commas between", key, value.Line)
+			case !isText || isOldBoolean:
+				return fmt.Errorf("%s on line %d is %s, which YAML does not read as text; quote it: %q",
+					key, value.Line, value.Value, value.Value)
 			}
 		}
 	}
 	return nil
 }
 
-// complete fills in what the API server would, and refuses what it would. That
-// also catches most files that are cut short.
+// complete applies the API server's defaults and required fields. That also
+// catches most files that are cut short.
 func complete(object metav1.Object) error {
 	if object.GetName() == "" {
 		return errors.New("metadata.name is missing; is the file complete?")
@@ -61,7 +65,8 @@ func complete(object metav1.Object) error {
 	switch o := object.(type) {
 	case *corev1.Service:
 		needsPorts := o.Spec.ClusterIP != corev1.ClusterIPNone && o.Spec.Type != corev1.ServiceTypeExternalName
-		if needsPorts && len(o.Spec.Ports) == 0 || slices.ContainsFunc(o.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 0 }) {
+		lacksNumber := slices.ContainsFunc(o.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 0 })
+		if needsPorts && len(o.Spec.Ports) == 0 || lacksNumber {
 			return errors.New("spec.ports needs a port; is the file complete?")
 		}
 	case *networkingv1.Ingress:
