@@ -131,3 +131,15 @@ func percentile[T float64 | time.Duration](values []T, percent int) T {
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
 
 func report(format string, values ...any) { kit.Must(fmt.Fprintf(os.Stdout, format+"\n", values...)) }
+
+// inParallel calls do with each number below n.
+func inParallel(b *testing.B, n int, do func(i int) error) {
+	var all errgroup.Group
+	all.SetLimit(16)
+	for i := range n {
+		all.Go(func() error { return do(i) })
+	}
+	if err := all.Wait(); err != nil {
+		b.Fatal(err)
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/gateway/gateway/internal/demo"
 	"github.com/gateway/gateway/internal/dropin"
 	"github.com/gateway/gateway/internal/inspect"
+	"github.com/gateway/gateway/internal/memory"
 	"github.com/gateway/gateway/internal/server"
 )
 
@@ -35,6 +36,7 @@ type commands struct {
 }
 
 func main() {
+	memory.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the drain
 	if err := run(ctx, os.Args[1:], os.Stdin, server.System()); err != nil {

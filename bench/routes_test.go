@@ -1,0 +1,141 @@
+//go:build bench
+
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gateway/gateway/test/kit"
+	"github.com/gateway/gateway/test/rig"
+)
+
+const (
+	routeEdits = 500
+	// idleTime is long enough to take in the collection that Go forces every two minutes.
+	idleTime = 125 * time.Second
+)
+
+// A routeSet is a namespace with many routes, and a gateway that reads only that.
+type routeSet struct {
+	b         *testing.B
+	cluster   *rig.Cluster
+	namespace string
+	origin    string
+	backend   string
+	gateway   *rig.Gateway
+	cookie    string
+	row       string // of the report, so far
+}
+
+func BenchmarkRoutes(b *testing.B) {
+	c, backend, issuer := rig.NewCluster(b), startBackend(b), startProvider(b)
+	var sets []*routeSet
+	var targets []target
+	for i, size := range []int{10, 5000, 50_000} {
+		address := fmt.Sprint("127.0.0.1:", 8000+i)
+		s := &routeSet{b: b, cluster: c, backend: backend, namespace: fmt.Sprint("routes-", size)}
+		s.origin = "http://" + host + ":" + kit.Port(address)
+		c.Apply(rig.Namespace(s.namespace))
+		inParallel(b, size, s.create)
+
+		began := time.Now()
+		s.gateway = rig.Serve(b, onProxyCore(gatewayCommand(issuer, s.origin, "--kubeconfig", c.Kubeconfig,
+			"--namespaces", s.namespace, "--listen", address, "--auth-listen", rig.PodIP()+":4181")...)...)
+		ready := time.Since(began)
+		s.cookie = signIn(b, kit.NewBrowser(b), s.origin+"/_oauth/start", 1)[0]
+		delays := s.editDelays()
+		s.row = fmt.Sprintf("| %d | %.2f | %.1f | %.1f | %.2f | %.2f |", size, ready.Seconds(),
+			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)),
+			s.cpuPerChange(s.setPrefix), s.cpuPerChange(s.setEndpoints))
+		sets = append(sets, s)
+		targets = append(targets, target{url: s.origin + "/app-1/small", status: http.StatusOK,
+			processes: []*rig.Process{s.gateway.Process}, cookies: []string{s.cookie}})
+	}
+
+	results := compare(b, targets)
+	var before []time.Duration
+	for _, s := range sets {
+		before = append(before, cpuTime(s.gateway.Process))
+	}
+	time.Sleep(idleTime)
+	report("\n%s\n| Routes | Ready, s | Write to live, median ms | p99 ms | CPU ms per edit | Per endpoint change | "+
+		"Relative CPU per request | Idle, %% of a core | Peak MB |\n|--:|--:|--:|--:|--:|--:|--:|--:|--:|", b.Name())
+	for i, s := range sets {
+		idle := 100 * (cpuTime(s.gateway.Process) - before[i]).Seconds() / idleTime.Seconds()
+		report("%s %.2f | %.2f | %.0f |", s.row, results[i].relativeCPU, idle, peakMB(s.gateway.Process))
+	}
+}
+
+// create makes one route's Service and EndpointSlice, by the API's quickest way.
+func (s *routeSet) create(n int) error {
+	name := fmt.Sprint("app-", n)
+	ip, port, _ := strings.Cut(s.backend, ":")
+	service := fmt.Sprintf(`{"metadata": {"name": %q, "annotations": %s},
+		"spec": {"clusterIP": "None", "ports": [{"name": "http", "port": 80}]}}`,
+		name, kit.Annotations("prefix: /"+name, "allow-groups: staff"))
+	slice := fmt.Sprintf(`{"metadata": {"name": %[1]q, "labels": {"kubernetes.io/service-name": %[1]q}},
+		"addressType": "IPv4", "endpoints": [{"addresses": [%q]}], "ports": [{"name": "http", "port": %s}]}`, name, ip, port)
+	return cmp.Or(
+		s.cluster.Call("POST", "/api/v1/namespaces/"+s.namespace+"/services", service).Unless(http.StatusCreated),
+		s.cluster.Call("POST", s.slicesPath(), slice).Unless(http.StatusCreated))
+}
+
+func (s *routeSet) slicesPath() string {
+	return "/apis/discovery.k8s.io/v1/namespaces/" + s.namespace + "/endpointslices"
+}
+
+// setPrefix moves a route, and returns the path and status that show the change.
+func (s *routeSet) setPrefix(i int) (string, int) {
+	prefix := fmt.Sprint("/edit-", i)
+	s.cluster.Annotate(s.namespace+"/app-0", kit.Annotations("prefix: "+prefix))
+	return prefix, http.StatusOK
+}
+
+// setEndpoints gives a route another pod. The last change of a run leaves it none.
+func (s *routeSet) setEndpoints(i int) (string, int) {
+	patch := fmt.Sprintf(`{"endpoints": [{"addresses": ["10.244.200.%d"]}]}`, 1+i%250)
+	if i == routeEdits {
+		patch = `{"endpoints": []}`
+	}
+	s.cluster.Call("PATCH", s.slicesPath()+"/app-2", patch).Want(http.StatusOK)
+	return "/app-2", http.StatusServiceUnavailable
+}
+
+func (s *routeSet) await(browser *kit.Browser, path string, status int) {
+	began := time.Now()
+	for browser.Get(s.origin+path, "Cookie: "+s.cookie).Status != status {
+		time.Sleep(200 * time.Microsecond)
+		if time.Since(began) > kit.Patience {
+			s.b.Fatalf("%s is not live", path)
+		}
+	}
+}
+
+// editDelays times edits from before the API call until a request takes the new route.
+func (s *routeSet) editDelays() (delays []time.Duration) {
+	browser := kit.NewBrowser(s.b)
+	for i := range routeEdits {
+		began := time.Now()
+		path, status := s.setPrefix(i)
+		s.await(browser, path, status)
+		delays = append(delays, time.Since(began))
+	}
+	return delays
+}
+
+// cpuPerChange returns the gateway's milliseconds for each change, with no request between them.
+func (s *routeSet) cpuPerChange(change func(int) (string, int)) float64 {
+	before := cpuTime(s.gateway.Process)
+	for i := 1; i < routeEdits; i++ {
+		change(i)
+		time.Sleep(5 * time.Millisecond) // so that no two are built together
+	}
+	path, status := change(routeEdits)
+	s.await(kit.NewBrowser(s.b), path, status)
+	return milliseconds(cpuTime(s.gateway.Process)-before) / routeEdits
+}
