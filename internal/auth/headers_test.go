@@ -14,11 +14,13 @@ func FuzzClientHeaders(f *testing.F) {
 	f.Add(" admin,\r\nX: y%")
 	f.Add("a=b; ;=; _gateway=c")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := request.ClientAddress([]string{text, "203.0.113.9, 10.0.0.1"}, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}); got.String() != "203.0.113.9" {
+		trusted := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
+		if got := request.ClientAddress([]string{text, "203.0.113.9, 10.0.0.1"}, trusted); got.String() != "203.0.113.9" {
 			t.Errorf("the client's own %q makes its address %v", text, got)
 		}
 		item := headerText(text, true)
-		if decoded, _ := url.PathUnescape(item); decoded != text || strings.ContainsAny(item, ",\r\n\x00") || strings.Trim(item, " \t") != item {
+		decoded, _ := url.PathUnescape(item)
+		if decoded != text || strings.ContainsAny(item, ",\r\n\x00") || strings.Trim(item, " \t") != item {
 			t.Errorf("the group %q is sent as %q", text, item)
 		}
 		r := &request.Request{Header: map[string][]string{"Cookie": {text + "; ours=kept"}}}

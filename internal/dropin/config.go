@@ -65,11 +65,14 @@ func (c *Config) readProcess(o options) error {
 	if _, err := strconv.ParseUint(o.text("port"), 10, 16); err != nil {
 		return fmt.Errorf("port is %q: write a number such as 4181", o.text("port"))
 	}
-	level, err := o.choice("log-level", "trace", "debug", "info", "warn", "error", "fatal", "panic")
-	format, bad := o.choice("log-format", "text", "json", "pretty")
 	c.Address = ":" + o.text("port")
-	c.Logging = config.Logging{LogFormat: format, LogLevel: strings.NewReplacer("trace", "debug", "fatal", "error", "panic", "error").Replace(level)}
-	return cmp.Or(err, bad)
+	level, err := o.choice("log-level", "trace", "debug", "info", "warn", "error", "fatal", "panic")
+	if err != nil {
+		return err
+	}
+	c.Logging.LogLevel = strings.NewReplacer("trace", "debug", "fatal", "error", "panic", "error").Replace(level)
+	c.Logging.LogFormat, err = o.choice("log-format", "text", "json", "pretty")
+	return err
 }
 
 func (c *Config) readCookies(o options) error {
@@ -119,7 +122,8 @@ func (c *Config) readCookies(o options) error {
 func (c *Config) readHosts(o options) error {
 	d := &c.SignIn.Conventions
 	var err error
-	if d.BasePath, err = urlpath.ParsePrefix(o.text("url-path")); err != nil || d.BasePath == "/" {
+	d.BasePath, err = urlpath.ParsePrefix(o.text("url-path"))
+	if err != nil || d.BasePath == "/" {
 		return fmt.Errorf("url-path is %q: write a path such as /_oauth", o.text("url-path"))
 	}
 	for _, written := range slices.Concat(o.list("cookie-domain"), o.list("cookie-domains")) {
@@ -127,7 +131,7 @@ func (c *Config) readHosts(o options) error {
 			c.SignIn.CookieDomains = append(c.SignIn.CookieDomains, domain)
 		} else {
 			// It matched no host before. To honour it now would share cookies more widely.
-			c.Warnings = append(c.Warnings, fmt.Sprintf("cookie-domain %q has no effect; write a plain domain such as example.com", written))
+			c.warn("cookie-domain %q has no effect; write a plain domain such as example.com", written)
 		}
 	}
 	host, _, ok := urlpath.SplitHost(d.SharedHome)
@@ -136,8 +140,12 @@ func (c *Config) readHosts(o options) error {
 	case !ok:
 		return fmt.Errorf("auth-host is %q: write a host name such as auth.example.com, with no scheme or path", d.SharedHome)
 	case !slices.ContainsFunc(c.SignIn.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }):
-		return fmt.Errorf("auth-host %s is in no cookie-domain, so no app could see its cookie; set cookie-domain to a domain above it, such as %s, or remove auth-host",
-			host, urlpath.Parent(host))
+		return fmt.Errorf("auth-host %s is in no cookie-domain, so no app could see its cookie; "+
+			"set cookie-domain to a domain above it, such as %s, or remove auth-host", host, urlpath.Parent(host))
 	}
 	return nil
+}
+
+func (c *Config) warn(format string, values ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, values...))
 }

@@ -33,9 +33,12 @@ const cleanINI = "secret = a;b#c=d\ndomain = a.test\ndomain = b.test\nrule.Pub.r
 func TestINIFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	want := options{"secret": {"a;b#c=d"}, "domain": {"a.test", "b.test"}, "rule.Pub.rule": {"Path(`/a b`)"}}
 	for name, text := range map[string]string{
-		"clean": cleanINI, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(cleanINI, "\n", "\r\n"), "no spaces": strings.ReplaceAll(cleanINI, " = ", "="),
-		"quotes": strings.NewReplacer(" = ", ` = "`, "\n", "\" \n").Replace(cleanINI), "key value": strings.ReplaceAll(cleanINI, " = ", " "),
-		"comments": "[Application Options]\n# a\n  ; b\n\n" + strings.TrimSpace(cleanINI),
+		"clean":        cleanINI,
+		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(cleanINI, "\n", "\r\n"),
+		"no spaces":    strings.ReplaceAll(cleanINI, " = ", "="),
+		"quotes":       strings.NewReplacer(" = ", ` = "`, "\n", "\" \n").Replace(cleanINI),
+		"key value":    strings.ReplaceAll(cleanINI, " = ", " "),
+		"comments":     "[Application Options]\n# a\n  ; b\n\n" + strings.TrimSpace(cleanINI),
 	} {
 		got, err := readOptions([]string{"--config", kit.WriteFile(t.TempDir(), "a.ini", text)}, environment())
 		if delete(got, "config"); err != nil || !reflect.DeepEqual(got, want) {
@@ -46,7 +49,8 @@ func TestINIFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 
 func TestTheLastFlagOrFileWinsAndThenTheEnvironment(t *testing.T) {
 	file := kit.WriteFile(t.TempDir(), "a.ini", "port = 1\nlifetime = 1\n")
-	o := kit.Must(readOptions([]string{"--port=2", "--config=" + file, "--lifetime", "2"}, environment("PORT=3", "URL_PATH=/env", "INSECURE_COOKIE=", "DOMAIN=a.test, b.test")))
+	o := kit.Must(readOptions([]string{"--port=2", "--config=" + file, "--lifetime", "2"},
+		environment("PORT=3", "URL_PATH=/env", "INSECURE_COOKIE=", "DOMAIN=a.test, b.test")))
 	kit.Equal(t, "values", o.text("port")+o.text("lifetime")+o.text("url-path"), "12/env")
 	kit.Equal(t, "an empty boolean", kit.Must(o.boolean("insecure-cookie")), true)
 	kit.Equal(t, "a list", strings.Join(o.list("domain"), " "), "a.test b.test")
@@ -54,9 +58,17 @@ func TestTheLastFlagOrFileWinsAndThenTheEnvironment(t *testing.T) {
 
 func TestABadOptionStopsTheStartWithTheFix(t *testing.T) {
 	for args, fix := range map[string]string{
-		"--whitelst=a": "not an option", "--secret=": "keygen", "--lifetime=12h": "seconds", "--default-provider=oidc": "PROVIDERS_OIDC_ISSUER_URL",
-		"--rule.a.rule=Path('/a')": "backticks", "--rule.a.rule=Paht(`/a`)": "not a matcher", "--rule.a.action=allow": "rule.a.rule", "--default-action=deny": "auth, allow",
-		"--auth-host=auth.a.test": "set cookie-domain", "--auth-host=auth.a.test --cookie-domain=b.test": "such as a.test", "--port": "needs a value",
+		"--whitelst=a":                                   "not an option",
+		"--secret=":                                      "keygen",
+		"--lifetime=12h":                                 "seconds",
+		"--default-provider=oidc":                        "PROVIDERS_OIDC_ISSUER_URL",
+		"--rule.a.rule=Path('/a')":                       "backticks",
+		"--rule.a.rule=Paht(`/a`)":                       "not a matcher",
+		"--rule.a.action=allow":                          "rule.a.rule",
+		"--default-action=deny":                          "auth, allow",
+		"--auth-host=auth.a.test":                        "set cookie-domain",
+		"--auth-host=auth.a.test --cookie-domain=b.test": "such as a.test",
+		"--port": "needs a value",
 	} {
 		if _, err := load(strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), fix) {
 			t.Errorf("%s gives %v, want %q", args, err, fix)
@@ -74,11 +86,15 @@ func requestFor(line string) *request.Request {
 
 func TestRulesOpenWhatTheyNameAndNoMore(t *testing.T) {
 	for rule, lines := range map[string]struct{ open, closed []string }{
-		"Host(`a.test`, `b.test`)":                    {[]string{"GET A.test:8080/", "GET b.test/"}, []string{"GET aXtest/", "GET a.test.c/"}},
-		"HostRegexp(`{sub:[a-z]{2}}.test`)":           {[]string{"GET ab.test/"}, []string{"GET abc.test/"}},
-		"Path(`/u/{id}`)":                             {[]string{"GET a.test/u/1?x"}, []string{"GET a.test/u/1/2", "GET a.test/u/1%2F2", "GET a.test/u/.."}},
-		"PathPrefix(`/pub`) && !Method(`post`)":       {[]string{"GET a.test/pub/x", "GET a.test/public"}, []string{"POST a.test/pub", "GET a.test/pub/../x", "GET a.test/pub/..%2Fx"}},
-		"Query(`k=1`) || Headers(`x-key`, `ab`)":      {[]string{"GET a.test/?k=1"}, []string{"GET a.test/", "GET a.test/?k=1&k=2", "GET a.test/?k=11"}},
+		"Host(`a.test`, `b.test`)": {[]string{"GET A.test:8080/", "GET b.test/"},
+			[]string{"GET aXtest/", "GET a.test.c/"}},
+		"HostRegexp(`{sub:[a-z]{2}}.test`)": {[]string{"GET ab.test/"}, []string{"GET abc.test/"}},
+		"Path(`/u/{id}`)": {[]string{"GET a.test/u/1?x"},
+			[]string{"GET a.test/u/1/2", "GET a.test/u/1%2F2", "GET a.test/u/.."}},
+		"PathPrefix(`/pub`) && !Method(`post`)": {[]string{"GET a.test/pub/x", "GET a.test/public"},
+			[]string{"POST a.test/pub", "GET a.test/pub/../x", "GET a.test/pub/..%2Fx"}},
+		"Query(`k=1`) || Headers(`x-key`, `ab`)": {[]string{"GET a.test/?k=1"},
+			[]string{"GET a.test/", "GET a.test/?k=1&k=2", "GET a.test/?k=11"}},
 		"(HeadersRegexp(`X-Key`, `^a`)) && Path(`/`)": {[]string{"GET a.test/"}, []string{"GET a.test/x"}},
 	} {
 		c := kit.Must(load("--rule.a.action=allow", "--rule.a.rule="+rule))
@@ -86,18 +102,26 @@ func TestRulesOpenWhatTheyNameAndNoMore(t *testing.T) {
 			kit.Equal(t, rule+" opens "+line, c.Match(requestFor(line)).Public, slices.Contains(lines.open, line))
 		}
 	}
-	c := kit.Must(load("--rule.a.action=allow", "--rule.a.rule=PathPrefix(`/long/public`)", "--rule.b.rule=Host(`a.test`)"))
-	kit.Equal(t, "open where a rule that needs sign-in overlaps", c.Match(requestFor("GET a.test/long/public")).Public, false)
+	c := kit.Must(load("--rule.a.action=allow", "--rule.a.rule=PathPrefix(`/long/public`)",
+		"--rule.b.rule=Host(`a.test`)"))
+	open := c.Match(requestFor("GET a.test/long/public")).Public
+	kit.Equal(t, "open where a rule that needs sign-in overlaps", open, false)
 }
 
 func TestListsAdmitAsTheOtherProgramsDo(t *testing.T) {
 	for args, want := range map[string]string{
-		"": "u@a.test v@b.test w@c.test", "--whitelist=u@a.test": "u@a.test", "--domain=b.test,c.test": "v@b.test w@c.test", "--whitelist=": "",
-		"--whitelist=u@a.test --domain=b.test": "u@a.test", "--whitelist=u@a.test --domain=b.test --match-whitelist-or-domain": "u@a.test v@b.test",
-		"--whitelist=u@a.test --rule.r.rule=Path(`/`)": "u@a.test", "--whitelist=u@a.test --rule.r.rule=Path(`/`) --rule.r.domains=c.test": "w@c.test",
+		"":                                     "u@a.test v@b.test w@c.test",
+		"--whitelist=u@a.test":                 "u@a.test",
+		"--domain=b.test,c.test":               "v@b.test w@c.test",
+		"--whitelist=":                         "",
+		"--whitelist=u@a.test --domain=b.test": "u@a.test",
+		"--whitelist=u@a.test --domain=b.test --match-whitelist-or-domain":     "u@a.test v@b.test",
+		"--whitelist=u@a.test --rule.r.rule=Path(`/`)":                         "u@a.test",
+		"--whitelist=u@a.test --rule.r.rule=Path(`/`) --rule.r.domains=c.test": "w@c.test",
 	} {
 		rules := kit.Must(load(strings.Fields(args)...)).Match(requestFor("GET a.test/")).Route.Policy.Allow
-		admitted := slices.DeleteFunc([]string{"u@a.test", "v@b.test", "w@c.test"}, func(user string) bool { return !rules.Admits(user, user, nil) })
+		admitted := slices.DeleteFunc([]string{"u@a.test", "v@b.test", "w@c.test"},
+			func(user string) bool { return !rules.Admits(user, user, nil) })
 		kit.Equal(t, args, strings.Join(admitted, " "), want)
 	}
 }
@@ -126,7 +150,8 @@ func FuzzOldCookie(f *testing.F) {
 	f.Add(genuine)
 	f.Add(`"||"`)
 	f.Fuzz(func(t *testing.T, value string) {
-		if ticket := (oldCookies{[]byte("s"), time.Hour}).open(value, "a.test"); ticket != nil && (ticket.User != "bob1" || ticket.Expires.Unix() != 1_700_000_000) {
+		ticket := (oldCookies{[]byte("s"), time.Hour}).open(value, "a.test")
+		if ticket != nil && (ticket.User != "bob1" || ticket.Expires.Unix() != 1_700_000_000) {
 			t.Errorf("%q opens as %+v", value, ticket)
 		}
 	})
@@ -149,7 +174,9 @@ func FuzzINI(f *testing.F) {
 }
 
 func FuzzRule(f *testing.F) {
-	for _, seed := range []string{"Host(`a.test`) || !Path(`/{a:[0-9]{2}}`)", "Query(`a=`)", "Path(`/{`)", "a.b(1)", "-Path(`/`)", "Headers(`a`)"} {
+	for _, seed := range []string{
+		"Host(`a.test`) || !Path(`/{a:[0-9]{2}}`)", "Query(`a=`)", "Path(`/{`)", "a.b(1)", "-Path(`/`)", "Headers(`a`)",
+	} {
 		f.Add(seed)
 	}
 	s := &subject{Request: requestFor("GET a.test/1?a=b"), path: "/1"}

@@ -92,7 +92,7 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 		}
 	}
 	if !policy.Allow.Anyone && len(users)+len(policy.Allow.EmailDomains) == 0 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s or %s is set but empty, so rule %q admits no one; fill it in or unset it", usersKey, domainsKey, name))
+		c.warn("%s or %s is set but empty, so rule %q admits no one; fill it in or unset it", usersKey, domainsKey, name)
 	}
 	return routes.Standalone(routes.Object{Namespace: "rule", Name: name}, &policy), nil
 }
@@ -112,9 +112,13 @@ func (c *Config) Match(r *request.Request) routes.Selection {
 		}
 		return c.fallback
 	}
-	m := routes.Selection{Route: find(urlpath.Canonical(r.Path), false), Guarded: true}
-	m.Ambiguous = len(c.rules) > 0 && (!urlpath.Agree(r.Path, func(path string) *routes.Route { return find(path, false) }) ||
-		r.Query != "" && find(urlpath.Canonical(r.Path), true) != m.Route)
+	canonical := urlpath.Canonical(r.Path)
+	m := routes.Selection{Route: find(canonical, false), Guarded: true}
+	if len(c.rules) > 0 {
+		pathsAgree := urlpath.Agree(r.Path, func(path string) *routes.Route { return find(path, false) })
+		queriesAgree := r.Query == "" || find(canonical, true) == m.Route
+		m.Ambiguous = !pathsAgree || !queriesAgree
+	}
 	m.Public = m.Route.Policy.Auth == routes.AuthNone && !m.Ambiguous
 
 	// There is no setting for other origins, so hosts that share a cookie trust each other.
@@ -129,5 +133,7 @@ func (c *Config) Match(r *request.Request) routes.Selection {
 func (c *Config) shareCookie(origin, host string) bool {
 	_, authority, _ := urlpath.SplitURL(origin)
 	other, _, ok := urlpath.SplitHost(authority)
-	return ok && slices.ContainsFunc(c.SignIn.CookieDomains, func(domain string) bool { return urlpath.InDomain(other, domain) && urlpath.InDomain(host, domain) })
+	return ok && slices.ContainsFunc(c.SignIn.CookieDomains, func(domain string) bool {
+		return urlpath.InDomain(other, domain) && urlpath.InDomain(host, domain)
+	})
 }

@@ -66,10 +66,12 @@ func only(wire *http.Request, name string) string {
 func readForwarded(wire *http.Request, _ string, r *request.Request) error {
 	var ok bool
 	r.Scheme, ok = request.ParseScheme(only(wire, "X-Forwarded-Proto"))
-	r.Method, r.Host, r.Target = only(wire, "X-Forwarded-Method"), only(wire, "X-Forwarded-Host"), only(wire, "X-Forwarded-Uri")
+	r.Method = only(wire, "X-Forwarded-Method")
+	r.Host = only(wire, "X-Forwarded-Host")
+	r.Target = only(wire, "X-Forwarded-Uri")
 	if !ok || r.Method == "" || r.Host == "" || r.Target == "" {
-		return errors.New("the front proxy must send X-Forwarded-Method, X-Forwarded-Proto, X-Forwarded-Host and X-Forwarded-Uri, once each; " +
-			"nginx uses /nginx and Envoy uses /envoy")
+		return errors.New("the front proxy must send X-Forwarded-Method, X-Forwarded-Proto, X-Forwarded-Host " +
+			"and X-Forwarded-Uri, once each; nginx uses /nginx and Envoy uses /envoy")
 	}
 	return nil
 }
@@ -82,7 +84,8 @@ func readNginx(wire *http.Request, _ string, r *request.Request) error {
 	// nginx lets a "?" through in Host, which would make the real path pass for a query.
 	hasPath := original == r.Scheme+"://"+r.Host+r.Target
 	if r.Scheme, ok = request.ParseScheme(r.Scheme); !ok || !hasPath || r.Method == "" {
-		return errors.New("the front proxy must send X-Original-URL, as an absolute URL with a path, and X-Original-Method, once each")
+		return errors.New("the front proxy must send X-Original-URL, as an absolute URL with a path, " +
+			"and X-Original-Method, once each")
 	}
 	return nil
 }

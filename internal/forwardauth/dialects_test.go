@@ -6,7 +6,10 @@ import (
 )
 
 func FuzzCheckPath(f *testing.F) {
-	for _, seed := range []string{"/", "/nginx", "/envoy/a/b", "/service/a/b", "/service/a/b/nginx", "/service/a/b/envoy/service/c/d/", "/service//b", "/service/a", "/service/", "/other"} {
+	for _, seed := range []string{
+		"/", "/nginx", "/envoy/a/b", "/service/a/b", "/service/a/b/nginx", "/service/a/b/envoy/service/c/d/",
+		"/service//b", "/service/a", "/service/", "/other",
+	} {
 		f.Add(seed, "/service/x/y/nginx")
 	}
 	f.Fuzz(func(t *testing.T, path, query string) {
@@ -15,7 +18,8 @@ func FuzzCheckPath(f *testing.F) {
 		}
 		bare, ok := parseCheck(path)
 		// Some front proxies let the client fill in the query.
-		if c, okToo := parseCheck(path + "?" + query); okToo != ok || ok && (c.dialect != bare.dialect || c.pinned != bare.pinned) {
+		c, okToo := parseCheck(path + "?" + query)
+		if okToo != ok || ok && (c.dialect != bare.dialect || c.pinned != bare.pinned) {
 			t.Errorf("%q is %+v, %v, but with the query %q is %+v, %v", path, bare, ok, query, c, okToo)
 		}
 		if ok && strings.HasPrefix(path, "/service/") != (bare.pinned.Name != "") {

@@ -76,12 +76,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	case table == nil:
 		pages.Write(refusal, r, pages.Starting)
 	case h.SignIn.Reserved(r.Path) && c.dialect.statusOnly:
-		h.Log.Warn("check refused", "error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
+		h.Log.Warn("check refused",
+			"error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
 		refusal.WriteHeader(http.StatusForbidden)
 	case h.SignIn.Reserved(r.Path):
 		h.SignIn.ServeReserved(refusal, r, wire)
 	case !h.refuseAlias(refusal, r):
-		h.answer(w, refusal, wire, r, c, table)
+		h.answer(w, refusal, wire, r, c.dialect, h.match(r, c, table))
 	}
 }
 
@@ -153,8 +154,10 @@ func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes
 	return m
 }
 
-func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, c check, table *routes.Table) {
-	d := h.Decider.Decide(wire.Context(), r, h.match(r, c, table), h.SignIn.Callers)
+func (h *Handler) answer(
+	w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, dialect *dialect, selected routes.Selection,
+) {
+	d := h.Decider.Decide(wire.Context(), r, selected, h.SignIn.Callers)
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
 	} else if name := h.foreignIdentity(r, d.Route); name != "" {
@@ -172,7 +175,7 @@ func (h *Handler) answer(w, refusal http.ResponseWriter, wire *http.Request, r *
 			w.Header()[name] = values[i : i+1 : i+1]
 		}
 		w.WriteHeader(http.StatusOK)
-	case c.dialect.statusOnly:
+	case dialect.statusOnly:
 		if signin.WantsSignIn(r, &d) {
 			w.Header().Set("Location", h.SignIn.StartURL(r))
 		}

@@ -59,27 +59,53 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	var signedIn *session.Session
-	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
-		signedIn = &session.Session{Identity: session.Identity{User: cmp.Or(c.User, "someone"), Groups: c.Group, Email: c.Email, EmailVerified: true}}
+	e := Explanation{
+		URL:     asked.Scheme + "://" + asked.Host + asked.Target,
+		Verdict: "reserved",
+		Reason:  "reserved",
+		Why:     "The gateway answers this path itself.",
 	}
-	e := Explanation{URL: asked.Scheme + "://" + asked.Host + asked.Target, Verdict: "reserved", Reason: "reserved", Why: "The gateway answers this path itself."}
 	if !flows.Reserved(asked.Path) {
-		d := flows.Decider.Suppose(ctx, asked, r.Live.Table().Match(asked), auth.Caller{Session: signedIn, Unknown: auth.SignedOut})
-		e.Verdict, e.Reason, e.Why = d.Verdict().String(), d.Reason.String(), why(flows, asked, &d)
+		d := flows.Decider.Suppose(ctx, asked, r.Live.Table().Match(asked), c.caller())
+		e.Verdict = d.Verdict().String()
+		e.Reason = d.Reason.String()
+		e.Why = why(flows, asked, &d)
 		if d.Route != nil {
 			e.Route = new(describe(d.Route, r.Live.EndpointCount(d.Route)))
 		}
 	}
-	if e.Why = strings.TrimSpace(e.Why + " " + note); c.Output.Output == "json" {
+	e.Why = strings.TrimSpace(e.Why + " " + note)
+	if c.Output.Output == "json" {
 		return WriteJSON(out, e)
 	}
-	rows := [][]string{{"URL:", e.URL}, {"Route:", "none under " + c.URL}}
-	if e.Route != nil {
-		rows = append(rows[:1], []string{"Route:", e.Route.ID + ", from " + e.Route.Source}, []string{"Access:", e.Route.access()},
+	return writeTable(out, e.rows(c.URL))
+}
+
+func (e *Explanation) rows(home string) [][]string {
+	rows := [][]string{{"URL:", e.URL}}
+	if e.Route == nil {
+		rows = append(rows, []string{"Route:", "none under " + home})
+	} else {
+		rows = append(rows,
+			[]string{"Route:", e.Route.ID + ", from " + e.Route.Source},
+			[]string{"Access:", e.Route.access()},
 			[]string{"Endpoints:", strconv.Itoa(e.Route.Endpoints)})
 	}
-	return writeTable(out, append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why}))
+	return append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why})
+}
+
+// caller is whoever the flags suppose to be asking.
+func (c *Explain) caller() auth.Caller {
+	caller := auth.Caller{Unknown: auth.SignedOut}
+	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
+		caller.Session = &session.Session{Identity: session.Identity{
+			User:          cmp.Or(c.User, "someone"),
+			Groups:        c.Group,
+			Email:         c.Email,
+			EmailVerified: true,
+		}}
+	}
+	return caller
 }
 
 func (c *Explain) request() (*request.Request, error) {
@@ -107,7 +133,12 @@ func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
 		return nil, err
 	}
 	members.Anyone = members.Anyone || !set
-	decider := auth.New(auth.Config{Members: members, Home: r.Options.Home, Log: r.Sources.Log, Metrics: r.Sources.Metrics})
+	decider := auth.New(auth.Config{
+		Members: members,
+		Home:    r.Options.Home,
+		Log:     r.Sources.Log,
+		Metrics: r.Sources.Metrics,
+	})
 	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
 }
 
@@ -124,7 +155,8 @@ func why(flows *signin.Flows, r *request.Request, d *auth.Decision) string {
 	case auth.SignedOut:
 		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
 	case auth.NotAMember:
-		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " + describeUser(d.Session)
+		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " +
+			describeUser(d.Session)
 	case auth.NotAdmitted:
 		return "403: the route's rules do not admit " + describeUser(d.Session)
 	default:

@@ -41,14 +41,20 @@ func (r Records) object(record *session.Record) *kube.Session {
 		labels[browserLabel] = labelValue(browser)
 	}
 	return &kube.Session{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: record.ID, ResourceVersion: record.Version, Labels: labels},
-		Spec:       kube.SessionSpec{User: record.User, Expires: metav1.NewTime(record.Expires), Sealed: record.Sealed},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       r.Namespace,
+			Name:            record.ID,
+			ResourceVersion: record.Version,
+			Labels:          labels,
+		},
+		Spec: kube.SessionSpec{User: record.User, Expires: metav1.NewTime(record.Expires), Sealed: record.Sealed},
 	}
 }
 
 func recordOf(object *kube.Session) *session.Record {
 	return &session.Record{ID: object.Name, Version: object.ResourceVersion, Generation: object.Generation,
-		User: object.Spec.User, Created: object.CreationTimestamp.Time, Expires: object.Spec.Expires.Time, Sealed: object.Spec.Sealed}
+		User: object.Spec.User, Created: object.CreationTimestamp.Time,
+		Expires: object.Spec.Expires.Time, Sealed: object.Spec.Sealed}
 }
 
 func recordsOf(objects []*kube.Session) []*session.Record {

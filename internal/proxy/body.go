@@ -42,7 +42,8 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	n, err := b.x.wire.Body.Read(p)
 	b.reading.Store(false)
 	b.x.watchdog.touch()
-	if b.total += int64(n); b.limit > 0 && b.total > b.limit {
+	b.total += int64(n)
+	if b.limit > 0 && b.total > b.limit {
 		n, err = 0, errBodyTooLarge
 	}
 	if err == io.EOF { //nolint:errorlint // readers return it bare

@@ -59,7 +59,8 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	case errors.Is(err, errTotalTimeout):
 		return "timeout", slow("total-timeout", route.Action.Timeouts.Total)
 	case clientErr != nil:
-		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed", Advice: "Send it again."}
+		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed",
+			Advice: "Send it again."}
 	case errors.Is(err, upstream.ErrNoEndpoints):
 		status := cmp.Or(route.Action.NoEndpointStatus, http.StatusServiceUnavailable)
 		return "no_endpoint", pages.Page{Status: status, Title: "The app is not running",

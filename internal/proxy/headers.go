@@ -129,16 +129,19 @@ func (x *exchange) requestTrailer() http.Header {
 // to another HTTP would carry requests that we never see, so it is not passed on.
 func upgradeOf(wire *http.Request) string {
 	values := wire.Header["Upgrade"]
-	if len(values) != 1 || wire.ProtoMajor != 1 || wire.ContentLength != 0 || !httpguts.HeaderValuesContainsToken(wire.Header["Connection"], "upgrade") {
+	if len(values) != 1 || wire.ProtoMajor != 1 || wire.ContentLength != 0 {
 		return ""
 	}
-	protocol := strings.ToLower(values[0])
-	if strings.ContainsAny(protocol, ", \t") || slices.ContainsFunc([]string{"h2", "h3", "http", "tls"}, func(prefix string) bool {
-		return strings.HasPrefix(protocol, prefix)
-	}) {
+	protocol := values[0]
+	if strings.ContainsAny(protocol, ", \t") || !httpguts.HeaderValuesContainsToken(wire.Header["Connection"], "upgrade") {
 		return ""
 	}
-	return values[0]
+	for _, forbidden := range []string{"h2", "h3", "http", "tls"} {
+		if strings.HasPrefix(strings.ToLower(protocol), forbidden) {
+			return ""
+		}
+	}
+	return protocol
 }
 
 // copyResponseHeader adds a backend's header, less what frames the message or is
@@ -153,7 +156,8 @@ func copyResponseHeader(to http.Header, from upstream.Fields, prefix string) {
 	values := make([]string, len(from)) // one allocation for all
 	for i, f := range from {
 		switch f.Name {
-		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Te", "Transfer-Encoding", "Upgrade", "Content-Length":
+		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate",
+			"Te", "Transfer-Encoding", "Upgrade", "Content-Length":
 			continue
 		case "Set-Cookie":
 			if signin.IsOurCookie(f.Value) {
@@ -164,7 +168,8 @@ func copyResponseHeader(to http.Header, from upstream.Fields, prefix string) {
 			continue
 		}
 		if name := prefix + f.Name; to[name] == nil {
-			values[i], to[name] = f.Value, values[i:i+1:i+1]
+			values[i] = f.Value
+			to[name] = values[i : i+1 : i+1]
 		} else {
 			to[name] = append(to[name], f.Value)
 		}

@@ -26,7 +26,8 @@ func (x *exchange) repairLocation(location string) string {
 	r, origin, target := &x.request, "", location
 	if !strings.HasPrefix(location, "/") {
 		var scheme, host string
-		if scheme, host, target = urlpath.SplitURL(location); scheme != "http" && scheme != "https" || !strings.EqualFold(host, r.Host) {
+		scheme, host, target = urlpath.SplitURL(location)
+		if scheme != "http" && scheme != "https" || !strings.EqualFold(host, r.Host) {
 			return location
 		}
 		origin = r.Scheme + "://" + host
@@ -35,7 +36,8 @@ func (x *exchange) repairLocation(location string) string {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		path = target[:end]
 	}
-	if strings.HasPrefix(location, "//") || x.handler.SignIn.Reserved(path) || urlpath.Under(urlpath.Canonical(path), urlpath.Canonical(x.prefix)) {
+	hasPrefix := urlpath.Under(urlpath.Canonical(path), urlpath.Canonical(x.prefix))
+	if hasPrefix || strings.HasPrefix(location, "//") || x.handler.SignIn.Reserved(path) {
 		return location
 	}
 	return origin + x.prefix + target

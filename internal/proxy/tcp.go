@@ -127,10 +127,12 @@ func readServerName(ctx context.Context, conn net.Conn) (name string, read []byt
 	_ = conn.SetReadDeadline(time.Now().Add(helloTimeout))
 	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	tap := &tappedConn{Conn: conn}
-	_ = tls.Server(tap, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	takeName := func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		name, _, _ = urlpath.SplitHost(hello.ServerName)
 		return nil, errHelloRead
-	}}).HandshakeContext(ctx)
+	}
+	server := tls.Server(tap, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: takeName})
+	_ = server.HandshakeContext(ctx) // it always fails, by design
 	return name, tap.read.Bytes()
 }
 

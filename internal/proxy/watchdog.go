@@ -132,12 +132,15 @@ func (d *watchdog) rearm() error {
 		limit, cause = d.limits.response, errResponseTimeout
 	}
 	if limit > 0 {
-		if next = min(next, limit-(elapsed-time.Duration(d.moved.Load()))); next <= 0 {
+		still := elapsed - time.Duration(d.moved.Load())
+		next = min(next, limit-still)
+		if next <= 0 {
 			return cause
 		}
 	}
 	if d.limits.total > 0 {
-		if next = min(next, d.limits.total-elapsed); next <= 0 {
+		next = min(next, d.limits.total-elapsed)
+		if next <= 0 {
 			return errTotalTimeout
 		}
 	}

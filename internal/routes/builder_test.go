@@ -74,7 +74,8 @@ func randomDeclaration(random *rand.Rand, key SourceKey) *Declaration {
 		}
 		if random.IntN(3) == 0 {
 			hosts := []string{pick(random, configuredHosts[:4]...)}
-			rule.Certificates = []Certificate{{Hosts: hosts, Secret: key.Object, Pair: &tls.Certificate{OCSPStaple: serial(random)}}}
+			rule.Certificates = []Certificate{{Hosts: hosts, Secret: key.Object,
+				Pair: &tls.Certificate{OCSPStaple: serial(random)}}}
 		}
 		d.Rules = append(d.Rules, rule)
 	}

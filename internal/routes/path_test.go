@@ -10,7 +10,8 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-var pathPieces = []string{"/", "/", "/", "/", "a", "b", "pub", "admin", ".", "..", "%2e", "%2E%2e", "%2f", "%2F", "%252f", "%25", "%61", "%", "%4", "\\", "%5c", ";", ";x=1", "%3b", "%00", "é"}
+var pathPieces = []string{"/", "/", "/", "/", "a", "b", "pub", "admin", ".", "..", "%2e", "%2E%2e", "%2f", "%2F",
+	"%252f", "%25", "%61", "%", "%4", "\\", "%5c", ";", ";x=1", "%3b", "%00", "é"}
 
 func randomPath(random *rand.Rand) string {
 	text := "/"
@@ -78,14 +79,17 @@ func TestRandomPathsHaveOneCanonicalFormAndStayInAPublicPrefix(t *testing.T) {
 }
 
 func FuzzPath(f *testing.F) {
-	for _, seed := range []string{"pub/a%2Fb", "pub/..;/x", "pub/%252e%252e/", "pub//admin", `pub/..\x`, "%", "pub/%61dmin"} {
+	for _, seed := range []string{
+		"pub/a%2Fb", "pub/..;/x", "pub/%252e%252e/", "pub//admin", `pub/..\x`, "%", "pub/%61dmin",
+	} {
 		f.Add(seed)
 	}
 	table := nestedTable()
 	f.Fuzz(func(t *testing.T, text string) {
 		checkCanonical(t, "/"+text)
 		checkPublic(t, table, "/"+text)
-		if prefix, err := urlpath.ParsePrefix(text); err == nil && (urlpath.Canonical(prefix) != prefix || path.Clean(prefix) != prefix) {
+		prefix, err := urlpath.ParsePrefix(text)
+		if err == nil && (urlpath.Canonical(prefix) != prefix || path.Clean(prefix) != prefix) {
 			t.Errorf("ParsePrefix(%q) = %q, which is not plain", text, prefix)
 		}
 	})

@@ -128,25 +128,30 @@ func TestANamespaceCannotTakeWhatIsAnothers(t *testing.T) {
 		want       Reason
 		wantServed bool
 	}{
-		"the same place":         {owner("/app/x"), "a.test", Limits{}, ReasonConflict, false},
-		"under a prefix":         {owner("/app"), "a.test", Limits{}, ReasonConflict, false},
-		"under a shared prefix":  {owner("/app", "guest"), "a.test", Limits{}, "", true},
-		"under the root":         {owner("/"), "a.test", Limits{}, "", true},
-		"a limited host":         {owner("/"), "a.test", Limits{HostNamespaces: map[string][]string{"a.test": {"default"}}}, ReasonForbidden, false},
-		"by way of its wildcard": {spec("far", "b.example", "/"), "*.test", Limits{HostNamespaces: map[string][]string{"a.test": {"default"}}}, "", false},
+		"the same place":        {owner("/app/x"), "a.test", Limits{}, ReasonConflict, false},
+		"under a prefix":        {owner("/app"), "a.test", Limits{}, ReasonConflict, false},
+		"under a shared prefix": {owner("/app", "guest"), "a.test", Limits{}, "", true},
+		"under the root":        {owner("/"), "a.test", Limits{}, "", true},
+		"a limited host": {owner("/"), "a.test",
+			Limits{HostNamespaces: map[string][]string{"a.test": {"default"}}}, ReasonForbidden, false},
+		"by way of its wildcard": {spec("far", "b.example", "/"), "*.test",
+			Limits{HostNamespaces: map[string][]string{"a.test": {"default"}}}, "", false},
 	} {
 		guest := spec("guest", tt.host, "/app/x")
 		guest.ID.Source.Namespace, guest.ID.Source.Created = "guest", 1
 		table, problems := compile([]*Rule{guest, tt.older}, tt.limits)
 		route := table.Match(at("a.test", "/app/x")).Route
-		if served, reason := route != nil && route.Rule == guest, append(problems, Outcome{})[0].Reason; served != tt.wantServed || reason != tt.want {
+		served, reason := route != nil && route.Rule == guest, append(problems, Outcome{})[0].Reason
+		if served != tt.wantServed || reason != tt.want {
 			t.Errorf("%s: served is %v with %q, want %v with %q", name, served, reason, tt.wantServed, tt.want)
 		}
 	}
 }
 
 func TestOnlyListedNamespacesMayPublishWithoutSignIn(t *testing.T) {
-	for _, policy := range []Policy{{Auth: AuthNone}, {Auth: AuthOptional}, {Auth: AuthRequired, PublicPaths: []string{"/"}}} {
+	for _, policy := range []Policy{
+		{Auth: AuthNone}, {Auth: AuthOptional}, {Auth: AuthRequired, PublicPaths: []string{"/"}},
+	} {
 		s := spec("app", "a.test", "/")
 		s.Policy = &policy
 		table, _ := compile([]*Rule{s}, Limits{PublicNamespaces: []string{"other"}})
@@ -159,7 +164,13 @@ func TestOnlyListedNamespacesMayPublishWithoutSignIn(t *testing.T) {
 func TestEmailRulesMatchTheWholeDomain(t *testing.T) {
 	rules := Allow{EmailDomains: []string{"kit.test"}}
 	for email, want := range map[string]bool{
-		"a@kit.test": true, "a@KIT.test": true, "a@sub.kit.test": false, "a@kit.test.other": false, "a@other@kit.test": false, "a@\u212ait.test": false, "kit.test": false,
+		"a@kit.test":       true,
+		"a@KIT.test":       true,
+		"a@sub.kit.test":   false,
+		"a@kit.test.other": false,
+		"a@other@kit.test": false,
+		"a@\u212ait.test":  false,
+		"kit.test":         false,
 	} {
 		if got := rules.Admits("a", email, nil); got != want {
 			t.Errorf("Admits(%q) = %v, want %v", email, got, want)
@@ -178,7 +189,8 @@ func TestAWildcardCertificateServesItsOwnersHostsAlone(t *testing.T) {
 	for _, tt := range []struct {
 		routed, asked string
 		want          bool
-	}{{"a.x.test", "a.x.test", true}, {"a.x.test", "b.x.test", false}, {"*.x.test", "b.x.test", true}, {"*.x.test", "bank.x.test", false}} {
+	}{{"a.x.test", "a.x.test", true}, {"a.x.test", "b.x.test", false}, {"*.x.test", "b.x.test", true},
+		{"*.x.test", "bank.x.test", false}} {
 		if got := routedOn(tt.routed).Certificate(tt.asked) == pair; got != tt.want {
 			t.Errorf("routed on %s, served on %s: %v, want %v", tt.routed, tt.asked, got, tt.want)
 		}

@@ -16,7 +16,8 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 		for i, path := range g.flags.TLSCert {
 			pair, err := tls.LoadX509KeyPair(path, g.flags.TLSKey[i])
 			if err != nil {
-				return fmt.Errorf("--tls-cert %s, --tls-key %s: %w; give a PEM certificate and its key", path, g.flags.TLSKey[i], err)
+				return fmt.Errorf("--tls-cert %s, --tls-key %s: %w; give a PEM certificate and its key",
+					path, g.flags.TLSKey[i], err)
 			}
 			pairs[i] = &pair
 			g.metrics.SetFileCertificate(path, pair.Leaf.NotAfter)

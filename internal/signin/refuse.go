@@ -63,14 +63,16 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 			Advice: "Open this site in a browser tab to sign in, then try again."}
 	case auth.BadToken:
 		return pages.Page{Status: http.StatusUnauthorized, Title: "The bearer token was refused",
-			Detail: fmt.Sprintf("%.300s", d.Cause), Advice: "Get a new token from the identity provider, for an audience that this site accepts."}
+			Detail: fmt.Sprintf("%.300s", d.Cause),
+			Advice: "Get a new token from the identity provider, for an audience that this site accepts."}
 	case auth.NoRoute:
 		return pages.Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
 			Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
 			Advice: "Check the address. If the app is new, ask its owner to check its gateway annotations."}
 	case auth.NoRouteYet:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This address is not known yet",
-			Text: "It may belong to a cluster that the gateway has not been able to read.", Advice: "Try again in a moment. " + askOperator}
+			Text:   "It may belong to a cluster that the gateway has not been able to read.",
+			Advice: "Try again in a moment. " + askOperator}
 	case auth.BrokenRoute:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
 			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.ID.Source),
@@ -135,10 +137,13 @@ func (f *Flows) accountActions(r *request.Request, wanted string) []pages.Action
 	if !f.Conventions.AllPaths {
 		return []pages.Action{signOut}
 	}
-	return []pages.Action{{Label: "Use another account", URL: signOut.URL + "?switch=1&rd=" + url.QueryEscape(wanted)}, signOut}
+	another := pages.Action{Label: "Use another account", URL: signOut.URL + "?switch=1&rd=" + url.QueryEscape(wanted)}
+	return []pages.Action{another, signOut}
 }
 
-func (f *Flows) forbidden(r *request.Request, id *session.Identity, rules *routes.Allow, what, wanted string) pages.Page {
+func (f *Flows) forbidden(
+	r *request.Request, id *session.Identity, rules *routes.Allow, what, wanted string,
+) pages.Page {
 	page := pages.Page{
 		Status:  f.Conventions.Statuses.Forbidden,
 		Title:   "You do not have access",
@@ -148,7 +153,8 @@ func (f *Flows) forbidden(r *request.Request, id *session.Identity, rules *route
 	}
 	switch {
 	case !id.EmailVerified && rules.Admits(id.User, id.Email, nil):
-		page.Detail = fmt.Sprintf("The identity provider has not verified your address, %s. Verify it there, then sign in again. "+
+		page.Detail = fmt.Sprintf("The identity provider has not verified your address, %s. "+
+			"Verify it there, then sign in again. "+
 			"If the provider never reports verification, the gateway needs --trust-unverified-email.", id.Email)
 	case id.GroupsWithheld && len(rules.Groups) > 0:
 		page.Detail = "The identity provider left your groups out because you are in too many (group overage). " +
@@ -194,7 +200,8 @@ func mismatch(rules *routes.Allow, id *session.Identity) []slog.Attr {
 	return []slog.Attr{
 		list("wanted_groups", rules.Groups), list("received_groups", id.Groups),
 		list("wanted_users", rules.Users), list("wanted_email_domains", rules.EmailDomains),
-		slog.String("email", id.Email), slog.Bool("email_verified", id.EmailVerified), slog.Bool("groups_withheld", id.GroupsWithheld),
+		slog.String("email", id.Email), slog.Bool("email_verified", id.EmailVerified),
+		slog.Bool("groups_withheld", id.GroupsWithheld),
 	}
 }
 

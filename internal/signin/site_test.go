@@ -32,7 +32,8 @@ func returnChecker() func(t *testing.T, rd string) (accepted bool) {
 
 func TestRandomReturnURLsStayOnThisSite(t *testing.T) {
 	starts := []string{"", "/", "https://", "https://app.example.test", "http://", "https:", "//", "javascript:"}
-	pieces := []string{"/", "//", `\`, "@", ":", ".", "#", "?", "\t", "%09", "%2f", "%5c", " ", "。", "example.test", "other.test", "not", ":443", ":8443"}
+	pieces := []string{"/", "//", `\`, "@", ":", ".", "#", "?", "\t", "%09", "%2f", "%5c", " ", "。", "example.test",
+		"other.test", "not", ":443", ":8443"}
 	random, check, accepted := rand.New(rand.NewPCG(7, 8)), returnChecker(), 0
 	for range 50_000 {
 		rd := starts[random.IntN(len(starts))]
@@ -49,7 +50,10 @@ func TestRandomReturnURLsStayOnThisSite(t *testing.T) {
 }
 
 func FuzzReturnURL(f *testing.F) {
-	for _, seed := range []string{"/a?b=c#d", "//other.test", `/\other.test`, "https://a.example.test@other.test", "https://notexample.test", "HTTPS://A.example.test:443"} {
+	for _, seed := range []string{
+		"/a?b=c#d", "//other.test", `/\other.test`, "https://a.example.test@other.test", "https://notexample.test",
+		"HTTPS://A.example.test:443",
+	} {
 		f.Add(seed)
 	}
 	check := returnChecker()

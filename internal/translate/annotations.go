@@ -61,7 +61,9 @@ func (a *Annotations) Warn(format string, values ...any) {
 
 // Settings lists those that the object has, by name.
 func (a *Annotations) Settings() []Setting {
-	return slices.SortedFunc(maps.Keys(a.values), func(a, b Setting) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Keys(a.values), func(a, b Setting) int {
+		return strings.Compare(a.String(), b.String())
+	})
 }
 
 // Text returns the value of a setting as it was written, or "".

@@ -66,7 +66,8 @@ func parseIcon(text string) (string, error) {
 		XMLName xml.Name `xml:"svg"`
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(svg))
-	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // only the root's name matters
+	// Only the root's name matters, so any charset will do.
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	if err != nil || decoder.Decode(&root) != nil {
 		return "", errNotAnIcon
 	}

@@ -47,7 +47,9 @@ func draining(c discoveryv1.EndpointConditions) bool {
 	return ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
 }
 
-func addressesIn(slice *discoveryv1.EndpointSlice, portName string, usable func(discoveryv1.EndpointConditions) bool) []string {
+func addressesIn(
+	slice *discoveryv1.EndpointSlice, portName string, usable func(discoveryv1.EndpointConditions) bool,
+) []string {
 	i := slices.IndexFunc(slice.Ports, func(port discoveryv1.EndpointPort) bool {
 		return ptr.Deref(port.Name, "") == portName && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
 	})

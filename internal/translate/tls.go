@@ -61,7 +61,8 @@ func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opt
 		if secret == nil && opts.SecretsUnknown {
 			return "", nil
 		} else if secret == nil {
-			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it", backend.Service.Namespace)
+			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it",
+				backend.Service.Namespace)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[CAKey]) {
 			return "", errors.New("the Secret has no PEM certificate under " + CAKey)

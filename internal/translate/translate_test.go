@@ -30,7 +30,8 @@ const (
 	omniPrefix        = "omni-kube-service-exposer.sidero.dev/"
 )
 
-var options = translate.Options{Home: "apps.test", Listeners: map[string]bool{"db": true}, Omni: true, IngressClass: "gateway", IngressAuth: routes.AuthRequired}
+var options = translate.Options{Home: "apps.test", Listeners: map[string]bool{"db": true}, Omni: true,
+	IngressClass: "gateway", IngressAuth: routes.AuthRequired}
 
 func meta(annotations ...string) metav1.ObjectMeta {
 	m := metav1.ObjectMeta{Namespace: "team", Name: "app", Labels: map[string]string{"tier": "gold"}}
@@ -39,7 +40,8 @@ func meta(annotations ...string) metav1.ObjectMeta {
 }
 
 func newService(annotations ...string) *corev1.Service {
-	return &corev1.Service{ObjectMeta: meta(annotations...), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "metrics", Port: 9090}, {Name: "http", Port: 80}}}}
+	ports := []corev1.ServicePort{{Name: "metrics", Port: 9090}, {Name: "http", Port: 80}}
+	return &corev1.Service{ObjectMeta: meta(annotations...), Spec: corev1.ServiceSpec{Ports: ports}}
 }
 
 // others is a cluster with every Service and no Secret.
@@ -54,11 +56,13 @@ func translated(annotations ...string) *routes.Declaration {
 }
 
 func ingressWith(path string, annotations ...string) *routes.Declaration {
-	to := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: "app", Port: networkingv1.ServiceBackendPort{Number: 80}}}
+	to := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: "app",
+		Port: networkingv1.ServiceBackendPort{Number: 80}}}
 	rule := networkingv1.IngressRule{Host: "a.test"}
 	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: path, Backend: to}}}
 	return ingress.Translate(&networkingv1.Ingress{ObjectMeta: meta(annotations...),
-		Spec: networkingv1.IngressSpec{IngressClassName: new("gateway"), Rules: []networkingv1.IngressRule{rule}}}, others{}, options)
+		Spec: networkingv1.IngressSpec{IngressClassName: new("gateway"), Rules: []networkingv1.IngressRule{rule}}},
+		others{}, options)
 }
 
 func tableOf(declarations ...*routes.Declaration) *routes.Table {
@@ -112,12 +116,28 @@ func TestAnnotationsAsPeopleTypeThemMeanTheSame(t *testing.T) {
 
 func TestAMistakeKeepsThePlaceAndNamesTheFix(t *testing.T) {
 	for line, fix := range map[string]string{
-		"alow-groups: ops": "did you mean gateway/allow-groups?", "Gateway/Auth: none": "did you mean gateway/auth?", "allow-groups.api: ops": `a route named "api"`,
-		"allow-groups: ": "the list is empty", "allow-users: [a]": "JSON array", "allow-users: *": "no wildcards", "allow-groups: - ops\n- dev": "no dashes", "auth: no": "required, optional or none", "timeout: -1": "such as 30s",
-		"max-body: 50m": "50Mi", "max-body: 1e999999999": "50Mi", "port: web": "metrics:9090, http:80", "allow-cidrs: 10.0.0/8": "CIDR block",
-		"allow-origins: *": "no path or wildcard", "enabled: no": `"true" or "false"`, "backend-protocol: grpc": "gRPC is h2c",
-		"backend-ca-secret: ca": "backend-protocol: https", "sni: a.test": "tcp kind", "exact: /_oauth/x": "reserved", "exact: /{label:none}": "add the label",
-		"exact: /a/../b": "plain path", "exact: https://a.test/b": "only the path",
+		"alow-groups: ops":           "did you mean gateway/allow-groups?",
+		"Gateway/Auth: none":         "did you mean gateway/auth?",
+		"allow-groups.api: ops":      `a route named "api"`,
+		"allow-groups: ":             "the list is empty",
+		"allow-users: [a]":           "JSON array",
+		"allow-users: *":             "no wildcards",
+		"allow-groups: - ops\n- dev": "no dashes",
+		"auth: no":                   "required, optional or none",
+		"timeout: -1":                "such as 30s",
+		"max-body: 50m":              "50Mi",
+		"max-body: 1e999999999":      "50Mi",
+		"port: web":                  "metrics:9090, http:80",
+		"allow-cidrs: 10.0.0/8":      "CIDR block",
+		"allow-origins: *":           "no path or wildcard",
+		"enabled: no":                `"true" or "false"`,
+		"backend-protocol: grpc":     "gRPC is h2c",
+		"backend-ca-secret: ca":      "backend-protocol: https",
+		"sni: a.test":                "tcp kind",
+		"exact: /_oauth/x":           "reserved",
+		"exact: /{label:none}":       "add the label",
+		"exact: /a/../b":             "plain path",
+		"exact: https://a.test/b":    "only the path",
 	} {
 		result := translated("prefix: /app", line)
 		key, _, _ := strings.Cut(line, ":")
@@ -134,7 +154,8 @@ func TestARuleInTheWrongPlaceIsNotPassedOver(t *testing.T) {
 	for _, name := range []string{"gatway/allow-groups", "gateway.io/allow-users", "gateway.allow-cidrs", "allow-groups"} {
 		s := newService("prefix: /app")
 		s.Annotations[name] = "ops"
-		kit.Contains(t, messages(service.Translate(s, nil, others{}, options)), "RouteBroken: "+name, "did you mean gateway/allow-")
+		kit.Contains(t, messages(service.Translate(s, nil, others{}, options)), "RouteBroken: "+name,
+			"did you mean gateway/allow-")
 		kit.Equal(t, name+" is kept from a cluster", service.Reads(name), true)
 	}
 	s := newService("prefix: /app", "other.example/allow-groups: a")
@@ -152,13 +173,16 @@ func TestAnUnreadablePlaceKeepsTheLastOneClosed(t *testing.T) {
 		}
 	}
 	for _, line := range []string{"prefx: /admin", "prefix: /admin/*"} {
-		kit.Equal(t, "with no last place, "+line+" guards /admin", match(translated(line), "apps.test", "/admin") != nil, true)
+		guarded := match(translated(line), "apps.test", "/admin") != nil
+		kit.Equal(t, "with no last place, "+line+" guards /admin", guarded, true)
 	}
-	kit.Equal(t, "routes once it is disabled", len(service.Translate(newService("prefix: /admin", "enabled: false"), result, others{}, options).Rules), 0)
+	kit.Equal(t, "routes once it is disabled",
+		len(service.Translate(newService("prefix: /admin", "enabled: false"), result, others{}, options).Rules), 0)
 }
 
 func TestNamedRoutesInheritAllButThePlace(t *testing.T) {
-	result := translated("prefix: /app", "timeout: 5s", "exact.health: /healthz", "auth.health: none", "port.health: metrics")
+	result := translated("prefix: /app", "timeout: 5s", "exact.health: /healthz", "auth.health: none",
+		"port.health: metrics")
 	health := match(result, "apps.test", "/healthz")
 	kit.Equal(t, "timeout", health.Action.Timeouts.Response, 5*time.Second)
 	kit.Equal(t, "port", health.Action.Backend.PortName, "metrics")
@@ -180,7 +204,11 @@ func TestABadIconOnlyWarns(t *testing.T) {
 	for _, icon := range []string{svg, plain, packed(svg), "data:image/svg+xml;base64," + plain} {
 		kit.Equal(t, icon, translated("prefix: /", "icon: "+icon).Rules[0].Card.Icon, "data:image/svg+xml;base64,"+plain)
 	}
-	for icon, cause := range map[string]string{"<html/>": "SVG", "https://a.test/i.svg": "SVG", packed("<svg>" + strings.Repeat(" ", 8<<20) + "</svg>"): "32 KiB"} {
+	for icon, cause := range map[string]string{
+		"<html/>":              "SVG",
+		"https://a.test/i.svg": "SVG",
+		packed("<svg>" + strings.Repeat(" ", 8<<20) + "</svg>"): "32 KiB",
+	} {
 		result := translated("prefix: /", "icon: "+icon)
 		kit.Contains(t, messages(result), "SettingIgnored", cause)
 		kit.Equal(t, "broken", result.Rules[0].Broken(), false)
@@ -188,8 +216,10 @@ func TestABadIconOnlyWarns(t *testing.T) {
 }
 
 func TestOmniPortsBecomeSubdomains(t *testing.T) {
-	result := translated(omniPrefix+"port: 30443:http, 30080, 0", omniPrefix+"prefix: first", omniPrefix+"label-30443: Second")
-	kit.Equal(t, "the lowest host port's backend", match(result, "first.apps.test", "/").Action.Backend.PortName, "metrics")
+	result := translated(omniPrefix+"port: 30443:http, 30080, 0", omniPrefix+"prefix: first",
+		omniPrefix+"label-30443: Second")
+	kit.Equal(t, "the lowest host port's backend", match(result, "first.apps.test", "/").Action.Backend.PortName,
+		"metrics")
 	kit.Contains(t, messages(result), "SettingIgnored", `" 0"`)
 	second := result.Rules[slices.IndexFunc(result.Rules, func(s *routes.Rule) bool { return s.ID.Name == "omni-30443" })]
 	kit.Equal(t, "backend", second.Action.Backend.PortName, "http")
@@ -198,16 +228,25 @@ func TestOmniPortsBecomeSubdomains(t *testing.T) {
 }
 
 func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
-	for _, line := range []string{nginxPrefix + "auth-url: https://a.test", nginxPrefix + "configuration-snippet: deny all;", nginxPrefix + "denylist-source-range: 10.0.0.0/8",
-		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic", traefikPrefix + "router.middlewares: a@file", "prefix: /x"} {
+	for _, line := range []string{nginxPrefix + "auth-url: https://a.test",
+		nginxPrefix + "configuration-snippet: deny all;", nginxPrefix + "denylist-source-range: 10.0.0.0/8",
+		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic",
+		traefikPrefix + "router.middlewares: a@file", "prefix: /x"} {
 		kit.Equal(t, line+" breaks it", match(ingressWith("/app", line), "a.test", "/app").Broken(), true)
 	}
-	for pattern, path := range map[string]string{"/a/b(/|$)(.*)": "/a/b/x", "/admin/.+": "/admin/users", "/api/v[0-9]+/admin": "/api/v1/admin", "/admin.*": "/admin/x"} {
+	for pattern, path := range map[string]string{
+		"/a/b(/|$)(.*)":      "/a/b/x",
+		"/admin/.+":          "/admin/users",
+		"/api/v[0-9]+/admin": "/api/v1/admin",
+		"/admin.*":           "/admin/x",
+	} {
 		route := match(ingressWith(pattern), "a.test", path)
 		kit.Equal(t, pattern+" closes "+path, route != nil && route.Broken(), true)
 	}
-	kit.Contains(t, messages(ingressWith("/", "allow-cidrs: 10.0.0.0/8", nginxPrefix+"whitelist-source-range: 10.0.0.0/9")), "both set")
-	kit.Equal(t, "idle limit", ingressWith("/", nginxPrefix+"proxy-send-timeout: 90").Rules[0].Action.Timeouts.Idle, 90*time.Second)
+	kit.Contains(t, messages(ingressWith("/", "allow-cidrs: 10.0.0.0/8",
+		nginxPrefix+"whitelist-source-range: 10.0.0.0/9")), "both set")
+	kit.Equal(t, "idle limit", ingressWith("/", nginxPrefix+"proxy-send-timeout: 90").Rules[0].Action.Timeouts.Idle,
+		90*time.Second)
 	kit.Equal(t, "routes of a canary", len(ingressWith("/", nginxPrefix+"canary: true").Rules), 0)
 }
 
@@ -221,7 +260,9 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add(nginxPrefix+"proxy-body-size", "8m")
 	f.Fuzz(func(t *testing.T, name, value string) {
 		line := name + ": " + value
-		for _, result := range []*routes.Declaration{translated("prefix: /app", "allow-groups: ops", line), ingressWith(value, "allow-groups: ops", line)} {
+		for _, result := range []*routes.Declaration{
+			translated("prefix: /app", "allow-groups: ops", line), ingressWith(value, "allow-groups: ops", line),
+		} {
 			for _, spec := range result.Rules {
 				if spec.Broken() && !strings.Contains(messages(result), "RouteBroken") {
 					t.Errorf("%q breaks a route, and no problem says so", line)
