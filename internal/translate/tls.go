@@ -89,7 +89,7 @@ func (a *Annotations) ReadCertificate(
 	}
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
-		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.Key in it", err))
+		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err))
 	}
 	if len(hosts) == 0 {
 		hosts = pair.Leaf.DNSNames
