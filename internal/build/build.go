@@ -103,16 +103,16 @@ func (p *Pipeline) Build() {
 	}
 	p.dropClustersNotIn(sources)
 	partial, waiting := p.translate(sources)
-	if !waiting || !p.mayWait() {
-		p.stopWaiting()
-		p.publish(partial)
-		p.report()
-	}
 	// Endpoints wait for nothing.
 	for name, c := range p.clusters {
 		for service := range c.takeMoved() {
 			p.Live.Refresh(name, service, p.endpoints)
 		}
+	}
+	if !waiting || !p.mayWait() {
+		p.stopWaiting()
+		p.publish(partial)
+		p.report()
 	}
 }
 

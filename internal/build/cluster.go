@@ -1,6 +1,7 @@
 package build
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,10 +39,11 @@ var translators = map[string]func(l *lookups, name routes.Object, previous *rout
 
 // A cluster is the translation of one source.
 type cluster struct {
-	source  *watch.Source
-	options translate.Options
-	rules   *routes.Builder
-	index   *index
+	source   *watch.Source
+	options  translate.Options
+	rules    *routes.Builder
+	index    *index
+	policies policies
 
 	// moved are the Services whose endpoints may have changed.
 	moved map[routes.Object]bool
@@ -52,7 +54,14 @@ type cluster struct {
 
 func newCluster(source *watch.Source, options translate.Options, rules *routes.Builder) *cluster {
 	options.Cluster = source.Name
-	return &cluster{source: source, options: options, rules: rules, index: newIndex(), moved: map[routes.Object]bool{}}
+	return &cluster{
+		source:   source,
+		options:  options,
+		rules:    rules,
+		index:    newIndex(),
+		policies: policies{},
+		moved:    map[routes.Object]bool{},
+	}
 }
 
 // translate translates the objects that have changed or read one that has.
@@ -61,7 +70,8 @@ func (c *cluster) translate() {
 	c.pending = c.source.PendingSecrets()
 	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
 	c.source.Store.Read(func(view store.View) {
-		for key := range c.takeStale(view) {
+		// In order, since neighbours in the trees are then in the CPU's cache.
+		for _, key := range slices.SortedFunc(maps.Keys(c.takeStale(view)), store.Key.Compare) {
 			for _, read := range c.translateOne(view, key) {
 				if read.Kind == kindSecret {
 					secrets[read] = true
@@ -100,6 +110,9 @@ func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
 	declaration := translators[key.Kind](l, key.Object, c.rules.Declared(source))
 	if declaration != nil && len(declaration.Rules)+len(declaration.Outcomes) == 0 && declaration.Pinned == nil {
 		declaration = nil
+	}
+	if declaration != nil {
+		c.policies.shareIn(declaration)
 	}
 	c.rules.Set(source, declaration)
 	return slices.Concat(c.index.set(key, l.reads), l.reads)

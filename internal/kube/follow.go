@@ -48,7 +48,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := get(options).Timeout(time.Minute).Do(ctx).Get()
+			list, err := listInPages(ctx, options.ResourceVersion, get, f.Keep)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
@@ -74,17 +74,17 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 // adapter gives a Follower the reflector's untyped interface.
 type adapter[P, K any] struct{ f Follower[P, K] }
 
-// keep is given an object, or what Transformer has already kept of one.
+// keep is given an object, or what has already been kept of one.
 func (a adapter[P, K]) keep(item any) K {
 	if object, ok := item.(P); ok {
 		return a.f.Keep(object)
 	}
-	return item.(K)
+	return item.(kept[K]).value
 }
 
 // Transformer is used on objects as a streaming list delivers them.
 func (a adapter[P, K]) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return a.keep(item), nil }
+	return func(item any) (any, error) { return kept[K]{value: a.keep(item)}, nil }
 }
 
 func (a adapter[P, K]) Add(item any) error {

@@ -106,7 +106,7 @@ func (s *State) replaceTargets(change routes.Change, endpoints Endpoints) (unuse
 	}
 	for _, route := range change.After {
 		if series[route.ID.Name] == nil {
-			series[route.ID.Name] = s.metrics.Route(route.ID.String())
+			series[route.ID.Name] = s.metrics.Route(&route.ID)
 		}
 		pool := s.pools.acquire(&route.Action.Backend, endpoints)
 		s.targets.Set(Target{Pool: pool, Series: series[route.ID.Name], id: &route.ID})

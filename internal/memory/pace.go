@@ -8,9 +8,13 @@ import (
 	"runtime/metrics"
 )
 
-// minHeadroom is how much a small heap may grow between collections. With Go's
-// default it would be collected dozens of times a second under load.
-const minHeadroom = 12 << 20
+// minHeap is how large the heap may always grow. With Go's default
+// it would be collected dozens of times a second under load.
+const minHeap = 16 << 20
+
+// minPercent is how much a large heap may grow. It is less than Go's default, since such
+// a heap is mostly routes or open sockets, and memory is then what runs out first.
+const minPercent = 66
 
 // Pace sets the collector's pace anew after each collection, unless GOGC is set.
 func Pace() {
@@ -29,5 +33,5 @@ func setPace(struct{}) {
 
 func gcPercent(live uint64) int {
 	// Go takes a heap below 4 MB to be that large.
-	return int(max(100, 100*minHeadroom/max(live, 4<<20))) //nolint:gosec // at most 300
+	return int(max(100+minPercent, 100*minHeap/max(live, 4<<20))) - 100 //nolint:gosec // at most 400
 }

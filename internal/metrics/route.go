@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,7 +19,7 @@ const MaxRoutes = 5000
 // route with no traffic costs no series, and later uses look nothing up.
 type Route struct {
 	metrics *Metrics
-	label   string
+	id      fmt.Stringer
 	series  atomic.Pointer[routeSeries]
 
 	mu        sync.Mutex
@@ -45,10 +46,14 @@ const (
 )
 
 // Route returns the series of the route with this ID.
-func (m *Metrics) Route(id string) *Route { return &Route{metrics: m, label: id} }
+func (m *Metrics) Route(id fmt.Stringer) *Route { return &Route{metrics: m, id: id} }
+
+type label string
+
+func (l label) String() string { return string(l) }
 
 // Unrouted returns the series of the requests that no route takes.
-func (m *Metrics) Unrouted() *Route { return m.Route(noRoute) }
+func (m *Metrics) Unrouted() *Route { return m.Route(label(noRoute)) }
 
 // Observe counts a request.
 func (r *Route) Observe(code int, latency time.Duration) {
@@ -94,16 +99,24 @@ func (r *Route) extend(change func(*routeSeries)) *routeSeries {
 	if r.forgotten {
 		return nil
 	}
-	next := &routeSeries{label: r.label}
+	next := &routeSeries{}
 	if last := r.series.Load(); last != nil {
 		*next = *last
-	} else if r.label != noRoute && r.metrics.labelled.Add(1) > MaxRoutes {
-		r.metrics.labelled.Add(-1)
-		next.label = otherRoutes
+	} else {
+		next.label = r.takeLabel()
 	}
 	change(next)
 	r.series.Store(next)
 	return next
+}
+
+func (r *Route) takeLabel() string {
+	own := r.id.String()
+	if own != noRoute && r.metrics.labelled.Add(1) > MaxRoutes {
+		r.metrics.labelled.Add(-1)
+		return otherRoutes
+	}
+	return own
 }
 
 // Forget drops the series of a route that is gone.
@@ -116,11 +129,11 @@ func (r *Route) Forget() {
 		return
 	}
 	r.metrics.labelled.Add(-1)
-	r.metrics.latency.DeleteLabelValues(r.label)
+	r.metrics.latency.DeleteLabelValues(series.label)
 	for _, known := range series.byCode {
-		r.metrics.requests.DeleteLabelValues(r.label, strconv.Itoa(known.code))
+		r.metrics.requests.DeleteLabelValues(series.label, strconv.Itoa(known.code))
 	}
 	for _, cause := range series.causes {
-		r.metrics.upstreamErrors.DeleteLabelValues(r.label, cause)
+		r.metrics.upstreamErrors.DeleteLabelValues(series.label, cause)
 	}
 }

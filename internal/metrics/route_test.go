@@ -19,7 +19,7 @@ func TestRoutesPastTheLimitCountTogether(t *testing.T) {
 	}
 	var all []*Route
 	for i := range MaxRoutes + 3 {
-		all = append(all, m.Route(fmt.Sprint("team/app-", i)))
+		all = append(all, m.Route(label(fmt.Sprint("team/app-", i))))
 		all[i].Observe(200, time.Millisecond)
 	}
 	m.Unrouted().Observe(404, time.Millisecond)
@@ -31,7 +31,7 @@ func TestRoutesPastTheLimitCountTogether(t *testing.T) {
 	all[0].Forget()
 	all[MaxRoutes].Forget()
 	all[0].Observe(500, time.Millisecond)
-	m.Route("team/new").Observe(200, time.Millisecond)
+	m.Route(label("team/new")).Observe(200, time.Millisecond)
 	text = scrape()
 	kit.Contains(t, text, `{code="200",route="team/new"} 1`, `{code="200",route="other"} 3`)
 	kit.Omits(t, text, `"team/app-0"`)

@@ -58,17 +58,18 @@ func (b *Builder) Outdated() bool { return len(b.pending) > 0 }
 
 // Build returns the table as it now is, and the sources whose routes or outcomes may have changed.
 func (b *Builder) Build() (*Table, []Change) {
-	for key := range b.pending {
+	edited := b.pendingKeys()
+	for _, key := range edited {
 		b.eachBid(b.next.compiledOf(key).Declaration, b.contest.remove)
 	}
-	for _, declaration := range b.pending {
-		b.eachBid(declaration, b.contest.add)
+	for _, key := range edited {
+		b.eachBid(b.pending[key], b.contest.add)
 	}
 	b.contest.settle(func(changed *bid) { b.touch(changed.rule.ID.Source.SourceKey) })
 
 	// All leave before any enters, since one may take another's place.
 	changes := make([]Change, 0, len(b.pending))
-	for key := range b.pending {
+	for _, key := range b.pendingKeys() {
 		changes = append(changes, Change{Source: key, Before: b.next.remove(key)})
 	}
 	for i := range changes {
@@ -79,6 +80,11 @@ func (b *Builder) Build() (*Table, []Change) {
 	changes = append(changes, b.checkIssuer()...)
 	b.pending = map[SourceKey]*Declaration{}
 	return b.next.publish(), changes
+}
+
+// pendingKeys are in order, since neighbours in the trees are then in the CPU's cache.
+func (b *Builder) pendingKeys() []SourceKey {
+	return slices.SortedFunc(maps.Keys(b.pending), func(a, b SourceKey) int { return a.compare(&b) })
 }
 
 // touch has a source compiled again, though its declaration is the same.

@@ -27,13 +27,32 @@ func KeyOf(object metav1.Object) Key {
 }
 
 // An Item is an object in its encoded form. That is much smaller than the struct,
-// and holds few pointers for the collector to follow. It never changes.
+// and is one string, in which the collector has nothing to follow. It never changes.
 type Item struct {
-	Key
-	// Owner, if set, is the name under which Owned finds the object and changes to it are reported.
-	Owner string
-	data  string
+	// text is the kind, the namespace, the name, the owner and the data, one after the other.
+	text                                 string
+	namespaceAt, nameAt, ownerAt, dataAt uint32
 }
+
+func newItem(key Key, owner string, data []byte) Item {
+	var item Item
+	item.namespaceAt = lengthOf(key.Kind)
+	item.nameAt = item.namespaceAt + lengthOf(key.Namespace)
+	item.ownerAt = item.nameAt + lengthOf(key.Name)
+	item.dataAt = item.ownerAt + lengthOf(owner)
+	item.text = key.Kind + key.Namespace + key.Name + owner + string(data)
+	return item
+}
+
+func lengthOf(text string) uint32 { return uint32(len(text)) } //nolint:gosec // every source bounds its objects
+
+// Key returns the object's key.
+func (i Item) Key() Key {
+	name := routes.Object{Namespace: i.text[i.namespaceAt:i.nameAt], Name: i.text[i.nameAt:i.ownerAt]}
+	return Key{i.text[:i.namespaceAt], name}
+}
+
+func (i Item) owner() string { return i.text[i.ownerAt:i.dataAt] }
 
 // protobuf is what the API server's own types implement.
 type protobuf interface {
@@ -48,7 +67,8 @@ func asProtobuf(object any) (protobuf, bool) {
 }
 
 // Pack encodes an object of any kind: a built-in one as protobuf, and a custom resource as JSON.
-func Pack(object metav1.Object, owner string) *Item {
+// An owner, if given, is the name under which Owned finds the object and changes to it are reported.
+func Pack(object metav1.Object, owner string) Item {
 	var data []byte
 	var err error
 	if message, ok := asProtobuf(object); ok {
@@ -59,16 +79,16 @@ func Pack(object metav1.Object, owner string) *Item {
 	if err != nil {
 		panic(err) // it was decoded from one of these forms
 	}
-	return &Item{Key: KeyOf(object), Owner: owner, data: string(data)}
+	return newItem(KeyOf(object), owner, data)
 }
 
-func unpack[T any](item *Item) *T {
-	object := new(T)
+func unpack[T any](item Item) *T {
+	object, data := new(T), []byte(item.text[item.dataAt:])
 	var err error
 	if message, ok := asProtobuf(object); ok {
-		err = message.Unmarshal([]byte(item.data))
+		err = message.Unmarshal(data)
 	} else {
-		err = json.Unmarshal([]byte(item.data), object)
+		err = json.Unmarshal(data, object)
 	}
 	if err != nil {
 		panic(err) // Pack wrote it
@@ -77,8 +97,10 @@ func unpack[T any](item *Item) *T {
 }
 
 // changeKey is the key under which a change to the item is reported.
-func (i *Item) changeKey() Key {
-	return Key{i.Kind, routes.Object{Namespace: i.Namespace, Name: cmp.Or(i.Owner, i.Name)}}
+func (i Item) changeKey() Key {
+	key := i.Key()
+	key.Name = cmp.Or(i.owner(), key.Name)
+	return key
 }
 
 // Compare orders keys by kind, namespace and name.

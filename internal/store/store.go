@@ -14,16 +14,16 @@ import (
 // A Store is safe for several goroutines.
 type Store struct {
 	mu      sync.Mutex
-	items   *btree.BTreeG[*Item] // by key
-	owned   *btree.BTreeG[*Item] // those with an owner, by owner
+	items   *btree.BTreeG[Item] // by key
+	owned   *btree.BTreeG[Item] // those with an owner, by owner
 	changed map[Key]bool
 }
 
 // New returns an empty store.
 func New() *Store {
-	byKey := func(a, b *Item) bool { return a.Compare(b.Key) < 0 }
-	byOwner := func(a, b *Item) bool {
-		return cmp.Or(a.changeKey().Compare(b.changeKey()), strings.Compare(a.Name, b.Name)) < 0
+	byKey := func(a, b Item) bool { return a.Key().Compare(b.Key()) < 0 }
+	byOwner := func(a, b Item) bool {
+		return cmp.Or(a.changeKey().Compare(b.changeKey()), strings.Compare(a.Key().Name, b.Key().Name)) < 0
 	}
 	options := btree.Options{NoLocks: true}
 	return &Store{
@@ -34,7 +34,7 @@ func New() *Store {
 }
 
 // Put adds or replaces an object.
-func (s *Store) Put(item *Item) {
+func (s *Store) Put(item Item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.put(item)
@@ -44,7 +44,7 @@ func (s *Store) Put(item *Item) {
 func (s *Store) Delete(key Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old, found := s.items.Delete(&Item{Key: key}); found {
+	if old, found := s.items.Delete(newItem(key, "", nil)); found {
 		s.forget(old)
 	}
 }
@@ -52,17 +52,17 @@ func (s *Store) Delete(key Key) {
 // Replace makes the items the only ones in a scope, in one step. An empty field
 // of the scope stands for all; it may be followed only by others that are empty,
 // except for the namespace of a kind that has none.
-func (s *Store) Replace(scope Key, items []*Item) {
+func (s *Store) Replace(scope Key, items []Item) {
 	kept := make(map[Key]bool, len(items))
 	for _, item := range items {
-		kept[item.Key] = true
+		kept[item.Key()] = true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var gone []*Item
-	s.items.Ascend(&Item{Key: scope}, func(old *Item) bool {
-		within := scope.covers(old.Key)
-		if within && !kept[old.Key] {
+	var gone []Item
+	s.items.Ascend(newItem(scope, "", nil), func(old Item) bool {
+		within := scope.covers(old.Key())
+		if within && !kept[old.Key()] {
 			gone = append(gone, old)
 		}
 		return within
@@ -81,23 +81,23 @@ func (k Key) covers(other Key) bool {
 	return matches(k.Kind, other.Kind) && matches(k.Namespace, other.Namespace) && matches(k.Name, other.Name)
 }
 
-func (s *Store) put(item *Item) {
+func (s *Store) put(item Item) {
 	old, found := s.items.Get(item)
-	if found && *old == *item {
+	if found && old == item {
 		return
 	}
 	if found {
 		s.forget(old)
 	}
 	s.items.Set(item)
-	if item.Owner != "" {
+	if item.owner() != "" {
 		s.owned.Set(item)
 	}
 	s.changed[item.changeKey()] = true
 }
 
-func (s *Store) forget(old *Item) {
-	if old.Owner != "" {
+func (s *Store) forget(old Item) {
+	if old.owner() != "" {
 		s.owned.Delete(old)
 	}
 	s.changed[old.changeKey()] = true
@@ -122,7 +122,7 @@ func (v View) TakeChanges() map[Key]bool {
 
 // Get returns a copy of an object, or nil.
 func Get[T any](v View, name routes.Object) *T {
-	item, found := v.store.items.Get(&Item{Key: Key{KindOf[T](), name}})
+	item, found := v.store.items.Get(newItem(Key{KindOf[T](), name}, "", nil))
 	if !found {
 		return nil
 	}
@@ -131,9 +131,9 @@ func Get[T any](v View, name routes.Object) *T {
 
 // Owned returns copies of the objects that were packed with an owner.
 func Owned[T any](v View, owner routes.Object) []*T {
-	first := &Item{Key: Key{KindOf[T](), routes.Object{Namespace: owner.Namespace}}, Owner: owner.Name}
+	first := newItem(Key{KindOf[T](), routes.Object{Namespace: owner.Namespace}}, owner.Name, nil)
 	var objects []*T
-	v.store.owned.Ascend(first, func(item *Item) bool {
+	v.store.owned.Ascend(first, func(item Item) bool {
 		isOwned := item.changeKey() == first.changeKey()
 		if isOwned {
 			objects = append(objects, unpack[T](item))

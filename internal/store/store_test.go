@@ -46,11 +46,11 @@ func TestACustomResourceIsKeptWhole(t *testing.T) {
 
 func TestReplaceTouchesOnlyItsScope(t *testing.T) {
 	s := New()
-	item := func(namespace, name string) *Item { return Pack(&Widget{ObjectMeta: named(namespace, name)}, "") }
-	s.Replace(Key{}, []*Item{item("a", "1"), item("b", "1"), item("b", "2"), item("c", "1")})
+	item := func(namespace, name string) Item { return Pack(&Widget{ObjectMeta: named(namespace, name)}, "") }
+	s.Replace(Key{}, []Item{item("a", "1"), item("b", "1"), item("b", "2"), item("c", "1")})
 	s.Put(Pack(&corev1.Service{ObjectMeta: named("b", "3")}, ""))
 	changesOf(s)
-	s.Replace(Key{"Widget", routes.Object{Namespace: "b"}}, []*Item{item("b", "2")})
+	s.Replace(Key{"Widget", routes.Object{Namespace: "b"}}, []Item{item("b", "2")})
 	kit.Equal(t, "changes", changesOf(s), "[b/1]")
 	s.Replace(Key{Kind: "Widget"}, nil)
 	kit.Equal(t, "changes", changesOf(s), "[a/1 b/2 c/1]")

@@ -111,14 +111,14 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 		}
 	}
 	c.running.Go(func() {
-		kube.Follow(ctx, resource, kube.Follower[P, *store.Item]{
+		kube.Follow(ctx, resource, kube.Follower[P, store.Item]{
 			Namespace: scope.Namespace,
 			Name:      scope.Name,
-			Keep:      func(object P) *store.Item { return pack(object) },
-			Put:       func(item *store.Item) { change(func() { objects.Put(item) }) },
+			Keep:      func(object P) store.Item { return pack(object) },
+			Put:       func(item store.Item) { change(func() { objects.Put(item) }) },
 			Delete:    func(object P) { change(func() { objects.Delete(store.KeyOf(object)) }) },
 			State:     func(err error) { change(func() { c.setState(f, err) }) },
-			Replace: func(all []*store.Item) {
+			Replace: func(all []store.Item) {
 				change(func() {
 					objects.Replace(f.scope, all)
 					f.listed = true

@@ -15,7 +15,7 @@ import (
 // A packedFile is the objects of one manifest, as the store keeps them.
 type packedFile struct {
 	path      string
-	items     []*store.Item
+	items     []store.Item
 	documents int
 }
 
@@ -41,14 +41,15 @@ func (s *Sources) SetFiles(files []*manifest.File) error {
 }
 
 func (s *Sources) setPacked(files []*packedFile) error {
-	var items []*store.Item
+	var items []store.Item
 	paths := map[store.Key]string{}
 	for _, file := range files {
 		for _, item := range file.items {
-			if other, twice := paths[item.Key]; twice {
-				return fmt.Errorf("%s: %s %s is also in %s; rename or remove one", file.path, item.Kind, item.Object, other)
+			key := item.Key()
+			if other, twice := paths[key]; twice {
+				return fmt.Errorf("%s: %s %s is also in %s; rename or remove one", file.path, key.Kind, key.Object, other)
 			}
-			paths[item.Key] = file.path
+			paths[key] = file.path
 		}
 		items = append(items, file.items...)
 	}

@@ -14,7 +14,7 @@ import (
 
 // pack returns what the store keeps of an object: only what translation reads.
 // That saves memory, and a change to anything else is then no change. It leaves the object as it is.
-func pack(object metav1.Object) *store.Item {
+func pack(object metav1.Object) store.Item {
 	switch o := object.(type) {
 	case *corev1.Service:
 		return store.Pack(&corev1.Service{

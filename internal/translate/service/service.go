@@ -150,10 +150,7 @@ func (t *translation) keepFormerPlaces() {
 	}
 }
 
-// signInOnly is the policy of a Service with no annotations, of which a cluster has many.
-var signInOnly = &routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}}
-
-// pin sets the policy for checks that name the Service. An equal policy is shared, to save memory.
+// pin sets the policy for checks that name the Service.
 func (t *translation) pin(declaration *routes.Declaration, policy *routes.Policy, faults []string) {
 	translate.Report(declaration, routes.ReasonBroken, faults...)
 	switch {
@@ -161,10 +158,6 @@ func (t *translation) pin(declaration *routes.Declaration, policy *routes.Policy
 	case len(faults) > 0:
 		declaration.Pinned = translate.NoOne
 		declaration.PinnedFault = faults[0]
-	case reflect.DeepEqual(policy, signInOnly):
-		declaration.Pinned = signInOnly
-	case len(declaration.Rules) > 0 && reflect.DeepEqual(policy, declaration.Rules[0].Policy):
-		declaration.Pinned = declaration.Rules[0].Policy
 	default:
 		declaration.Pinned = policy
 	}
