@@ -54,12 +54,16 @@ func Read(path string) (*File, error) {
 // whole on the first mistake, naming the file and line.
 func Parse(path, text string) (*File, error) {
 	file := &File{Path: path}
+	limits := bounds{sizes: map[*yaml.Node]int{}}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return file, nil
+		}
+		if err == nil {
+			_, err = limits.prepare(&document)
 		}
 		if err == nil {
 			err = file.add(document.Content[0], "")

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -71,6 +72,46 @@ func TestAMistakeNamesTheFileAndTheCause(t *testing.T) {
 		if err == nil || kit.Lacks(err.Error(), "app.yaml", cause) != nil {
 			t.Errorf("%.300s\ngives %v, want %q", text, err, cause)
 		}
+	}
+}
+
+func TestAliasesAndMergesAreExpandedWithinALimit(t *testing.T) {
+	merged := strings.Replace(clean, "annotations:", "labels: &shared {a: b}\n  annotations:\n    <<: *shared", 1)
+	kit.Equal(t, "a merged annotation", kit.Must(Parse("", merged)).Objects[0].GetAnnotations()["a"], "b")
+
+	levels := "a0: &a0 {apiVersion: v1, kind: List, items: []}\n"
+	for i := range 12 {
+		levels += fmt.Sprintf("a%d: &a%[1]d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+	}
+	long := "a: &a " + strings.Repeat("x", 1<<20) + "\n"
+	for text, cause := range map[string]string{
+		"&a {apiVersion: v1, kind: List, items: [{<<: *a}]}":        "contains itself",
+		levels + "<<: *a12\n":                                       "aliases add more than the limit",
+		clean + long + "b: [" + strings.Repeat("*a,", 10_000) + "]": "aliases add more than the limit",
+	} {
+		_, err := Parse("app.yaml", text)
+		kit.Contains(t, fmt.Sprint(err), "app.yaml: line", cause)
+	}
+}
+
+func TestALargeMappingReadsAsASmallOneDoes(t *testing.T) {
+	const count = 100_000
+	var lines strings.Builder
+	for i := range count {
+		fmt.Fprintf(&lines, "    key-%d: own\n", i)
+	}
+	with := func(first string) string {
+		return strings.Replace(clean, "    gateway/prefix: /app\n", first+lines.String(), 1)
+	}
+	annotations := kit.Must(Parse("", with("    <<: {key-999: merged, more: merged}\n"))).Objects[0].GetAnnotations()
+	read := fmt.Sprintln(len(annotations), annotations["key-999"], annotations["more"])
+	kit.Equal(t, "what was read", read, "100001 own merged\n")
+	for first, cause := range map[string]string{
+		"    key-999: a\n": "already defined at line 6",
+		"    a: on\n":      "quote it",
+	} {
+		_, err := Parse("", with(first))
+		kit.Contains(t, fmt.Sprint(err), cause)
 	}
 }
 
