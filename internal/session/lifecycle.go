@@ -16,13 +16,6 @@ const maxRenewTries = 5
 
 // Create implements Store.
 func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*Ticket, error) {
-	own := s.cache.filter(func(r *Record) bool { return r.User == session.User })
-	if len(own) >= maxSessionsPerUser {
-		oldest := slices.MinFunc(own, func(a, b *Record) int { return a.Expires.Compare(b.Expires) })
-		if err := s.remove(ctx, oldest.ID); err != nil {
-			return nil, err
-		}
-	}
 	if s.cache.size.Load() >= maxSessions {
 		return nil, fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
 	}
@@ -30,6 +23,7 @@ func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*
 	if _, err := s.write(ctx, state, nil); err != nil {
 		return nil, err
 	}
+	s.trim(ctx, session.User, session.ID)
 	// End other people's sessions in this browser. This follows the write, so that
 	// of two sign-ins that race, at least one sees the other.
 	others := slices.DeleteFunc(s.knownOf(BrowserOf(session.ID)), func(record *Record) bool {
@@ -37,6 +31,43 @@ func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*
 		return err == nil && other.Session.SamePerson(&session.Identity)
 	})
 	return &Ticket{ID: session.ID, Expires: session.Expires}, s.removeAll(ctx, others)
+}
+
+// trim ends a user's oldest sessions past the limit, but not the one to keep. It follows
+// each write, so that of sign-ins that race, the last sees them all.
+func (s *Shared) trim(ctx context.Context, user, keep string) {
+	surplus := func() []*Record {
+		own := s.cache.filter(func(r *Record) bool { return r.User == user })
+		count := max(0, len(own)-maxSessionsPerUser)
+		own = slices.DeleteFunc(own, func(r *Record) bool { return r.ID == keep })
+		// In an order on which replicas agree.
+		slices.SortFunc(own, func(a, b *Record) int { return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.ID, b.ID)) })
+		return own[:count]
+	}
+	if len(surplus()) == 0 {
+		return
+	}
+	s.trimming.Lock()
+	defer s.trimming.Unlock()
+	for _, record := range surplus() {
+		if err := s.remove(context.WithoutCancel(ctx), record.ID); err != nil {
+			s.Log.Warn("a user's oldest sessions could not be ended", "user", user, "error", err)
+			return
+		}
+	}
+}
+
+// trimAll catches sign-ins that raced on different replicas.
+func (s *Shared) trimAll(ctx context.Context) {
+	counts := map[string]int{}
+	for _, record := range s.cache.filter(func(*Record) bool { return true }) {
+		counts[record.User]++
+	}
+	for user, count := range counts {
+		if count > maxSessionsPerUser {
+			s.trim(ctx, user, "")
+		}
+	}
 }
 
 // Renew implements Store. Some providers keep one refresh token for each user,

@@ -46,6 +46,7 @@ type Shared struct {
 	outage    atomic.Pointer[outage] // nil while changes are being followed
 	reads     singleflight.Group
 	readLimit *rate.Limiter
+	trimming  sync.Mutex // or racing sign-ins would each delete the same records
 
 	mu         sync.Mutex
 	refreshing map[string]bool // by ID; nil once the store has stopped
@@ -137,6 +138,7 @@ func (s *Shared) collect(ctx context.Context) {
 				break // until the next round
 			}
 		}
+		s.trimAll(ctx)
 	}
 }
 
