@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/gateway/gateway/internal/live"
@@ -37,6 +38,8 @@ type Pipeline struct {
 	waitEnds time.Time // zero unless a table is waiting
 	// unreported are the objects whose outcomes may have changed.
 	unreported map[routes.SourceKey]bool
+	// complete says that some table has had all the Secrets that it names.
+	complete atomic.Bool
 }
 
 // New returns a Pipeline. Add the sources that the first table must wait for, then call Run.
@@ -49,10 +52,13 @@ func New(config Config) *Pipeline {
 	}
 }
 
-// Ready returns nil once there is a table, and until then what it waits for.
+// Ready returns nil once there is a table with its certificates, and until then what it waits for.
 func (p *Pipeline) Ready() error {
-	if p.Live.Table() != nil {
+	switch {
+	case p.complete.Load():
 		return nil
+	case p.Live.Table() != nil:
+		return cmp.Or(p.failure(), errors.New("the Secrets that routes name have not all been read yet"))
 	}
 	return cmp.Or(p.failure(), errors.New("the routes have not been read yet"))
 }
@@ -77,11 +83,11 @@ func (p *Pipeline) Run(ctx context.Context) {
 	}
 }
 
-// BuildFirst builds until there is a table, and gives up at the first failure.
+// BuildFirst builds until it is ready, and gives up at the first failure.
 func (p *Pipeline) BuildFirst(ctx context.Context) error {
 	for {
 		p.Build()
-		if p.Live.Table() != nil {
+		if p.complete.Load() {
 			return nil
 		}
 		if err := p.failure(); err != nil {
@@ -113,7 +119,18 @@ func (p *Pipeline) Build() {
 		p.stopWaiting()
 		p.publish(partial)
 		p.report()
+		p.complete.CompareAndSwap(false, !p.lacksSecrets())
 	}
+}
+
+// lacksSecrets passes over another cluster that cannot be read, which may hold up nothing.
+func (p *Pipeline) lacksSecrets() bool {
+	for name, c := range p.clusters {
+		if len(c.pending) > 0 && (name == "" || c.source.Failure() == nil) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Pipeline) dropClustersNotIn(sources map[string]*watch.Source) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -124,16 +123,19 @@ func ParseHTTPURL(flag, text string) (*url.URL, error) {
 	return u, nil
 }
 
+// MaxPEMBytes bounds a file of certificates, or a key.
+const MaxPEMBytes = 4 << 20
+
 func systemRootsWith(path string) (*x509.CertPool, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		return nil, fmt.Errorf("--oidc-ca-file: the system's roots: %w", err)
 	}
-	pem, err := os.ReadFile(path) //nolint:gosec // the operator names it
+	pem, err := livefile.ReadText(path, MaxPEMBytes)
 	if err != nil {
-		return nil, fmt.Errorf("--oidc-ca-file: %w", err)
+		return nil, fmt.Errorf("--oidc-ca-file %s: %w", path, err)
 	}
-	if !roots.AppendCertsFromPEM(pem) {
+	if !roots.AppendCertsFromPEM([]byte(pem)) {
 		return nil, fmt.Errorf("--oidc-ca-file: %s has no certificate; give a PEM file", path)
 	}
 	return roots, nil

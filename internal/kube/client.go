@@ -3,9 +3,13 @@
 package kube
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"slices"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +21,15 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/gateway/gateway/internal/livefile"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// MaxKubeconfigBytes bounds a kubeconfig file, and each file that it names.
+	MaxKubeconfigBytes = 1 << 20
 )
 
 // A Client reaches one cluster.
@@ -33,7 +46,8 @@ type Client struct {
 	Leases         Resource[coordinationv1.Lease, *coordinationv1.Lease]
 	Sessions       Resource[Session, *Session]
 
-	http *http.Client
+	http      *http.Client
+	heartbeat *heartbeat
 }
 
 // ErrNoCluster means that neither a kubeconfig nor a pod's credentials were found.
@@ -45,6 +59,9 @@ func Connect(kubeconfig, context string) (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	rules.MigrationRules = nil
+	if err := livefile.CheckSizes(MaxKubeconfigBytes, rules.GetLoadingPrecedence()...); err != nil {
+		return nil, err
+	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
 	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides))
 }
@@ -60,6 +77,9 @@ func ConnectFile(path string) (*Client, error) {
 }
 
 func connect(loader clientcmd.ClientConfig) (*Client, error) {
+	if err := checkNamedFiles(loader); err != nil {
+		return nil, err
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, ErrNoCluster
@@ -71,7 +91,10 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 	config.QPS = -1
 	config.UserAgent = "gateway"
 	config.WarningHandler = rest.NoWarnings{}
-	c := &Client{}
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout}).DialContext)
+	config.Dial = dialer.DialContext
+	c := &Client{heartbeat: &heartbeat{hangUp: dialer.CloseAll}}
+	c.heartbeat.ask = c.askIfAlive
 	c.Namespace, _, err = loader.Namespace()
 	if err != nil {
 		return nil, err
@@ -81,6 +104,25 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 		return nil, err
 	}
 	return c, c.addResources(config)
+}
+
+// checkNamedFiles comes first, since the library reads them whole.
+func checkNamedFiles(loader clientcmd.ClientConfig) error {
+	file, err := loader.RawConfig()
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, path := range clientcmd.GetConfigFileReferences(&file) {
+		paths = append(paths, *path)
+	}
+	// These are programs, which it runs.
+	for _, user := range file.AuthInfos {
+		if user.Exec != nil {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return path == user.Exec.Command })
+		}
+	}
+	return livefile.CheckSizes(MaxKubeconfigBytes, paths...)
 }
 
 func (c *Client) addResources(config *rest.Config) error {
@@ -108,7 +150,7 @@ func (c *Client) addResources(config *rest.Config) error {
 		if failed != nil {
 			err = fmt.Errorf("client for %s: %w", plural, failed)
 		}
-		return endpoint{client, runtime.NewParameterCodec(scheme), version.Group, plural}
+		return endpoint{client, runtime.NewParameterCodec(scheme), version.Group, plural, c.heartbeat}
 	}
 	c.Services.endpoint = at(corev1.SchemeGroupVersion, "services")
 	c.Secrets.endpoint = at(corev1.SchemeGroupVersion, "secrets")
@@ -119,6 +161,11 @@ func (c *Client) addResources(config *rest.Config) error {
 	c.Leases.endpoint = at(coordinationv1.SchemeGroupVersion, "leases")
 	c.Sessions.endpoint = at(sessionVersion, "sessions")
 	return err
+}
+
+// askIfAlive uses a path that the server answers even when it is overloaded.
+func (c *Client) askIfAlive(ctx context.Context) error {
+	return c.Services.client.Get().AbsPath("/livez").MaxRetries(0).Do(ctx).Error()
 }
 
 // Close closes the client's idle connections.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -25,8 +26,10 @@ var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.
 // A Follower is told of a set of objects and of each change to it, by one goroutine.
 // P is the pointer to the objects' type, and K what is kept of one.
 type Follower[P, K any] struct {
-	// Namespace and Name narrow the set, unless empty.
-	Namespace, Name string
+	// Namespace, Name and the selector in Fields narrow the set, unless empty.
+	Namespace, Name, Fields string
+	// Throttle, if set, paces the calls.
+	Throttle *rate.Limiter
 
 	// Keep is called as each object arrives, so that a long list is never whole in memory.
 	Keep    func(P) K
@@ -41,6 +44,10 @@ type Follower[P, K any] struct {
 func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f Follower[P, K]) {
 	ctx = klog.NewContext(ctx, logr.Discard()) // State tells of failures
 	get := func(options metav1.ListOptions) *rest.Request {
+		if f.Throttle != nil {
+			_ = f.Throttle.Wait(ctx) // if ctx ends, so does the call
+		}
+		options.FieldSelector = f.Fields
 		if f.Name != "" {
 			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", f.Name).String()
 		}
@@ -68,7 +75,8 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 		},
 	}
 	options := cache.ReflectorOptions{Name: r.plural, Backoff: new(retry)}
-	cache.NewReflectorWithOptions(source, P(new(T)), adapter[P, K]{f}, options).RunWithContext(ctx)
+	reflector := cache.NewReflectorWithOptions(source, P(new(T)), adapter[P, K]{f}, options)
+	r.heartbeat.whileAnswering(ctx, reflector.RunWithContext, f.State)
 }
 
 // adapter gives a Follower the reflector's untyped interface.

@@ -31,6 +31,7 @@ type endpoint struct {
 	client        *rest.RESTClient
 	parameters    runtime.ParameterCodec
 	group, plural string
+	heartbeat     *heartbeat
 }
 
 func (e endpoint) request(method, namespace string) *rest.Request {

@@ -4,6 +4,7 @@ package livefile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -26,20 +27,25 @@ const (
 
 // Watch calls check whenever one of the files or folders may have changed,
 // until ctx ends. check must find out for itself whether anything did.
-func Watch(ctx context.Context, check func(), paths ...string) error {
+func Watch(ctx context.Context, check func(), paths ...string) {
+	var events <-chan fsnotify.Event
+	var failures <-chan error
+	// A node may have no inotify instance left. Then the poll alone finds the changes.
 	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return fmt.Errorf("watching %s: %w", strings.Join(paths, ", "), err)
+	if err == nil {
+		defer watcher.Close()
+		events, failures = watcher.Events, watcher.Errors
+	} else {
+		paths = nil
 	}
-	defer watcher.Close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for checked := time.Now(); ; {
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-watcher.Errors: // events were lost; the next poll finds the changes
-		case <-watcher.Events:
+			return
+		case <-failures: // events were lost; the next poll finds the changes
+		case <-events:
 			// Bounded, or constant writes to another file in the folder would delay the check for ever.
 			if time.Since(checked) < 2*pollInterval {
 				timer.Reset(settle)
@@ -59,11 +65,13 @@ func Watch(ctx context.Context, check func(), paths ...string) error {
 	}
 }
 
+var errTooLarge = errors.New("it is larger than the limit")
+
 // Text reads at most limit bytes of text. It is UTF-8 unless a byte order mark says otherwise.
 func Text(r io.Reader, limit int64) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
 	if int64(len(text)) > limit {
-		return "", fmt.Errorf("it is larger than the limit of %d KiB", limit>>10)
+		return "", fmt.Errorf("%w of %d KiB", errTooLarge, limit>>10)
 	}
 	return string(text), err
 }
@@ -76,6 +84,20 @@ func ReadText(path string, limit int64) (string, error) {
 	}
 	defer file.Close()
 	return Text(file, limit)
+}
+
+// CheckSizes is for files that a library will read whole. It leaves
+// any other failure to that, and a pipe, which can be read only once.
+func CheckSizes(limit int64, paths ...string) error {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeNamedPipe != 0 {
+			continue
+		}
+		if _, err := ReadText(path, limit); errors.Is(err, errTooLarge) {
+			return fmt.Errorf("%s: %w; is it the right file?", path, err)
+		}
+	}
+	return nil
 }
 
 // List returns the files in a folder, except hidden ones (which include a kubelet's

@@ -30,7 +30,7 @@ func follow(t *testing.T, watched, file string) (await func(want string)) {
 		last.Store(text)
 	}
 	var watching sync.WaitGroup
-	watching.Go(func() { kit.Equal(t, "Watch", livefile.Watch(t.Context(), check, watched), nil) })
+	watching.Go(func() { livefile.Watch(t.Context(), check, watched) })
 	t.Cleanup(watching.Wait)
 	return func(want string) {
 		t.Helper()

@@ -59,7 +59,7 @@ func (g *gateway) addSources(sources *watch.Sources) error {
 		if err != nil {
 			return fmt.Errorf("--manifests: %w", err)
 		}
-		g.tasks.Go(follow)
+		g.spawn(func(context.Context) { follow() })
 	case !g.flags.NoCluster:
 		client, err := g.cluster(", read files with --manifests, or run forward-auth alone with --no-cluster")
 		if err != nil {
@@ -73,7 +73,7 @@ func (g *gateway) addSources(sources *watch.Sources) error {
 		if err != nil {
 			return fmt.Errorf("--clusters: %w", err)
 		}
-		g.tasks.Go(follow)
+		g.spawn(func(context.Context) { follow() })
 	}
 	return nil
 }

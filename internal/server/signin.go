@@ -138,8 +138,8 @@ func (s *server) keepLoaded(load func() error, paths ...string) error {
 		return err
 	}
 	var logged string
-	s.tasks.Go(func() error {
-		return livefile.Watch(s.background, func() {
+	s.spawn(func(ctx context.Context) {
+		livefile.Watch(ctx, func() {
 			if err := load(); err == nil {
 				logged = ""
 			} else if err.Error() != logged {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -14,7 +16,7 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 	err := g.keepLoaded(func() error {
 		pairs := make([]*tls.Certificate, len(g.flags.TLSCert))
 		for i, path := range g.flags.TLSCert {
-			pair, err := tls.LoadX509KeyPair(path, g.flags.TLSKey[i])
+			pair, err := loadPair(path, g.flags.TLSKey[i])
 			if err != nil {
 				return fmt.Errorf("--tls-cert %s, --tls-key %s: %w; give a PEM certificate and its key",
 					path, g.flags.TLSKey[i], err)
@@ -32,6 +34,18 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 			return g.certificate(name, *files.Load())
 		},
 	}, err
+}
+
+func loadPair(certificatePath, keyPath string) (tls.Certificate, error) {
+	certificate, err := livefile.ReadText(certificatePath, config.MaxPEMBytes)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := livefile.ReadText(keyPath, config.MaxPEMBytes)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(certificate), []byte(key))
 }
 
 // certificate prefers a Secret's to a file's, except on the home host, which

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/kube"
@@ -22,11 +23,8 @@ type cluster struct {
 	ctx     context.Context // ends when the cluster is turned off
 	running sync.WaitGroup
 
-	feeds []*feed // that must be read before any of the cluster's routes count
-	// secrets are followed one by one, so that no other Secret is ever in memory.
-	secrets map[routes.Object]*feed
-	// pendingSecrets are those of which there is no word yet, good or bad.
-	pendingSecrets map[routes.Object]bool
+	feeds   []*feed // that must be read before any of the cluster's routes count
+	secrets secretFeeds
 }
 
 // A feed is one list and watch.
@@ -44,13 +42,12 @@ func (s *Sources) AddCluster(ctx context.Context, name string, client *kube.Clie
 	source.mu.Lock()
 	defer source.mu.Unlock()
 	c := &cluster{
-		sources:        s,
-		source:         source,
-		client:         client,
-		log:            s.Log,
-		ctx:            ctx,
-		secrets:        map[routes.Object]*feed{},
-		pendingSecrets: map[routes.Object]bool{},
+		sources: s,
+		source:  source,
+		client:  client,
+		log:     s.Log,
+		ctx:     ctx,
+		secrets: newSecretFeeds(),
 	}
 	if name != "" {
 		c.log = s.Log.With("cluster", name)
@@ -102,6 +99,7 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 	ctx, stop := context.WithCancel(c.ctx)
 	f := &feed{scope: store.Key{Kind: store.KindOf[T](), Object: scope}, stop: stop}
 	objects := c.source.Store
+	fields, throttle := c.secrets.optionsFor(f.scope)
 	change := func(alter func()) {
 		c.source.mu.Lock()
 		defer c.source.mu.Unlock()
@@ -114,6 +112,8 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 		kube.Follow(ctx, resource, kube.Follower[P, store.Item]{
 			Namespace: scope.Namespace,
 			Name:      scope.Name,
+			Fields:    fields,
+			Throttle:  throttle,
 			Keep:      func(object P) store.Item { return pack(object) },
 			Put:       func(item store.Item) { change(func() { objects.Put(item) }) },
 			Delete:    func(object P) { change(func() { objects.Delete(store.KeyOf(object)) }) },
@@ -132,14 +132,16 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 
 func (c *cluster) setState(f *feed, err error) {
 	switch {
+	case f.scope.Kind == kindSecret && f.scope.Name == "" && !f.listed && apierrors.IsForbidden(err):
+		c.log.Warn("Secrets cannot be read together, so each takes a watch of its own", "error", err)
 	case err != nil && f.err == nil:
 		c.log.Error("the cluster cannot be read; what was last read stays in force", "kind", f.scope.Kind, "error", err)
 	case err == nil && f.err != nil:
 		c.log.Info("the cluster can be read again", "kind", f.scope.Kind)
 	}
 	f.err = err
-	if c.secrets[f.scope.Object] == f && (f.listed || err != nil) {
-		delete(c.pendingSecrets, f.scope.Object)
+	if f.scope.Kind == kindSecret {
+		c.settleSecrets(f)
 	}
 	if !slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.listed }) {
 		c.source.synced = true

@@ -11,8 +11,6 @@ import (
 	"github.com/gateway/gateway/internal/livefile"
 )
 
-const maxKubeconfigBytes = 1 << 20
-
 // A clusterFolder turns clusters on and off as kubeconfig files come and go.
 type clusterFolder struct {
 	sources *Sources
@@ -28,18 +26,18 @@ type member struct {
 
 // AddClusterFolder adds a cluster for each kubeconfig file in a folder, named
 // after the file. The result follows the folder until ctx ends.
-func (s *Sources) AddClusterFolder(ctx context.Context, path string) (follow func() error, err error) {
+func (s *Sources) AddClusterFolder(ctx context.Context, path string) (follow func(), err error) {
 	f := &clusterFolder{sources: s, path: path, members: map[string]*member{}}
 	if err := f.read(ctx); err != nil {
 		return nil, err
 	}
-	return func() error {
+	return func() {
 		defer func() {
 			for _, m := range f.members {
 				m.end()
 			}
 		}()
-		return livefile.Watch(ctx, func() {
+		livefile.Watch(ctx, func() {
 			if err := f.read(ctx); err != nil && err.Error() != f.failure {
 				f.failure = err.Error()
 				s.Log.Error("the clusters stay as they are", "error", err)
@@ -86,7 +84,7 @@ func (f *clusterFolder) read(ctx context.Context) error {
 }
 
 func (f *clusterFolder) load(ctx context.Context, name, path string) {
-	text, err := livefile.ReadText(path, maxKubeconfigBytes)
+	text, err := livefile.ReadText(path, kube.MaxKubeconfigBytes)
 	m, digest := f.members[name], sha256.Sum256([]byte(text))
 	if m == nil {
 		m = &member{}

@@ -79,13 +79,13 @@ type manifestFile struct {
 
 // AddManifests reads a file or folder, and fails if any of it is bad. The result
 // follows it until ctx ends; from then on a bad file keeps its last good objects.
-func (s *Sources) AddManifests(ctx context.Context, path string) (follow func() error, err error) {
+func (s *Sources) AddManifests(ctx context.Context, path string) (follow func(), err error) {
 	m := &manifests{sources: s, path: path}
 	if err := m.read(); err != nil {
 		return nil, err
 	}
 	s.Metrics.SetWatchUp("", "manifests", true)
-	return func() error { return livefile.Watch(ctx, m.readAndReport, path) }, nil
+	return func() { livefile.Watch(ctx, m.readAndReport, path) }, nil
 }
 
 func (m *manifests) readAndReport() {
