@@ -4,8 +4,6 @@ package bench
 
 import (
 	"net/http"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -44,30 +42,4 @@ func BenchmarkSessionStore(b *testing.B) {
 	})
 	g.AwaitMetric(`gateway_session_refreshes_total{result="ok"}`, sessions)
 	report("refreshes per second, at two writes each: %.0f; peak MB meanwhile: %.0f", perSecond(began), peakMB(g.Process))
-}
-
-func BenchmarkIdleWebSockets(b *testing.B) {
-	const origin = "http://" + host
-	// Each takes two descriptors, here and in the gateway.
-	var descriptors syscall.Rlimit
-	kit.Check(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors))
-	sockets := int(min(10_000, descriptors.Max/2-25))
-	backend := kit.Listen(b, rig.PodIP()+":8080")
-	kit.Serve(b, backend, kit.Echo("app"))
-	routes := kit.WriteFile(b.TempDir(), "routes.yaml",
-		kit.Service("app", "prefix: /")+kit.Endpoints("app", backend.Addr().String()))
-	command := gatewayCommand(startProvider(b), origin, "--manifests", routes, "--listen", "127.0.0.1:80")
-	g := rig.Serve(b, onProxyCore(command...)...)
-	browser := kit.NewBrowser(b)
-	headers := append([]string{"Cookie: " + signIn(b, browser, origin+"/_oauth/start", 1)[0]}, browserHeaders...)
-	before := peakMB(g.Process)
-	inParallel(b, sockets, func(int) error {
-		return kit.Ping(browser.Socket(strings.Replace(origin, "http", "ws", 1)+"/ws", headers...))
-	})
-
-	const idle = 10 * time.Second
-	used := cpuTime(g.Process)
-	time.Sleep(idle)
-	report("\n%s\n%d sockets: peak %.0f MB, %.0f kB each, %.1f%% of a core", b.Name(), sockets, peakMB(g.Process),
-		(peakMB(g.Process)-before)*1e3/float64(sockets), 100*(cpuTime(g.Process)-used).Seconds()/idle.Seconds())
 }

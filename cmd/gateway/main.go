@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -37,9 +38,9 @@ type commands struct {
 
 func main() {
 	memory.Pace()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the drain
-	if err := run(ctx, os.Args[1:], os.Stdin, server.System()); err != nil {
+	env := server.System()
+	memory.KeepWithin(env.Memory)
+	if err := run(context.Background(), os.Args[1:], os.Stdin, env); err != nil {
 		fmt.Fprintln(os.Stderr, "gateway:", err)
 		os.Exit(1)
 	}
@@ -67,7 +68,6 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 	parser := newParser(
 		kong.Writers(env.Stdout, env.Stderr),
 		kong.Bind(env),
-		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.BindTo(in, (*io.Reader)(nil)),
 		kong.BindTo(env.Stdout, (*io.Writer)(nil)),
 	)
@@ -75,6 +75,14 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)
 	}
+	// Any other command has nothing to finish, so a signal ends it at once.
+	if slices.Contains([]string{"serve", "demo", "traefik-forward-auth"}, command.Selected().Name) {
+		untilSignal, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(untilSignal, stop) // a second signal ends the drain
+		ctx = untilSignal
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run()
 }
 

@@ -81,7 +81,8 @@ rbac:
   readSecrets: true
 
 drain:
-  delaySeconds: 5
+  # Longer than your load balancer takes to notice: here, three checks 10 seconds apart.
+  delaySeconds: 35
   timeoutSeconds: 25
 
 serviceMonitor:

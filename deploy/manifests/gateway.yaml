@@ -181,7 +181,7 @@ spec:
       serviceAccountName: gateway
       enableServiceLinks: false
       # The drain, then up to 15 seconds for refreshes of sessions to be stored.
-      terminationGracePeriodSeconds: 45
+      terminationGracePeriodSeconds: 75
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -220,7 +220,7 @@ spec:
             - --session-store=kubernetes
             - --session-lifetime=12h
             - --session-refresh=5m
-            - --drain-delay=5s
+            - --drain-delay=35s
             - --drain-timeout=25s
             - --log-format=json
             - --ingress-class=gateway
@@ -234,7 +234,8 @@ spec:
             - {name: "http", containerPort: 8080}
             - {name: "https", containerPort: 8443}
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            # Not /readyz, which fails at SIGTERM: kube-proxy would then drop what a balancer still sends.
+            httpGet: {path: /servingz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:

@@ -45,3 +45,29 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} refuses connections. Add replicas or raise --max-connections."
+      - alert: GatewayOutOfRoom
+        expr: |
+          rate(gateway_requests_shed_total{reason=~"memory|descriptors"}[5m]) > 0
+            or rate(gateway_connections_refused_total{reason="descriptors"}[5m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses traffic for want of {{ $labels.reason }}. Add replicas or raise that limit."
+      - alert: GatewayMemoryNearlyFull
+        expr: gateway_client_memory_bytes{part="admitted"} / gateway_client_memory_limit_bytes > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Clients hold most of the memory that {{ $labels.instance }} has for them. Add replicas or raise its limit."
+      - alert: GatewayBackendAtItsLimit
+        expr: sum(rate(gateway_requests_shed_total{reason="max_requests"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A backend hangs, or needs a higher gateway/max-requests. The log line 'requests are being refused' names its route."
+      - alert: GatewayEndpointFailing
+        expr: sum by (cause) (rate(gateway_endpoints_set_aside_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A pod that Kubernetes holds ready keeps being set aside ({{ $labels.cause }}). The log names it."

@@ -24,7 +24,7 @@ func newReader() func(manifests string) string {
 	p := New(Config{
 		Options: translate.Options{Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired},
 		Sources: watch.New(watch.Config{Log: slog.New(slog.DiscardHandler), Metrics: m}),
-		Live:    live.New(m),
+		Live:    live.Offline(m),
 		Report: func(key routes.SourceKey, outcomes []routes.Outcome) {
 			reported[key.String()] = fmt.Sprint(outcomes)
 			if len(outcomes) == 0 {

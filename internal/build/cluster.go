@@ -22,14 +22,14 @@ var (
 )
 
 // translators are the kinds that declare rules. Each returns nil for an object that is gone or declares nothing.
-var translators = map[string]func(l *lookups, name routes.Object, previous *routes.Declaration) *routes.Declaration{
-	routes.KindService: func(l *lookups, name routes.Object, previous *routes.Declaration) *routes.Declaration {
+var translators = map[string]func(l *lookups, name routes.Object) *routes.Declaration{
+	routes.KindService: func(l *lookups, name routes.Object) *routes.Declaration {
 		if object := store.Get[corev1.Service](l.view, name); object != nil {
-			return service.Translate(object, previous, l, l.options)
+			return service.Translate(object, l.previous, l, l.options)
 		}
 		return nil
 	},
-	routes.KindIngress: func(l *lookups, name routes.Object, _ *routes.Declaration) *routes.Declaration {
+	routes.KindIngress: func(l *lookups, name routes.Object) *routes.Declaration {
 		if object := store.Get[networkingv1.Ingress](l.view, name); object != nil {
 			return ingress.Translate(object, l, l.options)
 		}
@@ -105,9 +105,9 @@ func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 
 // translateOne returns the objects that this one reads, or read until now.
 func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
-	l := &lookups{view: view, options: c.options}
 	source := routes.SourceKey{Cluster: c.source.Name, Kind: key.Kind, Object: key.Object}
-	declaration := translators[key.Kind](l, key.Object, c.rules.Declared(source))
+	l := &lookups{view: view, options: c.options, previous: c.rules.Declared(source)}
+	declaration := translators[key.Kind](l, key.Object)
 	if declaration != nil && len(declaration.Rules)+len(declaration.Outcomes) == 0 && declaration.Pinned == nil {
 		declaration = nil
 	}

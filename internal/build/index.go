@@ -2,6 +2,7 @@ package build
 
 import (
 	"cmp"
+	"crypto/tls"
 	"iter"
 	"slices"
 
@@ -62,9 +63,10 @@ func (x *index) isRead(key store.Key) bool {
 
 // lookups implements translate.Objects, and notes what was asked for.
 type lookups struct {
-	view    store.View
-	options translate.Options
-	reads   []store.Key
+	view     store.View
+	options  translate.Options
+	previous *routes.Declaration // of the object that is being translated; may be nil
+	reads    []store.Key
 }
 
 func lookUp[T any](l *lookups, name routes.Object) *T {
@@ -80,4 +82,18 @@ func (l *lookups) Secret(name routes.Object) *corev1.Secret   { return lookUp[co
 
 func (l *lookups) IngressClass(name string) *networkingv1.IngressClass {
 	return lookUp[networkingv1.IngressClass](l, routes.Object{Name: name})
+}
+
+func (l *lookups) LastCertificate(secret routes.Object) *tls.Certificate {
+	if l.previous == nil {
+		return nil
+	}
+	for _, rule := range l.previous.Rules {
+		for _, certificate := range rule.Certificates {
+			if certificate.Secret == secret {
+				return certificate.Pair
+			}
+		}
+	}
+	return nil
 }

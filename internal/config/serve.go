@@ -46,7 +46,7 @@ type Network struct {
 	TLSCert        []string       `name:"tls-cert" placeholder:"FILE" help:"Default certificate, read again on change. Repeatable."`
 	TLSKey         []string       `name:"tls-key" placeholder:"FILE" help:"Its key."`
 	AuthListen     string         `default:"off" help:"Address for forward-auth checks, by convention :4181, or off."`
-	AdminListen    string         `default:":9090" help:"Address for /healthz, /readyz and /metrics, or off."`
+	AdminListen    string         `default:":9090" help:"Address for the probes and /metrics, or off."`
 	TrustedProxies []string       `placeholder:"CIDR" help:"Proxies in front whose X-Forwarded- headers are believed."`
 	ProxyProtocol  bool           `help:"Those proxies send a PROXY protocol header, version 1 or 2."`
 	MaxConnections int64          `default:"50000" help:"Most client connections at a time."`

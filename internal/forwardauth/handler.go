@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
@@ -169,6 +170,7 @@ func (h *Handler) answer(
 		pages.Write(refusal, r, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
 			Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
+		listen.ClientOf(wire.Context()).Account.Trust()
 		// Each of them, even if empty, so that the front proxy replaces the client's.
 		values := h.Decider.Identity(r, &d)
 		for i, name := range auth.IdentityHeaders {

@@ -50,7 +50,7 @@ func newPipeline(routing config.Routing, namespaces []string) (*build.Pipeline, 
 	watching.Log = slog.New(slog.DiscardHandler)
 	watching.Metrics = metrics.New()
 	building.Sources = watch.New(watching)
-	building.Live = live.New(watching.Metrics)
+	building.Live = live.Offline(watching.Metrics)
 	return build.New(building), nil
 }
 

@@ -3,7 +3,6 @@ package listen
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"net"
 	"net/netip"
 	"sync"
@@ -12,32 +11,31 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/gateway/gateway/internal/request"
-	"github.com/gateway/gateway/internal/upstream"
 )
 
-// A clientListener counts its connections against the limit.
+// roomWait is the pause before the budget is asked again whether it has room.
+const roomWait = 10 * time.Millisecond
+
+// A clientListener gives each connection an account in the budget.
 type clientListener struct {
 	net.Listener
 	socket            *socket
+	protocol          Protocol
 	proxyProtocolFrom []netip.Prefix
 }
 
 func (l *clientListener) Accept() (net.Conn, error) {
-	set := l.socket.set
 	for {
 		accepted, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		if set.connections.Add(1) > set.MaxConnections {
-			set.connections.Add(-1)
-			set.Metrics.ConnectionRefused("max_connections")
+		client := l.open(accepted)
+		if client == nil {
 			_ = accepted.Close()
 			continue
 		}
-		l.socket.connections.Add(1)
-		l.socket.active.Add(1)
-		conn := &clientConn{Conn: accepted, socket: l.socket}
+		conn := &clientConn{Conn: accepted, client: client}
 		peer := accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 		if request.InNetworks(l.proxyProtocolFrom, peer) {
 			return &proxiedConn{clientConn: conn}, nil
@@ -46,33 +44,23 @@ func (l *clientListener) Accept() (net.Conn, error) {
 	}
 }
 
-type clientConn struct {
-	net.Conn
-	socket  *socket
-	closing sync.Once
-	private upstream.Private
-}
-
-func (c *clientConn) backends() *upstream.Private { return &c.private }
-
-func withPrivateBackends(ctx context.Context, conn net.Conn) context.Context {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+// open returns nil if the budget refuses the connection.
+func (l *clientListener) open(conn net.Conn) *Client {
+	k := l.socket
+	for !k.set.Budget.HasRoom() {
+		time.Sleep(roomWait)
 	}
-	return upstream.WithPrivate(ctx, conn.(interface{ backends() *upstream.Private }).backends())
-}
-
-func (c *clientConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
-
-func (c *clientConn) Close() error {
-	err := c.Conn.Close()
-	c.closing.Do(func() {
-		c.private.Close()
-		c.socket.set.connections.Add(-1)
-		c.socket.connections.Add(-1)
-		c.socket.active.Done()
-	})
-	return err
+	c := &Client{conn: conn, socket: k}
+	c.mayBeH2C.Store(l.protocol == HTTP)
+	c.Account = k.set.Budget.Open(l.protocol == HTTPS, c.close)
+	if c.Account == nil {
+		return nil
+	}
+	c.Context, c.cancel = context.WithCancel(k.ctx)
+	k.connections.Add(1)
+	k.active.Add(1)
+	c.Account.Start()
+	return c
 }
 
 // A proxiedConn must begin with a PROXY header. That is read when the address is first
@@ -82,31 +70,31 @@ type proxiedConn struct {
 	*clientConn
 	once   sync.Once
 	reader *bufio.Reader
-	client net.Addr
+	source net.Addr
 }
 
 func (c *proxiedConn) readHeader() {
-	c.reader = bufio.NewReader(c.Conn)
-	c.client = c.Conn.RemoteAddr()
+	c.reader = bufio.NewReader(c.clientConn)
+	c.source = c.Conn.RemoteAddr()
 	_ = c.SetReadDeadline(time.Now().Add(HeaderTimeout))
 	header, err := proxyproto.Read(c.reader)
 	_ = c.SetReadDeadline(time.Time{})
 	if err != nil {
-		set := c.socket.set
+		set := c.client.socket.set
 		set.Metrics.ConnectionRefused("proxy_protocol")
-		set.Log.Debug("a trusted proxy sent no valid PROXY header", "peer", c.client.String(), "error", err)
-		c.reader.Reset(c.Conn)
+		set.Log.Debug("a trusted proxy sent no valid PROXY header", "peer", c.source.String(), "error", err)
+		c.reader.Reset(c.clientConn)
 		_ = c.Close()
 		return
 	}
 	if source, _, ok := header.TCPAddrs(); ok && !header.Command.IsLocal() {
-		c.client = source
+		c.source = source
 	}
 }
 
 func (c *proxiedConn) RemoteAddr() net.Addr {
 	c.once.Do(c.readHeader)
-	return c.client
+	return c.source
 }
 
 func (c *proxiedConn) Read(p []byte) (int, error) {

@@ -1,5 +1,5 @@
 // Package listen keeps a set of sockets open as a list of listeners says, and
-// serves them: TLS, the PROXY protocol, the limit on connections, and draining.
+// serves them: TLS, the PROXY protocol, what each connection holds, and draining.
 package listen
 
 import (
@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/metrics"
 )
 
@@ -56,7 +57,7 @@ type Config struct {
 	TCPHandler  func(Listener) func(context.Context, net.Conn)
 	TLS         *tls.Config
 
-	MaxConnections int64
+	Budget *budget.Budget
 	// ProxyProtocolFrom are the peers that begin each connection for Traffic with a PROXY header.
 	ProxyProtocolFrom []netip.Prefix
 	// DrainTimeout is how long open requests may go on once their listener is closed.
@@ -69,11 +70,10 @@ type Config struct {
 // A Set is the listeners that are open.
 type Set struct {
 	Config
-	ctx         context.Context
-	connections atomic.Int64
-	draining    atomic.Bool
-	running     sync.WaitGroup
-	failed      chan error
+	ctx      context.Context
+	draining atomic.Bool
+	running  sync.WaitGroup
+	failed   chan error
 
 	mu   sync.Mutex
 	open map[Listener]*socket

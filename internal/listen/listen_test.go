@@ -8,14 +8,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/test/kit"
 )
 
 func TestListenersComeAndGoWithoutTouchingTheOthers(t *testing.T) {
 	addresses := map[string]string{}
+	log, m := slog.New(slog.DiscardHandler), metrics.New()
 	set := NewSet(t.Context(), Config{
 		Listen: func(name string) (net.Listener, error) {
 			if name == "taken" {
@@ -32,10 +35,10 @@ func TestListenersComeAndGoWithoutTouchingTheOthers(t *testing.T) {
 				kit.Greeter(l.Name)(conn, bufio.NewReader(conn))
 			}
 		},
-		MaxConnections: 100,
-		DrainTimeout:   kit.Patience,
-		Log:            slog.New(slog.DiscardHandler),
-		Metrics:        metrics.New(),
+		Budget:       budget.New(budget.Limits{}, log, m),
+		DrainTimeout: kit.Patience,
+		Log:          log,
+		Metrics:      m,
 	})
 	listener := func(name string, protocol Protocol) Listener {
 		return Listener{Name: name, Protocol: protocol, Address: name, Setting: "--listener " + name}
@@ -55,5 +58,8 @@ func TestListenersComeAndGoWithoutTouchingTheOthers(t *testing.T) {
 
 	kit.Check(errors.Join(kept.CloseNow(), draining.CloseNow()))
 	set.Close()
-	kit.Equal(t, "connections", set.connections.Load(), 0)
+	scrape := httptest.NewRecorder()
+	m.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	kit.Contains(t, scrape.Body.String(),
+		`gateway_client_memory_bytes{part="admitted"} 0`+"\n", `gateway_client_memory_bytes{part="unadmitted"} 0`+"\n")
 }

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ const (
 	// idleTimeout outlasts that of cloud load balancers, so it is they who close.
 	idleTimeout      = 620 * time.Second
 	maxHTTP2Streams  = 250
+	maxHTTP2Frame    = 16 << 10 // a connection keeps a buffer as large as its largest frame
 	http2Stall       = time.Minute
 	acceptErrorPause = 100 * time.Millisecond
 )
@@ -29,7 +29,7 @@ const (
 type socket struct {
 	set      *Set
 	listener net.Listener
-	server   *http.Server // nil for TCP
+	servers  []*http.Server // none for TCP
 	// ctx is that of its requests and connections.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -42,7 +42,7 @@ type socket struct {
 func (s *Set) serve(l Listener, listener net.Listener) *socket {
 	k := &socket{set: s}
 	k.ctx, k.cancel = context.WithCancel(s.ctx)
-	clients := &clientListener{Listener: listener, socket: k}
+	clients := &clientListener{Listener: listener, socket: k, protocol: l.Protocol}
 	if l.Role == Traffic {
 		clients.proxyProtocolFrom = s.ProxyProtocolFrom
 	}
@@ -55,10 +55,24 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 		k.active.Go(func() { k.acceptTCP(l.Name, handle) })
 		return k
 	}
-	k.server = NewHTTPServer(k.ctx, s.duringDrain(s.HTTPHandler(l)), s.Log)
-	k.server.ConnContext = withPrivateBackends
-	k.active.Go(k.acceptHTTP)
+	handler := s.around(s.HTTPHandler(l))
+	server := k.addServer(handler)
+	if l.Protocol == HTTPS {
+		http2, handed := k.addServer(handler), newHandover(listener.Addr())
+		http2.Protocols.SetHTTP1(false)
+		server.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": handed.pass}
+		k.active.Go(func() { k.acceptHTTP(http2, handed) })
+	}
+	k.active.Go(func() { k.acceptHTTP(server, k.listener) })
 	return k
+}
+
+func (k *socket) addServer(handler http.Handler) *http.Server {
+	server := NewHTTPServer(k.ctx, handler, k.set.Log)
+	server.ConnContext = withClient
+	server.ConnState = followState
+	k.servers = append(k.servers, server)
+	return server
 }
 
 // NewHTTPServer returns a server with the gateway's limits.
@@ -72,6 +86,7 @@ func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) 
 		IdleTimeout:                  idleTimeout,
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: maxHTTP2Streams,
+			MaxReadFrameSize:     maxHTTP2Frame,
 			WriteByteTimeout:     http2Stall,
 			SendPingTimeout:      http2Stall,
 		},
@@ -84,21 +99,8 @@ func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) 
 	return server
 }
 
-func (s *Set) duringDrain(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if s.draining.Load() {
-			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
-		}
-		next.ServeHTTP(w, r)
-		if r.ProtoMajor == 1 {
-			// net/http writes a short reply once we return. Under load, writes cost less in a batch.
-			runtime.Gosched()
-		}
-	}
-}
-
-func (k *socket) acceptHTTP() {
-	err := k.server.Serve(k.listener)
+func (k *socket) acceptHTTP(server *http.Server, listener net.Listener) {
+	err := server.Serve(listener)
 	if errors.Is(err, http.ErrServerClosed) || errors.Is(err, net.ErrClosed) {
 		return
 	}
@@ -118,7 +120,9 @@ func (k *socket) acceptTCP(name string, handle func(context.Context, net.Conn)) 
 			k.set.Log.Warn("a connection could not be accepted", "listener", name, "error", err)
 			time.Sleep(acceptErrorPause)
 		default:
-			k.active.Go(func() { handle(k.ctx, conn) })
+			client := clientUnder(conn)
+			client.Account.SetState(http.StateActive)
+			k.active.Go(func() { handle(withClient(client.Context, conn), conn) })
 		}
 	}
 }
@@ -132,9 +136,11 @@ func (k *socket) drain() {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if k.server != nil {
-			_ = k.server.Shutdown(deadline) // what it leaves is closed below
+		var stopping sync.WaitGroup
+		for _, server := range k.servers {
+			stopping.Go(func() { _ = server.Shutdown(deadline) }) // what it leaves is closed below
 		}
+		stopping.Wait()
 		k.active.Wait()
 	}()
 	select {
@@ -145,8 +151,8 @@ func (k *socket) drain() {
 		}
 	}
 	k.cancel()
-	if k.server != nil {
-		_ = k.server.Close()
+	for _, server := range k.servers {
+		_ = server.Close()
 	}
 	<-ended
 }

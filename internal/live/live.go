@@ -2,6 +2,7 @@
 package live
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
@@ -20,7 +22,7 @@ type State struct {
 	Unrouted *metrics.Route
 
 	current atomic.Pointer[Snapshot]
-	metrics *metrics.Metrics
+	shared  *upstream.Shared
 	targets *btree.BTreeG[Target] // of the next snapshot
 	pools   pools
 }
@@ -42,14 +44,20 @@ type Target struct {
 type Endpoints func(*routes.Backend) []string
 
 // New returns a State with no table yet.
-func New(m *metrics.Metrics) *State {
+func New(shared *upstream.Shared) *State {
 	byID := func(a, b Target) bool { return a.id.Precedence(b.id) < 0 }
 	return &State{
-		Unrouted: m.Unrouted(),
-		metrics:  m,
+		Unrouted: shared.Metrics.Unrouted(),
+		shared:   shared,
 		targets:  btree.NewBTreeGOptions(byID, btree.Options{NoLocks: true}),
 		pools:    pools{},
 	}
+}
+
+// Offline returns a State for a table that is only looked at.
+func Offline(m *metrics.Metrics) *State {
+	log := slog.New(slog.DiscardHandler)
+	return New(&upstream.Shared{Budget: budget.New(budget.Limits{}, log, m), Log: log, Metrics: m})
 }
 
 // Current returns what is in force, or nil before the first table.
@@ -84,7 +92,8 @@ func (s *State) Publish(table *routes.Table, changes []routes.Change, endpoints 
 		unused = append(unused, s.replaceTargets(change, endpoints)...)
 	}
 	s.current.Store(&Snapshot{Table: table, targets: s.targets.Copy()})
-	s.metrics.SetTable(func() metrics.Table { return measure(table) })
+	s.shared.Metrics.SetTable(func() metrics.Table { return measure(table) })
+	s.shared.Budget.SetRoutes(s.targets.Len())
 
 	// Only now, so that a pool which passes from one route to another keeps its connections.
 	for _, change := range changes {
@@ -106,9 +115,9 @@ func (s *State) replaceTargets(change routes.Change, endpoints Endpoints) (unuse
 	}
 	for _, route := range change.After {
 		if series[route.ID.Name] == nil {
-			series[route.ID.Name] = s.metrics.Route(&route.ID)
+			series[route.ID.Name] = s.shared.Metrics.Route(&route.ID)
 		}
-		pool := s.pools.acquire(&route.Action.Backend, endpoints)
+		pool := s.pools.acquire(&route.Action.Backend, s.shared, endpoints)
 		s.targets.Set(Target{Pool: pool, Series: series[route.ID.Name], id: &route.ID})
 	}
 	for _, route := range change.After {

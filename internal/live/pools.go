@@ -26,16 +26,15 @@ func (p pools) find(backend *routes.Backend) (serviceKey, int) {
 	return key, slices.IndexFunc(p[key], func(shared sharedPool) bool { return *shared.backend == *backend })
 }
 
-func (p pools) acquire(backend *routes.Backend, endpoints Endpoints) *upstream.Pool {
+func (p pools) acquire(backend *routes.Backend, common *upstream.Shared, endpoints Endpoints) *upstream.Pool {
 	key, i := p.find(backend)
 	if i < 0 {
-		pool := upstream.NewPool(*backend)
+		pool := upstream.NewPool(backend, common)
 		pool.SetEndpoints(endpoints(backend))
 		i = len(p[key])
-		p[key] = append(p[key], sharedPool{pool: pool})
+		p[key] = append(p[key], sharedPool{backend: backend, pool: pool})
 	}
 	shared := &p[key][i]
-	shared.backend = backend // the latest, so that an older rule can be freed
 	shared.users++
 	return shared.pool
 }

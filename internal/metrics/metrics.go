@@ -19,6 +19,7 @@ type Counter interface{ Inc() }
 // Metrics is the set of metrics of one server.
 type Metrics struct {
 	registry *prometheus.Registry
+	overload
 
 	requests       *prometheus.CounterVec
 	latency        *prometheus.HistogramVec
@@ -50,6 +51,7 @@ func New() *Metrics {
 	}
 	m := &Metrics{
 		registry: registry,
+		overload: newOverload(registry),
 		requests: counter("gateway_requests_total", "Requests to the proxy, by route and status.", "route", "code"),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "gateway_request_duration_seconds", Help: "Time until the response headers, by route.",
@@ -73,6 +75,7 @@ func New() *Metrics {
 	}
 	// Alerts can see a first failure only in a series that was there before it.
 	m.connections.WithLabelValues("max_connections")
+	m.connections.WithLabelValues("descriptors")
 	for _, result := range []string{"ok", "provider_unavailable", "store_unavailable"} {
 		m.signIns.WithLabelValues(result)
 		m.refreshes.WithLabelValues(result)

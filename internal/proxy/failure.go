@@ -21,19 +21,28 @@ const tryAgain = "Try again in a moment. If it goes on, give the request ID belo
 
 // fail answers a request that got no response from a backend.
 func (x *exchange) fail(err error) {
-	if x.wire.Context().Err() != nil {
+	if x.clientLeft() {
 		x.status, x.latency = statusClientClosed, time.Since(x.start)
 		panic(http.ErrAbortHandler) // returning would send an empty 200
 	}
 	if x.ctx.Err() != nil {
 		err = context.Cause(x.ctx)
 	}
+	x.closeIfBodyUnread()
+	if shedReason(err) != "" {
+		x.shed(ownWriter{x.w, x}, err)
+		return
+	}
 	cause, page := x.explain(err)
 	if cause != "" {
 		x.report(cause, err)
 	}
-	x.closeIfBodyUnread()
 	pages.Write(ownWriter{x.w, x}, &x.request, page)
+}
+
+func (x *exchange) clientLeft() bool {
+	leftMidBody := x.wire.Context().Err() != nil && x.body.err() != nil
+	return leftMidBody || x.clientContext().Err() != nil || errors.Is(context.Cause(x.ctx), errClientLeft)
 }
 
 // explain gives the page for a failure and, if it is the backend's, its cause.
@@ -91,6 +100,9 @@ func (x *exchange) breakOff(err error) {
 	case cause == nil && !clientFailed && x.body.err() == nil:
 		x.report("broken_reply", err)
 		x.w.(http.Flusher).Flush() // a client that hears nothing at all may send its request again
+	}
+	if !x.wire.ProtoAtLeast(1, 1) {
+		x.client.Reset() // in HTTP/1.0 a body with no length ends with the connection
 	}
 	panic(http.ErrAbortHandler)
 }

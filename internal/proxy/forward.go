@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/upstream"
 )
@@ -24,6 +24,7 @@ type forwarding struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	watchdog watchdog
+	charge   budget.Charge
 	out      upstream.Request
 	body     *clientBody // nil if the request has none
 	prefix   string      // escaped; empty unless one was stripped
@@ -55,6 +56,10 @@ func (x *exchange) forward() {
 		ConnectTimeout: action.Timeouts.Connect,
 		Observer:       x,
 	}
+	if !x.admit() {
+		return
+	}
+	defer x.leave()
 	if x.wire.ContentLength != 0 {
 		x.attachBody()
 		defer x.body.finish()
@@ -67,8 +72,9 @@ func (x *exchange) forward() {
 	}
 	x.endless.Store(x.out.GRPC)
 	x.bindConnection()
-	x.ctx, x.cancel = context.WithCancelCause(x.wire.Context())
+	x.ctx, x.cancel = context.WithCancelCause(x.clientContext())
 	defer x.cancel(nil)
+	x.watchdog.clientSends = x.wire.Context()
 	x.watchdog.watch(x, x.start, l)
 	defer x.watchdog.stop()
 
@@ -101,7 +107,7 @@ func (x *exchange) forward() {
 // bindConnection says whose request this is, for a backend that signs in a whole
 // connection. A proxy in front may carry several people on one of ours.
 func (x *exchange) bindConnection() {
-	x.out.Private = upstream.PrivateOf(x.wire.Context())
+	x.out.Private = &x.client.Backends
 	x.out.Caller = upstream.Caller{Address: x.request.Client, User: x.decision.User()}
 }
 
@@ -137,78 +143,6 @@ func (x *exchange) attachBody() {
 
 // Sent implements upstream.Observer.
 func (x *exchange) Sent() { x.watchdog.sent() }
-
-// Informational implements upstream.Observer.
-func (x *exchange) Informational(status int, header upstream.Fields) {
-	x.hints.Lock()
-	defer x.hints.Unlock()
-	if !x.answered && x.wire.ProtoAtLeast(1, 1) && !x.selected.Route.Action.ChallengeOnly {
-		copyResponseHeader(x.w.Header(), header, "")
-		x.w.WriteHeader(status)
-		clear(x.w.Header())
-	}
-}
-
-func (x *exchange) respond(response *upstream.Response) {
-	header := x.w.Header()
-	copyResponseHeader(header, response.Header, "")
-	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
-	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
-		header.Set("Cache-Control", "no-store")
-	}
-	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
-		header.Add("Content-Security-Policy", policy)
-	}
-	if _, set := header["Content-Type"]; !set {
-		header["Content-Type"] = nil // or net/http would guess one
-	}
-	if _, set := header["Server"]; !set {
-		header["Server"] = serverName
-	}
-	if location := header["Location"]; x.prefix != "" && len(location) == 1 {
-		header["Location"] = []string{x.repairLocation(location[0])}
-	}
-	if response.Length >= 0 && response.Header.Get("Content-Length") != "" {
-		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}
-	}
-	x.closeIfBodyUnread()
-	x.writeHeader(response.Status)
-
-	flusher := x.w.(http.Flusher)
-	if !response.Ready && response.Length != 0 {
-		flusher.Flush()
-	}
-	var err error
-	x.written, err = relay(x.w, response.Body, flusher, &x.watchdog)
-	if err != nil {
-		x.breakOff(err)
-	}
-	if len(response.Trailer) > 0 || header["Trailer"] != nil {
-		flusher.Flush() // or a short body would be given a length, and lose its trailer
-		clear(header)   // or it would repeat in the trailer those lines that share an announced name
-		copyResponseHeader(header, response.Trailer, http.TrailerPrefix)
-	}
-	if x.ctx.Err() == nil {
-		// net/http writes the last bytes after we return, when no watchdog runs.
-		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.selected.Route.Action.Timeouts.Idle))
-	}
-}
-
-var serverName = []string{"gateway"}
-
-func deadlineIn(limit time.Duration) time.Time {
-	if limit == 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(limit)
-}
-
-// closeIfBodyUnread keeps the rest of a body from being read as the next request.
-func (x *exchange) closeIfBodyUnread() {
-	if x.body != nil && !x.body.ended.Load() && x.wire.ProtoMajor == 1 {
-		x.w.Header().Set("Connection", "close")
-	}
-}
 
 // stillAllowed implements watched.
 func (x *exchange) stillAllowed() bool {

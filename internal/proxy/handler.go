@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
@@ -28,6 +29,7 @@ type Handler struct {
 	RedirectTo     string
 	Scheme         string // that browsers see, where the connection does not tell
 	TrustedProxies []netip.Prefix
+	Shedding       *Shedding
 	Log            *slog.Logger
 	AccessLog      *slog.Logger // nil for none
 }
@@ -37,6 +39,7 @@ type exchange struct {
 	handler *Handler
 	w       http.ResponseWriter
 	wire    *http.Request
+	client  *listen.Client
 	start   time.Time
 
 	request  request.Request
@@ -52,10 +55,10 @@ type exchange struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
-	x := &exchange{handler: h, w: w, wire: wire, start: time.Now()}
+	x := &exchange{handler: h, w: w, wire: wire, client: listen.ClientOf(wire.Context()), start: time.Now()}
 	x.target.Series = h.Live.Unrouted
 	defer x.record()
-	r, ctx := &x.request, wire.Context()
+	r, ctx := &x.request, x.clientContext()
 
 	if err := r.Read(wire, h.Listener, h.Scheme, h.TrustedProxies); err != nil {
 		pages.Write(x.own(), r, pages.Malformed(err))
@@ -93,6 +96,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	default:
 		h.SignIn.SignInOrRefuse(ctx, x.own(), r, &x.decision)
 	}
+}
+
+// clientContext ends when the client is known to have left. Over HTTP/1 the request's
+// own ends at a FIN, which may be only a half-close; the watchdog settles that.
+func (x *exchange) clientContext() context.Context {
+	if x.wire.ProtoMajor == 1 {
+		return x.client.Context
+	}
+	return x.wire.Context()
 }
 
 // needsHTTPS is false for a public route that is to be served over HTTP, and on a

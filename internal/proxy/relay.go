@@ -9,84 +9,111 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-// A stream waits on a small buffer, and takes a large one only while it fills
-// the one it has. So idle streams are cheap, and busy ones make few system calls.
+// A stream waits on a small buffer, and takes a large one only while more is sure to come.
+// So idle streams are cheap, and busy ones make few system calls.
+const (
+	// smallBytes is more than a reader under the stream buffers, and no round
+	// number, which a message might fill exactly.
+	smallBytes = 4861
+	largeBytes = 128 << 10
+)
+
 var (
-	smallBuffers = sync.Pool{New: func() any { return new(make([]byte, 2<<10)) }}
-	largeBuffers = sync.Pool{New: func() any { return new(make([]byte, 128<<10)) }}
+	smallBuffers = sync.Pool{New: func() any { return new(make([]byte, smallBytes)) }}
+	largeBuffers = sync.Pool{New: func() any { return new(make([]byte, largeBytes)) }}
 )
 
 // A writeError is a failure of the receiving side of a relay.
 type writeError struct{ error }
 
-// relay copies until src ends, flushing each piece but the last if flusher is set.
-func relay(dst io.Writer, src io.Reader, flusher http.Flusher, d *watchdog) (total int64, err error) {
+// A relay carries bytes one way.
+type relay struct {
+	to      io.Writer
+	from    io.Reader
+	flusher http.Flusher // if set, each piece but the last is flushed
+	// sized says that the length is known, so that a pause is not the end of a message.
+	sized bool
+	// unread is charged while a piece is being written.
+	unread   budget.Charge
+	account  *budget.Account
+	watchdog *watchdog
+
+	total int64
+}
+
+// run copies until the source ends.
+func (r *relay) run() error {
 	small := smallBuffers.Get().(*[]byte)
 	defer smallBuffers.Put(small)
-	for busy := false; ; {
-		buffer := small
-		if busy {
-			buffer = largeBuffers.Get().(*[]byte)
-		}
-		n, err := src.Read(*buffer)
-		if n > 0 {
-			d.touch()
-			if _, failed := dst.Write((*buffer)[:n]); failed != nil {
-				err = writeError{failed}
-			}
-			total += int64(n)
-		}
-		if busy {
-			largeBuffers.Put(buffer)
+	for {
+		n, err := r.pass(*small)
+		if err == nil && n == smallBytes {
+			err = r.passWhileBusy()
 		}
 		if err == io.EOF { //nolint:errorlint // readers return it bare
-			return total, nil
+			return nil
 		} else if err != nil {
-			return total, err
+			return err
 		}
-		if flusher != nil {
-			flusher.Flush()
-		}
-		d.touch()
-		busy = n >= len(*small)
 	}
+}
+
+func (r *relay) passWhileBusy() error {
+	large := largeBuffers.Get().(*[]byte)
+	defer largeBuffers.Put(large)
+	r.account.Hold(budget.Buffer(largeBytes))
+	defer r.account.Release(budget.Buffer(largeBytes))
+	for {
+		n, err := r.pass(*large)
+		if err != nil || n < largeBytes && !r.sized || n < smallBytes {
+			return err
+		}
+	}
+}
+
+// pass carries one piece.
+func (r *relay) pass(buffer []byte) (int, error) {
+	n, err := r.from.Read(buffer)
+	if n == 0 {
+		return 0, err
+	}
+	r.watchdog.touch()
+	r.total += int64(n)
+	if more := err == nil; r.unread != (budget.Charge{}) && (more || n > smallBytes) {
+		r.account.Hold(r.unread)
+		defer r.account.Release(r.unread)
+	}
+	if _, failed := r.to.Write(buffer[:n]); failed != nil {
+		return n, writeError{failed}
+	}
+	if err == nil && r.flusher != nil {
+		r.flusher.Flush()
+	}
+	r.watchdog.touch()
+	return n, err
 }
 
 // join relays both ways until both have ended, either fails, or ctx ends. It
 // returns the bytes that went to the client.
-func join(ctx context.Context, client, backend upstream.Stream, d *watchdog) int64 {
+func join(ctx context.Context, client, backend upstream.Stream, account *budget.Account, d *watchdog) int64 {
 	closeBoth := sync.OnceFunc(func() { _, _ = client.Close(), backend.Close() })
 	defer closeBoth()
 	defer context.AfterFunc(ctx, closeBoth)()
-	oneWay := func(dst, src upstream.Stream) int64 {
-		n, err := relay(dst, src, nil, d)
-		if err != nil || dst.CloseWrite() != nil {
+	oneWay := func(to, from upstream.Stream, unread budget.Charge) int64 {
+		r := relay{to: to, from: from, unread: unread, account: account, watchdog: d}
+		if r.run() != nil || to.CloseWrite() != nil {
 			closeBoth()
 		}
-		return n
+		return r.total
 	}
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	sending.Go(func() { oneWay(backend, client) })
-	return oneWay(client, backend)
-}
-
-// A resumed stream first gives the bytes that were read from it ahead of time.
-type resumed struct {
-	upstream.Stream
-	ahead []byte
-}
-
-func (r *resumed) Read(p []byte) (int, error) {
-	if len(r.ahead) == 0 {
-		return r.Stream.Read(p)
-	}
-	n := copy(p, r.ahead)
-	r.ahead = r.ahead[n:]
-	return n, nil
+	sending.Go(func() { oneWay(backend, client, budget.Charge{}) })
+	return oneWay(client, backend, budget.Unread(0))
 }
 
 // tunnel joins the client to a backend that has switched protocols.
@@ -101,8 +128,8 @@ func (x *exchange) tunnel(response *upstream.Response) {
 	if err := writeSwitch(buffered.Writer, response.Header); err != nil {
 		return
 	}
-	ahead, _ := buffered.Peek(buffered.Reader.Buffered()) // cannot fail: they are there
-	x.written = join(x.ctx, &resumed{conn.(upstream.Stream), ahead}, response.Body.(upstream.Stream), &x.watchdog)
+	client := upstream.Resume(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
+	x.written = join(x.ctx, client, response.Body.(upstream.Stream), x.client.Account, &x.watchdog)
 }
 
 func writeSwitch(w *bufio.Writer, from upstream.Fields) error {

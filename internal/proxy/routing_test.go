@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"runtime"
@@ -10,20 +11,33 @@ import (
 	"weak"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
+	"github.com/gateway/gateway/internal/upstream"
 	"github.com/gateway/gateway/test/kit"
 )
 
 func TestOldTablesAreFreedWhileASocketStaysOpen(t *testing.T) {
 	front, backend := kit.Listen(t, "127.0.0.1:0"), kit.Listen(t, "127.0.0.1:0")
 	home, m, log := "http://"+front.Addr().String(), metrics.New(), slog.New(slog.DiscardHandler)
-	routing := live.New(m)
+	unlimited := budget.New(budget.Limits{}, log, m)
+	routing := live.New(&upstream.Shared{Budget: unlimited, Log: log, Metrics: m})
 	decider := auth.New(auth.Config{Log: log, Metrics: m})
 	flows := signin.New(signin.Config{Conventions: signin.Standard(kit.Must(url.Parse(home))), Decider: decider, Log: log})
-	kit.Serve(t, front, &Handler{Live: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log})
+	listeners := listen.NewSet(t.Context(), listen.Config{
+		Listen: func(string) (net.Listener, error) { return front, nil },
+		HTTPHandler: func(listen.Listener) http.Handler {
+			return &Handler{Live: routing, Decider: decider, SignIn: flows, Scheme: "http", Log: log}
+		},
+		Budget: unlimited,
+		Log:    log,
+	})
+	kit.Check(listeners.Apply([]listen.Listener{{Protocol: listen.HTTP}}))
+	defer listeners.Close()
 	kit.Serve(t, backend, kit.Echo("app"))
 
 	var tables []weak.Pointer[routes.Table]

@@ -12,6 +12,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
@@ -25,6 +27,7 @@ const helloTimeout = 10 * time.Second
 type TCPHandler struct {
 	Live      *live.State
 	Listener  string
+	Shedding  *Shedding
 	Log       *slog.Logger
 	AccessLog *slog.Logger // nil for none
 }
@@ -32,6 +35,7 @@ type TCPHandler struct {
 // A tcpSession is one TCP connection on its way through.
 type tcpSession struct {
 	handler    *TCPHandler
+	start      time.Time
 	client     netip.Addr
 	serverName string
 	route      *routes.Route
@@ -47,20 +51,20 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	start, p := time.Now(), &tcpSession{handler: h, cancel: cancel}
+	start := time.Now()
+	p := &tcpSession{handler: h, start: start, cancel: cancel}
 	p.client = request.PeerAddress(conn.RemoteAddr().String())
-	client := &resumed{Stream: conn.(upstream.Stream)}
+	var hello []byte
 	if table := h.Live.Table(); table != nil && table.RoutesByName(h.Listener) {
-		p.serverName, client.ahead = readServerName(ctx, conn)
+		p.serverName, hello = readServerName(ctx, conn)
 	}
-	to, backend, status := p.connect(ctx)
-	to.Series.Observe(status, time.Since(start))
+	to, status := p.find()
 	var written int64
-	if backend != nil {
-		p.watchdog.watch(p, start, limits{idle: p.route.Action.Timeouts.StreamIdle, total: p.route.Action.Timeouts.Total})
-		p.watchdog.stream(p.route.Action.Timeouts.StreamIdle)
-		written = join(ctx, client, backend, &p.watchdog)
-		p.watchdog.stop()
+	if status == http.StatusOK {
+		written, status = p.carry(ctx, upstream.Resume(conn.(upstream.Stream), hello), to)
+	}
+	if status != http.StatusOK {
+		to.Series.Observe(status, time.Since(start))
 	}
 
 	log, level, route := h.AccessLog, slog.LevelInfo, ""
@@ -75,31 +79,59 @@ func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
 		slog.Int64("bytes", written), slog.Float64("seconds", time.Since(start).Seconds()))
 }
 
-func (p *tcpSession) connect(ctx context.Context) (live.Target, *net.TCPConn, int) {
+// find gives the status 200 if a route takes the connection and lets it in.
+func (p *tcpSession) find() (live.Target, int) {
 	h := p.handler
 	current, to := h.Live.Current(), live.Target{Series: h.Live.Unrouted}
 	if current == nil {
-		return to, nil, http.StatusServiceUnavailable
+		return to, http.StatusServiceUnavailable
 	}
 	p.route = current.Table.MatchTCP(h.Listener, p.serverName)
 	if p.route == nil {
-		return to, nil, http.StatusNotFound
+		return to, http.StatusNotFound
 	}
 	to = current.Target(p.route)
 	if !p.admittedBy(p.route) {
-		return to, nil, http.StatusForbidden
+		return to, http.StatusForbidden
 	}
-	backend, err := to.Pool.Dial(ctx, p.route.Action.Timeouts.Connect)
+	return to, http.StatusOK
+}
+
+// carry joins the client to a backend. It counts the connection as soon as that has been reached.
+func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.Target) (written int64, status int) {
+	if err := to.Pool.Enter(); err != nil {
+		return 0, p.fail(to, err)
+	}
+	defer to.Pool.Leave()
+	account, timeouts := listen.ClientOf(ctx).Account, p.route.Action.Timeouts
+	charge, admitted := account.Admit(nil, budget.ForwardingBytes, false)
+	if !admitted {
+		return 0, p.fail(to, errNoMemory)
+	}
+	defer account.Release(charge)
+	backend, err := to.Pool.Dial(ctx, timeouts.Connect)
 	if err != nil {
-		cause, status := "connect", http.StatusBadGateway
-		if errors.Is(err, upstream.ErrNoEndpoints) {
-			cause, status = "no_endpoint", http.StatusServiceUnavailable
-		}
-		to.Series.UpstreamError(cause)
-		h.Log.Warn("backend failed", "route", p.route.ID.String(), "cause", cause, "error", err)
-		return to, nil, status
+		return 0, p.fail(to, err)
 	}
-	return to, backend, http.StatusOK
+	to.Series.Observe(http.StatusOK, time.Since(p.start))
+	p.watchdog.watch(p, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
+	defer p.watchdog.stop()
+	p.watchdog.stream(timeouts.StreamIdle)
+	return join(ctx, client, backend, account, &p.watchdog), http.StatusOK
+}
+
+func (p *tcpSession) fail(to live.Target, err error) (status int) {
+	if shedReason(err) != "" {
+		p.handler.Shedding.report(p.route, err)
+		return http.StatusServiceUnavailable
+	}
+	cause, status := "connect", http.StatusBadGateway
+	if errors.Is(err, upstream.ErrNoEndpoints) {
+		cause, status = "no_endpoint", http.StatusServiceUnavailable
+	}
+	to.Series.UpstreamError(cause)
+	p.handler.Log.Warn("backend failed", "route", p.route.ID.String(), "cause", cause, "error", err)
+	return status
 }
 
 func (p *tcpSession) admittedBy(route *routes.Route) bool {

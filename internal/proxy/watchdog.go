@@ -1,18 +1,26 @@
 package proxy
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 // recheckInterval is how often something that is still under way must show that
 // it is still allowed. It leaves room for a sign-out to reach us within a second.
 const recheckInterval = 700 * time.Millisecond
 
+// halfCloseWait is how long a client that has sent its FIN is taken to be waiting, while no byte moves.
+const halfCloseWait = 2 * time.Second
+
 var (
-	errResponseTimeout = errors.New("no response headers within gateway/timeout")
+	errResponseTimeout = fmt.Errorf("%w within gateway/timeout", upstream.ErrNoAnswer)
+	errClientLeft      = errors.New("the client has left")
 	errIdleTimeout     = errors.New("no byte moved within gateway/idle-timeout")
 	errTotalTimeout    = errors.New("not finished within gateway/total-timeout")
 	errAccessLost      = errors.New("access ended while the request was under way")
@@ -39,10 +47,12 @@ type limits struct{ response, idle, total time.Duration }
 // A watchdog enforces all of an exchange's limits with one timer. Most
 // exchanges end before it first fires, so they pay only to set and stop it.
 type watchdog struct {
-	watched  watched
-	start    time.Time
-	moved    atomic.Int64 // time from start to the last sign of life
-	checking atomic.Bool
+	watched watched
+	// clientSends, if set, ends when the client has no more to send.
+	clientSends context.Context
+	start       time.Time
+	moved       atomic.Int64 // time from start to the last sign of life
+	checking    atomic.Bool
 
 	mu     sync.Mutex
 	limits limits
@@ -127,12 +137,15 @@ func (d *watchdog) rearm() error {
 		return nil
 	}
 	elapsed, next := time.Since(d.start), d.interval()
+	still := elapsed - time.Duration(d.moved.Load())
+	if still >= halfCloseWait && d.clientSends != nil && d.clientSends.Err() != nil {
+		return errClientLeft
+	}
 	limit, cause := d.limits.idle, errIdleTimeout
 	if d.phase == waiting {
 		limit, cause = d.limits.response, errResponseTimeout
 	}
 	if limit > 0 {
-		still := elapsed - time.Duration(d.moved.Load())
 		next = min(next, limit-still)
 		if next <= 0 {
 			return cause

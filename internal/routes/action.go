@@ -36,6 +36,9 @@ type Backend struct {
 	Protocol   Protocol
 	ServerName string // that an HTTPS backend's certificate must have
 	CA         string // PEM; empty for the system's roots
+
+	// MaxRequests bounds those under way. Zero leaves that to the gateway.
+	MaxRequests int64
 }
 
 // Timeouts are a route's time limits. Zero means no limit.

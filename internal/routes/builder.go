@@ -176,7 +176,8 @@ func (b *Builder) wonBy(c *compiled, rule *Rule) []Match {
 				"choose another host, or add it to --host-namespaces", m, c.Source.Namespace))
 		case r.twin != nil:
 			// Neither is older, and the wrong guess could be the laxer one.
-			twin := c.routes[slices.Index(c.Rules, r.twin)]
+			at, _ := slices.BinarySearchFunc(c.Rules, r.twin, func(a, b *Rule) int { return a.ID.Precedence(&b.ID) })
+			twin := c.routes[at]
 			c.breakRoute(twin, fmt.Sprintf("two of its routes claim %s; give each its own host or path", m))
 		case r.conflict != "":
 			c.report(ReasonConflict, m.String()+" "+r.conflict)

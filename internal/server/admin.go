@@ -26,6 +26,7 @@ func (g *gateway) openAdmin() error {
 	mux.Handle("/metrics", g.metrics.Handler())
 	mux.Handle("/healthz", probe(func() error { return nil }))
 	mux.Handle("/readyz", probe(g.ready))
+	mux.Handle("/servingz", probe(g.serving))
 	mux.Handle("/debug/routes", loopbackOnly(g.dumpRoutes))
 	mux.Handle("/debug/pprof/", loopbackOnly(pprof.Index)) // not Cmdline, which may hold secrets
 	mux.Handle("/debug/pprof/profile", loopbackOnly(pprof.Profile))

@@ -17,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/signin"
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 // gateway is a server with routes.
@@ -31,6 +32,7 @@ type gateway struct {
 	live      *live.State
 	pipeline  *build.Pipeline
 	signIn    *signin.Flows
+	shedding  *proxy.Shedding
 	accessLog *slog.Logger // nil for none
 	// discover, if set, is run once the listeners are open, since the provider may be behind them.
 	discover func(context.Context)
@@ -39,7 +41,8 @@ type gateway struct {
 // Serve runs the proxy and the forward-auth server until ctx ends, then drains.
 func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g := &gateway{server: newServer(env, flags.Network, flags.Logger(env.Stderr)), flags: flags}
-	g.live = live.New(g.metrics)
+	g.live = live.New(&upstream.Shared{Budget: g.budget, Log: g.log, Metrics: g.metrics})
+	g.shedding = proxy.NewShedding(g.log, g.metrics)
 	defer g.live.Close()
 	if flags.AccessLog {
 		g.accessLog = slog.New(slog.NewJSONHandler(env.Stdout, nil))
@@ -112,6 +115,7 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 		Listener:       l.Name,
 		Scheme:         g.home.Scheme,
 		TrustedProxies: g.trusted,
+		Shedding:       g.shedding,
 		Log:            g.log,
 		AccessLog:      g.accessLog,
 	}
@@ -126,6 +130,6 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 }
 
 func (g *gateway) tcpHandler(l listen.Listener) func(context.Context, net.Conn) {
-	handler := &proxy.TCPHandler{Live: g.live, Listener: l.Name, Log: g.log, AccessLog: g.accessLog}
+	handler := &proxy.TCPHandler{Live: g.live, Listener: l.Name, Shedding: g.shedding, Log: g.log, AccessLog: g.accessLog}
 	return handler.Serve
 }

@@ -6,15 +6,19 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/listen"
+	"github.com/gateway/gateway/internal/memory"
 	"github.com/gateway/gateway/internal/metrics"
 )
 
@@ -22,13 +26,23 @@ import (
 type Env struct {
 	Stdout, Stderr io.Writer
 	Listen         func(address string) (net.Listener, error)
+	// Descriptors and Memory are the process's limits. Zero is none.
+	Descriptors, Memory int64
 }
 
 // System returns the process's own surroundings.
 func System() Env {
-	return Env{os.Stdout, os.Stderr, func(address string) (net.Listener, error) {
-		return (&net.ListenConfig{}).Listen(context.Background(), "tcp", address)
-	}}
+	var files syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // Go has raised it as far as it goes
+	return Env{
+		Stdout: os.Stdout,
+		Stderr: os.Stderr,
+		Listen: func(address string) (net.Listener, error) {
+			return (&net.ListenConfig{}).Listen(context.Background(), "tcp", address)
+		},
+		Descriptors: int64(min(files.Cur, math.MaxInt32)), //nolint:gosec // bounded
+		Memory:      memory.ContainerLimit(),
+	}
 }
 
 // A server is a set of listeners, and the tasks that keep their handlers up to date.
@@ -37,6 +51,7 @@ type server struct {
 	network config.Network
 	log     *slog.Logger
 	metrics *metrics.Metrics
+	budget  *budget.Budget
 
 	// background outlasts the drain, so that routes and sessions stay current through it.
 	background context.Context
@@ -49,6 +64,8 @@ type server struct {
 
 func newServer(env Env, network config.Network, log *slog.Logger) *server {
 	s := &server{env: env, network: network, log: log, metrics: metrics.New()}
+	limits := budget.Limits{Connections: network.MaxConnections, Descriptors: env.Descriptors, Memory: env.Memory}
+	s.budget = budget.New(limits, log, s.metrics)
 	ctx, stop := context.WithCancel(context.Background())
 	s.tasks, s.background = errgroup.WithContext(ctx)
 	s.stop = stop
@@ -65,7 +82,7 @@ func (s *server) spawn(task func(context.Context)) {
 // openListeners fills in what the server knows of the configuration, and opens the listeners.
 func (s *server) openListeners(c listen.Config, listeners []listen.Listener) error {
 	c.Listen = s.env.Listen
-	c.MaxConnections = s.network.MaxConnections
+	c.Budget = s.budget
 	c.DrainTimeout = s.network.DrainTimeout
 	c.Log = s.log
 	c.Metrics = s.metrics
@@ -77,6 +94,11 @@ func (s *server) ready() error {
 	if s.draining.Load() {
 		return errors.New("shutting down")
 	}
+	return s.serving()
+}
+
+// serving is ready, but stays nil through the drain.
+func (s *server) serving() error {
 	for _, condition := range s.conditions {
 		if err := condition(); err != nil {
 			return err

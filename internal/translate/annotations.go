@@ -119,19 +119,19 @@ func isOurs(name string) bool {
 func (a *Annotations) RouteNames() []string {
 	var names []string
 	for s := range a.values {
-		if (s.Key == StrayPaths || slices.Contains(placeKeys, s.Key)) && !slices.Contains(names, s.Route) {
+		if s.Key == StrayPaths || slices.Contains(placeKeys, s.Key) {
 			names = append(names, s.Route)
 		}
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
-// CheckSuffixes finds settings for a route that does not exist.
+// CheckSuffixes finds settings for a route that does not exist, given the result of RouteNames.
 func (a *Annotations) CheckSuffixes(names []string) {
 	var faults []string
 	for s := range a.values {
-		if s.Route != "" && !slices.Contains(names, s.Route) {
+		if _, found := slices.BinarySearch(names, s.Route); s.Route != "" && !found {
 			faults = append(faults, fmt.Sprintf("%s is for a route named %q, and there is none; correct the name, or add %s",
 				s, s.Route, Setting{Key: PrefixKey, Route: s.Route}))
 		}

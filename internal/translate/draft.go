@@ -22,12 +22,13 @@ type Draft struct {
 // Finish makes rules of the drafts, breaks those that have a mistake, and reports each mistake once.
 func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Declaration {
 	declaration := &routes.Declaration{Source: source}
+	objectFaults := firstDistinct(a.ObjectFaults)
 	for _, d := range drafts {
 		rule := new(d.Rule)
 		if rule.Matches == nil {
 			rule.Matches = d.Place.Matches()
 		}
-		faults := slices.Concat(a.ObjectFaults, d.Faults)
+		faults := slices.Concat(objectFaults, d.Faults)
 		if d.NoBackend != "" {
 			rule.FaultIsPublic = len(faults) == 0 && rule.Fault == "" && !Restricts(rule.Policy)
 			faults = append(faults, d.NoBackend)
@@ -43,6 +44,16 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 	}
 	slices.SortFunc(declaration.Rules, func(a, b *routes.Rule) int { return a.ID.Precedence(&b.ID) })
 	return declaration
+}
+
+// firstDistinct returns as many of the messages as can be reported.
+func firstDistinct(messages []string) (first []string) {
+	for _, message := range messages {
+		if len(first) < maxProblems && !slices.Contains(first, message) {
+			first = append(first, message)
+		}
+	}
+	return first
 }
 
 // NoOne is the policy of a rule that is broken.

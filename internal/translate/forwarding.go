@@ -1,8 +1,10 @@
 package translate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strconv"
 	"strings"
@@ -23,6 +25,7 @@ var (
 	idleTimeoutKey    = Define("idle-timeout")
 	totalTimeoutKey   = Define("total-timeout")
 	maxBodyKey        = Define("max-body")
+	maxRequestsKey    = Define("max-requests")
 )
 
 // DefaultTimeouts hold where nothing else is said.
@@ -46,6 +49,17 @@ func ReadForwarding(r *Reader, action *routes.Action) {
 		StreamIdle:   Value(r, idleTimeoutKey, action.Timeouts.StreamIdle, ParseDuration),
 		Total:        Value(r, totalTimeoutKey, 0, ParseDuration),
 	}
+}
+
+// ReadMaxRequests reads the bound on a backend's requests under way.
+func ReadMaxRequests(r *Reader, backend *routes.Backend) {
+	backend.MaxRequests = Value(r, maxRequestsKey, 0, func(text string) (int64, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 0 {
+			return 0, errors.New("write a whole number such as 200, or 0 for no limit")
+		}
+		return cmp.Or(n, math.MaxInt64), nil
+	})
 }
 
 // BackendOf resolves a port of a Service, given by name or number, or chosen

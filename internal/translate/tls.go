@@ -87,14 +87,20 @@ func (a *Annotations) ReadCertificate(
 	} else if secret == nil {
 		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))
 	}
-	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	pair, err := parsePair(secret)
 	if err != nil {
-		return warn(fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err))
+		cause := fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err)
+		pair = others.LastCertificate(name)
+		if pair == nil {
+			return warn(cause)
+		}
+		a.Warn("%s is %.200q: %s; until then its last good certificate is served, but not by pods that start later",
+			field, name.Name, cause)
 	}
 	if len(hosts) == 0 {
 		hosts = pair.Leaf.DNSNames
 	}
-	certificate := routes.Certificate{Secret: name, Pair: &pair}
+	certificate := routes.Certificate{Secret: name, Pair: pair}
 	for _, host := range hosts {
 		if slices.Contains(pair.Leaf.DNSNames, host) || pair.Leaf.VerifyHostname(host) == nil {
 			certificate.Hosts = append(certificate.Hosts, host)
@@ -103,4 +109,9 @@ func (a *Annotations) ReadCertificate(
 		}
 	}
 	return []routes.Certificate{certificate}
+}
+
+func parsePair(secret *corev1.Secret) (*tls.Certificate, error) {
+	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	return &pair, err
 }

@@ -3,6 +3,8 @@
 package translate
 
 import (
+	"crypto/tls"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +33,8 @@ type Objects interface {
 	Service(routes.Object) *corev1.Service
 	Secret(routes.Object) *corev1.Secret
 	IngressClass(name string) *networkingv1.IngressClass
+	// LastCertificate returns what the object that is being translated last had from a Secret.
+	LastCertificate(secret routes.Object) *tls.Certificate
 }
 
 // SourceOf names an object as the source of rules.

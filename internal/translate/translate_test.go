@@ -3,8 +3,10 @@ package translate_test
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,6 +50,7 @@ func newService(annotations ...string) *corev1.Service {
 type others struct{}
 
 func (others) Service(routes.Object) *corev1.Service          { return newService() }
+func (others) LastCertificate(routes.Object) *tls.Certificate { return nil }
 func (others) Secret(routes.Object) *corev1.Secret            { return nil }
 func (others) IngressClass(string) *networkingv1.IngressClass { return nil }
 
@@ -274,4 +277,17 @@ func FuzzAnnotations(f *testing.F) {
 			match(result, "apps.test", "/app")
 		}
 	})
+}
+
+func TestVeryManyAnnotationsAreEachRead(t *testing.T) {
+	const count = 20_000
+	var good, bad []string
+	for i := range count {
+		good = append(good, fmt.Sprintf("prefix.r%d: /r%[1]d", i), fmt.Sprintf("public-paths.r%d: /r%[1]d/open", i))
+		bad = append(bad, fmt.Sprintf("prefix.r%d: /bad%[1]d", i), fmt.Sprintf("zzz%d: x", i))
+	}
+	first := translated(good...)
+	kit.Equal(t, "rules and problems", fmt.Sprint(len(first.Rules), len(first.Outcomes)), "20000 0")
+	second := service.Translate(newService(bad...), first, others{}, options)
+	kit.Equal(t, "with the former places kept closed", fmt.Sprint(len(second.Rules), len(second.Outcomes)), "40000 10")
 }

@@ -14,8 +14,7 @@ import (
 // holds it writes and reads, which saves two hand-overs on every request.
 type conn struct {
 	stream net.Conn // the socket, or TLS over it
-	socket *net.TCPConn
-	raw    syscall.RawConn
+	socket *Socket
 	reader *bufio.Reader
 
 	idleUntil     time.Duration // since epoch
@@ -34,11 +33,6 @@ func (e *endpoint) dialHTTP1(ctx context.Context, timeout time.Duration) (*conn,
 	c := &conn{stream: stream, socket: socket, reader: bufio.NewReader(stream)}
 	c.closeFunc = c.close
 	c.peekFunc = c.peek
-	c.raw, err = socket.SyscallConn()
-	if err != nil {
-		c.close()
-		return nil, &DialError{err}
-	}
 	return c, nil
 }
 
@@ -49,7 +43,7 @@ func (c *conn) close() { _ = c.socket.Close() }
 // read means that it cannot: either the backend has closed it, or it has sent
 // bytes that would be taken for the next reply.
 func (c *conn) usable() bool {
-	return now() < c.idleUntil && c.raw.Control(c.peekFunc) == nil && c.nothingToRead
+	return now() < c.idleUntil && c.socket.raw.Control(c.peekFunc) == nil && c.nothingToRead
 }
 
 func (c *conn) peek(fd uintptr) {

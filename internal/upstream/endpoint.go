@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -18,24 +17,17 @@ const (
 
 	// sweepInterval is how often idle connections are looked at, for having expired or been closed.
 	sweepInterval = 2 * time.Second
-
-	// An endpoint that cannot be reached is set aside for a time that doubles
-	// with each failure in a row.
-	firstBackoff = time.Second
-	maxDoublings = 4
 )
 
-// epoch lets times be kept as numbers, which can be atomic, on the monotonic clock.
-var epoch = time.Now()
-
-func now() time.Duration { return time.Since(epoch) }
-
 type endpoint struct {
-	address string
-	tls     *tls.Config
+	address  string
+	balancer *balancer
 
-	failures     atomic.Int32
-	backoffUntil atomic.Int64 // a time.Duration since epoch
+	load     load
+	reach    reach
+	standing standing
+	// lastDrop is when its pooled connections were last given up.
+	lastDrop atomicTime
 
 	mu      sync.Mutex
 	idle    []*conn     // the most recently used last
@@ -44,41 +36,15 @@ type endpoint struct {
 	retired bool
 }
 
-// available reports whether to send a request here. When a backoff is over, just
-// one request is let through to find out.
-func (e *endpoint) available() bool {
-	if e.failures.Load() == 0 {
-		return true
+func (e *endpoint) roundTrip(ctx context.Context, request *Request) (*Response, error) {
+	if e.balancer.multiplexes(request) {
+		return e.roundTripHTTP2(ctx, request)
 	}
-	until := e.backoffUntil.Load()
-	return now() >= time.Duration(until) && e.backoffUntil.CompareAndSwap(until, int64(now()+e.backoff()))
-}
-
-func (e *endpoint) backoff() time.Duration {
-	return firstBackoff << min(max(e.failures.Load()-1, 0), maxDoublings)
-}
-
-func (e *endpoint) failed() {
-	e.failures.Add(1)
-	e.backoffUntil.Store(int64(now() + e.backoff()))
-}
-
-func (e *endpoint) succeeded() {
-	if e.failures.Load() != 0 {
-		e.failures.Store(0)
-	}
-}
-
-func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*net.TCPConn, error) {
-	c, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", e.address)
-	if err != nil {
-		return nil, &DialError{err}
-	}
-	return c.(*net.TCPConn), nil
+	return e.roundTripHTTP1(ctx, request)
 }
 
 // dial returns a connection that is ready for HTTP, and the socket under it.
-func (e *endpoint) dial(ctx context.Context, timeout time.Duration, alpn string) (net.Conn, *net.TCPConn, error) {
+func (e *endpoint) dial(ctx context.Context, timeout time.Duration, alpn string) (net.Conn, *Socket, error) {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -88,10 +54,10 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration, alpn string)
 	if err != nil {
 		return nil, nil, err
 	}
-	if e.tls == nil {
+	if e.balancer.tls == nil {
 		return socket, socket, nil
 	}
-	config := e.tls.Clone()
+	config := e.balancer.tls.Clone()
 	config.NextProtos = []string{alpn}
 	secured := tls.Client(socket, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
@@ -117,7 +83,7 @@ func (e *endpoint) takeIdle() *conn {
 
 func (e *endpoint) putIdle(c *conn) {
 	e.mu.Lock()
-	keep := !e.retired && len(e.idle) < maxIdleConns
+	keep := !e.retired && len(e.idle) < maxIdleConns && !e.balancer.Budget.DescriptorsAreScarce()
 	if keep {
 		e.idle = append(e.idle, c)
 		if e.sweeper == nil {
@@ -135,7 +101,7 @@ func (e *endpoint) sweep() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.idle = slices.DeleteFunc(e.idle, func(c *conn) bool {
-		if !e.retired && c.usable() {
+		if !e.retired && !e.balancer.Budget.DescriptorsAreScarce() && c.usable() {
 			return false
 		}
 		c.close()
@@ -157,4 +123,39 @@ func (e *endpoint) retire() {
 	e.retired = true
 	e.mu.Unlock()
 	e.sweep()
+}
+
+// connectionDied leaves the endpoint alone for a while, as if it had refused a connection.
+func (e *endpoint) connectionDied() {
+	b := e.balancer
+	if e.reach.isWell() {
+		e.reach.failed()
+		b.Metrics.EndpointSetAside("dead_connection")
+		b.Log.Warn("an endpoint does not acknowledge what is sent to it; its connections are closed",
+			"service", b.backend.Service.String(), "endpoint", e.address)
+	}
+	e.dropConnections()
+}
+
+// dropConnectionsIfSilentSince is for a request that timed out. Something on the way may
+// acknowledge what no longer reaches the pod, and a ping would not do: gRPC servers forbid frequent ones.
+func (e *endpoint) dropConnectionsIfSilentSince(began time.Duration) {
+	if e.standing.lastSuccess.get() < began && e.lastDrop.get() < began {
+		e.dropConnections()
+	}
+}
+
+// dropConnections has later requests make new connections. Those in use stay open.
+func (e *endpoint) dropConnections() {
+	e.lastDrop.set(now())
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range e.idle {
+		c.close()
+	}
+	e.idle = nil
+	if e.http2 != nil {
+		e.http2.CloseIdleConnections()
+		e.http2 = nil
+	}
 }

@@ -11,7 +11,8 @@ import (
 	"time"
 )
 
-const maxInformational = 16
+// maxInformational allows for a backend that sends 102 every few seconds of a long task.
+const maxInformational = 1000
 
 // A repeatableError is a failure after which the request may be sent again.
 type repeatableError struct{ err error }
@@ -32,7 +33,7 @@ func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Respo
 		if err == nil {
 			return response, nil
 		}
-		if _, repeatable := errors.AsType[*repeatableError](err); !repeatable || ctx.Err() != nil {
+		if _, repeatable := errors.AsType[*repeatableError](err); !repeatable || ctx.Err() != nil || c.socket.dead.Load() {
 			return nil, err
 		}
 		break // the backend closed it just now, and maybe the others too
@@ -102,7 +103,7 @@ func (x *exchange) run(request *Request) error {
 		if offered := reply.fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
 			return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
 		}
-		x.response.Body = switched{x}
+		x.response.Body = x.switchProtocols()
 		return nil
 	}
 	x.body = reply.body(c.reader, request.Method, &x.response.Trailer)
@@ -162,11 +163,17 @@ func (x *exchange) Close() error {
 }
 
 // switched is the connection after a 101.
-type switched struct{ x *exchange }
+type switched struct {
+	Stream
+	x *exchange
+}
 
-func (s switched) Read(p []byte) (int, error)  { return s.x.conn.reader.Read(p) }
-func (s switched) Write(p []byte) (int, error) { return s.x.conn.stream.Write(p) }
-func (s switched) CloseWrite() error           { return s.x.conn.stream.(Stream).CloseWrite() }
+// switchProtocols frees the connection's read buffer, which a tunnel does not need.
+func (x *exchange) switchProtocols() Stream {
+	reader := x.conn.reader
+	x.conn.reader = nil
+	return switched{Resume(x.conn.stream.(Stream), Buffered(reader)), x}
+}
 
 func (s switched) Close() error {
 	s.x.detach()

@@ -18,6 +18,11 @@ import (
 // gRPC servers by default drop a client that pings more often than this.
 const pingAfter = 5*time.Minute + 10*time.Second
 
+// StreamWindow is how much of an answer an HTTP/2 backend may send ahead of the client.
+const StreamWindow = 256 << 10
+
+const maxFrameBytes = 64 << 10
+
 // connectTimeoutKey carries a route's limit to the transport's dial.
 type connectTimeoutKey struct{}
 
@@ -40,7 +45,11 @@ func (e *endpoint) transport() *http.Transport {
 		IdleConnTimeout:        maxIdleTime,
 		ExpectContinueTimeout:  continueWait,
 		MaxResponseHeaderBytes: maxResponseHeaderBytes,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingAfter},
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout:           pingAfter,
+			MaxReceiveBufferPerStream: StreamWindow,
+			MaxReadFrameSize:          maxFrameBytes,
+		},
 	}
 	e.http2.Protocols.SetHTTP2(true)
 	e.http2.Protocols.SetUnencryptedHTTP2(true)
@@ -68,7 +77,8 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 	}
 	reply, err := e.transport().RoundTrip(out.WithContext(ctx)) //nolint:bodyclose // the caller does
 	if err != nil {
-		if _, unreached := errors.AsType[*DialError](err); !unreached && request.replayable() {
+		_, unreached := errors.AsType[*DialError](err)
+		if !unreached && !errors.Is(err, ErrNoDescriptor) && request.replayable() {
 			err = &repeatableError{err}
 		}
 		return nil, fmt.Errorf("%s: %w", e.address, err)
@@ -127,7 +137,7 @@ func (e *endpoint) standardRequest(request *Request) (*http.Request, error) {
 		u.Opaque = path // or net/url would escape it anew
 	}
 	u.Scheme, u.Host = "http", e.address
-	if e.tls != nil {
+	if e.balancer.tls != nil {
 		u.Scheme = "https"
 	}
 	out := &http.Request{Method: request.Method, URL: u, Host: request.Host, Header: http.Header{"User-Agent": nil}}

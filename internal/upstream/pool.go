@@ -2,14 +2,15 @@ package upstream
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"net"
+	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -20,111 +21,154 @@ const (
 	maxSlowAttempts = 3
 )
 
+// Shared is what all pools have in common.
+type Shared struct {
+	Budget  *budget.Budget
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+}
+
 // A Pool is one backend: its endpoints and their connections.
 type Pool struct {
-	protocol  routes.Protocol
-	tls       *tls.Config // nil unless the protocol is HTTPS
-	endpoints atomic.Pointer[[]*endpoint]
-	turn      atomic.Uint64
+	shared  *Shared
+	backend *routes.Backend
+	// started is nil until the first request, so that a backend with no traffic costs little.
+	started atomic.Pointer[balancer]
+
+	mu        sync.Mutex
+	addresses []string
+	retired   bool
 }
 
 // NewPool returns a pool with no endpoints.
-func NewPool(backend routes.Backend) *Pool {
-	p := &Pool{protocol: backend.Protocol}
-	p.endpoints.Store(new([]*endpoint))
-	if backend.Protocol == routes.HTTPS {
-		p.tls = &tls.Config{ServerName: backend.ServerName, MinVersion: tls.VersionTLS12}
-		if backend.CA != "" {
-			p.tls.RootCAs = x509.NewCertPool()
-			p.tls.RootCAs.AppendCertsFromPEM([]byte(backend.CA)) // with none, nothing is trusted
-		}
-	}
-	return p
+func NewPool(backend *routes.Backend, shared *Shared) *Pool {
+	return &Pool{shared: shared, backend: backend}
 }
 
-// SetEndpoints replaces the addresses that take new requests. Requests under
-// way at others finish. Calls must not overlap.
-func (p *Pool) SetEndpoints(addresses []string) {
-	old := map[string]*endpoint{}
-	for _, e := range *p.endpoints.Load() {
-		old[e.address] = e
+func (p *Pool) balancer() *balancer {
+	if b := p.started.Load(); b != nil {
+		return b
 	}
-	endpoints := make([]*endpoint, len(addresses))
-	for i, address := range addresses {
-		endpoints[i] = old[address]
-		if endpoints[i] == nil {
-			endpoints[i] = &endpoint{address: address, tls: p.tls}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.started.Load() == nil {
+		b := newBalancer(p.backend, p.shared)
+		b.setEndpoints(p.addresses)
+		if p.retired {
+			b.retire()
 		}
-		delete(old, address)
+		p.started.Store(b)
 	}
-	p.endpoints.Store(&endpoints)
-	for _, e := range old {
-		e.retire()
+	return p.started.Load()
+}
+
+// SetEndpoints replaces the addresses that take new requests. Requests under way at others finish.
+func (p *Pool) SetEndpoints(addresses []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.addresses = slices.Clip(addresses)
+	if b := p.started.Load(); b != nil {
+		b.setEndpoints(addresses)
 	}
 }
 
 // Size returns the number of endpoints.
-func (p *Pool) Size() int { return len(*p.endpoints.Load()) }
+func (p *Pool) Size() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.addresses)
+}
 
 // Retire closes the pool's connections as they fall idle. A request that
 // already holds the pool is still served.
 func (p *Pool) Retire() {
-	for _, e := range *p.endpoints.Load() {
-		e.retire()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retired = true
+	if b := p.started.Load(); b != nil {
+		b.retire()
 	}
 }
 
-// RoundTrip sends a request to an endpoint, and to another if that one was not
-// reached. A request that may have had an effect is never sent again.
-func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, error) {
-	multiplexed := request.Upgrade == "" && (p.protocol == routes.H2C || p.protocol == routes.HTTPS && request.GRPC)
-	send := func(e *endpoint) (*Response, error) {
-		if multiplexed {
-			return e.roundTripHTTP2(ctx, request)
-		}
-		return e.roundTripHTTP1(ctx, request)
+// Enter counts a request or a connection as under way, unless the backend has as many as it may.
+// If it returns nil, Leave must follow.
+func (p *Pool) Enter() error {
+	b := p.balancer()
+	if b.underWay.Add(1) > p.backend.MaxRequests && p.backend.MaxRequests > 0 {
+		b.underWay.Add(-1)
+		return ErrMaxRequests
 	}
-	owner := privateOwner{p, request.Caller}
+	return nil
+}
+
+// Leave undoes Enter.
+func (p *Pool) Leave() { p.balancer().underWay.Add(-1) }
+
+// RoundTrip sends a request to an endpoint, and to another if that one was not reached or
+// says that it cannot serve. A request that may have had an effect is never sent again.
+func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, error) {
+	b := p.balancer()
+	// A gRPC call may rightly wait long for its headers, and shares its descriptor.
+	if p.backend.MaxRequests == 0 && (!request.GRPC || !b.multiplexes(request)) {
+		defer b.waiting.Add(-1)
+		if b.waiting.Add(1) > b.waitingShare {
+			return nil, ErrMaxRequests
+		}
+	}
+	owner := privateOwner{b, request.Caller}
 	if e := request.Private.find(owner); e != nil {
-		response, err := send(e)
+		response, err := e.roundTrip(ctx, request)
 		if _, unreached := errors.AsType[*DialError](err); !unreached {
 			return response, err
 		}
 		request.Private.drop(owner)
 	}
-	if !request.signsInConnection() {
-		return attempt(ctx, p, send)
+	if request.signsInConnection() {
+		response, _, err := attempt(ctx, b, func(e *endpoint) (*Response, error) {
+			return request.Private.open(owner, e).roundTrip(ctx, request)
+		})
+		return response, err
 	}
-	return attempt(ctx, p, func(e *endpoint) (*Response, error) { return send(request.Private.open(owner, e)) })
+	b.retries.earn()
+	response, e, err := attempt(ctx, b, func(e *endpoint) (*Response, error) { return b.send(ctx, e, request) })
+	if err == nil && cannotServe(response.Status) && request.replayable() {
+		return b.retry(ctx, request, e, response)
+	}
+	return response, err
 }
+
+// Multiplexes reports whether a request goes to the backend over HTTP/2.
+func (p *Pool) Multiplexes(request *Request) bool { return p.balancer().multiplexes(request) }
 
 // Dial opens a TCP connection to an endpoint.
-func (p *Pool) Dial(ctx context.Context, timeout time.Duration) (*net.TCPConn, error) {
-	return attempt(ctx, p, func(e *endpoint) (*net.TCPConn, error) { return e.dialTCP(ctx, timeout) })
+func (p *Pool) Dial(ctx context.Context, timeout time.Duration) (*Socket, error) {
+	socket, _, err := attempt(ctx, p.balancer(), func(e *endpoint) (*Socket, error) { return e.dialTCP(ctx, timeout) })
+	return socket, err
 }
 
-func attempt[T any](ctx context.Context, p *Pool, try func(*endpoint) (*T, error)) (*T, error) {
+// attempt tries endpoints until one is reached, and returns that one too.
+func attempt[T any](ctx context.Context, b *balancer, try func(*endpoint) (*T, error)) (*T, *endpoint, error) {
 	var tried []*endpoint
 	failure := ErrNoEndpoints
 	for slow := 0; len(tried) < maxAttempts && slow < maxSlowAttempts; {
-		e := p.pick(tried)
+		e := b.pick(tried)
 		if e == nil {
 			break
 		}
 		result, err := try(e)
 		if err == nil {
-			e.succeeded()
-			return result, nil
+			e.reach.succeeded()
+			return result, e, nil
 		}
 		if ctx.Err() != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		_, unreached := errors.AsType[*DialError](err)
 		if _, repeatable := errors.AsType[*repeatableError](err); !unreached && !repeatable {
-			return nil, err
+			return nil, nil, err
 		}
 		if unreached {
-			e.failed()
+			e.reach.failed()
 		}
 		if !unreached || errors.Is(err, context.DeadlineExceeded) {
 			slow++
@@ -132,27 +176,5 @@ func attempt[T any](ctx context.Context, p *Pool, try func(*endpoint) (*T, error
 		tried = append(tried, e)
 		failure = err
 	}
-	return nil, failure
-}
-
-// pick takes the endpoints in turn, passing over those that failed lately
-// unless no other is left.
-func (p *Pool) pick(tried []*endpoint) *endpoint {
-	endpoints := *p.endpoints.Load()
-	n := uint64(len(endpoints))
-	var lastResort *endpoint
-	start := p.turn.Add(1)
-	for i := range n {
-		switch e := endpoints[(start+i)%n]; {
-		case slices.Contains(tried, e):
-		case e.available():
-			if i > 0 {
-				p.turn.Add(i) // or this one would also get the turns of those passed over
-			}
-			return e
-		case lastResort == nil:
-			lastResort = e
-		}
-	}
-	return lastResort
+	return nil, nil, failure
 }

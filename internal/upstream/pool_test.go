@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 	"github.com/gateway/gateway/test/kit"
@@ -63,7 +66,8 @@ func refusingAddress(t *testing.T) string {
 }
 
 func poolOf(t *testing.T, backend routes.Backend, addresses ...string) *upstream.Pool {
-	pool := upstream.NewPool(backend)
+	log, m := slog.New(slog.DiscardHandler), metrics.New()
+	pool := upstream.NewPool(&backend, &upstream.Shared{Budget: budget.New(budget.Limits{}, log, m), Log: log, Metrics: m})
 	pool.SetEndpoints(addresses)
 	t.Cleanup(pool.Retire)
 	return pool

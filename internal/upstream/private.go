@@ -30,7 +30,7 @@ type Private struct {
 }
 
 type privateOwner struct {
-	pool *Pool
+	balancer *balancer
 	Caller
 }
 
@@ -69,7 +69,7 @@ func (p *Private) find(owner privateOwner) *endpoint {
 		if own.owner != owner {
 			continue
 		}
-		if slices.ContainsFunc(*owner.pool.endpoints.Load(), func(e *endpoint) bool { return e.address == own.address }) {
+		if slices.ContainsFunc(owner.balancer.all(), func(e *endpoint) bool { return e.address == own.address }) {
 			return own.endpoint
 		}
 		p.dropLocked(owner)
@@ -80,7 +80,8 @@ func (p *Private) find(owner privateOwner) *endpoint {
 
 // open gives the owner a copy of a pool's endpoint.
 func (p *Private) open(owner privateOwner, shared *endpoint) *endpoint {
-	e := &endpoint{address: shared.address, tls: shared.tls, retired: true} // a retired one keeps no idle connection
+	e := &endpoint{address: shared.address, balancer: shared.balancer}
+	e.retired = true // so it keeps no idle connection
 	if p == nil {
 		return e
 	}

@@ -9,8 +9,15 @@ import (
 	"time"
 )
 
-// ErrNoEndpoints means that the backend has no ready endpoint.
-var ErrNoEndpoints = errors.New("no ready endpoint")
+var (
+	// ErrNoEndpoints means that the backend has no ready endpoint.
+	ErrNoEndpoints = errors.New("no ready endpoint")
+	// ErrMaxRequests and ErrNoDescriptor mean that the backend has had its share, so nothing was sent.
+	ErrMaxRequests  = errors.New("the backend has as many requests as gateway/max-requests allows")
+	ErrNoDescriptor = errors.New("the backend has as many connections as the limit on open files allows")
+	// ErrNoAnswer, as the cause of a context's end, blames the endpoint.
+	ErrNoAnswer = errors.New("no response headers")
+)
 
 // A DialError means that no connection was made, so nothing was sent.
 type DialError struct{ Err error }
@@ -88,10 +95,4 @@ type Response struct {
 	Trailer Fields        // set once Body has been read
 	// Ready says that some of the body has arrived already.
 	Ready bool
-}
-
-// A Stream is a two-way connection whose sending half can end on its own.
-type Stream interface {
-	io.ReadWriteCloser
-	CloseWrite() error
 }

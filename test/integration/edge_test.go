@@ -47,8 +47,13 @@ func TestCertificatesArePickedByNameAndRenewed(t *testing.T) {
 		served := kit.Served(s.address, "shop.test") + " " + kit.Served(s.address, "apps.example.test")
 		return kit.Differ("certificates", served, "second renewed")
 	})
+	s.apply(manifests + strings.Replace(kit.Issue("third", "shop.test").Secret("default", "shop"), "tls.key", "key", 1))
+	s.log.Await(t, "SettingIgnored", "its last good certificate is served")
+	kit.Equal(t, "after a renewal with junk", kit.Served(s.address, "shop.test"), "second")
+	s.apply(manifests)
+	kit.Eventually(t, func() error { return kit.Differ("with no Secret", kit.Served(s.address, "shop.test"), "renewed") })
 	old := tls.Client(kit.Dial(t, s.address), &tls.Config{
-		ServerName: "shop.test",
+		ServerName: "apps.example.test",
 		RootCAs:    kit.CA().Pool,
 		MinVersion: tls.VersionTLS10,
 		MaxVersion: tls.VersionTLS11,

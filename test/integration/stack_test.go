@@ -67,6 +67,8 @@ type stack struct {
 	checks   string // URL of the forward-auth listener
 	admin    string // URL of the admin listener
 	shutDown func()
+
+	descriptors, memory int64 // the limits that the gateway is told of
 }
 
 func newStack(t *testing.T) *stack {
@@ -87,6 +89,9 @@ func (s *stack) env() server.Env {
 		Stdout: &s.log,
 		Stderr: &s.log,
 		Listen: func(address string) (net.Listener, error) { return s.sockets[address], nil },
+
+		Descriptors: s.descriptors,
+		Memory:      s.memory,
 	}
 }
 
@@ -165,6 +170,18 @@ func (s *stack) signedIn(user string) *kit.Browser {
 func (s *stack) on(host string) string { return strings.Replace(s.home, "apps.example.test", host, 1) }
 
 func (s *stack) metrics() string { return s.browser().Get(s.admin + "/metrics").Body }
+
+func (s *stack) metric(prefix string) float64 { return kit.Metric(s.metrics(), prefix) }
+
+func (s *stack) awaitMetric(prefix string, want float64) {
+	s.t.Helper()
+	kit.Eventually(s.t, func() error { return kit.Differ(prefix, s.metric(prefix), want) })
+}
+
+func (s *stack) awaitSome(prefix string) {
+	s.t.Helper()
+	kit.Eventually(s.t, func() error { return kit.Differ(prefix+" is above 0", s.metric(prefix) > 0, true) })
+}
 
 func backend(t *testing.T, handler http.Handler) string {
 	listener := kit.Listen(t, "127.0.0.1:0")

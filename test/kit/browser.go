@@ -16,8 +16,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/coder/websocket"
 )
 
 // Navigation and Fetch are the headers by which a browser marks those requests.
@@ -174,38 +172,6 @@ func (b *Browser) Submit(page Reply, name, value string) Reply {
 func (b *Browser) SignIn(address, user string) Reply {
 	b.t.Helper()
 	return b.Follow(b.Submit(b.Visit(address), "login", user))
-}
-
-// Socket opens a WebSocket that is closed with the test.
-func (b *Browser) Socket(address string, headers ...string) *websocket.Conn {
-	b.t.Helper()
-	socket, _, err := websocket.Dial(b.t.Context(), address, //nolint:bodyclose // Dial does
-		&websocket.DialOptions{HTTPClient: b.Client, HTTPHeader: NewRequest(http.MethodGet, address, nil, headers...).Header})
-	if err != nil {
-		b.t.Fatalf("WebSocket to %s: %v", address, err)
-	}
-	b.t.Cleanup(func() { _ = socket.CloseNow() })
-	return socket
-}
-
-// Ping returns an error unless a message comes back from an echo socket.
-func Ping(socket *websocket.Conn) error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	if err := socket.Write(ctx, websocket.MessageText, []byte("ping")); err != nil {
-		return err
-	}
-	_, message, err := socket.Read(ctx)
-	if err != nil {
-		return err
-	}
-	return Differ("the echo", string(message), "ping")
-}
-
-// AwaitClose waits until an echo socket stops working.
-func AwaitClose(t testing.TB, socket *websocket.Conn) {
-	t.Helper()
-	Eventually(t, func() error { return Differ("the socket is open", Ping(socket) == nil, false) })
 }
 
 // Await waits until a GET has the status.

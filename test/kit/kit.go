@@ -4,10 +4,12 @@ package kit
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -143,3 +145,21 @@ func WriteFile(folder, name, content string) string {
 
 // ReadFile returns a file's text.
 func ReadFile(path string) string { return string(Must(os.ReadFile(path))) }
+
+// Metric returns the sum of the series in a scrape whose line starts with the text.
+func Metric(scrape, prefix string) (sum float64) {
+	for line := range strings.Lines(scrape) {
+		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
+			sum += Must(strconv.ParseFloat(fields[len(fields)-1], 64))
+		}
+	}
+	return sum
+}
+
+// Between fails the test unless the value is within the bounds.
+func Between[T cmp.Ordered](t testing.TB, what string, got, least, most T) {
+	t.Helper()
+	if got < least || got > most {
+		t.Errorf("%s = %v, want %v to %v", what, got, least, most)
+	}
+}

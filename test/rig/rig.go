@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -178,15 +177,10 @@ func Serve(t testing.TB, words ...string) *Gateway {
 }
 
 // Metric returns the sum of the series whose line starts with the text.
-func (g *Gateway) Metric(prefix string) (sum float64) {
+func (g *Gateway) Metric(prefix string) float64 {
 	b := kit.NewBrowser(g.t)
 	defer b.Client.CloseIdleConnections()
-	for line := range strings.Lines(b.Get(g.Admin + "/metrics").Want(http.StatusOK).Body) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
-			sum += kit.Must(strconv.ParseFloat(fields[len(fields)-1], 64))
-		}
-	}
-	return sum
+	return kit.Metric(b.Get(g.Admin+"/metrics").Want(http.StatusOK).Body, prefix)
 }
 
 // AwaitMetric waits until Metric has the value.
@@ -200,4 +194,23 @@ func (p *Process) Failure() string {
 	p.t.Helper()
 	kit.Equal(p.t, "it failed", p.Exit() > 0, true)
 	return p.Log.String()
+}
+
+// After runs a command from a shell, in user and mount namespaces of its own, after a script there.
+func After(script string, words ...string) []string {
+	shell := []string{"unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", script + `; exec "$@"`, "sh"}
+	return append(shell, words...)
+}
+
+// MemoryLimit is a script for After. Made-up files then hide this machine's cgroups,
+// of either version, and state a limit. Nothing enforces it.
+func MemoryLimit(bytes int) string {
+	return fmt.Sprintf(`for root in $(awk '/ - cgroup2? / { print $5 }' /proc/self/mountinfo); do
+		mount -t tmpfs none "$root"
+		for group in / $(cut -d: -f3 /proc/self/cgroup); do
+			mkdir -p "$root$group" && cd "$root$group"
+			echo %d | tee memory.max >memory.limit_in_bytes
+			echo hierarchical_memory_limit %[1]d >memory.stat
+		done
+	done`, bytes)
 }

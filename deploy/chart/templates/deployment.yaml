@@ -114,7 +114,8 @@ spec:
             - {name: auth, containerPort: 4181}
             {{- end }}
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            # Not /readyz, which fails at SIGTERM: kube-proxy would then drop what a balancer still sends.
+            httpGet: {path: /servingz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:

@@ -195,6 +195,7 @@ func (t *translation) draft(host string, to networkingv1.IngressBackend, variant
 		r := t.reader.Reader("")
 		action.Backend.Protocol = ptr.Deref(t.nginx.protocol, action.Backend.Protocol)
 		translate.ReadBackendProtocol(r, &action.Backend, t.others, t.opts)
+		translate.ReadMaxRequests(r, &action.Backend)
 		d.Faults = r.RouteFaults
 	}
 	t.byName[hostAndText{host, name}] = d

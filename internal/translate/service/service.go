@@ -12,7 +12,6 @@ import (
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
-	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // Translate translates a Service. A route with a mistake is kept, with a Fault.
@@ -102,6 +101,7 @@ func (t *translation) readRoute(r *translate.Reader, place translate.Place, port
 	action := &d.Rule.Action
 	translate.ReadForwarding(r, action)
 	action.Backend, d.NoBackend = t.readBackend(r, port)
+	translate.ReadMaxRequests(r, &action.Backend)
 
 	if place.TCP {
 		action.Backend.Protocol = routes.HTTP // bytes pass as they are
@@ -135,10 +135,12 @@ func (t *translation) readBackend(r *translate.Reader, port string) (routes.Back
 
 // keepFormerPlaces keeps closed the places of the previous declaration that no draft has.
 func (t *translation) keepFormerPlaces() {
-	current := t.drafts
+	current := map[string][]routes.Match{}
+	for _, d := range t.drafts {
+		current[fmt.Sprint(d.Rule.Matches)] = d.Rule.Matches
+	}
 	for i, old := range t.former {
-		hasPlace := func(d *translate.Draft) bool { return reflect.DeepEqual(d.Rule.Matches, old.Matches) }
-		if slices.ContainsFunc(current, hasPlace) {
+		if reflect.DeepEqual(current[fmt.Sprint(old.Matches)], old.Matches) {
 			continue
 		}
 		t.drafts = append(t.drafts, &translate.Draft{Rule: routes.Rule{
@@ -161,33 +163,6 @@ func (t *translation) pin(declaration *routes.Declaration, policy *routes.Policy
 	default:
 		declaration.Pinned = policy
 	}
-}
-
-// warnOfStrayPublicPaths finds public paths that no route of the object takes,
-// which is what comes of writing them as the app sees them.
-func warnOfStrayPublicPaths(declaration *routes.Declaration) {
-	var routed, public []string
-	for _, rule := range declaration.Rules {
-		public = append(public, rule.Policy.PublicPaths...)
-		for _, m := range rule.Matches {
-			routed = append(routed, m.Path)
-		}
-	}
-	if declaration.Pinned != nil {
-		public = append(public, declaration.Pinned.PublicPaths...)
-	}
-	routed = slices.DeleteFunc(routed, func(path string) bool { return path == "" })
-	slices.Sort(public)
-	stray := slices.DeleteFunc(slices.Compact(public), func(path string) bool {
-		overlaps := func(prefix string) bool { return urlpath.Under(path, prefix) || urlpath.Under(prefix, path) }
-		return slices.ContainsFunc(routed, overlaps)
-	})
-	if len(stray) == 0 || len(routed) == 0 {
-		return
-	}
-	translate.Report(declaration, routes.ReasonIgnored, fmt.Sprintf(
-		"gateway/public-paths names %.200s, which is outside the route; write the path as the client sees it, such as %s",
-		strings.Join(stray, ", "), routed[0]+stray[0]))
 }
 
 // Reads reports whether translation looks at an annotation of a Service.

@@ -1,0 +1,75 @@
+package budget
+
+import "net/http"
+
+// These are estimates, in bytes, of the heap and the stacks that each thing takes.
+const (
+	plainBytes  = 20 << 10 // a connection
+	secureBytes = 40 << 10 // a connection with TLS, or with HTTP/2
+	// requestBytes is a request, less its header. streamBytes is the goroutine
+	// and the buffer that one over HTTP/2 has besides.
+	requestBytes = 2 << 10
+	streamBytes  = 14 << 10
+	fieldBytes   = 100 // a line of a header, less its text
+
+	// ForwardingBytes is a request's or a tunnel's way to its backend.
+	ForwardingBytes = 16 << 10
+
+	// usualHeaderBytes is enough for a browser with many cookies. Only those
+	// who are signed in may hold more in the admitted part.
+	usualHeaderBytes = 16 << 10
+	// largeHeaderCopies counts those made on the way to a backend, which for a usual header are in pooled buffers.
+	largeHeaderCopies = 3
+
+	// Until a header is whole, each byte counts as if all the lines were tiny.
+	// The first bytes of a connection are in its own cost.
+	unparsedFactor  = 20
+	freePlainBytes  = 512
+	freeSecureBytes = 3 << 10
+	freeKnownBytes  = 2 << 10 // so that a usual request on a kept connection takes no lock for this
+	// maxUnparsedBytes and maxWindowBytes are what net/http lets a client send ahead.
+	maxUnparsedBytes = 68 << 10
+	maxWindowBytes   = 1 << 20
+)
+
+// A Charge is something that a connection holds for a while.
+type Charge struct {
+	bytes int64
+	// unusual is the share of bytes that stays in the unadmitted part on a connection that has been let in.
+	unusual                     int64
+	requests, signedIn, writing int32
+}
+
+func (c *Charge) add(other Charge, sign int32) {
+	c.bytes += int64(sign) * other.bytes
+	c.unusual += int64(sign) * other.unusual
+	c.requests += sign * other.requests
+	c.signedIn += sign * other.signedIn
+	c.writing += sign * other.writing
+}
+
+// ChargeOf returns the charge for a request that has been read.
+func ChargeOf(r *http.Request) Charge {
+	header := int64(2 * len(r.RequestURI))
+	for name, values := range r.Header {
+		header += int64(len(name))
+		for _, value := range values {
+			header += fieldBytes + int64(len(value))
+		}
+	}
+	charge := Charge{bytes: requestBytes + header, requests: 1}
+	if header > usualHeaderBytes {
+		charge.unusual = largeHeaderCopies*header - usualHeaderBytes
+		charge.bytes = requestBytes + largeHeaderCopies*header
+	}
+	if r.ProtoMajor == 2 {
+		charge.bytes += streamBytes
+	}
+	return charge
+}
+
+// Buffer returns the charge for a buffer that waits for its sender.
+func Buffer(bytes int) Charge { return Charge{bytes: int64(bytes)} }
+
+// Unread returns the charge for an answer that waits for the client to read it.
+func Unread(bytes int) Charge { return Charge{bytes: int64(bytes), writing: 1} }

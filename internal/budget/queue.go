@@ -1,0 +1,62 @@
+package budget
+
+import "time"
+
+// epoch lets times be kept as numbers on the monotonic clock.
+var epoch = time.Now()
+
+// A queue holds accounts, the one that has been there longest first.
+// Unlike container/list, it allocates nothing as they move between queues.
+type queue struct{ first, last *place }
+
+// A place is an account's position in at most one queue.
+type place struct {
+	account        *Account
+	queue          *queue
+	previous, next *place
+	since          time.Duration // from epoch
+}
+
+// moveTo puts the place at the end of a queue, unless it is in that one already. Nil is no queue.
+func (p *place) moveTo(to *queue) {
+	if p.queue == to {
+		return
+	}
+	if p.queue != nil {
+		p.leave()
+	}
+	if to == nil {
+		return
+	}
+	p.queue = to
+	p.since = time.Since(epoch)
+	p.previous = to.last
+	if to.last == nil {
+		to.first = p
+	} else {
+		to.last.next = p
+	}
+	to.last = p
+}
+
+func (p *place) leave() {
+	if p.previous == nil {
+		p.queue.first = p.next
+	} else {
+		p.previous.next = p.next
+	}
+	if p.next == nil {
+		p.queue.last = p.previous
+	} else {
+		p.next.previous = p.previous
+	}
+	*p = place{account: p.account}
+}
+
+// oldest returns the first account, if it has been there for so long, and otherwise nil.
+func (q *queue) oldest(atLeast time.Duration) *Account {
+	if q.first == nil || time.Since(epoch)-q.first.since < atLeast {
+		return nil
+	}
+	return q.first.account
+}

@@ -1,0 +1,51 @@
+package listen
+
+import (
+	"net"
+	"net/http"
+	"runtime"
+
+	"github.com/gateway/gateway/internal/budget"
+)
+
+// around does what every request needs, whatever its handler.
+func (s *Set) around(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
+		}
+		client, charge := ClientOf(r.Context()), budget.ChargeOf(r)
+		if r.ProtoMajor == 1 {
+			client.mayBeH2C.Store(false)
+			client.mayBeSending.Store(r.Header["Expect"] != nil) // net/http lingers by itself over any other unread body
+		} else {
+			r.TLS = client.secured
+		}
+		client.Account.Begin(charge, r.ProtoMajor == 2)
+		kept := false
+		defer func() {
+			if !kept {
+				client.Account.Release(charge)
+			}
+		}()
+
+		next.ServeHTTP(w, r)
+
+		kept = client.Account.Keep(charge)
+		if r.ProtoMajor == 1 {
+			// net/http writes a short reply once we return. Under load, writes cost less in a batch.
+			runtime.Gosched()
+		} else if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
+			// So that a client which does not read keeps us here, where the request is still charged.
+			w.(http.Flusher).Flush()
+		}
+	}
+}
+
+func followState(conn net.Conn, state http.ConnState) {
+	client := clientUnder(conn)
+	if state == http.StateIdle {
+		client.mayBeSending.Store(false)
+	}
+	client.Account.SetState(state)
+}

@@ -1,0 +1,108 @@
+package proxy
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+const (
+	uploadBytes = 64 << 10 // the buffers that a body passes through
+	// maxUploadWindow is how far an HTTP/2 client may send ahead of the backend.
+	maxUploadWindow = 1 << 20
+)
+
+var errNoMemory = errors.New("the memory for clients is used up")
+
+// shedReason names the limit that an error is about, or is empty if it is about none.
+func shedReason(err error) string {
+	switch {
+	case errors.Is(err, upstream.ErrMaxRequests):
+		return "max_requests"
+	case errors.Is(err, upstream.ErrNoDescriptor):
+		return string(budget.Descriptors)
+	case errors.Is(err, errNoMemory):
+		return string(budget.Memory)
+	}
+	return ""
+}
+
+// admit takes the request's share of the backend and of the memory, or answers 503.
+func (x *exchange) admit() bool {
+	if err := x.target.Pool.Enter(); err != nil {
+		x.shed(x.own(), err)
+		return false
+	}
+	var admitted bool
+	x.charge, admitted = x.client.Account.Admit(x.wire, x.forwardingBytes(), x.decision.Session != nil)
+	if !admitted {
+		x.target.Pool.Leave()
+		x.shed(x.own(), errNoMemory)
+	}
+	return admitted
+}
+
+func (x *exchange) leave() {
+	x.client.Account.Release(x.charge)
+	x.target.Pool.Leave()
+}
+
+func (x *exchange) forwardingBytes() int64 {
+	switch length := x.wire.ContentLength; {
+	case length == 0:
+		return budget.ForwardingBytes
+	case x.wire.ProtoMajor == 1 || x.out.GRPC:
+		return budget.ForwardingBytes + uploadBytes
+	case length < 0:
+		return budget.ForwardingBytes + uploadBytes + maxUploadWindow
+	default:
+		return budget.ForwardingBytes + uploadBytes + min(length, maxUploadWindow)
+	}
+}
+
+// unreadCharge is for the part of an answer that piles up here while the client does not read.
+func (x *exchange) unreadCharge() budget.Charge {
+	if x.target.Pool.Multiplexes(&x.out) {
+		return budget.Unread(upstream.StreamWindow)
+	}
+	return budget.Unread(0)
+}
+
+// shed answers a request for which there is no room. That is no fault of the backend's.
+func (x *exchange) shed(w http.ResponseWriter, err error) {
+	x.handler.Shedding.report(x.selected.Route, err)
+	w.Header().Set("Retry-After", "1")
+	pages.Write(w, &x.request, pages.Page{
+		Status: http.StatusServiceUnavailable,
+		Title:  "The app is too busy",
+		Text:   "It cannot take another request just now.",
+		Detail: err.Error(),
+		Advice: tryAgain,
+	})
+}
+
+// Shedding counts the requests for which there was no room, and logs a few of them.
+type Shedding struct {
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	logging rate.Sometimes
+}
+
+// NewShedding returns one for all of a server's handlers.
+func NewShedding(log *slog.Logger, m *metrics.Metrics) *Shedding {
+	return &Shedding{log: log, metrics: m, logging: rate.Sometimes{Interval: time.Second}}
+}
+
+func (s *Shedding) report(route *routes.Route, err error) {
+	s.metrics.RequestShed(shedReason(err))
+	s.logging.Do(func() { s.log.Warn("requests are being refused", "route", route.ID.String(), "error", err) })
+}

@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"maps"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// Informational implements upstream.Observer.
+func (x *exchange) Informational(status int, header upstream.Fields) {
+	x.hints.Lock()
+	defer x.hints.Unlock()
+	if x.answered || !x.wire.ProtoAtLeast(1, 1) || x.selected.Route.Action.ChallengeOnly {
+		return
+	}
+	final := maps.Clone(x.w.Header()) // such as the Connection: close of a drain
+	clear(x.w.Header())
+	copyResponseHeader(x.w.Header(), header, "")
+	control := http.NewResponseController(x.w)
+	_ = control.SetWriteDeadline(deadlineIn(pageWait)) // no watchdog interrupts this write
+	x.w.WriteHeader(status)
+	_ = control.SetWriteDeadline(time.Time{})
+	clear(x.w.Header())
+	maps.Copy(x.w.Header(), final)
+}
+
+func (x *exchange) respond(response *upstream.Response) {
+	header := x.w.Header()
+	copyResponseHeader(header, response.Header, "")
+	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
+	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
+		header.Set("Cache-Control", "no-store")
+	}
+	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
+		header.Add("Content-Security-Policy", policy)
+	}
+	if _, set := header["Content-Type"]; !set {
+		header["Content-Type"] = nil // or net/http would guess one
+	}
+	if _, set := header["Server"]; !set {
+		header["Server"] = serverName
+	}
+	if location := header["Location"]; x.prefix != "" && len(location) == 1 {
+		header["Location"] = []string{x.repairLocation(location[0])}
+	}
+	if response.Length >= 0 && response.Header.Get("Content-Length") != "" {
+		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}
+	}
+	x.closeIfBodyUnread()
+	x.writeHeader(response.Status)
+
+	flusher := x.w.(http.Flusher)
+	if !response.Ready && response.Length != 0 {
+		flusher.Flush()
+	}
+	body := relay{
+		to:       x.w,
+		from:     response.Body,
+		flusher:  flusher,
+		sized:    response.Length >= 0,
+		unread:   x.unreadCharge(),
+		account:  x.client.Account,
+		watchdog: &x.watchdog,
+	}
+	err := body.run()
+	x.written = body.total
+	if err != nil {
+		x.breakOff(err)
+	}
+	if len(response.Trailer) > 0 || header["Trailer"] != nil {
+		flusher.Flush() // or a short body would be given a length, and lose its trailer
+		clear(header)   // or it would repeat in the trailer those lines that share an announced name
+		copyResponseHeader(header, response.Trailer, http.TrailerPrefix)
+	}
+	if x.ctx.Err() == nil {
+		// net/http writes the last bytes after we return, when no watchdog runs.
+		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.selected.Route.Action.Timeouts.Idle))
+	}
+}
+
+var serverName = []string{"gateway"}
+
+func deadlineIn(limit time.Duration) time.Time {
+	if limit == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(limit)
+}
+
+// closeIfBodyUnread keeps the rest of a body from being read as the next request.
+func (x *exchange) closeIfBodyUnread() {
+	if x.body != nil && !x.body.ended.Load() && x.wire.ProtoMajor == 1 {
+		x.w.Header().Set("Connection", "close")
+	}
+}

@@ -1,0 +1,49 @@
+package upstream
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+const (
+	// requestsPerRetry is how many requests pay for one retry that was in vain.
+	requestsPerRetry = 10
+	// maxUnpaidRetries is how many may be in vain before any is paid for.
+	maxUnpaidRetries = 10
+)
+
+// A retryBudget keeps an app that fails everywhere from being hit harder. A retry that helps is free.
+type retryBudget struct{ debt atomic.Int32 }
+
+func (r *retryBudget) allows() bool { return r.debt.Load() < maxUnpaidRetries*requestsPerRetry }
+func (r *retryBudget) spend()       { r.debt.Add(requestsPerRetry) }
+
+func (r *retryBudget) earn() {
+	if r.debt.Load() > 0 {
+		r.debt.Add(-1)
+	}
+}
+
+// retry sends a request that one endpoint could not serve to another, and returns the better answer.
+func (b *balancer) retry(ctx context.Context, request *Request, from *endpoint, first *Response) (*Response, error) {
+	e := b.anotherThan(from)
+	if e == nil {
+		return first, nil
+	}
+	if !b.retries.allows() {
+		b.Metrics.Retry("over_budget")
+		return first, nil
+	}
+	second, err := b.send(ctx, e, request)
+	if err == nil && !cannotServe(second.Status) {
+		b.Metrics.Retry("ok")
+	} else {
+		b.Metrics.Retry("failed")
+		b.retries.spend()
+	}
+	if err != nil && ctx.Err() == nil {
+		return first, nil
+	}
+	_ = first.Body.Close()
+	return second, err
+}

@@ -1,0 +1,89 @@
+package upstream
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// A connection is dead once the kernel has sent the same bytes again so often, which takes
+	// about 3 s. TCP_USER_TIMEOUT would also end one whose backend is only slow to read.
+	maxRetransmits = 4
+	ackCheckWait   = time.Second
+)
+
+// keepAliveProbes find a dead connection that has nothing to send, in 30 s.
+var keepAliveProbes = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 3}
+
+// A Socket is a TCP connection to an endpoint. It counts against the budget,
+// and closes itself if what is written to it goes unacknowledged.
+type Socket struct {
+	*net.TCPConn
+	raw      syscall.RawConn
+	endpoint *endpoint
+
+	ackCheck *time.Timer
+	checking atomic.Bool // ackCheck is set
+	dead     atomic.Bool
+	closed   atomic.Bool
+}
+
+func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*Socket, error) {
+	b := e.balancer
+	if !b.Budget.TakeDescriptor(b.sockets.Load()) {
+		return nil, ErrNoDescriptor
+	}
+	b.sockets.Add(1)
+	conn, err := (&net.Dialer{Timeout: timeout, KeepAliveConfig: keepAliveProbes}).DialContext(ctx, "tcp", e.address)
+	if err != nil {
+		b.returnDescriptor()
+		return nil, &DialError{err}
+	}
+	s := &Socket{TCPConn: conn.(*net.TCPConn), endpoint: e}
+	s.raw, _ = s.SyscallConn() // fails only for a nil connection
+	s.ackCheck = time.AfterFunc(time.Hour, s.checkAcks)
+	s.ackCheck.Stop()
+	return s, nil
+}
+
+func (b *balancer) returnDescriptor() {
+	b.sockets.Add(-1)
+	b.Budget.ReturnDescriptor()
+}
+
+func (s *Socket) Write(p []byte) (int, error) {
+	s.checkAcksSoon()
+	return s.TCPConn.Write(p)
+}
+
+func (s *Socket) checkAcksSoon() {
+	if !s.checking.Swap(true) {
+		s.ackCheck.Reset(ackCheckWait)
+	}
+}
+
+func (s *Socket) checkAcks() {
+	s.checking.Store(false)
+	switch unacknowledged, retransmits := sendState(s.raw); {
+	case retransmits >= maxRetransmits:
+		s.dead.Store(true)
+		s.endpoint.connectionDied()
+		_ = s.SetLinger(0) // or the kernel would go on trying
+		_ = s.Close()
+	case unacknowledged:
+		s.checkAcksSoon()
+	}
+}
+
+// Close may be called more than once.
+func (s *Socket) Close() error {
+	if s.closed.Swap(true) {
+		return nil
+	}
+	s.ackCheck.Stop()
+	defer s.endpoint.balancer.returnDescriptor()
+	return s.TCPConn.Close()
+}

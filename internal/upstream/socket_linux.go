@@ -1,0 +1,18 @@
+package upstream
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// sendState reports whether a socket has bytes that are not acknowledged, and how often they have been sent again.
+func sendState(raw syscall.RawConn) (unacknowledged bool, retransmits uint8) {
+	_ = raw.Control(func(fd uintptr) { // fails only once the socket is closed
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) //nolint:gosec // a descriptor fits
+		if err == nil {
+			unacknowledged, retransmits = info.Unacked > 0, info.Retransmits
+		}
+	})
+	return unacknowledged, retransmits
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package upstream
+
+import "syscall"
+
+// sendState knows nothing here, so a dead connection is left to the route's timeouts.
+func sendState(syscall.RawConn) (unacknowledged bool, retransmits uint8) { return false, 0 }
