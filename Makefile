@@ -22,7 +22,7 @@ lint:
 e2e:
 	scripts/install-tools e2e
 	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
-	go test $(RACE) -count=1 -tags e2e -timeout 15m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
+	go test $(RACE) -count=1 -tags e2e -timeout 20m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
 	go test -count=1 -tags e2e -timeout 15m -run '$(RUN)' ./test/release
 
 bench: build

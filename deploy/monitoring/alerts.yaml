@@ -53,6 +53,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} refuses traffic for want of {{ $labels.reason }}. Add replicas or raise that limit."
+      - alert: GatewayClosingConnections
+        expr: rate(gateway_connections_shed_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps closing connections to make room ({{ $labels.reason }}). Its log says what to raise."
       - alert: GatewayMemoryNearlyFull
         expr: gateway_client_memory_bytes{part="admitted"} / gateway_client_memory_limit_bytes > 0.8
         for: 15m

@@ -1,8 +1,10 @@
 package budget
 
 import (
+	"cmp"
 	"net/http"
 	"sync/atomic"
+	"time"
 )
 
 // An Account is what one client connection holds. It is closed as a whole.
@@ -27,75 +29,46 @@ type Account struct {
 	closed               bool
 }
 
-// Open returns the account of a new connection, or nil if it must be refused.
-// closeConnection may be called from any goroutine once Start has been.
-func (b *Budget) Open(secure bool, closeConnection func()) *Account {
-	if !b.takeDescriptor(b.usable()) {
-		b.refuse(Descriptors)
-		return nil
-	}
-	a := &Account{budget: b, closeConnection: closeConnection, free: freePlainBytes, held: Charge{bytes: plainBytes}}
-	if secure {
-		a.free = freeSecureBytes
-		a.held.bytes = secureBytes
-	}
-	a.ranked.account = a
-	a.waiting.account = a
-
-	b.mu.Lock()
-	defer b.unlock()
-	if b.connections >= b.limits.Connections && !b.evict(b.longestIdle(0), MaxConnections) {
-		b.descriptors.Add(-1)
-		b.refuse(MaxConnections)
-		return nil
-	}
-	b.connections++
-	return a
-}
-
-// Start begins to count the account, and so lets it be evicted.
-func (a *Account) Start() { a.change(func() {}) }
-
-func (b *Budget) refuse(reason Reason) {
-	b.metrics.ConnectionRefused(string(reason))
-	b.report(reason, "refusing connections, since none is idle")
-}
-
-// Close releases all that the connection holds. It may be called again.
-func (a *Account) Close() {
-	a.budget.mu.Lock()
-	defer a.budget.mu.Unlock()
-	a.closeLocked()
-}
-
-func (a *Account) closeLocked() {
-	if a.closed {
-		return
-	}
-	a.closed = true
-	a.budget.connections--
-	a.budget.descriptors.Add(-1)
-	a.recount()
-}
-
-// Received counts bytes that were read from the connection.
+// Received counts bytes that were read from the connection, before they are parsed. It waits for room to parse them.
 func (a *Account) Received(n int) {
-	parsed, free := a.active.Load() || a.multiplexed.Load(), a.free
+	free := a.free
 	if a.known.Load() {
-		if parsed {
+		if a.hasParsed() {
 			return
 		}
 		free = freeKnownBytes
 	}
 	total := a.received.Add(int64(n)) - free
-	if total <= 0 {
-		return
+	switch {
+	case total <= 0:
+	case a.hasParsed():
+		a.change(func() {
+			if !a.known.Load() {
+				a.setInput(min(total, maxWindowBytes)) // bodies that no one reads
+			}
+		})
+	default:
+		for !a.tryInput(min(total, maxUnparsedBytes) * unparsedFactor) {
+			time.Sleep(roomWait)
+		}
 	}
-	bytes := min(total, maxUnparsedBytes) * unparsedFactor
-	if parsed {
-		bytes = min(total, maxWindowBytes) // bodies that no one reads
+}
+
+// hasParsed reports whether what arrives now is past the first header.
+func (a *Account) hasParsed() bool { return a.active.Load() || a.multiplexed.Load() }
+
+func (a *Account) tryInput(bytes int64) bool {
+	b := a.budget
+	b.mu.Lock()
+	defer b.unlock()
+	for !a.closed && b.unadmitted.held+bytes-a.input.bytes > b.unadmitted.limit {
+		if !b.evict(cmp.Or(b.heavy.oldest(0), b.pastGrace()), Unadmitted) {
+			return false
+		}
 	}
-	a.change(func() { a.setInput(bytes) })
+	a.setInput(bytes)
+	a.recount()
+	return true
 }
 
 func (a *Account) setInput(bytes int64) {
@@ -141,18 +114,20 @@ func (a *Account) Keep(request Charge) (kept bool) {
 	return kept
 }
 
-// Trust says that a request of the connection has been let in.
+// Trust says that a request of the connection has been let in, or is from someone who is signed in.
 func (a *Account) Trust() {
 	if !a.known.Load() {
-		a.change(func() { a.known.Store(true) })
+		a.change(func() {
+			a.known.Store(true)
+			a.setInput(0)
+		})
 	}
 }
 
-// Admit lets in a request that will hold so many more bytes, if room can be made. Someone who is
-// signed in takes the place of those who are not. The caller must release the charge.
-// For a TCP connection, which is no one's, r is nil.
-func (a *Account) Admit(r *http.Request, bytes int64, signedIn bool) (charge Charge, admitted bool) {
-	charge = Charge{bytes: bytes, requests: 1}
+// Admit lets in a request, with the charge for its upload, if room can be made. Someone who is signed in takes the
+// place of those who are not. The caller must release both charges. For a TCP connection, r is nil.
+func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge Charge, admitted bool) {
+	charge = Charge{bytes: forwardingBytes, requests: 1}
 	b := a.budget
 	b.mu.Lock()
 	defer b.unlock()
@@ -165,12 +140,13 @@ func (a *Account) Admit(r *http.Request, bytes int64, signedIn bool) (charge Cha
 		}
 	}
 	a.held.add(charge, 1)
+	a.held.add(upload, 1)
 	a.recount()
-	// Some is left for what has been let in to grow, and for refusals to be sent.
-	for !a.closed && b.admitted.held > b.admitted.limit/16*15 {
+	for !a.closed && b.admitted.isNearlyFull() {
 		if !b.evict(b.leastNeeded(signedIn), Memory) {
 			a.known.Store(wasKnown)
 			a.held.add(charge, -1)
+			a.held.add(upload, -1)
 			a.recount()
 			return Charge{}, false
 		}
@@ -180,6 +156,17 @@ func (a *Account) Admit(r *http.Request, bytes int64, signedIn bool) (charge Cha
 
 // Hold adds a charge. If there is no room for it, this connection or another is closed.
 func (a *Account) Hold(c Charge) { a.change(func() { a.held.add(c, 1) }) }
+
+// TryHold adds a charge only if there is room for it.
+func (a *Account) TryHold(c Charge) (held bool) {
+	a.change(func() {
+		held = !a.budget.admitted.isNearlyFull()
+		if held {
+			a.held.add(c, 1)
+		}
+	})
+	return held
+}
 
 // Release takes a charge away.
 func (a *Account) Release(c Charge) { a.change(func() { a.held.add(c, -1) }) }
@@ -200,13 +187,17 @@ func (a *Account) recount() {
 	b := a.budget
 	b.admitted.held -= a.admitted
 	b.unadmitted.held -= a.unadmitted
+	bytes := a.held.bytes
+	if a.held.windows > 0 {
+		bytes += maxWindowBytes // which all its streams share
+	}
 	switch {
 	case a.closed:
 		a.admitted, a.unadmitted = 0, 0
 	case a.known.Load():
-		a.admitted, a.unadmitted = a.held.bytes-a.held.unusual, a.held.unusual
+		a.admitted, a.unadmitted = bytes-a.held.unusual, a.held.unusual
 	default:
-		a.admitted, a.unadmitted = 0, a.held.bytes
+		a.admitted, a.unadmitted = 0, bytes
 	}
 	b.admitted.held += a.admitted
 	b.unadmitted.held += a.unadmitted

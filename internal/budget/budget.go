@@ -46,7 +46,7 @@ var advice = map[Reason]string{
 	MaxConnections: "add replicas or raise --max-connections",
 	Descriptors:    "add replicas or raise the limit on open files",
 	Memory:         "add replicas or raise the container's memory limit",
-	Unadmitted:     "this is usually a flood, and those who are signed in are not affected",
+	Unadmitted:     "if this is no flood, add replicas",
 }
 
 // A Budget has two parts. One is for clients that have not been let in, and is small.
@@ -57,7 +57,8 @@ type Budget struct {
 	metrics *metrics.Metrics
 	logging map[Reason]*rate.Sometimes
 
-	descriptors atomic.Int64 // of clients and backends
+	descriptors  atomic.Int64 // of clients and backends
+	waitingBytes atomic.Int64
 
 	mu                   sync.Mutex
 	connections          int64
@@ -71,6 +72,9 @@ type Budget struct {
 
 type part struct{ held, limit int64 }
 
+// isNearlyFull leaves some for what has been let in to grow, and for refusals to be sent.
+func (p *part) isNearlyFull() bool { return p.held > p.limit/16*15 }
+
 // New returns a Budget of which nothing is used.
 func New(limits Limits, log *slog.Logger, m *metrics.Metrics) *Budget {
 	limits.Connections = cmp.Or(limits.Connections, math.MaxInt32)
@@ -83,7 +87,7 @@ func New(limits Limits, log *slog.Logger, m *metrics.Metrics) *Budget {
 	if limits.Memory > 0 {
 		b.unadmitted.limit = min(maxUnadmitted, limits.Memory/8)
 	}
-	b.admitted.limit = b.admittedLimit(0)
+	b.SetRoutes(0)
 	m.FollowClientMemory("admitted", b.usageOf(&b.admitted))
 	m.FollowClientMemory("unadmitted", b.usageOf(&b.unadmitted))
 	return b
@@ -102,6 +106,7 @@ func (b *Budget) SetRoutes(routes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.admitted.limit = b.admittedLimit(routes)
+	b.waitingBytes.Store(b.admitted.limit / 3)
 }
 
 func (b *Budget) usageOf(p *part) func() metrics.Usage {
@@ -115,14 +120,13 @@ func (b *Budget) usageOf(p *part) func() metrics.Usage {
 	}
 }
 
-// WaitingShare is how many requests may wait for one backend's answer, so that
-// a backend that hangs leaves most of the descriptors and the memory to the others.
-func (b *Budget) WaitingShare() int64 {
-	share := b.limits.Descriptors / 4
-	if b.limits.Memory > 0 {
-		share = min(share, b.admittedLimit(0)/2/(plainBytes+requestBytes+ForwardingBytes))
-	}
-	return share
+// A Share is how many requests may wait for one backend's answer, and how many bytes they may hold.
+// A backend that hangs then leaves most of the descriptors and the memory to the others.
+type Share struct{ Requests, Bytes int64 }
+
+// WaitingShare returns each backend's.
+func (b *Budget) WaitingShare() Share {
+	return Share{Requests: b.limits.Descriptors / 4, Bytes: b.waitingBytes.Load()}
 }
 
 func (b *Budget) report(reason Reason, what string) {

@@ -12,8 +12,9 @@ const (
 	streamBytes  = 14 << 10
 	fieldBytes   = 100 // a line of a header, less its text
 
-	// ForwardingBytes is a request's or a tunnel's way to its backend.
-	ForwardingBytes = 16 << 10
+	// forwardingBytes is a request's or a tunnel's way to its backend.
+	forwardingBytes = 16 << 10
+	uploadBytes     = 64 << 10 // the buffers that a body passes through
 
 	// usualHeaderBytes is enough for a browser with many cookies. Only those
 	// who are signed in may hold more in the admitted part.
@@ -38,6 +39,7 @@ type Charge struct {
 	// unusual is the share of bytes that stays in the unadmitted part on a connection that has been let in.
 	unusual                     int64
 	requests, signedIn, writing int32
+	windows                     int32 // uploads that may fill the HTTP/2 window
 }
 
 func (c *Charge) add(other Charge, sign int32) {
@@ -46,6 +48,7 @@ func (c *Charge) add(other Charge, sign int32) {
 	c.requests += sign * other.requests
 	c.signedIn += sign * other.signedIn
 	c.writing += sign * other.writing
+	c.windows += sign * other.windows
 }
 
 // ChargeOf returns the charge for a request that has been read.
@@ -68,8 +71,26 @@ func ChargeOf(r *http.Request) Charge {
 	return charge
 }
 
+// Upload returns the charge for a request's body, until that has been passed on.
+func Upload(r *http.Request, grpc bool) Charge {
+	switch {
+	case grpc:
+		return Charge{bytes: uploadBytes / 2} // its messages are mostly small, and it stays open between them
+	case r.ContentLength >= 0 && r.ContentLength <= uploadBytes:
+		return Charge{bytes: r.ContentLength}
+	case r.ProtoMajor == 2:
+		return Charge{bytes: uploadBytes, windows: 1}
+	}
+	return Charge{bytes: uploadBytes}
+}
+
+// WaitingBytes is about the most that a request with this upload holds, with its connection, until it is answered.
+func WaitingBytes(upload Charge) int64 {
+	return secureBytes + requestBytes + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
+}
+
 // Buffer returns the charge for a buffer that waits for its sender.
 func Buffer(bytes int) Charge { return Charge{bytes: int64(bytes)} }
 
-// Unread returns the charge for an answer that waits for the client to read it.
-func Unread(bytes int) Charge { return Charge{bytes: int64(bytes), writing: 1} }
+// Unread is held while an answer waits for the client to read it.
+var Unread = Charge{writing: 1}

@@ -21,6 +21,10 @@ const (
 const (
 	// grace is the time that a client gets to send its first request, or to read.
 	grace = time.Second
+	// busyGrace is for one whose request is under way, as a sign-in is while the provider answers.
+	busyGrace = 3 * time.Second
+	// roomWait is the pause before the budget is asked again whether it has room.
+	roomWait = 10 * time.Millisecond
 	// heavyBytes is more than an ordinary client holds before it is let in.
 	heavyBytes = 256 << 10
 )
@@ -52,13 +56,14 @@ func (b *Budget) unlock() {
 	}
 }
 
-// longestIdle prefers a stranger that has had its grace. It returns nil if none has been idle for so long.
+// longestIdle prefers a stranger that has had its grace, to another that has been idle for at least so long.
 func (b *Budget) longestIdle(atLeast time.Duration) *Account {
-	strangers, known := &b.byRank[idleStranger], &b.byRank[idle]
-	if known.first == nil || strangers.first != nil && strangers.first.since < known.first.since {
-		return strangers.oldest(atLeast)
-	}
-	return cmp.Or(strangers.oldest(grace), known.oldest(atLeast))
+	return cmp.Or(b.byRank[idleStranger].oldest(grace), b.byRank[idle].oldest(atLeast))
+}
+
+// pastGrace returns an account that has been in the unadmitted part for long enough, or nil.
+func (b *Budget) pastGrace() *Account {
+	return cmp.Or(b.heavy.oldest(grace), b.byRank[idleStranger].oldest(grace), b.light.oldest(busyGrace))
 }
 
 // leastNeeded returns the account to close for the admitted part's memory, or nil.
@@ -77,23 +82,9 @@ func (b *Budget) leastNeeded(evenBusy bool) *Account {
 // enforce brings both parts within their limits, after an account has grown.
 func (b *Budget) enforce(grown *Account) {
 	for b.unadmitted.held > b.unadmitted.limit {
-		b.evict(cmp.Or(b.heavy.oldest(0), b.light.oldest(0)), Unadmitted)
+		b.evict(cmp.Or(b.heavy.oldest(0), b.pastGrace(), b.light.oldest(0)), Unadmitted)
 	}
 	for b.admitted.held > b.admitted.limit && grown.admitted > 0 {
 		b.evict(cmp.Or(b.leastNeeded(true), grown), Memory)
 	}
-}
-
-// HasRoom reports whether to accept another connection now. While those before it are
-// still within their grace it is better left in the kernel's queue, or a crowd that
-// arrives at once would push out its own first members.
-func (b *Budget) HasRoom() bool {
-	b.mu.Lock()
-	defer b.unlock()
-	for b.unadmitted.held > b.unadmitted.limit/4*3 {
-		if !b.evict(cmp.Or(b.heavy.oldest(grace), b.light.oldest(grace)), Unadmitted) {
-			return false
-		}
-	}
-	return true
 }

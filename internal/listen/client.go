@@ -32,8 +32,8 @@ type Client struct {
 	cancel  context.CancelFunc
 	closing sync.Once
 	secured *tls.ConnectionState // set for HTTP/2 over TLS
-	// mayBeH2C holds for plain HTTP until a request shows otherwise.
-	mayBeH2C atomic.Bool
+	// hasAsked says that it has made a request, and isH2C that it speaks HTTP/2 with no TLS.
+	hasAsked, isH2C atomic.Bool
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
 }
@@ -94,7 +94,7 @@ type clientConn struct {
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
-	if c.client.mayBeH2C.Load() {
+	if c.client.isH2C.Load() {
 		letHandlersRun()
 	}
 	n, err := c.Conn.Read(p)

@@ -13,14 +13,11 @@ import (
 	"github.com/gateway/gateway/internal/request"
 )
 
-// roomWait is the pause before the budget is asked again whether it has room.
-const roomWait = 10 * time.Millisecond
-
 // A clientListener gives each connection an account in the budget.
 type clientListener struct {
 	net.Listener
 	socket            *socket
-	protocol          Protocol
+	secure            bool
 	proxyProtocolFrom []netip.Prefix
 }
 
@@ -47,12 +44,8 @@ func (l *clientListener) Accept() (net.Conn, error) {
 // open returns nil if the budget refuses the connection.
 func (l *clientListener) open(conn net.Conn) *Client {
 	k := l.socket
-	for !k.set.Budget.HasRoom() {
-		time.Sleep(roomWait)
-	}
 	c := &Client{conn: conn, socket: k}
-	c.mayBeH2C.Store(l.protocol == HTTP)
-	c.Account = k.set.Budget.Open(l.protocol == HTTPS, c.close)
+	c.Account = k.set.Budget.Open(l.secure, c.close)
 	if c.Account == nil {
 		return nil
 	}

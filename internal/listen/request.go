@@ -15,8 +15,8 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
 		}
 		client, charge := ClientOf(r.Context()), budget.ChargeOf(r)
+		client.hasAsked.Store(true)
 		if r.ProtoMajor == 1 {
-			client.mayBeH2C.Store(false)
 			client.mayBeSending.Store(r.Header["Expect"] != nil) // net/http lingers by itself over any other unread body
 		} else {
 			r.TLS = client.secured
@@ -46,6 +46,10 @@ func followState(conn net.Conn, state http.ConnState) {
 	client := clientUnder(conn)
 	if state == http.StateIdle {
 		client.mayBeSending.Store(false)
+		// Only HTTP/2 is idle before its first request.
+		if !client.hasAsked.Load() && client.secured == nil {
+			client.isH2C.Store(true)
+		}
 	}
 	client.Account.SetState(state)
 }

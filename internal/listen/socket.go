@@ -42,7 +42,7 @@ type socket struct {
 func (s *Set) serve(l Listener, listener net.Listener) *socket {
 	k := &socket{set: s}
 	k.ctx, k.cancel = context.WithCancel(s.ctx)
-	clients := &clientListener{Listener: listener, socket: k, protocol: l.Protocol}
+	clients := &clientListener{Listener: listener, socket: k, secure: l.Protocol == HTTPS}
 	if l.Role == Traffic {
 		clients.proxyProtocolFrom = s.ProxyProtocolFrom
 	}

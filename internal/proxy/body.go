@@ -48,6 +48,7 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	}
 	if err == io.EOF { //nolint:errorlint // readers return it bare
 		b.ended.Store(true)
+		b.x.releaseUpload()
 	} else if err != nil {
 		b.failure.Store(new(err))
 	}

@@ -25,6 +25,7 @@ type forwarding struct {
 	cancel   context.CancelCauseFunc
 	watchdog watchdog
 	charge   budget.Charge
+	upload   budget.Charge // until the body has been read
 	out      upstream.Request
 	body     *clientBody // nil if the request has none
 	prefix   string      // escaped; empty unless one was stripped
@@ -140,6 +141,9 @@ func (x *exchange) attachBody() {
 	x.out.ExpectContinue = httpguts.HeaderValuesContainsToken(x.wire.Header["Expect"], "100-continue")
 	_ = http.NewResponseController(x.w).EnableFullDuplex() // both of net/http's servers can
 }
+
+// BodyFailed implements upstream.Observer.
+func (x *exchange) BodyFailed() bool { return x.body.err() != nil }
 
 // Sent implements upstream.Observer.
 func (x *exchange) Sent() { x.watchdog.sent() }

@@ -88,6 +88,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 
 	x.decision = h.Decider.Decide(ctx, r, x.selected, h.SignIn.Callers)
+	if x.decision.Session != nil {
+		x.client.Account.Trust()
+	}
 	switch {
 	case x.decision.Verdict() == auth.Allow:
 		x.forward()

@@ -15,12 +15,6 @@ import (
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-const (
-	uploadBytes = 64 << 10 // the buffers that a body passes through
-	// maxUploadWindow is how far an HTTP/2 client may send ahead of the backend.
-	maxUploadWindow = 1 << 20
-)
-
 var errNoMemory = errors.New("the memory for clients is used up")
 
 // shedReason names the limit that an error is about, or is empty if it is about none.
@@ -42,8 +36,10 @@ func (x *exchange) admit() bool {
 		x.shed(x.own(), err)
 		return false
 	}
+	x.upload = budget.Upload(x.wire, x.out.GRPC)
+	x.out.HeldBytes = budget.WaitingBytes(x.upload)
 	var admitted bool
-	x.charge, admitted = x.client.Account.Admit(x.wire, x.forwardingBytes(), x.decision.Session != nil)
+	x.charge, admitted = x.client.Account.Admit(x.wire, x.upload, x.decision.Session != nil)
 	if !admitted {
 		x.target.Pool.Leave()
 		x.shed(x.own(), errNoMemory)
@@ -51,30 +47,26 @@ func (x *exchange) admit() bool {
 	return admitted
 }
 
+// leave follows the last read of the body.
 func (x *exchange) leave() {
+	x.releaseUpload()
 	x.client.Account.Release(x.charge)
 	x.target.Pool.Leave()
 }
 
-func (x *exchange) forwardingBytes() int64 {
-	switch length := x.wire.ContentLength; {
-	case length == 0:
-		return budget.ForwardingBytes
-	case x.wire.ProtoMajor == 1 || x.out.GRPC:
-		return budget.ForwardingBytes + uploadBytes
-	case length < 0:
-		return budget.ForwardingBytes + uploadBytes + maxUploadWindow
-	default:
-		return budget.ForwardingBytes + uploadBytes + min(length, maxUploadWindow)
+func (x *exchange) releaseUpload() {
+	if x.upload != (budget.Charge{}) {
+		x.client.Account.Release(x.upload)
+		x.upload = budget.Charge{}
 	}
 }
 
-// unreadCharge is for the part of an answer that piles up here while the client does not read.
-func (x *exchange) unreadCharge() budget.Charge {
+// backlogBytes is how much of an answer piles up here while the client does not read.
+func (x *exchange) backlogBytes() int {
 	if x.target.Pool.Multiplexes(&x.out) {
-		return budget.Unread(upstream.StreamWindow)
+		return upstream.StreamWindow
 	}
-	return budget.Unread(0)
+	return 0
 }
 
 // shed answers a request for which there is no room. That is no fault of the backend's.

@@ -36,9 +36,10 @@ type relay struct {
 	from    io.Reader
 	flusher http.Flusher // if set, each piece but the last is flushed
 	// sized says that the length is known, so that a pause is not the end of a message.
-	sized bool
-	// unread is charged while a piece is being written.
-	unread   budget.Charge
+	sized    bool
+	toClient bool
+	// backlog is what the source piles up in this process while it is not read.
+	backlog  int
 	account  *budget.Account
 	watchdog *watchdog
 
@@ -63,10 +64,12 @@ func (r *relay) run() error {
 }
 
 func (r *relay) passWhileBusy() error {
+	if !r.account.TryHold(budget.Buffer(largeBytes)) {
+		return nil // the small one will do
+	}
+	defer r.account.Release(budget.Buffer(largeBytes))
 	large := largeBuffers.Get().(*[]byte)
 	defer largeBuffers.Put(large)
-	r.account.Hold(budget.Buffer(largeBytes))
-	defer r.account.Release(budget.Buffer(largeBytes))
 	for {
 		n, err := r.pass(*large)
 		if err != nil || n < largeBytes && !r.sized || n < smallBytes {
@@ -83,9 +86,12 @@ func (r *relay) pass(buffer []byte) (int, error) {
 	}
 	r.watchdog.touch()
 	r.total += int64(n)
-	if more := err == nil; r.unread != (budget.Charge{}) && (more || n > smallBytes) {
-		r.account.Hold(r.unread)
-		defer r.account.Release(r.unread)
+	if isShortEnd := err != nil && n <= smallBytes; r.toClient && !isShortEnd {
+		r.account.Hold(budget.Unread)
+		defer r.account.Release(budget.Unread)
+		if r.backlog > 0 {
+			defer r.chargeBacklogOnStall()()
+		}
 	}
 	if _, failed := r.to.Write(buffer[:n]); failed != nil {
 		return n, writeError{failed}
@@ -97,14 +103,32 @@ func (r *relay) pass(buffer []byte) (int, error) {
 	return n, err
 }
 
+// stallTime is how long a write takes before the client is held not to be reading.
+const stallTime = 500 * time.Millisecond
+
+// chargeBacklogOnStall returns what to call once the write is over.
+func (r *relay) chargeBacklogOnStall() (written func()) {
+	account, charge, held := r.account, budget.Buffer(r.backlog), make(chan struct{})
+	stall := time.AfterFunc(stallTime, func() {
+		account.Hold(charge)
+		close(held)
+	})
+	return func() {
+		if !stall.Stop() {
+			<-held
+			account.Release(charge)
+		}
+	}
+}
+
 // join relays both ways until both have ended, either fails, or ctx ends. It
 // returns the bytes that went to the client.
 func join(ctx context.Context, client, backend upstream.Stream, account *budget.Account, d *watchdog) int64 {
 	closeBoth := sync.OnceFunc(func() { _, _ = client.Close(), backend.Close() })
 	defer closeBoth()
 	defer context.AfterFunc(ctx, closeBoth)()
-	oneWay := func(to, from upstream.Stream, unread budget.Charge) int64 {
-		r := relay{to: to, from: from, unread: unread, account: account, watchdog: d}
+	oneWay := func(to, from upstream.Stream, toClient bool) int64 {
+		r := relay{to: to, from: from, toClient: toClient, account: account, watchdog: d}
 		if r.run() != nil || to.CloseWrite() != nil {
 			closeBoth()
 		}
@@ -112,8 +136,8 @@ func join(ctx context.Context, client, backend upstream.Stream, account *budget.
 	}
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	sending.Go(func() { oneWay(backend, client, budget.Charge{}) })
-	return oneWay(client, backend, budget.Unread(0))
+	sending.Go(func() { oneWay(backend, client, false) })
+	return oneWay(client, backend, true)
 }
 
 // tunnel joins the client to a backend that has switched protocols.

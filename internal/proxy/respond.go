@@ -61,7 +61,8 @@ func (x *exchange) respond(response *upstream.Response) {
 		from:     response.Body,
 		flusher:  flusher,
 		sized:    response.Length >= 0,
-		unread:   x.unreadCharge(),
+		toClient: true,
+		backlog:  x.backlogBytes(),
 		account:  x.client.Account,
 		watchdog: &x.watchdog,
 	}

@@ -104,7 +104,7 @@ func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.
 	}
 	defer to.Pool.Leave()
 	account, timeouts := listen.ClientOf(ctx).Account, p.route.Action.Timeouts
-	charge, admitted := account.Admit(nil, budget.ForwardingBytes, false)
+	charge, admitted := account.Admit(nil, budget.Charge{}, false)
 	if !admitted {
 		return 0, p.fail(to, errNoMemory)
 	}

@@ -19,22 +19,23 @@ const maxTimedBytes = 64 << 10
 // A balancer is a pool that is in use. It picks the endpoint for each request.
 type balancer struct {
 	*Shared
-	backend      *routes.Backend
-	tls          *tls.Config // nil unless the protocol is HTTPS
-	waitingShare int64
+	backend *routes.Backend
+	tls     *tls.Config // nil unless the protocol is HTTPS
 
 	endpoints atomic.Pointer[[]*endpoint]
 	turn      atomic.Uint64
 	underWay  atomic.Int64
-	waiting   atomic.Int64 // for an answer, and counted against waitingShare
-	sockets   atomic.Int64
-	retries   retryBudget
+	// waiting and waitingBytes are the requests with no answer yet that count against the backend's share.
+	waiting, waitingBytes atomic.Int64
+
+	sockets atomic.Int64
+	retries retryBudget
 
 	judging sync.Mutex // held to set an endpoint aside, or to let it back
 }
 
 func newBalancer(backend *routes.Backend, shared *Shared) *balancer {
-	b := &balancer{Shared: shared, backend: backend, waitingShare: shared.Budget.WaitingShare()}
+	b := &balancer{Shared: shared, backend: backend}
 	b.endpoints.Store(new([]*endpoint))
 	if backend.Protocol == routes.HTTPS {
 		b.tls = &tls.Config{ServerName: backend.ServerName, MinVersion: tls.VersionTLS12}
@@ -83,7 +84,8 @@ func (b *balancer) multiplexes(request *Request) bool {
 // So equal endpoints share the requests exactly.
 func (b *balancer) pick(tried []*endpoint) *endpoint {
 	e := b.next(tried)
-	if e == nil || len(b.all()) == 1 {
+	// One that could not be reached gets a turn only once in each backoff, and must keep it.
+	if e == nil || len(b.all()) == 1 || !e.reach.isWell() {
 		return e
 	}
 	other := b.anotherThan(e)
@@ -145,7 +147,7 @@ func (b *balancer) send(ctx context.Context, e *endpoint, request *Request) (*Re
 		e.dropConnectionsIfSilentSince(began)
 		b.failed(e, began)
 	case ctx.Err() != nil, unreached, errors.Is(err, ErrNoDescriptor):
-	case request.Body == nil: // with one, it may be the client that broke off
+	case request.Body == nil || !request.Observer.BodyFailed():
 		b.failed(e, began)
 	}
 	return response, err

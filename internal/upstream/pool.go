@@ -111,7 +111,9 @@ func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, erro
 	// A gRPC call may rightly wait long for its headers, and shares its descriptor.
 	if p.backend.MaxRequests == 0 && (!request.GRPC || !b.multiplexes(request)) {
 		defer b.waiting.Add(-1)
-		if b.waiting.Add(1) > b.waitingShare {
+		defer b.waitingBytes.Add(-request.HeldBytes)
+		requests, bytes := b.waiting.Add(1), b.waitingBytes.Add(request.HeldBytes)
+		if share := b.Budget.WaitingShare(); requests > share.Requests || bytes > share.Bytes {
 			return nil, ErrMaxRequests
 		}
 	}

@@ -75,6 +75,7 @@ func poolOf(t *testing.T, backend routes.Backend, addresses ...string) *upstream
 
 type noObserver struct{}
 
+func (noObserver) BodyFailed() bool                   { return false }
 func (noObserver) Sent()                              {}
 func (noObserver) Informational(int, upstream.Fields) {}
 

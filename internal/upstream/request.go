@@ -62,6 +62,8 @@ type Request struct {
 	Private *Private
 	Caller  Caller
 
+	// HeldBytes is the memory that the request takes while it waits for its answer.
+	HeldBytes      int64
 	ConnectTimeout time.Duration
 	Observer       Observer
 
@@ -75,6 +77,8 @@ type Observer interface {
 	// Informational passes on a 1xx reply other than 100 and 101. It is called
 	// before RoundTrip returns.
 	Informational(status int, header Fields)
+	// BodyFailed reports whether the request's body could not be read, which is no fault of the backend's.
+	BodyFailed() bool
 }
 
 // replayable reports whether sending the request twice can do no harm.

@@ -160,3 +160,14 @@ func TestADeadConnectionIsNoticedLongBeforeTheTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestAPodThatHangsUpOnUploadsIsSetAside(t *testing.T) {
+	t.Parallel()
+	broken := backend(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	s := start(t, kit.Service("app", "prefix: /", "auth: none")+kit.Endpoints("app", broken, backend(t, kit.Echo("app"))))
+	b := s.browser()
+	kit.Eventually(t, func() error {
+		b.Do(http.MethodPost, s.home+"/", strings.NewReader("a body"))
+		return kit.Differ("set aside", s.metric(setAside), 1)
+	})
+}
