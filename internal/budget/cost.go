@@ -84,9 +84,13 @@ func Upload(r *http.Request, grpc bool) Charge {
 	return Charge{bytes: uploadBytes}
 }
 
-// WaitingBytes is about the most that a request with this upload holds, with its connection, until it is answered.
-func WaitingBytes(upload Charge) int64 {
-	return secureBytes + requestBytes + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
+// WaitingBytes is about what a request holds, with its upload and its share of a connection, until it is answered.
+func WaitingBytes(r *http.Request, upload Charge) int64 {
+	bytes := requestBytes + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
+	if r.ProtoMajor == 1 && r.TLS != nil {
+		return bytes + secureBytes
+	}
+	return bytes + plainBytes
 }
 
 // Buffer returns the charge for a buffer that waits for its sender.

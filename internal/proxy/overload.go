@@ -37,7 +37,7 @@ func (x *exchange) admit() bool {
 		return false
 	}
 	x.upload = budget.Upload(x.wire, x.out.GRPC)
-	x.out.HeldBytes = budget.WaitingBytes(x.upload)
+	x.out.HeldBytes = budget.WaitingBytes(x.wire, x.upload)
 	var admitted bool
 	x.charge, admitted = x.client.Account.Admit(x.wire, x.upload, x.decision.Session != nil)
 	if !admitted {
