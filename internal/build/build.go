@@ -118,8 +118,8 @@ func (p *Pipeline) Build() {
 	if !waiting || !p.mayWait() {
 		p.stopWaiting()
 		p.publish(partial)
-		p.report()
 		p.complete.CompareAndSwap(false, !p.lacksSecrets())
+		p.report()
 	}
 }
 

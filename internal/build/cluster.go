@@ -55,12 +55,11 @@ type cluster struct {
 func newCluster(source *watch.Source, options translate.Options, rules *routes.Builder) *cluster {
 	options.Cluster = source.Name
 	return &cluster{
-		source:   source,
-		options:  options,
-		rules:    rules,
-		index:    newIndex(),
-		policies: policies{},
-		moved:    map[routes.Object]bool{},
+		source:  source,
+		options: options,
+		rules:   rules,
+		index:   newIndex(),
+		moved:   map[routes.Object]bool{},
 	}
 }
 
@@ -126,8 +125,12 @@ func (c *cluster) takeMoved() map[routes.Object]bool {
 
 func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {
 	c.source.Store.Read(func(view store.View) {
-		owner := store.Get[corev1.Service](view, backend.Service)
-		addresses = translate.Endpoints(*backend, owner, store.Owned[discoveryv1.EndpointSlice](view, backend.Service))
+		endpointSlices := store.Owned[discoveryv1.EndpointSlice](view, backend.Service)
+		var owner *corev1.Service
+		if len(endpointSlices) > 1 { // it only settles which family counts
+			owner = store.Get[corev1.Service](view, backend.Service)
+		}
+		addresses = translate.Endpoints(*backend, owner, endpointSlices)
 	})
 	return addresses
 }

@@ -11,9 +11,12 @@ import (
 const maxPolicies = 1000
 
 // policies lets rules with equal policies share one, to save memory.
-type policies map[string]*routes.Policy
+type policies struct {
+	last   *routes.Policy // which is often the next too
+	byText map[string]*routes.Policy
+}
 
-func (p policies) shareIn(declaration *routes.Declaration) {
+func (p *policies) shareIn(declaration *routes.Declaration) {
 	for _, rule := range declaration.Rules {
 		rule.Policy = p.share(rule.Policy)
 	}
@@ -22,14 +25,17 @@ func (p policies) shareIn(declaration *routes.Declaration) {
 	}
 }
 
-func (p policies) share(policy *routes.Policy) *routes.Policy {
-	digest := fmt.Sprint(*policy)
-	if known := p[digest]; reflect.DeepEqual(known, policy) {
-		return known
+func (p *policies) share(policy *routes.Policy) *routes.Policy {
+	if reflect.DeepEqual(p.last, policy) {
+		return p.last
 	}
-	if len(p) == maxPolicies {
-		clear(p)
+	if p.byText == nil || len(p.byText) == maxPolicies {
+		p.byText = map[string]*routes.Policy{}
 	}
-	p[digest] = policy
-	return policy
+	text := fmt.Sprint(*policy)
+	if !reflect.DeepEqual(p.byText[text], policy) {
+		p.byText[text] = policy
+	}
+	p.last = p.byText[text]
+	return p.last
 }

@@ -49,7 +49,7 @@ func listInPages[P, K any](
 		})
 		all.ResourceVersion = position.GetResourceVersion()
 		// Pages grow, as each costs the server a look at all that is left.
-		limit := max(firstPageSize, len(all.Items)/2)
+		limit := max(firstPageSize, len(all.Items))
 		options = metav1.ListOptions{Limit: int64(limit), Continue: position.GetContinue()}
 		if err != nil || options.Continue == "" {
 			return all, err

@@ -67,9 +67,13 @@ func (b *Builder) Build() (*Table, []Change) {
 	}
 	b.contest.settle(func(changed *bid) { b.touch(changed.rule.ID.Source.SourceKey) })
 
+	if len(b.pending) > len(edited) {
+		edited = b.pendingKeys()
+	}
+
 	// All leave before any enters, since one may take another's place.
 	changes := make([]Change, 0, len(b.pending))
-	for _, key := range b.pendingKeys() {
+	for _, key := range edited {
 		changes = append(changes, Change{Source: key, Before: b.next.remove(key)})
 	}
 	for i := range changes {

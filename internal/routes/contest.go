@@ -33,8 +33,8 @@ func (b *bid) won() bool { return b.result == result{} }
 // A contest holds all bids by place, and those of one place by precedence.
 type contest struct {
 	bids *btree.BTreeG[*bid]
-	// unsettled are the places whose bids have changed.
-	unsettled map[place]bool
+	// unsettled are the places whose bids have changed. Their order is that of the edits, which is near the tree's.
+	unsettled []place
 }
 
 // A place is a Match that can be compared.
@@ -46,7 +46,7 @@ type place struct {
 func placeOf(m *Match) place { return place{m.Kind, m.Listener, m.Host, m.Path} }
 
 func newContest() contest {
-	return contest{bids: newTree(bidBefore), unsettled: map[place]bool{}}
+	return contest{bids: newTree(bidBefore)}
 }
 
 // newTree returns a tree for one writer. A copy of it may be read while the original changes.
@@ -90,9 +90,9 @@ func (c *contest) remove(b *bid) {
 
 func (c *contest) unsettle(m *Match) {
 	if m.Kind == Connection {
-		c.unsettled[place{kind: Connection, listener: m.Listener}] = true
+		c.unsettled = append(c.unsettled, place{kind: Connection, listener: m.Listener})
 	} else {
-		c.unsettled[placeOf(m)] = true
+		c.unsettled = append(c.unsettled, placeOf(m))
 	}
 }
 
@@ -112,7 +112,12 @@ func (c *contest) from(first place, wanted func(*Match) bool) iter.Seq[*bid] {
 
 // settle brings all results up to date, and calls changed for each bid whose result differs.
 func (c *contest) settle(changed func(*bid)) {
-	for p := range c.unsettled {
+	settled := make(map[place]bool, len(c.unsettled))
+	for _, p := range c.unsettled {
+		if settled[p] {
+			continue
+		}
+		settled[p] = true
 		if p.kind == Connection {
 			c.settleListener(p.listener, changed)
 			continue
@@ -126,7 +131,7 @@ func (c *contest) settle(changed func(*bid)) {
 			settleInOrder(c.from(below, isBelow), c.nestingConflict, changed)
 		}
 	}
-	c.unsettled = map[place]bool{}
+	c.unsettled = nil
 }
 
 // settleInOrder gives each place to its first bid that has no other conflict.
