@@ -48,9 +48,9 @@ func BenchmarkRoutes(b *testing.B) {
 			"--namespaces", s.namespace, "--listen", address, "--auth-listen", rig.PodIP()+":4181")...)...)
 		ready := time.Since(began)
 		s.cookie = signIn(b, kit.NewBrowser(b), s.origin+"/_oauth/start", 1)[0]
-		delays := s.editDelays()
-		s.row = fmt.Sprintf("| %d | %.2f | %.1f | %.1f | %.2f | %.2f |", size, ready.Seconds(),
-			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)),
+		delays, afterReply := s.editDelays()
+		s.row = fmt.Sprintf("| %d | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", size, ready.Seconds(),
+			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)), milliseconds(percentile(afterReply, 99)),
 			s.cpuPerChange(s.setPrefix), s.cpuPerChange(s.setEndpoints))
 		sets = append(sets, s)
 		targets = append(targets, target{url: s.origin + "/app-1/small", status: http.StatusOK,
@@ -63,8 +63,9 @@ func BenchmarkRoutes(b *testing.B) {
 		before = append(before, cpuTime(s.gateway.Process))
 	}
 	time.Sleep(idleTime)
-	report("\n%s\n| Routes | Ready, s | Write to live, median ms | p99 ms | CPU ms per edit | Per endpoint change | "+
-		"Relative CPU per request | Idle, %% of a core | Peak MB |\n|--:|--:|--:|--:|--:|--:|--:|--:|--:|", b.Name())
+	report("\n%s\n| Routes | Ready, s | Write to live, median ms | p99 ms | p99 after the API's reply | "+
+		"CPU ms per edit | Per endpoint change | Relative CPU per request | Idle, %% of a core | Peak MB |\n"+
+		"|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|", b.Name())
 	for i, s := range sets {
 		idle := 100 * (cpuTime(s.gateway.Process) - before[i]).Seconds() / idleTime.Seconds()
 		report("%s %.2f | %.2f | %.0f |", s.row, results[i].relativeCPU, idle, peakMB(s.gateway.Process))
@@ -116,16 +117,18 @@ func (s *routeSet) await(browser *kit.Browser, path string, status int) {
 	}
 }
 
-// editDelays times edits from before the API call until a request takes the new route.
-func (s *routeSet) editDelays() (delays []time.Duration) {
+// editDelays times edits from before the API call, and from its reply, until a request takes the new route.
+func (s *routeSet) editDelays() (delays, afterReply []time.Duration) {
 	browser := kit.NewBrowser(s.b)
 	for i := range routeEdits {
 		began := time.Now()
 		path, status := s.setPrefix(i)
+		replied := time.Now()
 		s.await(browser, path, status)
+		afterReply = append(afterReply, time.Since(replied))
 		delays = append(delays, time.Since(began))
 	}
-	return delays
+	return delays, afterReply
 }
 
 // cpuPerChange returns the gateway's milliseconds for each change, with no request between them.
