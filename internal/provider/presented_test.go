@@ -44,6 +44,11 @@ func TestATokenIsNotJudgedWithoutItsKey(t *testing.T) {
 	kit.Equal(t, "an unknown key, with the keys at hand", bearer(warm, s.sign(newKey("new"), ann)), "failed")
 
 	s.on("/keys", answer(http.StatusBadGateway, nil))
+	// For a moment after a fetch, go-oidc gives its result to new callers, and makes no other.
+	kit.Eventually(t, func() error {
+		bearer(warm, s.sign(newKey("new"), ann))
+		return kit.Differ("a fetch has failed", warm.throttledKeys.failing.Load(), true)
+	})
 	for range 5 { // more than the fetches that the throttle allows
 		kit.Equal(t, "with no keys yet", bearer(cold, s.sign(s.key, ann)), "unavailable")
 		kit.Equal(t, "an unknown key", bearer(warm, s.sign(newKey("new"), ann)), "unavailable")
