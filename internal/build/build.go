@@ -105,21 +105,41 @@ func (p *Pipeline) BuildFirst(ctx context.Context) error {
 func (p *Pipeline) Build() {
 	sources := p.Sources.All()
 	if own := sources[""]; own != nil && !own.Synced() {
+		p.prepare(own)
 		return
 	}
 	p.dropClustersNotIn(sources)
 	partial, waiting := p.translate(sources)
 	// Endpoints wait for nothing.
-	for name, c := range p.clusters {
-		for service := range c.takeMoved() {
-			p.Live.Refresh(name, service, p.endpoints)
-		}
-	}
+	p.refreshEndpoints()
 	if !waiting || !p.mayWait() {
 		p.stopWaiting()
 		p.publish(partial)
 		p.complete.CompareAndSwap(false, !p.lacksSecrets())
 		p.report()
+	}
+}
+
+// prepare works on what has arrived of the first lists, while the API server sends the rest.
+func (p *Pipeline) prepare(own *watch.Source) {
+	p.clusterOf(own).translate()
+	p.refreshEndpoints()
+	_, changes := p.buildTable()
+	p.Live.Prepare(changes, p.endpoints)
+}
+
+func (p *Pipeline) clusterOf(source *watch.Source) *cluster {
+	if p.clusters[source.Name] == nil {
+		p.clusters[source.Name] = newCluster(source, p.Options, p.rules)
+	}
+	return p.clusters[source.Name]
+}
+
+func (p *Pipeline) refreshEndpoints() {
+	for name, c := range p.clusters {
+		for service := range c.takeMoved() {
+			p.Live.Refresh(name, service, p.endpoints)
+		}
 	}
 }
 
@@ -150,17 +170,15 @@ func (p *Pipeline) dropClustersNotIn(sources map[string]*watch.Source) {
 // translate gives the builder all that has changed. It reports whether some
 // cluster has not been read, and whether something is on its way that is worth waiting for.
 func (p *Pipeline) translate(sources map[string]*watch.Source) (partial, waiting bool) {
-	for name, source := range sources {
+	for _, source := range sources {
 		if !source.Synced() {
 			partial = true
 			waiting = waiting || p.Live.Table() == nil && source.Failure() == nil
 			continue
 		}
-		if p.clusters[name] == nil {
-			p.clusters[name] = newCluster(source, p.Options, p.rules)
-		}
-		p.clusters[name].translate()
-		waiting = waiting || p.clusters[name].awaitsSecret()
+		c := p.clusterOf(source)
+		c.translate()
+		waiting = waiting || c.awaitsSecret()
 	}
 	return partial, waiting
 }
@@ -184,12 +202,17 @@ func (p *Pipeline) publish(partial bool) {
 	if last := p.Live.Table(); last != nil && last.Partial == partial && !p.rules.Outdated() {
 		return
 	}
-	table, changes := p.rules.Build()
+	table, changes := p.buildTable()
 	table.Partial = partial
 	p.Live.Publish(table, changes, p.endpoints)
+}
+
+func (p *Pipeline) buildTable() (*routes.Table, []routes.Change) {
+	table, changes := p.rules.Build()
 	for _, change := range changes {
 		p.unreported[change.Source] = true
 	}
+	return table, changes
 }
 
 func (p *Pipeline) endpoints(backend *routes.Backend) []string {

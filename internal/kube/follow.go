@@ -23,7 +23,7 @@ import (
 // set. That is why Follow stands on the reflector under it.
 var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
 
-// A Follower is told of a set of objects and of each change to it, by one goroutine.
+// A Follower is told of a set of objects and of each change to it, one call at a time.
 // P is the pointer to the objects' type, and K what is kept of one.
 type Follower[P, K any] struct {
 	// Namespace, Name and the selector in Fields narrow the set, unless empty.
@@ -32,7 +32,9 @@ type Follower[P, K any] struct {
 	Throttle *rate.Limiter
 
 	// Keep is called as each object arrives, so that a long list is never whole in memory.
-	Keep    func(P) K
+	Keep func(P) K
+	// Preview, if set, is given a page of a list while the next is fetched. Replace follows with all of them.
+	Preview func(page []K)
 	Replace func(all []K)
 	Put     func(K)
 	Delete  func(P)
@@ -55,7 +57,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := listInPages(ctx, options.ResourceVersion, get, f.Keep)
+			list, err := listInPages(ctx, options.ResourceVersion, get, &f)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}

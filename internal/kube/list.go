@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,7 +14,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const firstPageSize = 500
+// Pages grow, as each costs the server a look at all that is left.
+const (
+	firstPageSize = 500
+	maxPageSize   = 6000
+)
 
 // A kept is what a Follower keeps of an object. It passes through the reflector
 // in the object's place, which calls none of its methods.
@@ -25,8 +30,10 @@ type kept[K any] struct {
 // listInPages is for an API server that cannot stream a list. The reflector's own
 // paging would have every object whole in memory at once.
 func listInPages[P, K any](
-	ctx context.Context, notOlderThan string, get func(metav1.ListOptions) *rest.Request, keep func(P) K,
+	ctx context.Context, notOlderThan string, get func(metav1.ListOptions) *rest.Request, f *Follower[P, K],
 ) (runtime.Object, error) {
+	var previewing sync.WaitGroup
+	defer previewing.Wait()
 	all := &internalversion.List{}
 	options := metav1.ListOptions{Limit: firstPageSize}
 	if notOlderThan != "" {
@@ -43,16 +50,22 @@ func listInPages[P, K any](
 		if err != nil {
 			return nil, err
 		}
+		var values []K
 		err = meta.EachListItem(page, func(object runtime.Object) error {
-			all.Items = append(all.Items, kept[K]{value: keep(object.(P))})
+			value := f.Keep(object.(P))
+			values = append(values, value)
+			all.Items = append(all.Items, kept[K]{value: value})
 			return nil
 		})
 		all.ResourceVersion = position.GetResourceVersion()
-		// Pages grow, as each costs the server a look at all that is left.
-		limit := max(firstPageSize, len(all.Items))
+		limit := min(max(firstPageSize, len(all.Items)), maxPageSize)
 		options = metav1.ListOptions{Limit: int64(limit), Continue: position.GetContinue()}
 		if err != nil || options.Continue == "" {
 			return all, err
+		}
+		if f.Preview != nil {
+			previewing.Wait()
+			previewing.Go(func() { f.Preview(values) })
 		}
 	}
 }

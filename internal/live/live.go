@@ -87,22 +87,32 @@ func (s *State) EndpointCount(route *routes.Route) int {
 
 // Publish puts a table in force, given how it differs from the last. Pools and series carry over.
 func (s *State) Publish(table *routes.Table, changes []routes.Change, endpoints Endpoints) {
+	release := s.takeIn(changes, endpoints)
+	s.current.Store(&Snapshot{Table: table, targets: s.targets.Copy()})
+	s.shared.Metrics.SetTable(func() metrics.Table { return measure(table) })
+	s.shared.Budget.SetRoutes(s.targets.Len())
+	release()
+}
+
+// Prepare takes in changes ahead of the first table, and puts nothing in force.
+func (s *State) Prepare(changes []routes.Change, endpoints Endpoints) { s.takeIn(changes, endpoints)() }
+
+// takeIn gives the new routes their state. The old ones' is released apart,
+// so that a pool which passes from one route to another keeps its connections.
+func (s *State) takeIn(changes []routes.Change, endpoints Endpoints) (release func()) {
 	var unused []*metrics.Route
 	for _, change := range changes {
 		unused = append(unused, s.replaceTargets(change, endpoints)...)
 	}
-	s.current.Store(&Snapshot{Table: table, targets: s.targets.Copy()})
-	s.shared.Metrics.SetTable(func() metrics.Table { return measure(table) })
-	s.shared.Budget.SetRoutes(s.targets.Len())
-
-	// Only now, so that a pool which passes from one route to another keeps its connections.
-	for _, change := range changes {
-		for _, route := range change.Before {
-			s.pools.release(&route.Action.Backend)
+	return func() {
+		for _, change := range changes {
+			for _, route := range change.Before {
+				s.pools.release(&route.Action.Backend)
+			}
 		}
-	}
-	for _, series := range unused {
-		series.Forget()
+		for _, series := range unused {
+			series.Forget()
+		}
 	}
 }
 

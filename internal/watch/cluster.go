@@ -118,6 +118,7 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 			Put:       func(item store.Item) { change(func() { objects.Put(item) }) },
 			Delete:    func(object P) { change(func() { objects.Delete(store.KeyOf(object)) }) },
 			State:     func(err error) { change(func() { c.setState(f, err) }) },
+			Preview:   func(page []store.Item) { change(func() { c.preview(page) }) },
 			Replace: func(all []store.Item) {
 				change(func() {
 					objects.Replace(f.scope, all)
@@ -128,6 +129,16 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 		})
 	})
 	return f
+}
+
+// preview lets translation begin on the first list. No route counts until the source is synced.
+func (c *cluster) preview(page []store.Item) {
+	if c.source.synced {
+		return
+	}
+	for _, item := range page {
+		c.source.Store.Put(item)
+	}
 }
 
 func (c *cluster) setState(f *feed, err error) {
