@@ -21,19 +21,24 @@ import (
 	"github.com/gateway/gateway/internal/inspect"
 	"github.com/gateway/gateway/internal/memory"
 	"github.com/gateway/gateway/internal/server"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 type commands struct {
-	Serve              serve              `cmd:"" help:"Run the proxy and the forward-auth server."`
-	Demo               demo.Command       `cmd:"" help:"Try it on this machine, with no cluster and no provider."`
-	TraefikForwardAuth traefikForwardAuth `cmd:"" passthrough:"" help:"Stand in for traefik-forward-auth, configured as it is."`
-	Check              inspect.Check      `cmd:"" help:"Validate manifests offline."`
-	Routes             inspect.Routes     `cmd:"" help:"Print the routes and their problems."`
-	Explain            inspect.Explain    `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
-	Sessions           inspect.Sessions   `cmd:"" help:"List or revoke sessions in the kubernetes store."`
-	Keygen             keygen             `cmd:"" help:"Print a new cookie secret."`
-	Version            version            `cmd:"" help:"Print the version."`
-	Completion         completion         `cmd:"" help:"Print a script for shell completion."`
+	Serve              serve               `cmd:"" help:"Run the proxy and the forward-auth server."`
+	Demo               demo.Command        `cmd:"" help:"Try it on this machine, with no cluster and no provider."`
+	TraefikForwardAuth traefikForwardAuth  `cmd:"" passthrough:"" help:"Stand in for traefik-forward-auth, configured as it is."`
+	Check              inspect.Check       `cmd:"" help:"Validate manifests offline."`
+	Routes             inspect.Routes      `cmd:"" help:"Print the routes and their problems."`
+	Explain            inspect.Explain     `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
+	Sessions           inspect.Sessions    `cmd:"" help:"List or revoke sessions in the kubernetes store."`
+	Login              terminal.Login      `cmd:"" help:"Get a token for curl, git and other tools, by way of your browser."`
+	Token              terminal.Token      `cmd:"" help:"Print that token."`
+	Logout             terminal.Logout     `cmd:"" help:"End that token."`
+	Credential         terminal.Credential `cmd:"" help:"Give that token to git, as its credential helper."`
+	Keygen             keygen              `cmd:"" help:"Print a new cookie secret."`
+	Version            version             `cmd:"" help:"Print the version."`
+	Completion         completion          `cmd:"" help:"Print a script for shell completion."`
 }
 
 func main() {

@@ -31,6 +31,16 @@ allow:
   users: []
   emailDomains: []
   anyone: false
+  # Machines too, such as kubernetes:ci/* or oidc:nightly.
+  machines: []
+
+# Whose tokens stand for machines, beside the provider's.
+machines:
+  serviceAccounts: false
+  issuers: [] # such as [github=https://token.actions.githubusercontent.com]
+
+# Namespaces whose routes may be given the provider's tokens.
+tokenNamespaces: []
 
 # For an https URL, one is required, except in forward-auth mode.
 tls:

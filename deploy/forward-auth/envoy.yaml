@@ -25,6 +25,7 @@ static_resources:
                               disabled: true
                         - match: {prefix: /}
                           route: {cluster: app}
+                          request_headers_to_remove: [x-gateway-token]
                 http_filters:
                   - name: envoy.filters.http.ext_authz
                     typed_config:
@@ -41,8 +42,8 @@ static_resources:
                         server_uri: {uri: "http://gateway.gateway.svc:4181", cluster: gateway, timeout: 15s}
                         path_prefix: /service/default/app/envoy
                         authorization_response:
-                          allowed_upstream_headers:
-                            patterns: [{exact: x-forwarded-user}, {exact: x-forwarded-email}, {exact: x-forwarded-groups}]
+                          allowed_upstream_headers: # add those of gateway/identity-headers
+                            patterns: [{exact: x-forwarded-user}, {exact: x-forwarded-email}, {exact: x-forwarded-groups}, {exact: x-forwarded-machine}, {exact: x-assertion}]
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -7,7 +7,8 @@ metadata:
   annotations:
     nginx.ingress.kubernetes.io/auth-url: http://gateway.gateway.svc.cluster.local:4181/service/default/app/nginx
     nginx.ingress.kubernetes.io/auth-signin: https://apps.example.com/_oauth/start?rd=$escaped_request_uri
-    nginx.ingress.kubernetes.io/auth-response-headers: X-Forwarded-User,X-Forwarded-Email,X-Forwarded-Groups
+    # Add those of gateway/identity-headers. The last is never answered, so it is removed.
+    nginx.ingress.kubernetes.io/auth-response-headers: X-Forwarded-User,X-Forwarded-Email,X-Forwarded-Groups,X-Forwarded-Machine,X-Assertion,X-Gateway-Token
     nginx.ingress.kubernetes.io/proxy-buffer-size: 16k
 spec:
   ingressClassName: nginx

@@ -5,7 +5,9 @@ http:
       forwardAuth:
         address: http://gateway.gateway.svc:4181/service/default/app
         trustForwardHeader: false
-        authResponseHeaders: [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups]
+        # Add those of gateway/identity-headers. The last is never answered, so it is removed.
+        authResponseHeaders:
+          [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups, X-Forwarded-Machine, X-Assertion, X-Gateway-Token]
   routers:
     app:
       rule: Host(`apps.example.com`)

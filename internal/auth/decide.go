@@ -8,11 +8,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/maypok86/otter/v2"
+
 	"golang.org/x/time/rate"
 
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -26,6 +29,12 @@ type Config struct {
 	// CrossSiteCookies says that cookies are SameSite=None, so each route's origins must do that work.
 	CrossSiteCookies bool
 
+	// URL is the issuer of assertions, and an audience that a machine's token may have.
+	URL       string
+	Audiences []string // of JWTs, where a route does not say
+	Keys      *seal.Keys
+	Tokens    TokenStore // nil if no app may have the provider's tokens
+
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
 }
@@ -33,13 +42,16 @@ type Config struct {
 // A Decider judges requests.
 type Decider struct {
 	Config
-	decisions     [reasonCount]metrics.Counter
-	groupsTrimmed rate.Sometimes
+	decisions                   [reasonCount]metrics.Counter
+	assertions                  *otter.Cache[assertionKey, assertion]
+	groupsTrimmed, proofMissing rate.Sometimes
 }
 
 // New returns a Decider.
 func New(config Config) *Decider {
-	a := &Decider{Config: config, groupsTrimmed: rate.Sometimes{Interval: time.Minute}}
+	a := &Decider{Config: config, assertions: newAssertionCache()}
+	a.groupsTrimmed.Interval = time.Minute
+	a.proofMissing.Interval = time.Minute
 	for reason := range reasonCount {
 		a.decisions[reason] = config.Metrics.AuthOutcome(reason.String())
 	}
@@ -49,6 +61,9 @@ func New(config Config) *Decider {
 // Decide judges a request, given the route that the table selected for it.
 func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
 	d := a.Suppose(ctx, r, m, who)
+	if d.Reason == Admitted && len(d.Route.Policy.Headers) > 0 {
+		a.addProofs(ctx, r, m, &d)
+	}
 	a.decisions[d.Reason].Inc()
 	return d
 }
@@ -80,7 +95,7 @@ func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Sele
 		if m.Public {
 			return because(Public)
 		}
-		caller := who.Identify(ctx, r)
+		caller := a.identify(ctx, r, who, policy)
 		if caller.Session == nil || a.judge(r, m, policy, caller) != Admitted {
 			return Decision{Reason: Public, Route: m.Route, Cause: caller.Cause}
 		}
@@ -100,7 +115,7 @@ func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Sele
 		return because(CrossOrigin)
 	}
 
-	caller := who.Identify(ctx, r)
+	caller := a.identify(ctx, r, who, policy)
 	if caller.Session == nil {
 		return caller.decision(caller.Unknown, m.Route)
 	}
@@ -109,7 +124,7 @@ func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Sele
 
 // DecideMember judges a request for one of our own pages, by the global rules alone.
 func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Identifier) Decision {
-	caller := who.Identify(ctx, r)
+	caller := a.identify(ctx, r, who, nil)
 	switch {
 	case caller.Session == nil:
 		return caller.decision(caller.Unknown, nil)
@@ -138,7 +153,7 @@ func (a *Decider) judge(r *request.Request, m routes.Selection, policy *routes.P
 		return missing(m)
 	case policy == nil:
 		return BrokenRoute
-	case !caller.Bearer && a.refusesOrigin(r, policy):
+	case caller.Credential == Cookie && a.refusesOrigin(r, policy):
 		return CrossOrigin
 	case !policy.AdmitsAddress(r.Client):
 		return WrongAddress
@@ -156,5 +171,8 @@ func missing(m routes.Selection) Reason {
 }
 
 func admits(rules *routes.Allow, id *session.Identity) bool {
+	if id.Machine != "" {
+		return rules.AdmitsMachine(id.Machine)
+	}
 	return rules.Admits(id.User, id.EmailForDomainRules(), id.Groups)
 }

@@ -19,7 +19,7 @@ var callers = [...]Caller{
 	{Session: person("stranger")},
 	{Session: person("viewer", "staff")},
 	{Session: person("admin", "staff", "ops")},
-	{Session: person("job", "staff", "ops"), Bearer: true},
+	{Session: person("job", "staff", "ops"), Credential: CommandLineToken},
 }
 
 func person(name string, groups ...string) *session.Session {

@@ -65,10 +65,11 @@ type Decision struct {
 	Reason Reason
 	Route  *routes.Route // nil if no route takes the URL
 	// Session is who asks, or nil. On an allowed request, the app is told.
-	Session *session.Session
-	// Bearer says that Session came from the Authorization header, which is
-	// then ours and not the app's.
-	Bearer bool
+	Session    *session.Session
+	Credential Credential
+	// InAuthorization says that the credential came in that header, which is then ours and not the app's.
+	InAuthorization bool
+	proofs          *proofs // nil unless the route asks for some
 	// Cause says why the caller is not known, if some error is behind that.
 	Cause error
 }
@@ -85,10 +86,38 @@ func (d *Decision) Verdict() Verdict {
 	}
 }
 
-// User returns the name of who asks, or "".
+// User returns the name of the person who asks, or "".
 func (d *Decision) User() string {
 	if d.Session == nil {
 		return ""
 	}
 	return d.Session.User
+}
+
+// Machine returns the name of the machine that asks, or "".
+func (d *Decision) Machine() string {
+	if d.Session == nil {
+		return ""
+	}
+	return d.Session.Machine
+}
+
+// SessionID returns the ID of the caller's session, or "". A JWT has none.
+func (d *Decision) SessionID() string {
+	if d.Session == nil {
+		return ""
+	}
+	id, _ := session.SplitID(d.Session.ID)
+	return id
+}
+
+// CredentialKind names, for a log, what the caller was known by.
+func (d *Decision) CredentialKind() string {
+	switch {
+	case d.Session == nil:
+		return "none"
+	case d.Session.Machine != "":
+		return "machine"
+	}
+	return [...]string{Cookie: "cookie", CommandLineToken: "command_line", JWT: "jwt"}[d.Credential]
 }

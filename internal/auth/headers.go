@@ -1,74 +1,92 @@
 package auth
 
 import (
-	"bytes"
 	"log/slog"
 	"slices"
+	"strings"
 
+	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
 )
-
-// Positions in IdentityHeaders and IdentityValues.
-const (
-	userHeader = iota
-	emailHeader
-	groupsHeader
-)
-
-// IdentityHeaders tell an app who is signed in. Both doors send those that are
-// listed here, and keep a client's copies from the app.
-var IdentityHeaders = [...]string{
-	userHeader:   "X-Forwarded-User",
-	emailHeader:  "X-Forwarded-Email",
-	groupsHeader: "X-Forwarded-Groups",
-}
-
-// IdentityValues are the values of IdentityHeaders, fit for the wire. Any may be empty.
-type IdentityValues [len(IdentityHeaders)]string
 
 // maxGroupsBytes keeps the header within what common servers accept.
 const maxGroupsBytes = 4 << 10
 
-// Identity returns what the app is told of an allowed request.
-func (a *Decider) Identity(r *request.Request, d *Decision) IdentityValues {
-	if d.Session == nil {
-		return IdentityValues{}
-	}
-	return IdentityValues{
-		userHeader:   headerText(d.Session.User, false),
-		emailHeader:  headerText(d.Session.VerifiedEmail(), false),
-		groupsHeader: a.groups(r, d),
+// usualHeaders go to every app.
+var usualHeaders = []routes.IdentityHeader{
+	{Name: header.User, Holds: routes.FactUser},
+	{Name: header.Email, Holds: routes.FactEmail},
+	{Name: header.Groups, Holds: routes.FactGroups},
+	{Name: header.Machine, Holds: routes.FactMachine},
+}
+
+// TellApp calls add for each identity header of an allowed request. A value is fit for the wire, and may be empty.
+func (a *Decider) TellApp(r *request.Request, d *Decision, add func(name, value string)) {
+	for _, headers := range [...][]routes.IdentityHeader{usualHeaders, d.Route.Policy.Headers} {
+		for i := range headers {
+			h := &headers[i]
+			value := a.valueOf(h.Holds, r, d)
+			if value != "" && h.Name == "Authorization" && h.Holds.IsProof() {
+				value = "Bearer " + value
+			}
+			add(h.Name, value)
+		}
 	}
 }
 
-func (a *Decider) groups(r *request.Request, d *Decision) string {
-	policy := d.Route.Policy
-	if len(policy.ForwardGroups) > 0 {
-		return joinGroups(d.Session.Groups, func(group string) bool { return slices.Contains(policy.ForwardGroups, group) })
+func (a *Decider) valueOf(fact routes.Fact, r *request.Request, d *Decision) string {
+	if d.Session == nil {
+		return ""
 	}
-	all := joinGroups(d.Session.Groups, func(string) bool { return true })
-	if len(all) <= maxGroupsBytes {
+	switch fact {
+	case routes.FactUser:
+		return headerText(d.Session.User, false)
+	case routes.FactMachine:
+		return headerText(d.Session.Machine, false)
+	case routes.FactSubject:
+		return headerText(d.Session.Subject, false)
+	case routes.FactEmail:
+		return headerText(d.Session.VerifiedEmail(), false)
+	case routes.FactGroups:
+		return joinGroups(a.groups(r, d))
+	default:
+		return d.proofs.get(fact)
+	}
+}
+
+// groups returns those that the app is told of.
+func (a *Decider) groups(r *request.Request, d *Decision) []string {
+	all, policy := d.Session.Groups, d.Route.Policy
+	among := func(wanted []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(group string) bool { return !slices.Contains(wanted, group) })
+	}
+	if len(policy.ForwardGroups) > 0 {
+		return among(policy.ForwardGroups)
+	}
+	size := len(all) - 1
+	for _, group := range all {
+		size += len(headerText(group, true))
+	}
+	if size <= maxGroupsBytes {
 		return all
 	}
 	a.groupsTrimmed.Do(func() {
 		r.Log(a.Log, slog.LevelWarn,
 			"the groups pass 4 KiB, so only those that the route's rules name are sent; choose them with gateway/forward-groups",
-			slog.String("route", d.Route.ID.String()), slog.String("user", d.Session.User), slog.Int("bytes", len(all)))
+			slog.String("route", d.Route.ID.String()), slog.String("user", d.Session.User), slog.Int("bytes", size))
 	})
-	return joinGroups(d.Session.Groups, func(group string) bool { return slices.Contains(policy.Allow.Groups, group) })
+	return among(policy.Allow.Groups)
 }
 
-func joinGroups(groups []string, wanted func(string) bool) string {
-	var buffer [256]byte
-	joined := buffer[:0]
+func joinGroups(groups []string) string {
+	var buffer [16]string
+	escaped := buffer[:0]
 	for _, group := range groups {
-		if wanted(group) {
-			joined = append(joined, ',')
-			joined = append(joined, headerText(group, true)...)
-		}
+		escaped = append(escaped, headerText(group, true))
 	}
-	return string(bytes.TrimPrefix(joined, []byte(",")))
+	return strings.Join(escaped, ",")
 }
 
 // headerText escapes what would end a header or an item, and the outer spaces

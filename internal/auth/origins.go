@@ -36,7 +36,7 @@ func (a *Decider) refusesOrigin(r *request.Request, policy *routes.Policy) bool 
 // FramePolicy returns a Content-Security-Policy to add to the app's answer, or "".
 // A request shows only the page that made it, and not the pages around that one.
 func (a *Decider) FramePolicy(d *Decision) string {
-	if !a.CrossSiteCookies || d.Session == nil || d.Bearer {
+	if !a.CrossSiteCookies || d.Session == nil || d.Credential != Cookie {
 		return ""
 	}
 	return strings.Join(append([]string{"frame-ancestors 'self'"}, d.Route.Policy.Origins...), " ")

@@ -55,6 +55,7 @@ type Routing struct {
 	Listener          []string `placeholder:"NAME=PROTO://ADDR" help:"A named listener; PROTO is http, https or tcp. Repeatable."`
 	HostNamespaces    []string `sep:";" placeholder:"HOST=NS,NS" help:"Only these namespaces may claim the host. Repeatable."`
 	PublicNamespaces  []string `placeholder:"NS" help:"Only these namespaces may publish without sign-in. Default: all."`
+	TokenNamespaces   []string `placeholder:"NS" help:"Routes in these namespaces may be given the provider's tokens."`
 	AllowExternalName bool     `help:"Route ExternalName Services, which can point anywhere."`
 	OmniAnnotations   bool     `help:"Also read Omni's omni-kube-service-exposer.sidero.dev/ annotations."`
 	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
@@ -140,6 +141,10 @@ func (r *Routing) options() (translate.Options, error) {
 	}
 	for _, l := range listeners {
 		options.Listeners[l.Name] = l.Protocol == listen.TCP
+	}
+	options.TokenNamespaces, err = parseAll("--token-namespaces", r.TokenNamespaces, parseNamespace)
+	if err != nil {
+		return options, err
 	}
 	options.IngressAuth, err = translate.ParseAuth(r.IngressAuth)
 	if err != nil {

@@ -35,6 +35,7 @@ type Serve struct {
 	Network  `group:"Listeners"`
 	Provider `group:"Sign-in"`
 	Members  `group:"Sign-in"`
+	Machines `group:"Sign-in"`
 	Sessions `group:"Sessions"`
 	Logging  `group:"Logs"`
 }
@@ -98,6 +99,8 @@ func (s *Serve) Check() error {
 		{s.Delay() < 0 || s.DrainTimeout < 0, "--drain-delay or --drain-timeout is negative; write a duration such as 5s"},
 		{s.OIDCIssuer == "" && s.OIDCClientID != "",
 			"--oidc-client-id is set without --oidc-issuer; give the provider's issuer URL"},
+		{s.OIDCIssuer == "" && (s.ServiceAccounts || len(s.MachineIssuer)+len(s.AllowMachines) > 0),
+			"machines are checked only where sign-in is set up; add --oidc-issuer"},
 		{len(s.PublishAddress) > 0 && s.PublishService != "",
 			"--publish-address and --publish-service are both set; remove one"},
 	} {

@@ -31,11 +31,16 @@ type Members struct {
 	AllowUsers        []string `placeholder:"USER" help:"These users may sign in."`
 	AllowEmailDomains []string `placeholder:"DOMAIN" help:"People with a verified address at these domains may sign in."`
 	AllowAnyone       bool     `help:"Anyone with an account at the provider may sign in."`
+	AllowMachines     []string `placeholder:"PATTERN" help:"Machines that may come in at all, as ISSUER:SUBJECT; a final * matches any rest."`
 }
 
-// Allow returns the global rules, and whether any is set.
+// Allow returns the global rules, and whether any on people is set.
 func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
 	allow = routes.Allow{Anyone: m.AllowAnyone, Groups: tidy(m.AllowGroups), Users: tidy(m.AllowUsers)}
+	allow.Machines, err = parseAll("--allow-machines", m.AllowMachines, parseMachine)
+	if err != nil {
+		return allow, false, err
+	}
 	allow.EmailDomains, err = parseAll("--allow-email-domains", m.AllowEmailDomains, urlpath.ParseEmailDomain)
 	listed := len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
 	if listed && allow.Anyone {
@@ -74,7 +79,6 @@ func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 		Issuer:     strings.TrimSpace(p.OIDCIssuer),
 		ClientID:   strings.TrimSpace(p.OIDCClientID),
 		AuthParams: p.OIDCAuthParams,
-		Audiences:  tidy(p.OIDCAudiences),
 		Scopes:     tidy(strings.Fields("openid " + strings.Join(p.OIDCScopes, " "))),
 		Mapping:    provider.Mapping{User: p.UserClaim, UserFlag: "--user-claim", Groups: tidy(p.GroupsClaim)},
 	}

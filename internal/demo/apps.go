@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -32,6 +33,9 @@ func showRequest(title string) http.HandlerFunc {
 				lines = append(lines, fmt.Sprintf("X-Forwarded-%s: %s", name, value))
 			}
 		}
+		if assertion := r.Header.Get("X-Assertion"); assertion != "" {
+			lines = append(lines, "X-Assertion: "+assertion, "", describeAssertion(assertion))
+		}
 		show(w, r, pages.Page{
 			Status:  http.StatusOK,
 			Title:   title,
@@ -40,6 +44,13 @@ func showRequest(title string) http.HandlerFunc {
 			Actions: links,
 		})
 	}
+}
+
+func describeAssertion(assertion string) string {
+	_, rest, _ := strings.Cut(assertion, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	claims, _ := base64.RawURLEncoding.DecodeString(payload) // it is only shown
+	return "An app can verify that against /_oauth/jwks. It says: " + string(claims)
 }
 
 const clockScript = `

@@ -37,6 +37,10 @@ const banner = `The demo is running. Open %[1]s and sign in as
   %[1]s/clock       a WebSocket
   %[1]s/slow        a timeout, after 2 seconds
 
+From another terminal:
+  gateway login %[1]s
+  gateway token %[1]s | sed 's/^/Authorization: Bearer /' | curl -H @- %[1]s/hello/
+
 Edit %[3]s to change the routes.
 Press Ctrl-C to stop; that file is then removed.
 `

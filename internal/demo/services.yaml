@@ -6,6 +6,7 @@ metadata:
   annotations:
     gateway/prefix: /hello
     gateway/strip-prefix: "true"
+    gateway/identity-headers: X-Assertion=assertion
     gateway/title: Hello
     gateway/description: A prefix route. It shows what the app is told of you.
 spec:

@@ -3,10 +3,11 @@
 package forwardauth
 
 import (
-	"fmt"
+	"cmp"
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,7 +83,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		refusal.WriteHeader(http.StatusForbidden)
 	case h.SignIn.Reserved(r.Path):
 		h.SignIn.ServeReserved(refusal, r, wire)
-	case !h.refuseAlias(refusal, r):
+	default:
 		h.answer(w, refusal, wire, r, c.dialect, h.match(r, c, table))
 	}
 }
@@ -98,46 +99,6 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 		return check{dialect: ordinary, rest: target}, true
 	}
 	return parseCheck(target)
-}
-
-// refuseAlias refuses a request that spells an identity header another way.
-// The front proxy replaces only the usual spelling, so this one would get through.
-func (h *Handler) refuseAlias(w http.ResponseWriter, r *request.Request) bool {
-	for name := range r.Header {
-		if auth.IsIdentityAlias(name) {
-			pages.Write(w, r, headerRefusal(name))
-			return true
-		}
-	}
-	return false
-}
-
-func headerRefusal(name string) pages.Page {
-	return pages.Page{
-		Status: http.StatusForbidden,
-		Title:  "This request has a header that is not allowed",
-		Text:   fmt.Sprintf("An app could take %.64q for the gateway's word on who you are.", name),
-		Advice: "Send the request without it.",
-	}
-}
-
-// foreignIdentity returns a header of the client's in which another sign-in proxy
-// would name someone, or "". An answer to a check cannot remove it.
-func (h *Handler) foreignIdentity(r *request.Request, route *routes.Route) string {
-	if route.Policy.Auth == routes.AuthNone || h.Rules != nil {
-		return ""
-	}
-	var buffer [48]byte
-	for name := range r.Header {
-		if !auth.NamesSomeone(auth.AppendFolded(buffer[:0], name)) {
-			continue
-		}
-		// The last in the chain is whoever sent the request to the front proxy.
-		if !request.InNetworks(h.TrustedProxies, request.ClientAddress(r.Header["X-Forwarded-For"], nil)) {
-			return name
-		}
-	}
-	return ""
 }
 
 func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Selection {
@@ -158,10 +119,14 @@ func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes
 func (h *Handler) answer(
 	w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, dialect *dialect, selected routes.Selection,
 ) {
+	if name := unreplacedIdentity(r); name != "" {
+		pages.Write(refusal, r, headerRefusal(name))
+		return
+	}
 	d := h.Decider.Decide(wire.Context(), r, selected, h.SignIn.Callers)
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
-	} else if name := h.foreignIdentity(r, d.Route); name != "" {
+	} else if name := cmp.Or(h.foreignIdentity(r, d.Route), h.routesIdentity(r, &d)); name != "" {
 		pages.Write(refusal, r, headerRefusal(name))
 		return
 	}
@@ -172,10 +137,11 @@ func (h *Handler) answer(
 	case d.Verdict() == auth.Allow:
 		listen.ClientOf(wire.Context()).Account.Trust()
 		// Each of them, even if empty, so that the front proxy replaces the client's.
-		values := h.Decider.Identity(r, &d)
-		for i, name := range auth.IdentityHeaders {
-			w.Header()[name] = values[i : i+1 : i+1]
-		}
+		values := make([]string, 0, 8) // one allocation for all
+		h.Decider.TellApp(r, &d, func(name, value string) {
+			values = append(values, value)
+			w.Header()[name] = slices.Clip(values[len(values)-1:])
+		})
 		w.WriteHeader(http.StatusOK)
 	case dialect.statusOnly:
 		if signin.WantsSignIn(r, &d) {

@@ -31,6 +31,8 @@ type Route struct {
 	Groups       []string `json:"allowGroups,omitempty"`
 	Users        []string `json:"allowUsers,omitempty"`
 	EmailDomains []string `json:"allowEmailDomains,omitempty"`
+	Machines     []string `json:"allowMachines,omitempty"`
+	Audiences    []string `json:"audiences,omitempty"`
 	CIDRs        []string `json:"allowCIDRs,omitempty"`
 	PublicPaths  []string `json:"publicPaths,omitempty"`
 	Backend      string   `json:"backend,omitempty"`
@@ -71,6 +73,8 @@ func describe(route *routes.Route, endpoints int) Route {
 		Groups:       policy.Allow.Groups,
 		Users:        policy.Allow.Users,
 		EmailDomains: policy.Allow.EmailDomains,
+		Machines:     policy.Allow.Machines,
+		Audiences:    policy.Audiences,
 		PublicPaths:  policy.PublicPaths,
 		Endpoints:    endpoints,
 		StripPrefix:  action.StripPrefix,
@@ -107,7 +111,7 @@ func (r Route) access() string {
 		items []string
 	}{
 		{"groups", r.Groups}, {"users", r.Users}, {"domains", r.EmailDomains},
-		{"from", r.CIDRs}, {"public", r.PublicPaths},
+		{"machines", r.Machines}, {"from", r.CIDRs}, {"public", r.PublicPaths},
 	} {
 		if len(rule.items) > 0 {
 			parts = append(parts, rule.name+" "+strings.Join(rule.items, ","))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,12 +22,15 @@ import (
 
 // Explain is the command that says what becomes of one request.
 type Explain struct {
-	Target string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
-	User   string     `env:"-" help:"Suppose that this user is signed in."`
-	Group  []string   `env:"-" help:"Their groups."`
-	Email  string     `env:"-" help:"Their verified email address."`
-	From   netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
-	On     string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request."`
+	Target           string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
+	User             string     `env:"-" help:"Suppose that this user is signed in."`
+	Group            []string   `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
+	Email            string     `env:"-" help:"Their verified email address."`
+	Machine          string     `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
+	From             netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
+	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request."`
+	SessionNamespace string     `placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
+
 	config.Routing
 	config.Source
 	config.Members
@@ -55,6 +59,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	note = strings.TrimSpace(c.takeGroupsFromSession(ctx) + " " + note)
 	flows, err := c.flows(r)
 	if err != nil {
 		return err
@@ -94,8 +99,29 @@ func (e *Explanation) rows(home string) [][]string {
 	return append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why})
 }
 
+// takeGroupsFromSession sets the groups of a user who was given none, and says where they came from.
+func (c *Explain) takeGroupsFromSession(ctx context.Context) (note string) {
+	if c.User == "" || len(c.Group) > 0 || c.Manifests != "" {
+		return ""
+	}
+	store, err := (&Selection{c.Cluster, c.SessionNamespace, c.User}).find(ctx)
+	if err != nil {
+		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
+	}
+	known := slices.DeleteFunc(store.sessions, func(r *session.Record) bool { return r.Summary == nil })
+	if len(known) == 0 {
+		return "No session in namespace " + store.Namespace + " shows their groups; give --group or --session-namespace."
+	}
+	latest := slices.MaxFunc(known, func(a, b *session.Record) int { return a.Summary.Checked.Compare(b.Summary.Checked) })
+	c.Group = latest.Summary.Groups
+	return fmt.Sprintf("The groups, %q, are those of the session %s.", c.Group, latest.ID)
+}
+
 // caller is whoever the flags suppose to be asking.
 func (c *Explain) caller() auth.Caller {
+	if c.Machine != "" {
+		return auth.Caller{Session: &session.Session{Identity: session.Identity{Machine: c.Machine}}}
+	}
 	caller := auth.Caller{Unknown: auth.SignedOut}
 	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
 		caller.Session = &session.Session{Identity: session.Identity{
@@ -143,6 +169,9 @@ func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
 }
 
 func describeUser(s *session.Session) string {
+	if s.Machine != "" {
+		return "the machine " + s.Machine + "."
+	}
 	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
 }
 
@@ -151,7 +180,7 @@ func why(flows *signin.Flows, r *request.Request, d *auth.Decision) string {
 	case auth.Public:
 		return "This path needs no sign-in."
 	case auth.Admitted:
-		return "The global rules and the route's admit " + d.User() + "."
+		return "The global rules and the route's admit " + cmp.Or(d.User(), d.Machine()) + "."
 	case auth.SignedOut:
 		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
 	case auth.NotAMember:

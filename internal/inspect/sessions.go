@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/config"
@@ -27,16 +29,31 @@ type Selection struct {
 	User             string `env:"-" help:"Only this user's sessions."`
 }
 
-func (s *Selection) find(ctx context.Context) (kubestore.Records, []*session.Record, error) {
+// stored is what a Selection finds.
+type stored struct {
+	kubestore.Records
+	sessions []*session.Record
+	tokens   map[string]int // how many each session has, by its ID
+}
+
+func (s *Selection) find(ctx context.Context) (*stored, error) {
 	client, err := s.Connect("")
 	if err != nil {
-		return kubestore.Records{}, nil, err
+		return nil, err
 	}
-	store := kubestore.Records{Client: client, Namespace: cmp.Or(s.SessionNamespace, client.Namespace)}
-	records, err := store.Find(ctx, session.Selector{})
-	return store, slices.DeleteFunc(records, func(r *session.Record) bool {
-		return s.User != "" && r.User != s.User || time.Now().After(r.Expires)
-	}), err
+	found := &stored{tokens: map[string]int{}}
+	found.Records = kubestore.Records{Client: client, Namespace: cmp.Or(s.SessionNamespace, client.Namespace)}
+	records, err := found.Find(ctx, session.Selector{})
+	for _, r := range records {
+		switch id, isToken := session.SplitID(r.ID); {
+		case s.User != "" && r.User != s.User || time.Now().After(r.Expires):
+		case isToken:
+			found.tokens[id]++
+		default:
+			found.sessions = append(found.sessions, r)
+		}
+	}
+	return found, err
 }
 
 type listSessions struct {
@@ -44,26 +61,45 @@ type listSessions struct {
 	Output
 }
 
+// listed lacks Refreshed and Groups for a record with no summary.
+type listed struct {
+	ID        string    `json:"id"`
+	User      string    `json:"user"`
+	Created   time.Time `json:"created"`
+	Expires   time.Time `json:"expires"`
+	Refreshed time.Time `json:"refreshed,omitzero"`
+	Tokens    int       `json:"tokens"`
+	Groups    []string  `json:"groups,omitzero"`
+}
+
+func (l listed) row() []string {
+	refreshed, groups := "?", "?"
+	if l.Groups != nil {
+		refreshed, groups = l.Refreshed.Format(time.RFC3339), strings.Join(l.Groups, ",")
+	}
+	created, expires := l.Created.Format(time.RFC3339), l.Expires.Format(time.RFC3339)
+	return []string{l.ID, l.User, created, expires, refreshed, strconv.Itoa(l.Tokens), groups}
+}
+
 func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
-	store, records, err := c.find(ctx)
+	store, err := c.find(ctx)
 	if err != nil {
 		return err
 	}
+	records := store.sessions
 	slices.SortFunc(records, func(a, b *session.Record) int {
 		return cmp.Or(cmp.Compare(a.User, b.User), a.Expires.Compare(b.Expires))
 	})
-	type listed struct {
-		ID      string    `json:"id"`
-		User    string    `json:"user"`
-		Created time.Time `json:"created"`
-		Expires time.Time `json:"expires"`
-	}
 	items := []listed{}
-	rows := [][]string{{"ID", "USER", "CREATED", "EXPIRES"}}
+	rows := [][]string{{"ID", "USER", "CREATED", "EXPIRES", "REFRESHED", "TOKENS", "GROUPS"}}
 	for _, r := range records {
-		created, expires := r.Created.UTC(), r.Expires.UTC()
-		items = append(items, listed{r.ID, r.User, created, expires})
-		rows = append(rows, []string{r.ID, r.User, created.Format(time.RFC3339), expires.Format(time.RFC3339)})
+		item := listed{ID: r.ID, User: r.User, Created: r.Created.UTC(), Expires: r.Expires.UTC(), Tokens: store.tokens[r.ID]}
+		if r.Summary != nil {
+			item.Refreshed = r.Summary.Checked.UTC().Truncate(time.Second)
+			item.Groups = append([]string{}, r.Summary.Groups...)
+		}
+		items = append(items, item)
+		rows = append(rows, item.row())
 	}
 	if c.Output.Output == "json" {
 		return WriteJSON(out, items)
@@ -84,10 +120,11 @@ func (c *revokeSessions) Run(ctx context.Context, out io.Writer) error {
 	if c.All == (c.User != "" || len(c.IDs) > 0) {
 		return errors.New("say which sessions: --user or their IDs, or else --all")
 	}
-	store, records, err := c.find(ctx)
+	store, err := c.find(ctx)
 	if err != nil {
 		return err
 	}
+	records := store.sessions
 	if len(c.IDs) > 0 {
 		records = slices.DeleteFunc(records, func(r *session.Record) bool { return !slices.Contains(c.IDs, r.ID) })
 	}
@@ -97,7 +134,7 @@ func (c *revokeSessions) Run(ctx context.Context, out io.Writer) error {
 			store.Namespace)
 	}
 	for i, record := range records {
-		if err := store.Delete(ctx, record.ID); err != nil {
+		if err := store.Revoke(ctx, record.ID); err != nil {
 			return fmt.Errorf("after %s: %w", counted(i, "session"), err)
 		}
 	}

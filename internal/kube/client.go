@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -46,6 +47,7 @@ type Client struct {
 	Leases         Resource[coordinationv1.Lease, *coordinationv1.Lease]
 	Sessions       Resource[Session, *Session]
 
+	config    *rest.Config
 	http      *http.Client
 	heartbeat *heartbeat
 }
@@ -93,7 +95,7 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout}).DialContext)
 	config.Dial = dialer.DialContext
-	c := &Client{heartbeat: &heartbeat{hangUp: dialer.CloseAll}}
+	c := &Client{config: config, heartbeat: &heartbeat{hangUp: dialer.CloseAll}}
 	c.heartbeat.ask = c.askIfAlive
 	c.Namespace, _, err = loader.Namespace()
 	if err != nil {
@@ -167,6 +169,14 @@ func (c *Client) addResources(config *rest.Config) error {
 func (c *Client) askIfAlive(ctx context.Context) error {
 	return c.Services.client.Get().AbsPath("/livez").MaxRetries(0).Do(ctx).Error()
 }
+
+// Server returns the API server's URL, and a transport that signs in there.
+func (c *Client) Server() (string, http.RoundTripper) {
+	return strings.TrimSuffix(c.Services.client.Get().AbsPath("/").URL().String(), "/"), c.http.Transport
+}
+
+// OwnToken returns the token with which the client first signed in, or "".
+func (c *Client) OwnToken() string { return c.config.BearerToken }
 
 // Close closes the client's idle connections.
 func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }

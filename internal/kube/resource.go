@@ -81,14 +81,14 @@ func (r Resource[T, P]) Update(ctx context.Context, object P) (P, error) {
 	return r.call(ctx, request, "update", "", object.GetNamespace())
 }
 
-// PatchStatus applies a JSON merge patch to an object's status.
-func (r Resource[T, P]) PatchStatus(ctx context.Context, namespace, name string, patch []byte) error {
+// Patch applies a JSON merge patch to an object or, unless that is empty, to a subresource.
+func (r Resource[T, P]) Patch(ctx context.Context, namespace, name, subresource string, patch []byte) error {
 	request := r.request("PATCH", namespace).
 		SetHeader("Content-Type", string(types.MergePatchType)).
 		Name(name).
-		SubResource("status").
+		Suffix(subresource).
 		Body(patch)
-	_, err := r.call(ctx, request, "patch", "status", namespace)
+	_, err := r.call(ctx, request, "patch", subresource, namespace)
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +20,13 @@ const (
 	subjectLabel = "gateway.internal/sub"
 	sidLabel     = "gateway.internal/sid"
 	browserLabel = "gateway.internal/browser"
+	revokedLabel = "gateway.internal/revoked"
+)
+
+const (
+	// The summary is an annotation, so that it needs no new version of the resource's definition.
+	summaryAnnotation = "gateway.internal/summary"
+	maxSummaryBytes   = 64 << 10
 )
 
 // Records implements session.Records in one namespace.
@@ -40,27 +49,40 @@ func (r Records) object(record *session.Record) *kube.Session {
 	if browser := record.Owner.Browser; browser != "" {
 		labels[browserLabel] = labelValue(browser)
 	}
+	annotations := map[string]string{}
+	if summary, err := json.Marshal(record.Summary); err == nil && len(summary) <= maxSummaryBytes {
+		annotations[summaryAnnotation] = string(summary)
+	}
 	return &kube.Session{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       r.Namespace,
 			Name:            record.ID,
 			ResourceVersion: record.Version,
 			Labels:          labels,
+			Annotations:     annotations,
 		},
 		Spec: kube.SessionSpec{User: record.User, Expires: metav1.NewTime(record.Expires), Sealed: record.Sealed},
 	}
 }
 
 func recordOf(object *kube.Session) *session.Record {
-	return &session.Record{ID: object.Name, Version: object.ResourceVersion, Generation: object.Generation,
-		User: object.Spec.User, Created: object.CreationTimestamp.Time,
-		Expires: object.Spec.Expires.Time, Sealed: object.Spec.Sealed}
+	return &session.Record{
+		ID:         object.Name,
+		Version:    object.ResourceVersion,
+		Generation: object.Generation,
+		User:       object.Spec.User,
+		Created:    object.CreationTimestamp.Time,
+		Expires:    object.Spec.Expires.Time,
+		Sealed:     object.Spec.Sealed,
+		Revoked:    object.Labels[revokedLabel] != "",
+	}
 }
 
 func recordsOf(objects []*kube.Session) []*session.Record {
 	records := make([]*session.Record, len(objects))
 	for i, object := range objects {
 		records[i] = recordOf(object)
+		_ = json.Unmarshal([]byte(object.Annotations[summaryAnnotation]), &records[i].Summary) // it may have none
 	}
 	return records
 }
@@ -99,6 +121,13 @@ func (r Records) Update(ctx context.Context, record *session.Record) (*session.R
 // Delete implements session.Records.
 func (r Records) Delete(ctx context.Context, id string) error {
 	return r.Client.Sessions.Delete(ctx, r.Namespace, id)
+}
+
+// Revoke is Delete for an operator. It first marks the record, so that replicas log a revocation.
+func (r Records) Revoke(ctx context.Context, id string) error {
+	mark := fmt.Appendf(nil, `{"metadata": {"labels": {%q: "true"}}}`, revokedLabel)
+	_ = r.Client.Sessions.Patch(ctx, r.Namespace, id, "", mark) // the right to delete is enough to revoke
+	return r.Delete(ctx, id)
 }
 
 // Find implements session.Records.

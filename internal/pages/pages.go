@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"html/template"
@@ -46,6 +47,8 @@ type Page struct {
 	Script  template.JS
 	Lines   []string // take the place of Content in plain text
 	Wide    bool
+	// Isolated gives the page an origin of its own, so that no app on the host can read it.
+	Isolated bool
 }
 
 // Starting is the answer until the first route table is in force.
@@ -57,6 +60,8 @@ type Action struct {
 	Label string
 	URL   string
 	Post  bool
+	// Value, with Post, is sent as the field "value".
+	Value string
 	// NewTab opens a link beside the page.
 	NewTab bool
 }
@@ -71,6 +76,9 @@ func Write(w http.ResponseWriter, r *request.Request, p Page) {
 		policy := basePolicy
 		if p.Script != "" {
 			policy += "; connect-src 'self'; script-src " + digest(string(p.Script))
+		}
+		if p.Isolated {
+			policy += "; sandbox allow-forms allow-scripts"
 		}
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		header.Set("Content-Security-Policy", policy)
@@ -110,6 +118,15 @@ func (p Page) writeText(body *bytes.Buffer, requestID string) {
 		fmt.Fprintf(body, "%s: %s\n", action.Label, action.URL)
 	}
 	fmt.Fprintf(body, "Request ID: %s\n", requestID)
+}
+
+// JSON answers 200 with a value.
+func JSON[T any](w http.ResponseWriter, r *request.Request, value T) {
+	Private(w.Header(), r.ID)
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(http.StatusOK)
+	_ = json.NewEncoder(w).Encode(value) // the client may have left
 }
 
 // Redirect sends the browser to location, which it does not alter.

@@ -6,22 +6,13 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 )
 
-const (
-	// discoveryRetry keeps signed-out traffic from hammering a provider that is down.
-	discoveryRetry = time.Second
-	// discoveryMaxAge is also how long a key that was withdrawn is still trusted.
-	discoveryMaxAge = time.Hour
-)
-
 // metadata is what discovery found.
 type metadata struct {
-	fetched   time.Time
 	endpoint  oauth2.Endpoint
 	userURL   string
 	logoutURL string
@@ -41,35 +32,7 @@ func (p *OIDC) Discover(ctx context.Context) error {
 	return err
 }
 
-func (p *OIDC) metadata(ctx context.Context) (*metadata, error) {
-	known := p.known.Load()
-	if known != nil && time.Since(known.fetched) < discoveryMaxAge {
-		return known, nil
-	}
-	done := p.discovering.DoChan("", func() (any, error) { return nil, p.rediscover() })
-	if known != nil {
-		return known, nil
-	}
-	select {
-	case result := <-done:
-		return p.known.Load(), result.Err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// rediscover never runs twice at once, so lastTry and lastError need no lock.
-func (p *OIDC) rediscover() error {
-	if time.Since(p.lastTry) >= discoveryRetry {
-		found, err := p.discover()
-		p.lastError = err
-		if err == nil {
-			p.known.Store(found)
-		}
-		p.lastTry = time.Now()
-	}
-	return p.lastError
-}
+func (p *OIDC) metadata(ctx context.Context) (*metadata, error) { return p.discovery.get(ctx) }
 
 // fetchDocument fetches the discovery document. If the internal URL answers with
 // another issuer, it toggles sendPublicHost and tries once more.
@@ -107,7 +70,6 @@ func (p *OIDC) discover() (*metadata, error) {
 		return nil, fmt.Errorf("discovery at %s: %w", p.config.Issuer, err)
 	}
 	m := &metadata{
-		fetched:   time.Now(),
 		endpoint:  found.Endpoint(),
 		userURL:   found.UserInfoEndpoint(),
 		logoutURL: p.public(document.LogoutURL),
@@ -119,14 +81,11 @@ func (p *OIDC) discover() (*metadata, error) {
 	m.endpoint.AuthURL = p.public(m.endpoint.AuthURL)
 	m.authStyles = authStyles(document.AuthMethods)
 
-	through := func(keys *keyCache) context.Context {
-		return oidc.ClientContext(context.Background(), newClient(keys))
-	}
 	forClient := &oidc.Config{ClientID: p.config.ClientID, SkipExpiryCheck: true}
-	m.idTokens = found.VerifierContext(through(p.ownKeys), forClient)
-	m.logoutToken = found.VerifierContext(through(p.throttledKeys), forClient)
-	m.bearers = found.VerifierContext(through(p.throttledKeys), &oidc.Config{SkipClientIDCheck: true})
-	m.userInfoKeys = oidc.NewRemoteKeySet(through(p.ownKeys), document.KeysURL)
+	m.idTokens = found.VerifierContext(p.ownKeys.context(), forClient)
+	m.logoutToken = found.VerifierContext(p.throttledKeys.context(), forClient)
+	m.bearers = found.VerifierContext(p.throttledKeys.context(), &oidc.Config{SkipClientIDCheck: true})
+	m.userInfoKeys = oidc.NewRemoteKeySet(p.ownKeys.context(), document.KeysURL)
 	return m, nil
 }
 

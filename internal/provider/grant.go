@@ -66,6 +66,7 @@ func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*ses
 		SecretInBody:   p.secretInBody(),
 		UserInfoClaims: p.config.Mapping.noteUserInfo(nil, user),
 	}
+	p.keepForApps(&tokens, token)
 	return &session.Grant{Identity: identity, ProviderSession: text(own["sid"]), Tokens: tokens}, nil
 }
 
@@ -89,6 +90,7 @@ func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, e
 	// The old refresh token is spent, whatever happens next.
 	old.Tokens.Refresh = token.RefreshToken
 	old.Tokens.SecretInBody = p.secretInBody()
+	p.keepForApps(&old.Tokens, token)
 	update := p.updateFromIDToken
 	if rawIDToken(token) == "" {
 		update = p.updateFromUserInfo
@@ -97,6 +99,7 @@ func (p *OIDC) Refresh(ctx context.Context, old session.Grant) (session.Grant, e
 	if err != nil {
 		return old, markEnded(err)
 	}
+	p.keepForApps(&grant.Tokens, token)
 	return grant, nil
 }
 

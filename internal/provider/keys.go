@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
 
 	"golang.org/x/time/rate"
 )
@@ -29,6 +33,16 @@ type keyCache struct {
 type keyDocument struct {
 	body []byte
 	keys []claims
+}
+
+// newThrottledKeys returns a cache for the tokens that anyone may send.
+func newThrottledKeys(next http.RoundTripper) *keyCache {
+	return &keyCache{next: next, limit: rate.NewLimiter(rate.Every(5*time.Second), 3)}
+}
+
+// context makes go-oidc fetch through the cache.
+func (k *keyCache) context() context.Context {
+	return oidc.ClientContext(context.Background(), newClient(k))
 }
 
 func (k *keyCache) RoundTrip(request *http.Request) (*http.Response, error) {

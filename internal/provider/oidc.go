@@ -8,12 +8,9 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/oauth2"
-	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 )
 
@@ -29,7 +26,10 @@ type OIDCConfig struct {
 	Scopes       []string
 	AuthParams   map[string]string // more parameters for the sign-in URL
 	Mapping      Mapping
-	Audiences    []string // of the bearer tokens to accept
+	// Machines are the subjects whose tokens are machines', whatever other claims they have.
+	Machines []string
+	// KeepTokens keeps what apps may be given.
+	KeepTokens bool
 	// LogoutURL, if set, takes the place of the discovered one. See CheckLogoutURL.
 	LogoutURL string
 }
@@ -47,12 +47,8 @@ type OIDC struct {
 	// Anyone can send a token that forces a fetch of the keys, so those fetches
 	// are throttled. Tokens from the token endpoint must not wait on that.
 	ownKeys, throttledKeys *keyCache
-	bearers                *otter.Cache[tokenDigest, bearer]
 
-	known       atomic.Pointer[metadata]
-	discovering singleflight.Group
-	lastTry     time.Time
-	lastError   error
+	discovery discovered[metadata]
 }
 
 // NewOIDC returns a provider. It makes no call.
@@ -62,11 +58,8 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 		return nil, fmt.Errorf("issuer: %w", err)
 	}
 	config.Mapping.needsHostedDomain = config.Issuer == googleIssuer
-	p := &OIDC{
-		config:  config,
-		issuer:  issuer,
-		bearers: otter.Must(&otter.Options[tokenDigest, bearer]{MaximumSize: maxBearers}),
-	}
+	p := &OIDC{config: config, issuer: issuer}
+	p.discovery.fetch = p.discover
 	if config.InternalURL != nil {
 		p.internal = new(*config.InternalURL)
 		if strings.Trim(p.internal.Path, "/") == "" {
@@ -76,7 +69,7 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 	p.transport = newBackChannel(config.Roots, issuer, p.internal)
 	p.client = newClient(p.transport)
 	p.ownKeys = &keyCache{next: p.client.Transport, limit: rate.NewLimiter(rate.Inf, 0)}
-	p.throttledKeys = &keyCache{next: p.client.Transport, limit: rate.NewLimiter(rate.Every(5*time.Second), 3)}
+	p.throttledKeys = newThrottledKeys(p.client.Transport)
 	return p, nil
 }
 

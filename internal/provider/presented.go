@@ -1,8 +1,8 @@
 package provider
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,9 +16,6 @@ import (
 // This file verifies the tokens that anyone may present.
 
 const (
-	maxBearers = 10_000
-	// bearerRecheck bounds how long a cached token outlives its signing key.
-	bearerRecheck = 5 * time.Minute
 	// maxLogoutAge is how long a logout token with no exp is accepted.
 	maxLogoutAge = 5 * time.Minute
 	logoutEvent  = "http://schemas.openid.net/event/backchannel-logout"
@@ -26,22 +23,15 @@ const (
 
 // ErrUnavailable means that a token could not be checked, because the provider's
 // metadata or keys could not be fetched.
-var ErrUnavailable = errors.New("the provider is not reachable")
-
-type tokenDigest [sha256.Size]byte
-
-type bearer struct {
-	session *session.Session
-	until   time.Time
-}
+var ErrUnavailable = errors.New("the issuer is not reachable")
 
 // verifyPresented fails with ErrUnavailable if the token's key could not be fetched.
-func (p *OIDC) verifyPresented(
-	ctx context.Context, verifier *oidc.IDTokenVerifier, raw string,
+func verifyPresented(
+	ctx context.Context, keys *keyCache, verifier *oidc.IDTokenVerifier, raw string,
 ) (*oidc.IDToken, claims, error) {
 	token, err := verifier.Verify(ctx, raw)
 	// go-oidc turns the cause into text, so the cache is asked what went wrong.
-	if err != nil && (ctx.Err() != nil || p.throttledKeys.cannotJudge(raw)) {
+	if err != nil && (ctx.Err() != nil || keys.cannotJudge(raw)) {
 		return nil, nil, fmt.Errorf("%w: its keys could not be fetched: %w", ErrUnavailable, err)
 	}
 	if err != nil {
@@ -52,35 +42,29 @@ func (p *OIDC) verifyPresented(
 	return token, own, err
 }
 
-// VerifyBearer returns who a JWT from this issuer stands for, if it is meant
-// for one of the configured audiences. The session has no ID.
-func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*session.Session, error) {
-	digest := sha256.Sum256([]byte(raw))
-	if known, found := p.bearers.GetIfPresent(digest); found && time.Now().Before(known.until) {
-		return known.session, nil
-	}
+// VerifyBearer returns whom a JWT from this issuer stands for.
+func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*Bearer, error) {
 	m, err := p.metadata(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	token, own, err := p.verifyPresented(ctx, m.bearers, raw)
+	token, own, err := verifyPresented(ctx, p.throttledKeys, m.bearers, raw)
 	if err != nil {
 		return nil, err
-	}
-	accepted := func(audience string) bool { return slices.Contains(p.config.Audiences, audience) }
-	if !slices.ContainsFunc(token.Audience, accepted) {
-		return nil, fmt.Errorf("its audience %q is not in --oidc-audiences", token.Audience)
 	}
 	if object(own["events"])[logoutEvent] != nil {
 		return nil, errors.New("it is a logout token")
 	}
+	// Some providers give a client's own token no subject.
+	subject := cmp.Or(token.Subject, text(own["client_id"]))
+	if slices.Contains(p.config.Machines, subject) {
+		return bearerOf(token, session.Identity{Machine: OwnIssuer + ":" + subject}), nil
+	}
 	identity, err := p.config.Mapping.identity(own)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("it is no person's, and --allow-machines does not name %s:%.100s; %w", OwnIssuer, subject, err)
 	}
-	s := &session.Session{Identity: identity, Expires: token.Expiry}
-	p.bearers.Set(digest, bearer{s, time.Now().Add(min(time.Until(token.Expiry), bearerRecheck))})
-	return s, nil
+	return bearerOf(token, identity), nil
 }
 
 // VerifyLogout returns the sessions that a back-channel logout token ends.
@@ -90,7 +74,7 @@ func (p *OIDC) VerifyLogout(ctx context.Context, raw string) (session.Selector, 
 		return session.Selector{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	// go-oidc's VerifyLogout insists on exp, which many providers leave out.
-	token, own, err := p.verifyPresented(ctx, m.logoutToken, raw)
+	token, own, err := verifyPresented(ctx, p.throttledKeys, m.logoutToken, raw)
 	if err != nil {
 		return session.Selector{}, err
 	}

@@ -109,7 +109,7 @@ func (s *standIn) tokens(refresh string, idToken fields) http.HandlerFunc {
 
 func (s *standIn) config() OIDCConfig {
 	return OIDCConfig{Issuer: s.issuer, ClientID: "gateway", ClientSecret: func() string { return "secret" },
-		Audiences: []string{"gateway"}, Mapping: Mapping{User: "name", Groups: []string{"groups", "realm.roles"}}}
+		Mapping: Mapping{User: "name", Groups: []string{"groups", "realm.roles"}}}
 }
 
 func (s *standIn) replica() *OIDC { return kit.Must(NewOIDC(s.config())) }

@@ -109,7 +109,7 @@ func (x *exchange) forward() {
 // connection. A proxy in front may carry several people on one of ours.
 func (x *exchange) bindConnection() {
 	x.out.Private = &x.client.Backends
-	x.out.Caller = upstream.Caller{Address: x.request.Client, User: x.decision.User()}
+	x.out.Caller = upstream.Caller{Address: x.request.Client, User: x.decision.User(), Machine: x.decision.Machine()}
 }
 
 // fieldBuffer is enough for a browser's request.

@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -88,7 +89,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 
 	x.decision = h.Decider.Decide(ctx, r, x.selected, h.SignIn.Callers)
-	if x.decision.Session != nil {
+	if x.decision.Session != nil && x.decision.Reason != auth.NotAMember {
 		x.client.Account.Trust()
 	}
 	switch {
@@ -159,6 +160,10 @@ func (x *exchange) record() {
 		slog.String("request_id", r.ID),
 		slog.String("client", r.Client.String()),
 		slog.String("user", x.decision.User()),
+		slog.String("machine", x.decision.Machine()),
+		slog.String("session", x.decision.SessionID()),
+		slog.String("credential", x.decision.CredentialKind()),
+		slog.String("user_agent", fmt.Sprintf("%.300s", r.Get("User-Agent"))),
 		slog.String("method", r.Method),
 		slog.String("host", r.Hostname),
 		slog.String("path", r.Path),

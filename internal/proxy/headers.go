@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/upstream"
@@ -35,7 +36,7 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 			if httpguts.HeaderValuesContainsToken(values, "trailers") {
 				add(name, "trailers")
 			}
-		case name == "Authorization" && x.decision.Bearer, !x.mayPass(name), slices.Contains(listed, name):
+		case name == "Authorization" && x.ownsAuthorization(), !x.mayPass(name), slices.Contains(listed, name):
 		default:
 			for _, value := range values {
 				fields = append(fields, upstream.Field{Name: name, Value: value})
@@ -43,9 +44,7 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 		}
 	}
 
-	for i, value := range x.handler.Decider.Identity(r, &x.decision) {
-		add(auth.IdentityHeaders[i], value)
-	}
+	x.handler.Decider.TellApp(r, &x.decision, add)
 	chain := r.Peer.String()
 	if before := r.Header["X-Forwarded-For"]; x.request.TrustedPeer && len(before) > 0 {
 		chain = strings.Join(before, ", ") + ", " + chain
@@ -58,23 +57,27 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 	return fields
 }
 
+// ownsAuthorization reports whether that header holds a credential for the gateway.
+func (x *exchange) ownsAuthorization() bool {
+	return x.decision.InAuthorization || slices.ContainsFunc(x.request.Header["Authorization"], auth.HoldsCommandLineToken)
+}
+
 // mayPass reports whether a client's header may reach an app. Those that apps
 // take for a proxy's word may not, however they are spelt.
 func (x *exchange) mayPass(name string) bool {
 	var buffer [48]byte
-	folded := auth.AppendFolded(buffer[:0], name)
+	folded := header.AppendFolded(buffer[:0], name)
 	switch string(folded) {
-	case "connection", "proxyconnection", "keepalive", "proxyauthorization", "upgrade", "http2settings",
-		"te", "trailer", "transferencoding", "contentlength", "expect", "host",
-		"proxy", // CGI would make it HTTP_PROXY
+	case "proxy", // CGI would make it HTTP_PROXY
+		"xgatewaytoken",
 		"forwarded", "xrealip", "xrequestid", "xscheme", "xscriptname",
 		"xoriginalurl", "xoriginaluri", "xoriginalmethod", "xoriginalforwardedfor", "xrewriteurl":
 		return false
 	}
-	if auth.IsIdentityHeader(folded) {
+	if header.IsFraming(folded) || header.IsIdentity(folded) || x.selected.Route.Policy.SetsHeader(folded) {
 		return false
 	}
-	if auth.NamesSomeone(folded) && x.selected.Route.Policy.Auth != routes.AuthNone && !x.request.TrustedPeer {
+	if header.NamesSomeone(folded) && x.selected.Route.Policy.Auth != routes.AuthNone && !x.request.TrustedPeer {
 		return false
 	}
 	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))

@@ -20,7 +20,7 @@ func (r *Request) IsPreflight() bool {
 
 // IsNavigation reports whether the client could follow a redirect and complete a sign-in.
 func (r *Request) IsNavigation() bool {
-	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" {
+	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" || r.IsFromGit() {
 		return false
 	}
 	if mode := r.Get("Sec-Fetch-Mode"); mode != "" {
@@ -39,6 +39,20 @@ func (r *Request) IsPageLoad() bool { return r.IsFromBrowser() && r.IsNavigation
 
 // IsFromBrowser reports whether the client calls itself a browser.
 func (r *Request) IsFromBrowser() bool { return strings.HasPrefix(r.Get("User-Agent"), "Mozilla/") }
+
+// IsFromGit reports whether the client is git, which asks for credentials only after a Basic challenge.
+func (r *Request) IsFromGit() bool {
+	agent := r.Get("User-Agent")
+	return strings.HasPrefix(agent, "git/") || strings.HasPrefix(agent, "git-lfs/") || strings.HasPrefix(agent, "JGit/")
+}
+
+// IsTopLevel reports whether the answer goes to a browser's tab, and not to a frame, a script or a
+// service worker. Over plain HTTP browsers do not say, and any request that could be counts.
+func (r *Request) IsTopLevel() bool {
+	destination := r.Get("Sec-Fetch-Dest")
+	isPreload := r.Header["Service-Worker-Navigation-Preload"] != nil
+	return r.IsNavigation() && (destination == "" || destination == "document") && !isPreload
+}
 
 // isScriptFetch tells a page's fetch over plain HTTP from curl, which sends the same Accept header.
 func (r *Request) isScriptFetch() bool {

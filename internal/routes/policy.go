@@ -22,13 +22,15 @@ const (
 
 func (a Auth) String() string { return [...]string{"refuse", "required", "optional", "none"}[a] }
 
-// Allow says which signed-in people are admitted. Any one match admits, and
-// the zero Allow admits no one.
+// Allow says which signed-in people, and which machines, are admitted. Any one
+// match admits, and the zero Allow admits no one.
 type Allow struct {
 	Anyone       bool
 	Groups       []string
 	Users        []string
 	EmailDomains []string // lower case
+	// Machines alone admits a machine. A final "*" matches any rest.
+	Machines []string
 }
 
 // Admits reports whether the rules admit a person. The email must be one that
@@ -46,15 +48,25 @@ func (a *Allow) Admits(user, email string, groups []string) bool {
 	return found && slices.Contains(a.EmailDomains, urlpath.LowerASCII(domain))
 }
 
+// AdmitsMachine reports whether the rules admit the machine with this name.
+func (a *Allow) AdmitsMachine(name string) bool {
+	return slices.ContainsFunc(a.Machines, func(pattern string) bool {
+		head, isOpen := strings.CutSuffix(pattern, "*")
+		return name == pattern || isOpen && strings.HasPrefix(name, head)
+	})
+}
+
 // A Policy says who may use a route. The zero Policy refuses everyone.
 type Policy struct {
 	Auth          Auth
 	Allow         Allow
-	PublicPaths   []string       // prefixes that skip sign-in
-	CIDRs         []netip.Prefix // if any, the client must be in one
-	Origins       []string       // other origins that may act with the cookie
-	ForwardGroups []string       // if any, the only groups that the app is told of
-	Provider      string         // where to sign in; empty for the default
+	PublicPaths   []string         // prefixes that skip sign-in
+	CIDRs         []netip.Prefix   // if any, the client must be in one
+	Origins       []string         // other origins that may act with the cookie
+	ForwardGroups []string         // if any, the only groups that the app is told of
+	Provider      string           // where to sign in; empty for the default
+	Audiences     []string         // if any, a JWT must be for one of these, in place of the gateway's own
+	Headers       []IdentityHeader // that the app gets beside the usual ones
 }
 
 // AdmitsAddress reports whether a client at addr may use the route.

@@ -45,6 +45,9 @@ type Selection struct {
 	Ambiguous bool
 	// Guarded says that something on this host needs sign-in.
 	Guarded bool
+	// Borrowed says that a check is pinned to a Service whose own routes do not take the URL.
+	// Anyone may have pinned it, so its answer holds no proof.
+	Borrowed bool
 	// Partial is the table's.
 	Partial bool
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-jose/go-jose/v4"
+
 	"github.com/gorilla/securecookie"
 )
 
@@ -33,7 +35,10 @@ const (
 var ErrInvalid = errors.New("the value was not sealed by a current cookie secret")
 
 // A Keyring seals with its first secret and opens with any. It never changes.
-type Keyring struct{ codecs []securecookie.Codec }
+type Keyring struct {
+	codecs      []securecookie.Codec
+	signingKeys []jose.JSONWebKey
+}
 
 // NewKeyring derives keys from the secrets, newest first.
 func NewKeyring(secrets ...string) (*Keyring, error) {
@@ -49,6 +54,12 @@ func NewKeyring(secrets ...string) (*Keyring, error) {
 		// Values carry their own expiry, and callers know their own size limit.
 		codec := securecookie.New(keys[:32], keys[32:]).MaxAge(0).MaxLength(0).SetSerializer(securecookie.NopEncoder{})
 		ring.codecs = append(ring.codecs, codec)
+
+		signingKey, err := deriveSigningKey(secret)
+		if err != nil {
+			return nil, fmt.Errorf("deriving a signing key: %w", err)
+		}
+		ring.signingKeys = append(ring.signingKeys, signingKey)
 	}
 	return ring, nil
 }

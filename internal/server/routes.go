@@ -42,6 +42,7 @@ func (g *gateway) setUpRoutes() error {
 		building.Limits.IssuerPath = issuer.EscapedPath()
 	}
 	building.Options.SecretsUnknown = watching.PolicyOnly
+	building.Options.KeepsNoTokens = g.flags.SessionStore == "cookie"
 	building.Options.Unpinned = g.flags.AuthListen == config.Off
 	building.Live = g.live
 	building.Report = reporter.Report

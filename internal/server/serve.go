@@ -34,8 +34,8 @@ type gateway struct {
 	signIn    *signin.Flows
 	shedding  *proxy.Shedding
 	accessLog *slog.Logger // nil for none
-	// discover, if set, is run once the listeners are open, since the provider may be behind them.
-	discover func(context.Context)
+	// discoveries are run once the listeners are open, since an issuer may be behind them.
+	discoveries []func(context.Context)
 }
 
 // Serve runs the proxy and the forward-auth server until ctx ends, then drains.
@@ -53,8 +53,8 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 				return err
 			}
 		}
-		if g.discover != nil {
-			g.spawn(g.discover)
+		for _, discover := range g.discoveries {
+			g.spawn(discover)
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"net/url"
 	"slices"
@@ -51,15 +52,17 @@ func (g *gateway) setUpSignIn() error {
 }
 
 func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
-	oidc, err := g.oidc()
+	settings, err := g.flags.OIDC()
+	if err != nil {
+		return err
+	}
+	oidc, err := g.oidc(settings)
 	if err != nil {
 		return err
 	}
 	c.Providers = map[string]provider.Provider{"": oidc}
 	c.Logouts = oidc
-	if len(g.flags.OIDCAudiences) > 0 {
-		c.Bearers = oidc
-	}
+	c.Resource = signin.ResourceMetadata{AuthorizationServers: []string{settings.Issuer}, Scopes: settings.Scopes}
 	members, set, err := g.flags.Allow()
 	if err != nil {
 		return err
@@ -67,7 +70,13 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	if !set {
 		return errors.New("say who may sign in: set --allow-groups, --allow-users, --allow-email-domains or --allow-anyone")
 	}
+	c.JWTs, err = g.bearers(oidc, settings.Roots)
+	if err != nil {
+		return err
+	}
 	deciding.Members = members
+	deciding.URL = g.home.String()
+	deciding.Audiences = g.flags.Audiences()
 	deciding.Home, _, _ = urlpath.SplitHost(g.home.Host)
 	c.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname())
 	if err != nil {
@@ -77,17 +86,48 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	if err != nil {
 		return err
 	}
+	deciding.Keys = c.Keys
 	c.Store, err = g.sessionStore(c.Keys, oidc)
+	deciding.Tokens, _ = c.Store.(auth.TokenStore)
 	return err
 }
 
-func (g *gateway) oidc() (*provider.OIDC, error) {
-	settings, err := g.flags.OIDC()
+func (g *gateway) bearers(own *provider.OIDC, roots *x509.CertPool) (*provider.Bearers, error) {
+	others, err := g.flags.Issuers(roots)
 	if err != nil {
 		return nil, err
 	}
+	for _, issuer := range others {
+		g.discoverSoon("discovery at a --machine-issuer failed; it is tried again for each token", issuer.Discover)
+	}
+	if !g.flags.ServiceAccounts {
+		return provider.NewBearers(own, nil, others), nil
+	}
+	client, err := g.cluster(", as --service-accounts needs one")
+	if err != nil {
+		return nil, err
+	}
+	server, transport := client.Server()
+	cluster := provider.NewClusterIssuer(server, transport, client.OwnToken())
+	g.discoverSoon("the cluster's issuer cannot be read; "+
+		"the gateway needs the ClusterRole system:service-account-issuer-discovery", cluster.Discover)
+	return provider.NewBearers(own, cluster, others), nil
+}
+
+// discoverSoon is only so that a mistake shows in the log before anyone tries to get in.
+func (g *gateway) discoverSoon(warning string, discover func(context.Context) error) {
+	g.discoveries = append(g.discoveries, func(ctx context.Context) {
+		if err := discover(ctx); err != nil && ctx.Err() == nil {
+			g.log.Warn(warning, "error", err)
+		}
+	})
+}
+
+func (g *gateway) oidc(settings provider.OIDCConfig) (*provider.OIDC, error) {
+	settings.Machines = g.flags.ProviderMachines()
+	settings.KeepTokens = len(g.flags.TokenNamespaces) > 0
 	var secret atomic.Pointer[string]
-	err = g.keepLoaded(func() error {
+	err := g.keepLoaded(func() error {
 		text, err := g.flags.ClientSecret()
 		if err == nil {
 			secret.Store(&text)
@@ -102,12 +142,7 @@ func (g *gateway) oidc() (*provider.OIDC, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only so that a mistake shows in the log before anyone tries to sign in.
-	g.discover = func(ctx context.Context) {
-		if err := oidc.Discover(ctx); err != nil && ctx.Err() == nil {
-			g.log.Warn("discovery at the provider failed; it is tried again at each sign-in", "error", err)
-		}
-	}
+	g.discoverSoon("discovery at the provider failed; it is tried again at each sign-in", oidc.Discover)
 	return oidc, nil
 }
 

@@ -28,6 +28,7 @@ type cache struct {
 type entry struct {
 	record *Record
 	view   atomic.Pointer[view]
+	tokens atomic.Pointer[Tokens] // nil until an app needs them
 	// outdated is closed when the entry is replaced or removed.
 	outdated chan struct{}
 }

@@ -34,7 +34,7 @@ type CookieStore struct {
 
 // A signOut ends the sessions that match its fields and were made before it.
 type signOut struct {
-	id string // of the session, or of its browser if it has one
+	id string // of a token or a session, or of the session's browser if it has one
 	// With a browser's id, user and subject are set. With no id, either subject or providerSession is.
 	user, subject, providerSession string
 }
@@ -44,7 +44,8 @@ func signOutOf(s *Session) signOut {
 	if browser := BrowserOf(s.ID); browser != "" {
 		return signOut{id: browser, user: s.User, subject: s.Subject}
 	}
-	return signOut{id: s.ID}
+	id, _ := SplitID(s.ID)
+	return signOut{id: id}
 }
 
 // NewCookieStore returns a store for sessions that last at most lifetime.
@@ -88,7 +89,11 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 	if fromOtherStore || expired || s.Created.UnixMilli() < c.notBefore.Load() {
 		return nil, ErrEnded
 	}
-	for _, key := range [...]signOut{signOutOf(s), {subject: s.Subject}, {providerSession: s.ProviderSession}} {
+	keys := []signOut{signOutOf(s), {subject: s.Subject}, {providerSession: s.ProviderSession}, {id: s.ID}}
+	if _, isToken := SplitID(s.ID); !isToken {
+		keys = keys[:len(keys)-1]
+	}
+	for _, key := range keys {
 		if at, found := c.signOuts.Load(key); found && !s.Created.After(at.(time.Time)) {
 			return nil, ErrEnded
 		}
@@ -98,13 +103,25 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 
 // End implements Store.
 func (c *CookieStore) End(_ context.Context, ticket *Ticket) (string, error) {
-	at := time.Now()
-	if ticket.Created.After(at) { // it was made on a replica whose clock is ahead
-		at = ticket.Created
-	}
-	c.remember(signOutOf((*Session)(ticket)), at)
+	c.remember(signOutOf((*Session)(ticket)), endOf(ticket))
 	idToken, _ := c.idTokens.Invalidate(ticket.ID)
 	return idToken, nil
+}
+
+// endOf returns now, unless the ticket was made on a replica whose clock is further ahead.
+func endOf(ticket *Ticket) time.Time {
+	if ticket.Created.After(time.Now()) {
+		return ticket.Created
+	}
+	return time.Now()
+}
+
+// UserOf implements Store.
+func (c *CookieStore) UserOf(ctx context.Context, ticket *Ticket) string {
+	if _, err := c.Lookup(ctx, ticket); err != nil {
+		return ""
+	}
+	return ticket.User
 }
 
 // EndAll implements Store.

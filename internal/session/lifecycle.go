@@ -16,14 +16,11 @@ const maxRenewTries = 5
 
 // Create implements Store.
 func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*Ticket, error) {
-	if s.cache.size.Load() >= maxSessions {
-		return nil, fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
-	}
 	state := &stored{Session: session, Tokens: tokens, Progress: progress{Checked: session.Created}}
-	if _, err := s.write(ctx, state, nil); err != nil {
+	if err := s.add(ctx, state); err != nil {
 		return nil, err
 	}
-	s.trim(ctx, session.User, session.ID)
+
 	// End other people's sessions in this browser. This follows the write, so that
 	// of two sign-ins that race, at least one sees the other.
 	others := slices.DeleteFunc(s.knownOf(BrowserOf(session.ID)), func(record *Record) bool {
@@ -31,6 +28,18 @@ func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*
 		return err == nil && other.Session.SamePerson(&session.Identity)
 	})
 	return &Ticket{ID: session.ID, Expires: session.Expires}, s.removeAll(ctx, others)
+}
+
+// add writes a new record, within the limits.
+func (s *Shared) add(ctx context.Context, state *stored) error {
+	if s.cache.size.Load() >= maxSessions {
+		return fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
+	}
+	if _, err := s.write(ctx, state, nil); err != nil {
+		return err
+	}
+	s.trim(ctx, state.Session.User, state.Session.ID)
+	return nil
 }
 
 // trim ends a user's oldest sessions past the limit, but not the one to keep. It follows
@@ -106,6 +115,15 @@ func (s *Shared) End(ctx context.Context, ticket *Ticket) (idToken string, err e
 		return "", err
 	}
 	return idToken, s.EndAll(ctx, Selector{Browser: BrowserOf(ticket.ID)})
+}
+
+// UserOf implements Store.
+func (s *Shared) UserOf(ctx context.Context, ticket *Ticket) string {
+	e, err := s.entry(ctx, ticket.ID)
+	if err != nil {
+		return ""
+	}
+	return e.record.User
 }
 
 // EndAll implements Store.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/gateway/gateway/internal/audit"
 )
 
 // A refresh token may be good for one use. So a replica first claims the
@@ -125,7 +127,8 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 		next.Progress = progress{Checked: time.Now().UTC()}
 		result = "ok"
 	case errors.Is(err, ErrEnded) || s.pastGrace(&claim):
-		s.Log.Info("a session ended at its refresh", "user", old.User, "error", err)
+		s.Log.Info("a session ended at its refresh", audit.EndedByProvider.Attr(),
+			"user", old.User, "session", old.ID, "error", err)
 		next = nil
 		result = "ended"
 	default:

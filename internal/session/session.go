@@ -14,7 +14,7 @@ import (
 // other error from a Store means that the store could not tell.
 var ErrEnded = errors.New("the session has ended")
 
-// An Identity is what the provider says of a person.
+// An Identity is what the provider says of a person, or a token of a machine.
 type Identity struct {
 	Subject       string   `json:"sub,omitempty"`
 	User          string   `json:"user"`
@@ -27,6 +27,8 @@ type Identity struct {
 	// PersonalAccount says that no organization manages the account, so the
 	// domain of its address is no proof of membership.
 	PersonalAccount bool `json:"personal,omitempty"`
+	// Machine, if set, is ISSUER:SUBJECT, and all else is empty. A machine has no stored session.
+	Machine string `json:"-"`
 }
 
 // VerifiedEmail returns the address if it can be relied on, else "".
@@ -109,6 +111,12 @@ type Tokens struct {
 	// SecretInBody tells other replicas that the provider took the client secret as a form
 	// field. They cannot always find out: Glewlwyd revokes a token that is sent the wrong way.
 	SecretInBody bool `json:"post,omitempty"`
+
+	// The rest is kept only if some apps may be given tokens.
+	Access        string    `json:"access,omitempty"`
+	AccessExpires time.Time `json:"accessExpires,omitzero"` // zero if the provider does not say
+	IDExpires     time.Time `json:"idExpires,omitzero"`
+	RenewAt       time.Time `json:"renewAt,omitzero"`
 }
 
 // A Grant is the outcome of a sign-in or a refresh at the provider.
@@ -135,4 +143,10 @@ type Store interface {
 	End(ctx context.Context, ticket *Ticket) (idToken string, err error)
 	// EndAll ends the selected sessions.
 	EndAll(ctx context.Context, selected Selector) error
+	// UserOf returns whose session a ticket is for, or "" if it has ended. It begins no refresh.
+	UserOf(ctx context.Context, ticket *Ticket) string
+
+	// AddToken returns a second ticket for a live session. It ends with the session, or alone by EndToken.
+	AddToken(ctx context.Context, s *Session) (*Ticket, error)
+	EndToken(ctx context.Context, token *Ticket) error
 }

@@ -5,12 +5,11 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 )
-
-const maxLogoutBodyBytes = 64 << 10
 
 // backChannelLogout ends the sessions that the provider names in a logout token.
 func (f *Flows) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
@@ -22,13 +21,13 @@ func (f *Flows) backChannelLogout(w http.ResponseWriter, r *request.Request, wir
 			Advice: "The gateway's log gives the cause.",
 		})
 	}
-	wire.Body = http.MaxBytesReader(w, wire.Body, maxLogoutBodyBytes)
-	if err := wire.ParseForm(); err != nil || f.Logouts == nil || !wire.PostForm.Has("logout_token") {
+	form := postedForm(w, wire)
+	if f.Logouts == nil || !form.Has("logout_token") {
 		refuse(http.StatusBadRequest, errors.New("expected a POST with a logout_token; "+
 			"a forward-auth check has no body, so route this path to the gateway itself"))
 		return
 	}
-	selected, err := f.Logouts.VerifyLogout(wire.Context(), wire.PostForm.Get("logout_token"))
+	selected, err := f.Logouts.VerifyLogout(wire.Context(), form.Get("logout_token"))
 	if err != nil && !errors.Is(err, provider.ErrUnavailable) {
 		refuse(http.StatusBadRequest, err)
 		return
@@ -40,7 +39,8 @@ func (f *Flows) backChannelLogout(w http.ResponseWriter, r *request.Request, wir
 		refuse(http.StatusServiceUnavailable, err)
 		return
 	}
-	r.Log(f.Log, slog.LevelInfo, "back-channel logout", slog.String("subject", selected.Subject))
+	r.Log(f.Log, slog.LevelInfo, "back-channel logout", audit.EndedByProvider.Attr(),
+		slog.String("subject", selected.Subject), slog.String("sid", selected.ProviderSession))
 	pages.Private(w.Header(), r.ID)
 	w.WriteHeader(http.StatusOK)
 }

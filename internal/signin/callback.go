@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
@@ -78,6 +79,7 @@ func (f *Flows) accept(ctx context.Context, w http.ResponseWriter, r *request.Re
 		pages.Write(w, r, f.forbidden(r, &grant.Identity, &f.Decider.Members, "this site", l.Return))
 	case f.giveTicket(w, r, s, ticket):
 		f.Metrics.SignIn("ok")
+		f.audit(r, audit.SignIn, "signed in", grant.Identity.User, ticket.ID)
 		f.dropLogoutHint(w, r, s)
 		l.Restarted = false // a hand-off that follows may restart once too
 		f.finishLogin(w, r, s, l, ticket)
@@ -105,6 +107,7 @@ func (f *Flows) storeGrant(
 		if _, err := f.Store.End(ctx, ticket); err != nil {
 			return nil, err
 		}
+		f.audit(r, audit.SignOut, "signed out by another sign-in", current.User, ticket.ID)
 		f.cookies.clearSession(w, r)
 	}
 	if !member {

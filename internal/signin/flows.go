@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
@@ -27,11 +29,13 @@ type Config struct {
 	Decider *auth.Decider
 	// Providers are keyed by Policy.Provider. With none, no one can sign in.
 	Providers map[string]provider.Provider
-	Bearers   auth.BearerVerifier // nil refuses bearer tokens
-	Logouts   LogoutVerifier      // nil refuses back-channel logout
-	Keys      *seal.Keys
-	Store     session.Store
-	Table     func() *routes.Table
+	JWTs      *provider.Bearers // nil refuses tokens of every kind
+	Logouts   LogoutVerifier    // nil refuses back-channel logout
+	// Resource is what agents are told of where to get a token.
+	Resource ResourceMetadata
+	Keys     *seal.Keys
+	Store    session.Store
+	Table    func() *routes.Table
 
 	// For the portal: each named HTTP listener's scheme and port, and how many
 	// endpoints a route has, or -1 if that is not known.
@@ -50,7 +54,7 @@ type LogoutVerifier interface {
 // Flows answers the reserved paths, and the requests that were not allowed.
 type Flows struct {
 	Config
-	// Callers identifies a request by its cookie, and then by its bearer token.
+	// Callers identifies a request by its cookie or its token.
 	Callers auth.Identifier
 
 	site    *site
@@ -72,10 +76,25 @@ func New(config Config) *Flows {
 	switch {
 	case len(config.Providers) == 0:
 		f.Callers = auth.Caller{Unknown: auth.NoProvider}
-	case config.Bearers == nil:
+	case config.JWTs == nil:
 		f.Callers = f.cookies
 	default:
-		f.Callers = auth.OrBearer{First: f.cookies, Tokens: config.Bearers}
+		f.Callers = &auth.CookieOrToken{Cookies: f.cookies, CommandLine: f.identifyToken, JWTs: config.JWTs}
 	}
 	return f
+}
+
+// audit writes a line of the audit trail about a session or a token.
+func (f *Flows) audit(r *request.Request, event audit.Event, message, user, id string) {
+	sessionID, isToken := session.SplitID(id)
+	attrs := []slog.Attr{
+		event.Attr(),
+		slog.String("user", user),
+		slog.String("session", sessionID),
+		slog.String("client", r.Client.String()),
+	}
+	if isToken {
+		attrs = append(attrs, slog.String("token_id", id))
+	}
+	r.Log(f.Log, slog.LevelInfo, message, attrs...)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
@@ -100,7 +101,11 @@ func (f *Flows) endSessions(ctx context.Context, w http.ResponseWriter, r *reque
 	}
 	var failed error
 	for ticket := range f.cookies.ticketsOf(r) {
+		user := f.Store.UserOf(ctx, ticket)
 		token, err := f.Store.End(ctx, ticket)
+		if user != "" && err == nil {
+			f.audit(r, audit.SignOut, "signed out", user, ticket.ID)
+		}
 		failed = cmp.Or(failed, err)
 		if state.IDToken == "" && len(token) <= maxLogoutHintBytes {
 			state.IDToken = token

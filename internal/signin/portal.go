@@ -47,7 +47,7 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 	slices.SortFunc(apps, func(a, b pages.App) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)), cmp.Compare(a.URL, b.URL))
 	})
-	pages.Write(w, r, pages.Portal(d.Session.User, f.site.at(originAsked(r), logoutPath), apps))
+	pages.Write(w, r, pages.Portal(cmp.Or(d.User(), d.Machine()), f.site.at(originAsked(r), logoutPath), apps))
 }
 
 // appOf reports false for a route that is no page, or that does not admit the person.

@@ -43,11 +43,8 @@ func WantsSignIn(r *request.Request, d *auth.Decision) bool {
 func (f *Flows) Refuse(w http.ResponseWriter, r *request.Request, d *auth.Decision) {
 	f.logRefusal(r, d)
 	f.ClearEnded(w, r, d.Cause)
-	switch {
-	case d.Reason == auth.BadToken:
-		w.Header().Set("WWW-Authenticate", `Bearer error="invalid_token"`)
-	case d.Reason == auth.SignedOut && f.Bearers != nil:
-		w.Header().Set("WWW-Authenticate", "Bearer")
+	if d.Verdict() == auth.SignIn && f.JWTs != nil {
+		f.challenge(w.Header(), r, d)
 	}
 	pages.Write(w, r, f.RefusalPage(r, d))
 }
@@ -59,12 +56,16 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 		if r.IsNavigation() && !r.IsRead() {
 			return f.formNotSent(r)
 		}
-		return pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",
+		page := pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",
 			Advice: "Open this site in a browser tab to sign in, then try again."}
+		if f.JWTs != nil && !r.IsFromBrowser() {
+			page.Advice = "Send a token. To get one, run: gateway login " + r.Origin()
+		}
+		return page
 	case auth.BadToken:
 		return pages.Page{Status: http.StatusUnauthorized, Title: "The bearer token was refused",
 			Detail: fmt.Sprintf("%.300s", d.Cause),
-			Advice: "Get a new token from the identity provider, for an audience that this site accepts."}
+			Advice: "Get a new token: from gateway login, or from its issuer for an audience that this site accepts."}
 	case auth.NoRoute:
 		return pages.Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
 			Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
@@ -152,6 +153,10 @@ func (f *Flows) forbidden(
 		Actions: f.accountActions(r, wanted),
 	}
 	switch {
+	case id.Machine != "":
+		page.Text = fmt.Sprintf("The machine %s may not use %s.", id.Machine, what)
+		page.Advice = "Both the gateway's --allow-machines and the route's gateway/allow-machines must name it."
+		page.Actions = nil
 	case !id.EmailVerified && rules.Admits(id.User, id.Email, nil):
 		page.Detail = fmt.Sprintf("The identity provider has not verified your address, %s. "+
 			"Verify it there, then sign in again. "+
@@ -177,7 +182,9 @@ func (f *Flows) logRefusal(r *request.Request, d *auth.Decision) {
 	if d.Route != nil {
 		attrs = append(attrs, slog.String("route", d.Route.ID.String()))
 	}
-	if d.Session != nil {
+	if d.Machine() != "" {
+		attrs = append(attrs, slog.String("machine", d.Machine()))
+	} else if d.Session != nil {
 		attrs = append(attrs, slog.String("user", d.Session.User))
 	}
 	if d.Cause != nil {
@@ -196,6 +203,9 @@ func (f *Flows) logRefusal(r *request.Request, d *auth.Decision) {
 func mismatch(rules *routes.Allow, id *session.Identity) []slog.Attr {
 	list := func(key string, items []string) slog.Attr {
 		return slog.String(key, fmt.Sprintf("%.2000s", fmt.Sprint(items)))
+	}
+	if id.Machine != "" {
+		return []slog.Attr{list("wanted_machines", rules.Machines)}
 	}
 	return []slog.Attr{
 		list("wanted_groups", rules.Groups), list("received_groups", id.Groups),

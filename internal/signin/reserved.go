@@ -2,7 +2,6 @@ package signin
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/terminal"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -25,6 +25,8 @@ const (
 	backChannelPath = "/backchannel-logout"
 	portalPath      = "/apps"
 	userInfoPath    = "/userinfo"
+	keysPath        = "/jwks"
+	resourcePath    = "/resource"
 )
 
 // Reserved reports whether an escaped path is the gateway's own. No such
@@ -57,6 +59,10 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 	}
 	ctx := wire.Context()
 	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	if target, found := strings.CutPrefix(r.Target, f.Conventions.BasePath+resourcePath+"/"); found {
+		f.describeResource(w, r, "/"+target)
+		return
+	}
 	switch strings.TrimSuffix(urlpath.Canonical(r.Path)[len(f.Conventions.BasePath):], "/") {
 	case "":
 		f.callback(ctx, w, r, query)
@@ -76,6 +82,18 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		f.ServePortal(ctx, w, r)
 	case userInfoPath:
 		f.userInfo(ctx, w, r)
+	case keysPath:
+		pages.JSON(w, r, f.Keys.Load().PublicKeys())
+	case terminal.LoginPath:
+		f.askToMint(ctx, w, r, query)
+	case terminal.ConfirmPath:
+		f.mint(ctx, w, r, postedForm(w, wire).Get("value"))
+	case terminal.CodePath:
+		showCode(w, r)
+	case terminal.RedeemPath:
+		f.redeemCode(w, r, postedForm(w, wire))
+	case terminal.LogoutPath:
+		f.endToken(ctx, w, r)
 	default:
 		d := f.Decider.Decide(ctx, r, routes.Selection{}, f.Callers)
 		f.SignInOrRefuse(ctx, w, r, &d)
@@ -130,14 +148,22 @@ func (f *Flows) userInfo(ctx context.Context, w http.ResponseWriter, r *request.
 		f.Refuse(w, r, &d)
 		return
 	}
-	pages.Private(w.Header(), r.ID)
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(http.StatusOK)
-	_ = json.NewEncoder(w).Encode(struct { // the client may have left
+	pages.JSON(w, r, struct {
 		User    string    `json:"user"`
 		Email   string    `json:"email"`
 		Groups  []string  `json:"groups"`
 		Expires time.Time `json:"expires"`
-	}{d.Session.User, d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires})
+		Machine string    `json:"machine,omitempty"`
+	}{d.User(), d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires, d.Machine()})
+}
+
+const maxFormBytes = 64 << 10
+
+// postedForm returns the fields of a POST, or none if it cannot be read.
+func postedForm(w http.ResponseWriter, wire *http.Request) url.Values {
+	wire.Body = http.MaxBytesReader(w, wire.Body, maxFormBytes)
+	if wire.ParseForm() != nil {
+		return nil
+	}
+	return wire.PostForm
 }

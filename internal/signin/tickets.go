@@ -33,7 +33,7 @@ func isSignedOut(err error) bool {
 	return errors.Is(err, session.ErrEnded) || errors.Is(err, errNoCookie)
 }
 
-type cookieKey struct{ scope, value string }
+type cookieKey struct{ kind, scope, value string }
 
 // An openedTicket saves decrypting a cookie again. The store is still asked each
 // time whether its session is live.
@@ -91,7 +91,7 @@ func (j *cookieJar) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 			var ticket *session.Ticket
 			switch {
 			case name == wanted:
-				ticket = j.openTicket(s, value)
+				ticket = j.openTicket("session", s, value)
 			case name == j.names.Foreign && name != "":
 				ticket = j.names.OpenForeign(value, s.name)
 			default:
@@ -105,17 +105,18 @@ func (j *cookieJar) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 	}
 }
 
-func (j *cookieJar) openTicket(s scope, value string) *session.Ticket {
+// openTicket returns nil unless the value was sealed as this kind, for the scope.
+func (j *cookieJar) openTicket(kind string, s scope, value string) *session.Ticket {
 	ring := j.keys.Load()
-	if opened, found := j.opened.GetIfPresent(cookieKey{s.name, value}); found && opened.ring == ring {
+	if opened, found := j.opened.GetIfPresent(cookieKey{kind, s.name, value}); found && opened.ring == ring {
 		return opened.ticket
 	}
-	ticket, err := seal.Open[session.Ticket](ring, s.purpose("session"), value)
+	ticket, err := seal.Open[session.Ticket](ring, s.purpose(kind), value)
 	if err != nil {
 		return nil
 	}
 	// Cloned, or the key would hold the whole Cookie header in memory.
-	j.opened.Set(cookieKey{strings.Clone(s.name), strings.Clone(value)}, openedTicket{ring, ticket})
+	j.opened.Set(cookieKey{kind, strings.Clone(s.name), strings.Clone(value)}, openedTicket{ring, ticket})
 	return ticket
 }
 

@@ -128,7 +128,7 @@ func (w *ingressWriter) patch(
 	patch.Status = status
 	body, err := json.Marshal(patch)
 	if err == nil {
-		err = w.client.Ingresses.PatchStatus(ctx, ingress.Namespace, ingress.Name, body)
+		err = w.client.Ingresses.Patch(ctx, ingress.Namespace, ingress.Name, "status", body)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // the change is on its way to us

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -16,15 +18,17 @@ var (
 	allowGroupsKey       = Define("allow-groups")
 	allowUsersKey        = Define("allow-users")
 	allowEmailDomainsKey = Define("allow-email-domains")
+	allowMachinesKey     = Define("allow-machines")
+	audiencesKey         = Define("audiences")
 	AllowCIDRsKey        = Define("allow-cidrs")
 	allowOriginsKey      = Define("allow-origins")
 	forwardGroupsKey     = Define("forward-groups")
 )
 
-var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey}
+var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey, allowMachinesKey}
 
 // ReadPolicy reads who may use a route.
-func ReadPolicy(r *Reader, defaultAuth routes.Auth) *routes.Policy {
+func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Options) *routes.Policy {
 	policy := &routes.Policy{
 		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
 		Allow: routes.Allow{
@@ -32,11 +36,14 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth) *routes.Policy {
 			Groups:       List(r, allowGroupsKey, parseName),
 			Users:        List(r, allowUsersKey, parseName),
 			EmailDomains: List(r, allowEmailDomainsKey, urlpath.ParseEmailDomain),
+			Machines:     List(r, allowMachinesKey, ParseMachine),
 		},
 		PublicPaths:   List(r, publicPathsKey, urlpath.ParsePrefix),
 		CIDRs:         List(r, AllowCIDRsKey, request.ParseNetwork),
 		Origins:       List(r, allowOriginsKey, urlpath.ParseOrigin),
 		ForwardGroups: List(r, forwardGroupsKey, parseName),
+		Audiences:     List(r, audiencesKey, Verbatim),
+		Headers:       readIdentityHeaders(r, namespace, opts),
 	}
 	for _, key := range identityRuleKeys {
 		rule, _, found := r.Lookup(key)
@@ -60,6 +67,22 @@ func parseName(text string) (string, error) {
 		return "", errors.New("there are no wildcards; to take in everyone, remove the annotation")
 	case strings.HasPrefix(text, "- "):
 		return "", errors.New("write the names with commas between, and no dashes")
+	}
+	return text, nil
+}
+
+// ParseMachine reads a machine's name, or a pattern of names.
+func ParseMachine(text string) (string, error) {
+	head, isOpen := strings.CutSuffix(text, "*")
+	issuer, subject, found := strings.Cut(head, ":")
+	switch {
+	case text == "*":
+	case strings.Contains(head, "*"):
+		return "", errors.New("a * may only come last, where it matches any rest")
+	case !found || len(validation.IsDNS1123Label(issuer)) > 0 || subject == "" && !isOpen:
+		return "", errors.New("write ISSUER:SUBJECT, such as kubernetes:ci/deployer, oidc:my-client or github:repo:acme/*")
+	case issuer == "kubernetes" && (strings.Contains(subject, ":") || !isOpen && !strings.Contains(subject, "/")):
+		return "", errors.New("write a ServiceAccount as kubernetes:NAMESPACE/NAME")
 	}
 	return text, nil
 }

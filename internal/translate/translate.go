@@ -23,6 +23,9 @@ type Options struct {
 	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
 	SecretsUnknown bool
 	IngressAuth    routes.Auth
+	// TokenNamespaces may be given the provider's tokens, unless the session store KeepsNoTokens.
+	TokenNamespaces []string
+	KeepsNoTokens   bool
 	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
 	Unpinned bool
 }

@@ -14,8 +14,8 @@ const maxPrivate = 16
 
 // A Caller tells apart the people whom a proxy carries on one connection.
 type Caller struct {
-	Address netip.Addr
-	User    string
+	Address       netip.Addr
+	User, Machine string
 }
 
 // Private holds the backend connections of one client connection. NTLM and

@@ -15,18 +15,20 @@ import (
 
 // appPolicy is the Service that the recipes are pinned to.
 var appPolicy = kit.Service("app", "prefix: /", "allow-groups: ops", "public-paths: /pub",
-	"allow-origins: http://ui.example.com") + kit.Endpoints("app", rig.AppAddress)
+	"allow-origins: http://ui.example.com", "allow-machines: oidc:"+rig.MachineID,
+	"identity-headers: X-Assertion=assertion") + kit.Endpoints("app", rig.AppAddress)
 
 func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 	p := newProvider(t)
 	kit.Serve(t, kit.Listen(t, rig.AppAddress), kit.Echo("app"))
 	manifests := kit.WriteFile(t.TempDir(), "app.yaml", appPolicy)
+	flags := []string{"--manifests", manifests, "--allow-machines", "oidc:" + rig.MachineID}
 	t.Run("gateway", func(t *testing.T) {
-		serve(t, p, "--manifests", manifests)
-		checkFront(t, front{})
+		serve(t, p, flags...)
+		checkFront(t, front{provider: p})
 	})
 
-	serve(t, p, "--manifests", manifests, "--listen", "off", "--auth-listen", "127.0.0.1:4181")
+	serve(t, p, append(flags, "--listen", "off", "--auth-listen", "127.0.0.1:4181")...)
 	for name, command := range map[string][]string{
 		"traefik3": rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml")),
 		"traefik2": rig.Traefik(t, "traefik2", deployFile("forward-auth/traefik-file.yaml")),
@@ -35,7 +37,7 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.Start(t, command...).AwaitStatus(home+"/pub", http.StatusOK)
-			checkFront(t, front{})
+			checkFront(t, front{provider: p})
 			checkOtherHostsCookie(t)
 		})
 	}
@@ -53,15 +55,15 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 		rig.Start(t, append([]string{"KUBECONFIG=" + c.Kubeconfig},
 			rig.Traefik(t, "traefik", "", "--providers.kubernetescrd.allowexternalnameservices")...)...).
 			AwaitStatus(home+"/pub", http.StatusOK)
-		checkFront(t, front{})
+		checkFront(t, front{provider: p})
 	})
 	t.Run("envoy's contract", func(t *testing.T) {
 		kit.Serve(t, kit.Listen(t, "127.0.0.1:80"), envoyStandIn(deployFile("forward-auth/envoy.yaml")))
-		checkFront(t, front{})
+		checkFront(t, front{provider: p})
 	})
 	t.Run("ingress-nginx's contract", func(t *testing.T) {
 		kit.Serve(t, kit.Listen(t, "127.0.0.1:80"), ingressNginxStandIn(deployFile("forward-auth/ingress-nginx.yaml")))
-		checkFront(t, front{redirectsEverything: true})
+		checkFront(t, front{provider: p, redirectsEverything: true})
 	})
 }
 
@@ -80,6 +82,7 @@ func checkOtherHostsCookie(t *testing.T) {
 }
 
 type front struct {
+	provider *rig.Provider // if set, tokens are tried too
 	// redirectsEverything says that any 401 becomes a redirect to /_oauth/start,
 	// and that no page explains a refusal.
 	redirectsEverything bool
@@ -141,9 +144,38 @@ func checkFront(t *testing.T, f front) {
 	background(out.Get(home+"/",
 		append(preflight, "X-Forwarded-Method: OPTIONS", "X-Original-Method: OPTIONS", "Sec-Fetch-Mode: cors")...))
 
+	if f.provider != nil {
+		checkFrontWithTokens(t, f, admin)
+	}
+
 	copied := admin.Cookies(home)
 	atProvider := admin.Visit(home+"/_oauth/logout", "Sec-Fetch-Site: same-origin")
 	admin.Follow(admin.Submit(atProvider, "logout", "yes")).Want(http.StatusOK, "You are signed out")
 	signedOut(admin, "/")
 	signedOut(kit.NewBrowser(t), "/", copied)
+}
+
+func checkFrontWithTokens(t *testing.T, f front, admin *kit.Browser) {
+	out := kit.NewBrowser(t)
+	seen := out.Get(home+"/", "Authorization: Bearer "+f.provider.MachineToken(t, home)).Seen()
+	kit.Equal(t, "a machine", seen.User()+"|"+seen.Header.Get("X-Forwarded-Machine"), "|oidc:"+rig.MachineID)
+	kit.Contains(t, kit.Payload(seen.Header.Get("X-Assertion")), `"kind":"machine"`, `"aud":"default/app"`)
+
+	seen = out.Get(home+"/", "X-Gateway-Token: "+admin.MintToken(home), "Authorization: token own").Seen()
+	kit.Equal(t, "a person", seen.User()+"|"+seen.Header.Get("Authorization"), "admin|token own")
+	kit.Omits(t, fmt.Sprint(seen.Header), "gwt_", "{http.")
+
+	for _, forged := range []string{"X-Forwarded-Machine: forged", "X-Assertion: forged"} {
+		for _, reply := range []kit.Reply{out.Get(home+"/pub/x", forged), admin.Get(home+"/", forged)} {
+			if reply.Status != http.StatusForbidden {
+				kit.Omits(t, fmt.Sprint(reply.Seen().Header), "forged")
+			}
+		}
+	}
+	if !f.redirectsEverything {
+		challenge := out.Get(home+"/repo/info/refs", "User-Agent: git/2.39.5", "Accept: */*").Want(http.StatusUnauthorized)
+		kit.Contains(t, challenge.Header.Get("WWW-Authenticate"), "Basic")
+		challenge = out.Get(home+"/", "Authorization: Bearer "+f.provider.Sign(rig.Claims{"exp": 1}))
+		kit.Contains(t, challenge.Want(http.StatusUnauthorized).Header.Get("WWW-Authenticate"), "expired")
+	}
 }

@@ -30,7 +30,7 @@ func proxyTo(address string) http.Handler {
 
 // standIn sends /_oauth to the gateway, and all else to the app if the check allows it.
 func standIn(
-	copied []string,
+	copied, removed []string,
 	ask func(*http.Request) *http.Request,
 	refuse func(http.ResponseWriter, *http.Request, *http.Response),
 ) http.HandlerFunc {
@@ -44,6 +44,9 @@ func standIn(
 		if answer.StatusCode != http.StatusOK {
 			refuse(w, r, answer)
 			return
+		}
+		for _, name := range removed {
+			r.Header.Del(name)
 		}
 		for _, name := range copied {
 			if values := answer.Header.Values(name); values != nil {
@@ -62,7 +65,8 @@ func envoyStandIn(recipe string) http.Handler {
 	if strings.Contains(recipe, "status_on_error: {code: ServiceUnavailable}") {
 		statusOnError = http.StatusServiceUnavailable
 	}
-	return standIn(copied, func(r *http.Request) *http.Request {
+	removed := []string{setting(recipe, `cluster: app}\s+request_headers_to_remove: \[(.*)\]`)}
+	return standIn(copied, removed, func(r *http.Request) *http.Request {
 		check := kit.NewRequest(r.Method, server+prefix+r.RequestURI, nil, "Host: "+r.Host, "X-Forwarded-Proto: http")
 		for name, values := range r.Header {
 			if allowed.MatchString(strings.ToLower(name)) {
@@ -83,7 +87,7 @@ func envoyStandIn(recipe string) http.Handler {
 
 func ingressNginxStandIn(recipe string) http.Handler {
 	copied := strings.Split(setting(recipe, `auth-response-headers: (.*)`), ",")
-	return standIn(copied, func(r *http.Request) *http.Request {
+	return standIn(copied, copied, func(r *http.Request) *http.Request {
 		check := kit.NewRequest(http.MethodGet, setting(recipe, `auth-url: (.*)`), nil)
 		check.Header = r.Header.Clone()
 		check.Header.Set("X-Original-Url", "http://"+r.Host+r.RequestURI)

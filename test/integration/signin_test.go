@@ -41,9 +41,12 @@ func TestSignedOutCallersCannotTellWhatExists(t *testing.T) {
 		app(t, "near", "prefix: /near", "allow-cidrs: 192.0.2.0/24")+
 		app(t, "wiki", "subdomain: wiki"))
 	id := regexp.MustCompile(`[0-9a-f]{32}`)
-	shape := func(r kit.Reply) string {
+	// A reply may repeat the origin that the caller asked for.
+	shape := func(method, address string, headers []string) string {
+		r := s.browser().Do(method, address, nil, headers...)
+		body := strings.ReplaceAll(r.Body, kit.Must(url.Parse(address)).Host, "HOST")
 		return http.StatusText(r.Status) + strings.Join(slices.Sorted(maps.Keys(r.Header)), " ") +
-			id.ReplaceAllString(r.Body, "")
+			id.ReplaceAllString(body, "")
 	}
 	for _, kind := range []struct {
 		method  string
@@ -54,13 +57,13 @@ func TestSignedOutCallersCannotTellWhatExists(t *testing.T) {
 		{"POST", nil},
 		{"OPTIONS", []string{"Origin: http://other.test", "Access-Control-Request-Method: PUT"}},
 	} {
-		want := shape(s.browser().Do(kind.method, s.home+"/nothing", nil, kind.headers...))
+		want := shape(kind.method, s.home+"/nothing", kind.headers)
 		for _, address := range []string{
 			s.home + "/up", s.home + "/down", s.home + "/broken", s.home + "/near",
 			s.home + "/up/../down", s.home + "/",
 			s.on("wiki.apps.example.test") + "/", s.on("none.apps.example.test") + "/",
 		} {
-			kit.Equal(t, kind.method+" "+address, shape(s.browser().Do(kind.method, address, nil, kind.headers...)), want)
+			kit.Equal(t, kind.method+" "+address, shape(kind.method, address, kind.headers), want)
 		}
 	}
 	b := s.signedIn("admin")

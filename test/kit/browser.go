@@ -80,6 +80,16 @@ func (b *Browser) Cookies(address string) string {
 	return "Cookie: " + strings.Join(pairs, "; ")
 }
 
+// Cookie returns the value of one of those cookies, or "".
+func (b *Browser) Cookie(address, name string) string {
+	for _, cookie := range b.Client.Jar.Cookies(Must(url.Parse(address))) {
+		if cookie.Name == name {
+			return cookie.Value
+		}
+	}
+	return ""
+}
+
 // A Reply is a whole response. Its Status is 0 if none came, and Body then says why.
 type Reply struct {
 	t      testing.TB

@@ -81,11 +81,12 @@ func (c *Cluster) KubeconfigFor(token, namespace string) string {
 		c.IP, kit.WriteFile(c.folder, "ca.crt", kit.CA().PEM), token, namespace))
 }
 
-// Token returns a token of a ServiceAccount.
-func (c *Cluster) Token(namespace, name string) string {
+// Token returns a token of a ServiceAccount, by default for the API server.
+func (c *Cluster) Token(namespace, name string, audiences ...string) string {
 	var issued struct{ Status struct{ Token string } }
 	path := "/api/v1/namespaces/" + namespace + "/serviceaccounts/" + name + "/token"
-	reply := c.Call("POST", path, `{"spec": {}}`).Want(http.StatusCreated)
+	wanted := fmt.Sprintf(`{"spec": {"audiences": %s}}`, kit.Must(json.Marshal(audiences)))
+	reply := c.Call("POST", path, wanted).Want(http.StatusCreated)
 	kit.Check(json.Unmarshal([]byte(reply.Body), &issued))
 	return issued.Status.Token
 }

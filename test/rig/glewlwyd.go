@@ -86,7 +86,22 @@ func NewGlewlwyd(t testing.TB, home, authMethod string) *Glewlwyd {
 		"backchannel_logout_uri":              home + "/_oauth/backchannel-logout",
 		"backchannel_logout_session_required": "true",
 	})
+	g.call(g.admin, http.MethodPost, "/scope/", Claims{"name": GlewlwydAudience, "password_required": false, "scheme": Claims{}})
+	g.call(g.admin, http.MethodPost, "/client/", Claims{
+		"client_id": MachineID, "password": ClientSecret, "confidential": true, "enabled": true,
+		"scope":                      []string{GlewlwydAudience},
+		"authorization_type":         []string{"client_credentials"},
+		"token_endpoint_auth_method": []string{"client_secret_basic"},
+	})
 	return g
+}
+
+// GlewlwydAudience is the scope of MachineToken, which Glewlwyd makes the audience.
+const GlewlwydAudience = "api"
+
+// MachineToken returns a token by client credentials.
+func (g *Glewlwyd) MachineToken() string {
+	return clientToken(g.t, g.Issuer+"/token", url.Values{"scope": {GlewlwydAudience}})
 }
 
 func (g *Glewlwyd) pluginParameters() Claims {
@@ -101,7 +116,8 @@ func (g *Glewlwyd) pluginParameters() Claims {
 
 		"access-token-duration": 3600, "refresh-token-duration": 3600, "code-duration": 600,
 		"auth-type-code-enabled": true, "auth-type-refresh-enabled": true, "refresh-token-one-use": "always",
-		"pkce-allowed": true, "allowed-scope": []string{"openid"},
+		"auth-type-client-enabled": true, "allow-non-oidc": true,
+		"pkce-allowed": true, "allowed-scope": []string{"openid", GlewlwydAudience},
 
 		"session-management-allowed": true, "back-channel-logout-allowed": true,
 		"session-cookie-name": glewlwydSIDCookie, "session-cookie-expiration": 3600,

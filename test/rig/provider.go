@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -22,10 +23,13 @@ import (
 	"github.com/gateway/gateway/test/kit"
 )
 
-// The provider's one client.
+// The provider's clients: the gateway, a job with client credentials, and an agent that acts for a person.
 const (
-	ClientID     = "gateway"
-	ClientSecret = "client-secret"
+	ClientID      = "gateway"
+	ClientSecret  = "client-secret"
+	MachineID     = "job"
+	AgentID       = "agent"
+	AgentRedirect = "http://127.0.0.1:7777/callback"
 )
 
 // Claims are the members of a token, which may have any shape.
@@ -48,9 +52,10 @@ type Provider struct {
 // ProviderOptions say how a Provider differs from the usual.
 type ProviderOptions struct {
 	// Issuer, if set, is where the caller has the Provider served. Otherwise it serves itself.
-	Issuer      string
-	Homes       []string // the gateway's URLs
-	BackChannel string   // the origin that gets logout tokens
+	Issuer        string
+	Homes         []string      // the gateway's URLs
+	BackChannel   string        // the origin that gets logout tokens
+	TokenLifetime time.Duration // of access and ID tokens; a day by default
 }
 
 // NewProvider starts a provider with the accounts admin, in ops and staff, and viewer, in staff.
@@ -77,7 +82,24 @@ func NewProvider(t testing.TB, options ProviderOptions) *Provider {
 	if options.BackChannel != "" {
 		client["backchannel_logout_uri"] = options.BackChannel + "/_oauth/backchannel-logout"
 	}
-	settings := Claims{"issuer": p.Issuer, "host": ip, "port": 3000, "key": p.key, "client": client}
+	clients := []Claims{client, {
+		"client_id":      MachineID,
+		"client_secret":  ClientSecret,
+		"grant_types":    []string{"client_credentials"},
+		"response_types": []string{},
+	}, {
+		"client_id":                  AgentID,
+		"token_endpoint_auth_method": "none",
+		"redirect_uris":              []string{AgentRedirect},
+	}}
+	settings := Claims{
+		"issuer":       p.Issuer,
+		"host":         ip,
+		"port":         3000,
+		"key":          p.key,
+		"clients":      clients,
+		"tokenSeconds": cmp.Or(options.TokenLifetime, 24*time.Hour).Seconds(),
+	}
 	kit.WriteFile(p.folder, "settings.json", string(kit.Must(json.Marshal(settings))))
 	p.Process = Start(t, "node", Path("test/rig/provider/server.mjs"), p.folder).AwaitPort(ip + ":3000")
 
@@ -120,6 +142,23 @@ func (p *Provider) Sign(claims Claims) string {
 	standard := Claims{"iss": p.Issuer, "aud": ClientID, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix()}
 	signer := kit.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: p.key}, nil))
 	return kit.Must(jwt.Signed(signer).Claims(standard).Claims(claims).Serialize())
+}
+
+// MachineToken returns a token by client credentials.
+func (p *Provider) MachineToken(t testing.TB, audience string) string {
+	return clientToken(t, p.Issuer+"/token", url.Values{"resource": {audience}})
+}
+
+func clientToken(t testing.TB, endpoint string, parameters url.Values) string {
+	t.Helper()
+	parameters.Set("grant_type", "client_credentials")
+	reply := kit.NewBrowser(t).Do(http.MethodPost, endpoint, strings.NewReader(parameters.Encode()),
+		"Content-Type: application/x-www-form-urlencoded", kit.Basic(MachineID, ClientSecret)).Want(http.StatusOK)
+	var issued struct {
+		Token string `json:"access_token"`
+	}
+	kit.Check(json.Unmarshal([]byte(reply.Body), &issued))
+	return issued.Token
 }
 
 // Flags returns the gateway's flags for this provider.

@@ -53,12 +53,12 @@ spec:
             - --cookie-secret-file=/etc/gateway/secret/cookie-secret
             - {{ print "--user-claim=" $v.oidc.userClaim | quote }}
             - {{ print "--groups-claim=" $v.oidc.groupsClaim | quote }}
-            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "trusted-proxies" $v.trustedProxies }}
+            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "trusted-proxies" $v.trustedProxies }}
             {{- if $items }}
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "access-log" $v.accessLog }}
+            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "access-log" $v.accessLog "service-accounts" (default dict $v.machines).serviceAccounts }}
             {{- if $on }}
             - --{{ $flag }}
             {{- end }}

@@ -95,7 +95,7 @@ type hostAndText struct{ host, text string }
 
 func (t *translation) readShared() {
 	r, base := t.reader, &t.base
-	base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth)
+	base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth, t.ingress.Namespace, t.opts)
 	if !r.Has(translate.AllowCIDRsKey) {
 		base.Policy.CIDRs = t.nginx.networks
 	} else if len(t.nginx.networks) > 0 {

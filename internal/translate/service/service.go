@@ -36,7 +36,7 @@ func Translate(
 	var pinned *routes.Policy
 	if enabled {
 		t.readOmniRoutes()
-		pinned = translate.ReadPolicy(whole, routes.AuthRequired)
+		pinned = translate.ReadPolicy(whole, routes.AuthRequired, service.Namespace, opts)
 	}
 	if !located && (enabled || len(t.drafts) > 0) {
 		t.keepFormerPlaces()
@@ -93,7 +93,7 @@ func (t *translation) readRoute(r *translate.Reader, place translate.Place, port
 	d := &translate.Draft{Rule: routes.Rule{
 		ID:        routes.RuleID{Source: t.source, Name: r.Route},
 		Matches:   place.Matches(),
-		Policy:    translate.ReadPolicy(r, routes.AuthRequired),
+		Policy:    translate.ReadPolicy(r, routes.AuthRequired, t.service.Namespace, t.opts),
 		ShareWith: translate.List(r, translate.ShareWithKey, translate.Verbatim),
 		Card:      translate.ReadCard(r),
 		Action:    routes.Action{Timeouts: translate.DefaultTimeouts},

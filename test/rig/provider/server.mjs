@@ -6,12 +6,12 @@ import { text } from "node:stream/consumers";
 import Provider from "oidc-provider";
 
 const read = (name) => JSON.parse(readFileSync(`${process.argv[2]}/${name}.json`));
-const { issuer, host, port, key, client } = read("settings");
+const { issuer, host, port, key, clients, tokenSeconds } = read("settings");
 const mount = new URL(issuer).pathname.replace(/\/$/, "");
 const day = 24 * 60 * 60;
 
 const provider = new Provider(issuer, {
-  clients: [{ grant_types: ["authorization_code", "refresh_token"], backchannel_logout_session_required: true, ...client }],
+  clients: clients.map((client) => ({ grant_types: ["authorization_code", "refresh_token"], backchannel_logout_session_required: true, ...client })),
   jwks: { keys: [key] },
   cookies: { keys: ["test"] },
   claims: {
@@ -21,11 +21,12 @@ const provider = new Provider(issuer, {
   conformIdTokenClaims: false,
   issueRefreshToken: () => true,
   rotateRefreshToken: true,
-  ttl: { AccessToken: day, Grant: day, IdToken: day, Interaction: day, RefreshToken: day, Session: day },
+  ttl: { AccessToken: tokenSeconds, ClientCredentials: day, Grant: day, IdToken: tokenSeconds, Interaction: day, RefreshToken: day, Session: day },
   findAccount: (_, id) => {
     const claims = read("accounts")[id];
     return claims && { accountId: id, claims: () => ({ sub: id, ...claims }) };
   },
+  extraTokenClaims: (_, token) => read("accounts")[token.accountId],
   interactions: { url: (_, interaction) => `${mount}/interaction/${interaction.uid}` },
   // The gateway is a first-party client: no one is asked for consent.
   loadExistingGrant: async ({ oidc }) => {
@@ -34,6 +35,7 @@ const provider = new Provider(issuer, {
     if (found) return found;
     const grant = new oidc.provider.Grant({ clientId: oidc.client.clientId, accountId: oidc.session.accountId });
     grant.addOIDCScope("openid profile email");
+    if (oidc.params.resource) grant.addResourceScope(oidc.params.resource, "profile");
     await grant.save();
     return grant;
   },
@@ -42,6 +44,9 @@ const provider = new Provider(issuer, {
   renderError: (ctx, out) => void (ctx.body = out),
   features: {
     devInteractions: { enabled: false },
+    clientCredentials: { enabled: true },
+    // A token that is asked for with a resource is a JWT for that audience.
+    resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "profile", accessTokenFormat: "jwt" }) },
     backchannelLogout: { enabled: true },
     rpInitiatedLogout: {
       logoutSource: (ctx, form) => void (ctx.body = `<!doctype html>${form}<button form="op.logoutForm" name="logout" value="yes">Sign out</button>`),

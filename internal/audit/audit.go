@@ -1,0 +1,20 @@
+// Package audit names the events of the audit trail. Each is one line of the log, at the info level.
+package audit
+
+import "log/slog"
+
+// An Event is the value of a line's "audit" attribute.
+type Event string
+
+// The events.
+const (
+	SignIn          Event = "sign_in"
+	SignOut         Event = "sign_out"
+	Revoked         Event = "revoked"
+	EndedByProvider Event = "ended_by_provider"
+	TokenMinted     Event = "token_minted"
+	TokenEnded      Event = "token_ended"
+)
+
+// Attr marks a line as the event's.
+func (e Event) Attr() slog.Attr { return slog.String("audit", string(e)) }

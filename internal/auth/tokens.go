@@ -1,0 +1,111 @@
+package auth
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/header"
+	"github.com/gateway/gateway/internal/provider"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// TokenPrefix begins every command-line token.
+const TokenPrefix = "gwt_"
+
+// jwtPrefix is how a JSON object begins, in base64.
+const jwtPrefix = "eyJ"
+
+// errAudience does not name the audiences that would do, which could show that a route exists.
+var errAudience = errors.New("the token's audience is not accepted here; see gateway/audiences and --oidc-audiences")
+
+// CookieOrToken identifies a request by X-Gateway-Token, else by its cookie, else by Authorization.
+// So that header stays the app's own for a caller who has either of the others.
+type CookieOrToken struct {
+	Cookies     Identifier
+	CommandLine func(ctx context.Context, r *request.Request, token string) Caller
+	JWTs        *provider.Bearers
+}
+
+// Identify implements Identifier.
+func (c *CookieOrToken) Identify(ctx context.Context, r *request.Request) Caller {
+	if token := r.Get(header.Token); token != "" {
+		return c.identifyToken(ctx, r, strings.TrimPrefix(token, "Bearer "))
+	}
+	caller := c.Cookies.Identify(ctx, r)
+	if caller.Session != nil || caller.Unknown != SignedOut {
+		return caller
+	}
+	if token, found := TokenIn(r.Get("Authorization")); found {
+		caller = c.identifyToken(ctx, r, token)
+		caller.InAuthorization = caller.Session != nil
+	}
+	return caller
+}
+
+func (c *CookieOrToken) identifyToken(ctx context.Context, r *request.Request, token string) Caller {
+	if strings.HasPrefix(token, TokenPrefix) {
+		return c.CommandLine(ctx, r, token)
+	}
+	bearer, err := c.JWTs.Verify(ctx, token)
+	switch {
+	case errors.Is(err, provider.ErrUnavailable):
+		return Caller{Unknown: Unavailable, Cause: err}
+	case err != nil:
+		return Caller{Unknown: BadToken, Cause: err}
+	}
+	return Caller{Session: bearer.Session, Credential: JWT, Audiences: bearer.Audiences}
+}
+
+// TokenIn returns the bearer token in an Authorization header, or a Basic password that looks like a token.
+func TokenIn(authorization string) (token string, found bool) {
+	scheme, credentials := splitAuthorization(authorization)
+	if strings.EqualFold(scheme, "Basic") {
+		_, password, _ := strings.Cut(credentials, ":")
+		return password, strings.HasPrefix(password, TokenPrefix) || strings.HasPrefix(password, jwtPrefix)
+	}
+	return credentials, strings.EqualFold(scheme, "Bearer")
+}
+
+// HoldsCommandLineToken reports whether an Authorization header has one, under any scheme or as a Basic user.
+func HoldsCommandLineToken(authorization string) bool {
+	scheme, credentials := splitAuthorization(authorization)
+	return strings.HasPrefix(scheme, TokenPrefix) || strings.HasPrefix(credentials, TokenPrefix) ||
+		strings.Contains(credentials, ":"+TokenPrefix)
+}
+
+// splitAuthorization decodes Basic credentials, as far as they go.
+func splitAuthorization(authorization string) (scheme, credentials string) {
+	scheme = strings.TrimSpace(authorization)
+	if end := strings.IndexAny(scheme, " \t"); end >= 0 {
+		scheme, credentials = scheme[:end], strings.TrimSpace(scheme[end:])
+	}
+	if strings.EqualFold(scheme, "Basic") {
+		decoded, _ := base64.StdEncoding.DecodeString(credentials)
+		credentials = string(decoded)
+	}
+	return scheme, credentials
+}
+
+// identify is who.Identify, but a JWT for another audience names no one. The policy may be nil.
+func (a *Decider) identify(ctx context.Context, r *request.Request, who Identifier, policy *routes.Policy) Caller {
+	caller := who.Identify(ctx, r)
+	if caller.Credential != JWT {
+		return caller
+	}
+	id := &caller.Session.Identity
+	accepts := func(audience string) bool {
+		// A stranger can have an issuer sign any audience, and must not learn of a route by that.
+		if policy != nil && len(policy.Audiences) > 0 && a.IsMember(id) {
+			return slices.Contains(policy.Audiences, audience)
+		}
+		return slices.Contains(a.Audiences, audience) || id.Machine != "" && strings.TrimSuffix(audience, "/") == a.URL
+	}
+	if !slices.ContainsFunc(caller.Audiences, accepts) {
+		return Caller{Unknown: BadToken, Cause: errAudience}
+	}
+	return caller
+}

@@ -1,0 +1,49 @@
+package header
+
+import (
+	"bytes"
+	"slices"
+)
+
+// The headers that tell every app who is there. Both doors send them, and keep a client's copies from the app.
+const (
+	User    = "X-Forwarded-User"
+	Email   = "X-Forwarded-Email"
+	Groups  = "X-Forwarded-Groups"
+	Machine = "X-Forwarded-Machine"
+)
+
+var foldedIdentity = [...]string{Fold(User), Fold(Email), Fold(Groups), Fold(Machine)}
+
+// IsIdentity reports whether a folded name is that of one of the headers above.
+func IsIdentity(folded []byte) bool {
+	return slices.ContainsFunc(foldedIdentity[:], func(name string) bool { return name == string(folded) })
+}
+
+// Other sign-in proxies name someone in a header whose folded name is a family and then a field.
+var (
+	identityFamilies = [...]string{
+		"remote", "webauth", "authentik", "vouch", "pomeriumclaim", "authenticated", "googauthenticateduser",
+		"amznoidc", "msclientprincipal", "cfaccessauthenticateduser", "oidcclaim", "tailscaleuser", "kubeflow", "proxy",
+	}
+	identityFields = [...]string{
+		"user", "username", "userid", "uid", "id", "identity", "sub", "login", "name", "preferredusername", "email",
+		"group", "groups", "role", "roles", "entitlements",
+	}
+)
+
+// NamesSomeone reports whether a folded name is that of a header in which other
+// sign-in proxies say who is there. An app that was set up for one would believe it.
+func NamesSomeone(folded []byte) bool {
+	name := bytes.TrimPrefix(folded, []byte("x"))
+	if bytes.HasPrefix(name, []byte("remoteextra")) { // the Kubernetes API server's, with any ending
+		return true
+	}
+	for _, family := range identityFamilies {
+		if len(name) > len(family) && string(name[:len(family)]) == family {
+			field := name[len(family):]
+			return slices.ContainsFunc(identityFields[:], func(known string) bool { return known == string(field) })
+		}
+	}
+	return string(name) == "gapauth" || string(name) == "msclientprincipal"
+}

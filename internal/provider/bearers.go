@@ -1,0 +1,95 @@
+package provider
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/maypok86/otter/v2"
+
+	"github.com/gateway/gateway/internal/session"
+)
+
+// The issuers' names that --machine-issuer cannot give.
+const (
+	OwnIssuer     = "oidc"
+	ClusterIssuer = "kubernetes"
+)
+
+const (
+	maxBearers = 10_000
+	// bearerRecheck bounds how long a cached token outlives its signing key.
+	bearerRecheck = 5 * time.Minute
+)
+
+// A Bearer is whom a JWT stands for. Whether it is for the right audience depends on the route.
+type Bearer struct {
+	Session   *session.Session // with no ID
+	Audiences []string
+
+	recheck time.Time
+}
+
+func bearerOf(token *oidc.IDToken, identity session.Identity) *Bearer {
+	return &Bearer{
+		Session:   &session.Session{Identity: identity, Expires: token.Expiry},
+		Audiences: token.Audience,
+		recheck:   time.Now().Add(min(time.Until(token.Expiry), bearerRecheck)),
+	}
+}
+
+// Bearers verifies the JWTs of all configured issuers. A token only chooses among those.
+type Bearers struct {
+	own      *OIDC
+	cluster  *Issuer            // nil if ServiceAccounts are not accepted
+	others   map[string]*Issuer // by URL
+	verified *otter.Cache[[sha256.Size]byte, *Bearer]
+}
+
+// NewBearers returns a verifier. It makes no call.
+func NewBearers(own *OIDC, cluster *Issuer, others []*Issuer) *Bearers {
+	b := &Bearers{own: own, cluster: cluster, others: map[string]*Issuer{}}
+	for _, issuer := range others {
+		b.others[issuer.url] = issuer
+	}
+	b.verified = otter.Must(&otter.Options[[sha256.Size]byte, *Bearer]{MaximumSize: maxBearers})
+	return b
+}
+
+// Verify fails with ErrUnavailable if the token could not be judged.
+func (b *Bearers) Verify(ctx context.Context, raw string) (*Bearer, error) {
+	digest := sha256.Sum256([]byte(raw))
+	if known, found := b.verified.GetIfPresent(digest); found && time.Now().Before(known.recheck) {
+		return known, nil
+	}
+	bearer, err := b.verifyAtIssuer(ctx, raw)
+	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok {
+		return nil, fmt.Errorf("the token expired at %s", expired.Expiry.UTC().Format(time.RFC3339))
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.verified.Set(digest, bearer)
+	return bearer, nil
+}
+
+func (b *Bearers) verifyAtIssuer(ctx context.Context, raw string) (*Bearer, error) {
+	claimed := unverified(raw, jwtPayload)
+	issuer := text(claimed["iss"])
+	switch {
+	case claimed == nil:
+		return nil, errors.New("the token is neither a JWT nor one from gateway login")
+	case issuer == b.own.config.Issuer:
+		return b.own.VerifyBearer(ctx, raw)
+	case b.others[issuer] != nil:
+		return b.others[issuer].verify(ctx, raw)
+	case claimed[serviceAccountClaim] != nil && b.cluster != nil:
+		return b.cluster.verify(ctx, raw)
+	case claimed[serviceAccountClaim] != nil:
+		return nil, errors.New("the token is a ServiceAccount's, and --service-accounts is off")
+	}
+	return nil, fmt.Errorf("the token's issuer, %.100q, is neither --oidc-issuer nor a --machine-issuer", issuer)
+}

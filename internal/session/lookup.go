@@ -1,0 +1,107 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// entry returns the cached record, and reads it first if the cache does not know of it.
+func (s *Shared) entry(ctx context.Context, id string) (*entry, error) {
+	for {
+		if e := s.cache.get(id); e != nil {
+			return e, nil
+		}
+		if s.cache.ended(id) {
+			return nil, ErrEnded
+		}
+		select {
+		case result := <-s.reads.DoChan(id, func() (any, error) { return nil, s.read(id) }):
+			if result.Err != nil {
+				return nil, result.Err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// read has a context of its own, as several requests may wait for it.
+func (s *Shared) read(id string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), maxReadWait)
+	defer cancel()
+	if err := s.readLimit.Wait(ctx); err != nil {
+		return errors.New("too many unknown sessions are being looked up")
+	}
+	_, err := s.fetch(ctx, id)
+	return err
+}
+
+// fetch reads a record as it is now, and tells the cache.
+func (s *Shared) fetch(ctx context.Context, id string) (*Record, error) {
+	lists := s.cache.lists.Load()
+	record, err := s.Records.Get(ctx, id)
+	if err == nil {
+		s.cache.putRead(record, lists)
+	} else if errors.Is(err, ErrEnded) {
+		s.cache.end(id)
+	}
+	return record, err
+}
+
+func (s *Shared) viewOf(e *entry) *view {
+	v := e.view.Load()
+	ring := s.Keys.Load()
+	if v == nil || v.ring != ring {
+		v = &view{ring: ring}
+		if state, err := s.open(e.record); err == nil {
+			v.session = state.Session
+			v.refreshable = state.Tokens.Refresh != ""
+			v.progress = state.Progress
+		}
+		e.view.Store(v)
+	}
+	return v
+}
+
+// Lookup implements Store. If a refresh is due it waits a little for the outcome.
+func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
+	id, isToken := SplitID(ticket.ID)
+	if isToken {
+		if _, err := s.entry(ctx, ticket.ID); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		now := time.Now()
+		if !now.Before(ticket.Expires) {
+			return nil, ErrEnded
+		}
+		e, err := s.entry(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		v := s.viewOf(e)
+		if v.session == nil || now.Sub(v.session.Created) >= s.Lifetime {
+			return nil, ErrEnded
+		}
+		if o := s.outage.Load(); o != nil && now.Sub(o.since) > s.Grace {
+			return nil, fmt.Errorf("the session store has been out of reach for longer than --session-grace: %w", o.err)
+		}
+		if !v.refreshable || s.Interval == 0 || now.Sub(v.Checked) < s.Interval {
+			return v.session, nil
+		}
+		if s.awaitRefresh(ctx, e, v) {
+			continue
+		}
+		if s.pastGrace(&v.progress) {
+			return nil, errors.New("the session has not been refreshed within --session-grace")
+		}
+		return v.session, ctx.Err()
+	}
+}
+
+func (s *Shared) pastGrace(p *progress) bool {
+	return !p.Since.IsZero() && time.Since(p.Since) > s.Grace
+}

@@ -1,0 +1,154 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/gateway/gateway/internal/audit"
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/seal"
+	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/terminal"
+)
+
+// This file mints command-line tokens. An app's script on the same host can send any request with
+// the cookie, so two things keep it out. The form that confirms goes only to a tab, on a page with
+// an origin of its own. And the code leaves only in a redirect, which a script cannot read.
+
+// The kinds of value that are sealed on the way, each for one host.
+const (
+	mintForm = "token form"
+	mintCode = "token code"
+)
+
+// mintStepLifetime is how long the form, and then the code, can be used.
+const mintStepLifetime = 10 * time.Minute
+
+// A mintStep is the content of the form or of the code.
+type mintStep struct {
+	Ticket    *session.Ticket `json:"ticket"` // the session's in the form, and the token's in the code
+	User      string          `json:"user,omitempty"`
+	Challenge string          `json:"challenge"`
+	Port      uint16          `json:"port,omitempty"` // zero if the code is to be pasted
+	Expires   int64           `json:"expires"`
+}
+
+func (f *Flows) sealStep(r *request.Request, kind string, step mintStep) string {
+	step.Expires = time.Now().Add(mintStepLifetime).Unix()
+	return sealText(f.Keys, hostOf(r).purpose(kind), &step)
+}
+
+// openStep returns nil for a value that is not valid, or is too old.
+func (f *Flows) openStep(r *request.Request, kind, sealed string) *mintStep {
+	step, err := seal.Open[mintStep](f.Keys.Load(), hostOf(r).purpose(kind), sealed)
+	if err != nil || checkExpiry(step.Expires) != nil {
+		return nil
+	}
+	return step
+}
+
+func refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause string) {
+	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause, Advice: "Run gateway login again."})
+}
+
+const notInATab = "This page works only in a browser's own tab. If it is in one, an app on this host " +
+	"has a service worker that stands between; use a private window."
+
+// askToMint signs the person in, and asks them to confirm.
+func (f *Flows) askToMint(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
+	port, err := strconv.ParseUint(query.Get("port"), 10, 16)
+	switch {
+	case len(query.Get("challenge")) != len(oauth2.S256ChallengeFromVerifier("")) || err != nil && query.Has("port"):
+		refuseMinting(w, r, http.StatusBadRequest, "The address is not complete. Copy all of it.")
+		return
+	case !r.IsTopLevel() || !r.IsRead():
+		refuseMinting(w, r, http.StatusForbidden, notInATab)
+		return
+	}
+	ticket := f.requireTicket(ctx, w, r, loginFor(r.URL()))
+	if ticket == nil {
+		return
+	}
+	d := f.Decider.DecideMember(ctx, r, f.cookies)
+	if d.Reason != auth.Admitted {
+		f.Refuse(w, r, &d)
+		return
+	}
+	form := f.sealStep(r, mintForm, mintStep{Ticket: ticket, Challenge: query.Get("challenge"), Port: uint16(port)})
+	confirm := f.site.at(originAsked(r), terminal.ConfirmPath)
+	pages.Write(w, r, pages.Page{
+		Status:   http.StatusOK,
+		Title:    "Let your terminal in?",
+		Text:     fmt.Sprintf("It will act as %s in every app on %s, until you sign out.", d.User(), r.Hostname),
+		Advice:   "Go on only if you have just run gateway login yourself. Otherwise, close this tab.",
+		Actions:  []pages.Action{{Label: "Allow", URL: confirm, Post: true, Value: form}},
+		Isolated: true,
+	})
+}
+
+// mint takes the form. That holds the ticket, since an isolated page's POST carries no cookie.
+func (f *Flows) mint(ctx context.Context, w http.ResponseWriter, r *request.Request, form string) {
+	step, origin := f.openStep(r, mintForm, form), r.Get("Origin")
+	switch {
+	case !r.IsTopLevel() || origin != "" && origin != "null" && origin != r.Origin():
+		refuseMinting(w, r, http.StatusForbidden, notInATab)
+		return
+	case step == nil:
+		refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.")
+		return
+	}
+	s, err := f.Store.Lookup(ctx, step.Ticket)
+	if err == nil {
+		step.Ticket, err = f.Store.AddToken(ctx, s)
+	}
+	switch {
+	case errors.Is(err, session.ErrEnded):
+		refuseMinting(w, r, http.StatusForbidden, "You have been signed out since you were asked to confirm.")
+		return
+	case err != nil:
+		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
+		return
+	}
+	f.audit(r, audit.TokenMinted, "token minted", s.User, step.Ticket.ID)
+	step.User = s.User
+	code := url.QueryEscape(f.sealStep(r, mintCode, *step))
+	if step.Port == 0 {
+		f.redirect(w, r, f.site.at(originAsked(r), terminal.CodePath)+"#"+code)
+	} else {
+		f.redirect(w, r, fmt.Sprintf("http://127.0.0.1:%d/?code=%s", step.Port, code))
+	}
+}
+
+// showCode shows what is in the URL's fragment.
+func showCode(w http.ResponseWriter, r *request.Request) {
+	pages.Write(w, r, pages.Page{
+		Status:   http.StatusOK,
+		Title:    "Paste this code into your terminal",
+		Detail:   "Copy all that follows the # in this page's address.",
+		Advice:   "Give it to no one else: with it, they could act as you.",
+		Isolated: true,
+		Script: `const code = document.querySelector(".detail");
+code.textContent = location.hash.slice(1).replace(/%3D/g, "=").match(/^[\w=-]*/)[0];
+code.style.userSelect = "all";`,
+	})
+}
+
+// redeemCode gives the token to whoever chose the challenge.
+func (f *Flows) redeemCode(w http.ResponseWriter, r *request.Request, form url.Values) {
+	step := f.openStep(r, mintCode, form.Get("code"))
+	if step == nil || step.Challenge != oauth2.S256ChallengeFromVerifier(form.Get("verifier")) {
+		refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.")
+		return
+	}
+	token := auth.TokenPrefix + sealText(f.Keys, hostOf(r).purpose(tokenKind), step.Ticket)
+	pages.JSON(w, r, terminal.Grant{Token: token, User: step.User, Expires: step.Ticket.Expires})
+}

@@ -1,0 +1,62 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/gateway/gateway/internal/audit"
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/session"
+)
+
+// tokenKind is what a command-line token is sealed as.
+const tokenKind = "token"
+
+var errForeignToken = errors.New("the token is for another host, is incomplete, or was made under a former cookie secret")
+
+// hostOf is a token's scope: one host, even in a cookie domain.
+func hostOf(r *request.Request) scope { return scope{name: r.Hostname} }
+
+// openToken returns nil for a token that is not valid on the request's host.
+func (f *Flows) openToken(r *request.Request, token string) *session.Ticket {
+	return f.cookies.openTicket(tokenKind, hostOf(r), strings.TrimPrefix(token, auth.TokenPrefix))
+}
+
+func (f *Flows) identifyToken(ctx context.Context, r *request.Request, token string) auth.Caller {
+	ticket := f.openToken(r, token)
+	if ticket == nil {
+		return auth.Caller{Unknown: auth.BadToken, Cause: errForeignToken}
+	}
+	s, err := f.Store.Lookup(ctx, ticket)
+	switch {
+	case errors.Is(err, session.ErrEnded):
+		return auth.Caller{Unknown: auth.BadToken, Cause: auth.ErrTokenEnded}
+	case err != nil:
+		return auth.Caller{Unknown: auth.Unavailable, Cause: err}
+	}
+	return auth.Caller{Session: s, Credential: auth.CommandLineToken}
+}
+
+// endToken ends the request's token, and leaves its session as it is.
+func (f *Flows) endToken(ctx context.Context, w http.ResponseWriter, r *request.Request) {
+	token, _ := auth.TokenIn(r.Get("Authorization"))
+	ticket := f.openToken(r, token)
+	if ticket == nil {
+		f.Refuse(w, r, &auth.Decision{Reason: auth.BadToken, Cause: errForeignToken})
+		return
+	}
+	user := f.Store.UserOf(ctx, ticket)
+	if err := f.Store.EndToken(ctx, ticket); err != nil {
+		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
+		return
+	}
+	if user != "" {
+		f.audit(r, audit.TokenEnded, "token ended", user, ticket.ID)
+	}
+	pages.Private(w.Header(), r.ID)
+	w.WriteHeader(http.StatusNoContent)
+}

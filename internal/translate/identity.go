@@ -1,0 +1,46 @@
+package translate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/header"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+var identityHeadersKey = Define("identity-headers")
+
+func readIdentityHeaders(r *Reader, namespace string, opts Options) []routes.IdentityHeader {
+	named := map[string]bool{}
+	return List(r, identityHeadersKey, func(item string) (routes.IdentityHeader, error) {
+		h, err := parseIdentityHeader(item)
+		switch {
+		case err != nil:
+			return h, err
+		case named[h.Folded]:
+			return h, errors.New("the header is named twice; remove one")
+		case h.Holds.IsProviderToken() && !slices.Contains(opts.TokenNamespaces, namespace):
+			return h, fmt.Errorf("namespace %q may not be given the provider's tokens; "+
+				"use an assertion, or add it to --token-namespaces", namespace)
+		case h.Holds.IsProviderToken() && opts.KeepsNoTokens:
+			return h, errors.New("the cookie store keeps no tokens; use an assertion, or set --session-store kubernetes")
+		}
+		named[h.Folded] = true
+		return h, nil
+	})
+}
+
+func parseIdentityHeader(text string) (routes.IdentityHeader, error) {
+	name, what, _ := strings.Cut(text, "=")
+	fact := routes.Fact(strings.ToLower(strings.TrimSpace(what)))
+	if !slices.Contains(routes.Facts, fact) {
+		return routes.IdentityHeader{}, fmt.Errorf("write Header=what, where what is one of %v", routes.Facts)
+	}
+	name, err := header.ParseName(strings.TrimSpace(name))
+	if header.DescribesRequest(name) {
+		err = errors.New("the gateway says in that header how the request arrived; choose another")
+	}
+	return routes.IdentityHeader{Name: name, Folded: header.Fold(name), Holds: fact}, err
+}
