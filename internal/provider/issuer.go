@@ -82,7 +82,8 @@ func (i *Issuer) discover() (*oidc.IDTokenVerifier, error) {
 		// The document names a public address, which must not get our credentials, and may be out of reach.
 		document.KeysURL = i.url + "/openid/v1/jwks"
 	case document.Issuer != i.url:
-		return nil, fmt.Errorf("%s names the issuer %.200q; --machine-issuer must match that exactly", address, document.Issuer)
+		return nil, fmt.Errorf("%s names the issuer %.200q; --machine-issuer must match that exactly",
+			address, document.Issuer)
 	}
 	keys := oidc.NewRemoteKeySet(i.keys.context(), document.KeysURL)
 	config := &oidc.Config{SkipClientIDCheck: true, SupportedSigningAlgs: signingAlgorithms}

@@ -25,7 +25,9 @@ const (
 )
 
 // Facts lists them all.
-var Facts = []Fact{FactUser, FactMachine, FactSubject, FactEmail, FactGroups, FactAssertion, FactAccessToken, FactIDToken}
+var Facts = []Fact{
+	FactUser, FactMachine, FactSubject, FactEmail, FactGroups, FactAssertion, FactAccessToken, FactIDToken,
+}
 
 // IsProviderToken reports whether the fact is one of the provider's tokens.
 func (f Fact) IsProviderToken() bool { return f == FactAccessToken || f == FactIDToken }

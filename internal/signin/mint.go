@@ -57,7 +57,8 @@ func (f *Flows) openStep(r *request.Request, kind, sealed string) *mintStep {
 }
 
 func refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause string) {
-	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause, Advice: "Run gateway login again."})
+	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause,
+		Advice: "Run gateway login again."})
 }
 
 const notInATab = "This page works only in a browser's own tab. If it is in one, an app on this host " +

@@ -16,7 +16,7 @@ import (
 // tokenKind is what a command-line token is sealed as.
 const tokenKind = "token"
 
-var errForeignToken = errors.New("the token is for another host, is incomplete, or was made under a former cookie secret")
+var errForeignToken = errors.New("the token is for another host, is incomplete, or is from a former cookie secret")
 
 // hostOf is a token's scope: one host, even in a cookie domain.
 func hostOf(r *request.Request) scope { return scope{name: r.Hostname} }

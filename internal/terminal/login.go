@@ -126,10 +126,12 @@ func (l *login) takeCode(granted chan<- *Grant) http.HandlerFunc {
 		}
 		grant, err := l.site.redeem(r.Context(), code, l.verifier)
 		if err != nil {
-			pages.Write(w, asked, pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token", Detail: err.Error()})
+			pages.Write(w, asked, pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token",
+				Detail: err.Error()})
 			return
 		}
-		pages.Write(w, asked, pages.Page{Status: http.StatusOK, Title: "Your terminal is signed in", Text: "You can close this tab."})
+		pages.Write(w, asked, pages.Page{Status: http.StatusOK, Title: "Your terminal is signed in",
+			Text: "You can close this tab."})
 		w.(http.Flusher).Flush()
 		select {
 		case granted <- grant:

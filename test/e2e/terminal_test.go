@@ -5,7 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"net/http/cgi"
+	"net/http/cgi" //nolint:gosec // the fault was mended in Go 1.6.3
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,7 +56,8 @@ func gitServer(t *testing.T) string {
 	rig.Run(t, "git", "init", "--bare", "--initial-branch=main", root+"/repo")
 	kit.Serve(t, kit.Listen(t, pod), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		kit.Equal(t, "Authorization at the app", r.Header.Get("Authorization"), "")
-		env := []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + r.Header.Get("X-Forwarded-User")}
+		env := []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1",
+			"REMOTE_USER=" + r.Header.Get("X-Forwarded-User")}
 		backend := cgi.Handler{Path: kit.Must(exec.LookPath("git")), Args: []string{"http-backend"}, Root: "/git", Env: env}
 		backend.ServeHTTP(w, r)
 	}))
@@ -100,7 +101,8 @@ func TestAPersonAtATerminal(t *testing.T) {
 	kit.Contains(t, sh.start("git clone "+home+"/git/repo").Failure(), "could not read Username")
 	kit.Contains(t, sh.run(`git config --global credential.helper '!gateway credential'
 		git config --global user.name A; git config --global user.email a@example.test
-		git clone `+home+`/git/repo one; cd one; echo pushed >file; git add file; git commit -m file; git push origin HEAD:main
+		git clone `+home+`/git/repo one; cd one; echo pushed >file; git add file
+		git commit -m file; git push origin HEAD:main
 		cd; git -c http.curloptResolve=apps.example.com:80:127.0.0.2 clone `+home+`/git/repo two; cat two/file`), "pushed")
 	kit.Equal(t, "what git is told of another site",
 		sh.run(`printf 'protocol=https\nhost=apps.example.com\n\n' | gateway credential get`), "")

@@ -68,12 +68,13 @@ func TestARefusedTokenIsToldWhy(t *testing.T) {
 	b.Get(s.home+"/", bearer(ci.Sign(devidp.Claims{"sub": "a", "aud": s.home + "/"}))).Want(http.StatusOK)
 	pod := devidp.Claims{"sub": "a", "aud": []string{s.home, ci.Issuer}, "kubernetes.io": devidp.Claims{}}
 	for cause, token := range map[string]string{
-		"expired":                               ci.Sign(devidp.Claims{"sub": "a", "aud": s.home, "exp": 1}),
-		"audience is not":                       ci.Sign(devidp.Claims{"sub": "a", "aud": "other"}),
-		"subject":                               ci.Sign(devidp.Claims{"aud": s.home}),
-		"the API server":                        ci.Sign(pod),
-		"signature":                             stranger.Sign(devidp.Claims{"sub": "a", "aud": s.home, "iss": ci.Issuer}),
-		"--machine-issuer":                      stranger.Sign(devidp.Claims{"sub": "a", "aud": s.home, "jku": stranger.Issuer}),
+		"expired":         ci.Sign(devidp.Claims{"sub": "a", "aud": s.home, "exp": 1}),
+		"audience is not": ci.Sign(devidp.Claims{"sub": "a", "aud": "other"}),
+		"subject":         ci.Sign(devidp.Claims{"aud": s.home}),
+		"the API server":  ci.Sign(pod),
+		"signature":       stranger.Sign(devidp.Claims{"sub": "a", "aud": s.home, "iss": ci.Issuer}),
+		"--machine-issuer": stranger.Sign(devidp.Claims{"sub": "a", "aud": s.home,
+			"jku": stranger.Issuer}),
 		"--allow-machines does not name oidc:a": s.idp.Sign(devidp.Claims{"sub": "a", "aud": s.home}),
 		"neither a JWT":                         "junk",
 		"another host":                          "gwt_junk",

@@ -86,7 +86,8 @@ func NewGlewlwyd(t testing.TB, home, authMethod string) *Glewlwyd {
 		"backchannel_logout_uri":              home + "/_oauth/backchannel-logout",
 		"backchannel_logout_session_required": "true",
 	})
-	g.call(g.admin, http.MethodPost, "/scope/", Claims{"name": GlewlwydAudience, "password_required": false, "scheme": Claims{}})
+	g.call(g.admin, http.MethodPost, "/scope/",
+		Claims{"name": GlewlwydAudience, "password_required": false, "scheme": Claims{}})
 	g.call(g.admin, http.MethodPost, "/client/", Claims{
 		"client_id": MachineID, "password": ClientSecret, "confidential": true, "enabled": true,
 		"scope":                      []string{GlewlwydAudience},
