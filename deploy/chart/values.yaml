@@ -84,11 +84,18 @@ ingressClass:
   default: false
   # Default of gateway/auth on Ingress objects.
   auth: required
+  # With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects.
+  dialect: standard
+  # Turn both off while another controller serves the same class.
+  create: true
+  writeStatus: true
 
 rbac:
   # Lets the gateway read the Secrets that routes name for TLS. RBAC cannot
   # narrow that to TLS Secrets; turn it off if tls.secretName is all you need.
   readSecrets: true
+  # For the ConfigMaps of headers that Ingress objects name. The nginx dialect implies it.
+  readConfigMaps: false
 
 drain:
   # Longer than your load balancer takes to notice: here, three checks 10 seconds apart.

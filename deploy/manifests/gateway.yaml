@@ -225,6 +225,8 @@ spec:
             - --log-format=json
             - --ingress-class=gateway
             - --ingress-auth=required
+            - --ingress-dialect=standard
+            - --auth-service=gateway/gateway
             - --publish-service=gateway/gateway
             - --tls-listen=:8443
             - --tls-cert=/etc/gateway/tls/tls.crt

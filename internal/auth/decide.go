@@ -62,6 +62,9 @@ func New(config Config) *Decider {
 func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
 	d := a.Suppose(ctx, r, m, who)
 	if d.Reason == Admitted && len(d.Route.Policy.Headers) > 0 {
+		if d.Route != m.Route {
+			m = *m.Check
+		}
 		a.addProofs(ctx, r, m, &d)
 	}
 	a.decisions[d.Reason].Inc()
@@ -81,6 +84,16 @@ func (a *Decider) StillAllowed(
 // Suppose is Decide with nothing counted. It asks who is there only where the answer
 // matters. Until someone is known, no step may depend on whether a protected route exists.
 func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
+	d := a.supposeRoute(ctx, r, m, who)
+	if m.Check != nil && d.Verdict() == Allow {
+		if checked := a.supposeRoute(ctx, r, *m.Check, who); checked.Verdict() != Allow || d.Session == nil {
+			return checked
+		}
+	}
+	return d
+}
+
+func (a *Decider) supposeRoute(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
 	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
 	var policy *routes.Policy // nil if there is none to go by
 	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
@@ -88,7 +101,7 @@ func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Sele
 	}
 
 	switch {
-	case policy != nil && (m.Public || policy.Auth == routes.AuthOptional):
+	case policy != nil && (m.Public || policy.Auth == routes.AuthOptional || isFromPublicNetwork(r, policy)):
 		if !policy.AdmitsAddress(r.Client) {
 			return because(WrongAddress)
 		}
@@ -120,6 +133,10 @@ func (a *Decider) Suppose(ctx context.Context, r *request.Request, m routes.Sele
 		return caller.decision(caller.Unknown, m.Route)
 	}
 	return caller.decision(a.judge(r, m, policy, caller), m.Route)
+}
+
+func isFromPublicNetwork(r *request.Request, policy *routes.Policy) bool {
+	return request.InNetworks(policy.PublicCIDRs, r.Client) && policy.AdmitsAddress(r.Client)
 }
 
 // DecideMember judges a request for one of our own pages, by the global rules alone.

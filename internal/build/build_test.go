@@ -1,6 +1,7 @@
 package build
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -19,10 +20,14 @@ import (
 )
 
 // newReader returns a function that puts manifests in force, and describes the outcome.
-func newReader() func(manifests string) string {
+func newReader() func(manifests string) string { return newReaderOf(false) }
+
+func newReaderOf(dialect bool) func(manifests string) string {
 	m, reported := metrics.New(), map[string]string{}
 	p := New(Config{
-		Options: translate.Options{Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired},
+		Options: translate.Options{
+			Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired, NginxDialect: dialect,
+		},
 		Sources: watch.New(watch.Config{Log: slog.New(slog.DiscardHandler), Metrics: m}),
 		Live:    live.Offline(m),
 		Report: func(key routes.SourceKey, outcomes []routes.Outcome) {
@@ -37,6 +42,7 @@ func newReader() func(manifests string) string {
 		p.Build()
 		for route := range p.Live.Table().Routes() {
 			outcome += fmt.Sprintln(route.ID, route.Won, route.Broken(), route.Action.Backend, p.Live.EndpointCount(route))
+			outcome += fmt.Sprintln(string(kit.Must(json.Marshal(route.Action.Traffic))), route.Policy.Guards != nil)
 		}
 		return outcome + fmt.Sprint(p.Live.Table().Problems(), reported)
 	}
@@ -73,6 +79,29 @@ func TestEditsInAnyOrderGiveWhatAFreshStartWould(t *testing.T) {
 		manifests := strings.Join(slices.Sorted(maps.Values(objects)), "")
 		if got, want := running(manifests), newReader()(manifests); got != want {
 			t.Fatalf("after edits:\n%s\nafter a fresh start:\n%s", got, want)
+		}
+	}
+}
+
+func TestEditsOfNeighboursGiveWhatAFreshStartWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(13, 14))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	for _, dialect := range []bool{false, true} {
+		running, objects := newReaderOf(dialect), map[string]string{}
+		for range 300 {
+			name := pick("x/", "y/") + pick("a", "b", "c")
+			objects[name] = kit.Service(name) + kit.NginxIngress(name, pick("b.test", "www.b.test", "c.test"),
+				pick("/", "/x", "/x/ =/y", "/x/.*"), pick("use-regex: true", "rewrite-target: /", "canary: true",
+					"server-alias: c.test", "server-snippet: deny all;", "server-snippet: wrong", "app-root: /x",
+					"from-to-www-redirect: true", "ssl-passthrough: true", "gateway/enabled: false", "enable-cors: true"),
+				pick("gateway/auth: none", "gateway/auth: required"))
+			if random.IntN(4) == 0 {
+				delete(objects, name)
+			}
+			manifests := strings.Join(slices.Sorted(maps.Values(objects)), "")
+			if got, want := running(manifests), newReaderOf(dialect)(manifests); got != want {
+				t.Fatalf("after edits:\n%s\nafter a fresh start:\n%s", got, want)
+			}
 		}
 	}
 }

@@ -16,10 +16,7 @@ import (
 	"github.com/gateway/gateway/internal/watch"
 )
 
-var (
-	kindSecret = store.KindOf[corev1.Secret]()
-	kindSlice  = store.KindOf[discoveryv1.EndpointSlice]()
-)
+var kindSlice = store.KindOf[discoveryv1.EndpointSlice]()
 
 // translators are the kinds that declare rules. Each returns nil for an object that is gone or declares nothing.
 var translators = map[string]func(l *lookups, name routes.Object) *routes.Declaration{
@@ -43,13 +40,14 @@ type cluster struct {
 	options  translate.Options
 	rules    *routes.Builder
 	index    *index
+	hosts    hosts
 	policies policies
 
 	// moved are the Services whose endpoints may have changed.
 	moved map[routes.Object]bool
-	// pending are the Secrets that the last translation had to do without.
+	// pending are the Secrets and ConfigMaps that the last translation had to do without.
 	// A table has already waited for those in awaited.
-	pending, awaited map[routes.Object]bool
+	pending, awaited map[store.Key]bool
 }
 
 func newCluster(source *watch.Source, options translate.Options, rules *routes.Builder) *cluster {
@@ -59,6 +57,7 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 		options: options,
 		rules:   rules,
 		index:   newIndex(),
+		hosts:   newHosts(),
 		moved:   map[routes.Object]bool{},
 	}
 }
@@ -66,21 +65,21 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 // translate translates the objects that have changed or read one that has.
 func (c *cluster) translate() {
 	// First, so that a Secret which arrives from here on counts as pending until it has been translated.
-	c.pending = c.source.PendingSecrets()
+	c.pending = c.source.Pending()
 	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
 	c.source.Store.Read(func(view store.View) {
 		// In order, since neighbours in the trees are then in the CPU's cache.
 		for _, key := range slices.SortedFunc(maps.Keys(c.takeStale(view)), store.Key.Compare) {
 			for _, read := range c.translateOne(view, key) {
-				if read.Kind == kindSecret {
+				if watch.IsReadByName(read.Kind) {
 					secrets[read] = true
 				}
 			}
 		}
 	})
 	for secret := range secrets {
-		if c.source.UseSecret(secret.Object, c.index.isRead(secret)) {
-			c.pending[secret.Object] = true
+		if c.source.Use(secret, c.index.isRead(secret)) {
+			c.pending[secret] = true
 		}
 	}
 }
@@ -99,13 +98,30 @@ func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 			stale[reader] = true
 		}
 	}
+	var changedHosts []store.Key
+	for key := range stale {
+		if key.Kind != routes.KindIngress {
+			continue
+		}
+		var described *translate.Neighbour
+		if object := store.Get[networkingv1.Ingress](view, key.Object); object != nil {
+			described = ingress.Describe(object, &lookups{view: view}, c.options)
+		}
+		changedHosts = append(changedHosts, c.hosts.set(key.Object, described)...)
+	}
+	slices.SortFunc(changedHosts, store.Key.Compare)
+	for _, key := range slices.Compact(changedHosts) {
+		for reader := range c.index.readersOf(key) {
+			stale[reader] = true
+		}
+	}
 	return stale
 }
 
 // translateOne returns the objects that this one reads, or read until now.
 func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
 	source := routes.SourceKey{Cluster: c.source.Name, Kind: key.Kind, Object: key.Object}
-	l := &lookups{view: view, options: c.options, previous: c.rules.Declared(source)}
+	l := &lookups{view: view, hosts: c.hosts, options: c.options, previous: c.rules.Declared(source)}
 	declaration := translators[key.Kind](l, key.Object)
 	if declaration != nil && len(declaration.Rules)+len(declaration.Outcomes) == 0 && declaration.Pinned == nil {
 		declaration = nil
@@ -148,6 +164,6 @@ func (c *cluster) awaitsSecret() bool {
 func (c *cluster) stopAwaitingSecrets() { c.awaited = c.pending }
 
 func (c *cluster) readsPendingSecret(key routes.SourceKey) bool {
-	isPending := func(read store.Key) bool { return read.Kind == kindSecret && c.pending[read.Object] }
+	isPending := func(read store.Key) bool { return c.pending[read] }
 	return slices.ContainsFunc(c.index.reads[store.Key{Kind: key.Kind, Object: key.Object}], isPending)
 }

@@ -64,17 +64,38 @@ func (x *index) isRead(key store.Key) bool {
 // lookups implements translate.Objects, and notes what was asked for.
 type lookups struct {
 	view     store.View
+	hosts    hosts
 	options  translate.Options
 	previous *routes.Declaration // of the object that is being translated; may be nil
 	reads    []store.Key
 }
 
-func lookUp[T any](l *lookups, name routes.Object) *T {
-	key := store.Key{Kind: store.KindOf[T](), Object: name}
+func (l *lookups) note(key store.Key) {
 	if !slices.Contains(l.reads, key) {
 		l.reads = append(l.reads, key)
 	}
+}
+
+func lookUp[T any](l *lookups, name routes.Object) *T {
+	l.note(store.Key{Kind: store.KindOf[T](), Object: name})
 	return store.Get[T](l.view, name)
+}
+
+func (l *lookups) ConfigMap(name routes.Object) *corev1.ConfigMap {
+	return lookUp[corev1.ConfigMap](l, name)
+}
+
+func (l *lookups) IngressesOn(host string) []*translate.Neighbour {
+	return l.neighbours(hostKey(allOnHost, host))
+}
+
+func (l *lookups) SettersOn(host string) []*translate.Neighbour {
+	return l.neighbours(hostKey(settersOnHost, host))
+}
+
+func (l *lookups) neighbours(key store.Key) []*translate.Neighbour {
+	l.note(key)
+	return l.hosts.members[key]
 }
 
 func (l *lookups) Service(name routes.Object) *corev1.Service { return lookUp[corev1.Service](l, name) }

@@ -60,6 +60,20 @@ type Routing struct {
 	OmniAnnotations   bool     `help:"Also read Omni's omni-kube-service-exposer.sidero.dev/ annotations."`
 	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
+	IngressDialect    string   `default:"standard" enum:"standard,nginx" help:"With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects."`
+	AuthService       string   `default:"gateway/gateway" placeholder:"NS/NAME" help:"The Service of --auth-listen. An Ingress's auth-url that names it is checked in process."`
+}
+
+// SpeaksNginx reports whether Ingress objects are read in ingress-nginx's dialect.
+func (r *Routing) SpeaksNginx() bool { return r.IngressDialect == "nginx" }
+
+// parseObject reads a flag that names an object.
+func parseObject(flag, text string) (routes.Object, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 {
+		return routes.Object{}, fmt.Errorf("%s is %q: write NAMESPACE/NAME", flag, text)
+	}
+	return routes.Object{Namespace: namespace, Name: name}, nil
 }
 
 // Home returns --url, checked.
@@ -106,6 +120,8 @@ func (r *Routing) Build() (build.Config, error) {
 		return build.Config{}, err
 	}
 	limits, err := r.limits()
+	limits.Home = options.Home
+	options.MayUse = limits.MayUse
 	return build.Config{Options: options, Limits: limits}, err
 }
 
@@ -128,6 +144,7 @@ func (r *Routing) options() (translate.Options, error) {
 		AllowExternalName: r.AllowExternalName,
 		Omni:              r.OmniAnnotations,
 		IngressClass:      r.ingressClass(),
+		NginxDialect:      r.SpeaksNginx(),
 		Listeners:         map[string]bool{},
 	}
 	home, err := r.Home()
@@ -143,6 +160,10 @@ func (r *Routing) options() (translate.Options, error) {
 		options.Listeners[l.Name] = l.Protocol == listen.TCP
 	}
 	options.TokenNamespaces, err = parseAll("--token-namespaces", r.TokenNamespaces, parseNamespace)
+	if err != nil {
+		return options, err
+	}
+	options.AuthService, err = parseObject("--auth-service", r.AuthService)
 	if err != nil {
 		return options, err
 	}

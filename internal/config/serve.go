@@ -11,11 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/request"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/status"
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -46,6 +43,8 @@ type Network struct {
 	TLSListen      string         `name:"tls-listen" default:"off" help:"Address for HTTPS, or off. When on, HTTP redirects to it."`
 	TLSCert        []string       `name:"tls-cert" placeholder:"FILE" help:"Default certificate, read again on change. Repeatable."`
 	TLSKey         []string       `name:"tls-key" placeholder:"FILE" help:"Its key."`
+	TLSProfile     string         `name:"tls-profile" default:"compatible" enum:"modern,intermediate,compatible" help:"Which TLS clients may connect: modern, intermediate or compatible."`
+	HSTS           time.Duration  `name:"hsts" placeholder:"8760h" help:"Send Strict-Transport-Security over HTTPS, with this max-age. Default: off."`
 	AuthListen     string         `default:"off" help:"Address for forward-auth checks, by convention :4181, or off."`
 	AdminListen    string         `default:":9090" help:"Address for the probes and /metrics, or off."`
 	TrustedProxies []string       `placeholder:"CIDR" help:"Proxies in front whose X-Forwarded- headers are believed."`
@@ -92,6 +91,7 @@ func (s *Serve) Check() error {
 		{s.ProxyProtocol && len(s.TrustedProxies) == 0,
 			"--proxy-protocol needs --trusted-proxies; list the load balancer's addresses"},
 		{!s.Proxies() && s.AuthListen == Off, "--listen is off and so is every other listener; turn one on"},
+		{s.HSTS != 0 && s.HSTS < time.Second, "--hsts must be 1s or more, such as 8760h for a year"},
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},
 		{s.SessionLifetime < time.Second, "--session-lifetime must be 1s or more, such as 12h"},
 		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
@@ -150,11 +150,10 @@ func (n *Network) Trusted() ([]netip.Prefix, error) {
 // Status returns what to write into the status of Ingress objects, or nil.
 func (s *Serve) Status() (*status.Addresses, error) {
 	if s.PublishService != "" {
-		namespace, name, _ := strings.Cut(s.PublishService, "/")
-		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 {
-			return nil, fmt.Errorf("--publish-service is %q: write NAMESPACE/NAME", s.PublishService)
+		service, err := parseObject("--publish-service", s.PublishService)
+		if err != nil {
+			return nil, err
 		}
-		service := routes.Object{Namespace: namespace, Name: name}
 		return &status.Addresses{Service: service, IngressClass: s.ingressClass()}, nil
 	}
 	addresses, err := parseAll("--publish-address", s.PublishAddress, func(text string) (string, error) {

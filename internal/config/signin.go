@@ -178,8 +178,7 @@ func readSecrets(flag, path string) ([]string, error) {
 
 // Sessions says how sign-ins are remembered.
 type Sessions struct {
-	CookieSecret     []string             `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
-	CookieSecretFile []string             `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
+	Secrets
 	CookieDomain     []string             `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
 	CookieSameSite   string               `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
 	AllowedHosts     []signin.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
@@ -191,8 +190,14 @@ type Sessions struct {
 	SessionGrace     time.Duration        `default:"30m" help:"How long sessions go on while the provider or the store is out of reach."`
 }
 
+// Secrets are what seals cookies and session records.
+type Secrets struct {
+	CookieSecret     []string `sep:"none" placeholder:"SECRET" help:"32 characters or more; see 'gateway keygen'. Repeatable, newest first."`
+	CookieSecretFile []string `placeholder:"FILE" help:"A file with one such secret on each line, read again on change."`
+}
+
 // CookieSecrets returns the secrets as they are now, newest first.
-func (s *Sessions) CookieSecrets() ([]string, error) {
+func (s *Secrets) CookieSecrets() ([]string, error) {
 	flag := "--cookie-secret"
 	secrets := tidy(s.CookieSecret)
 	if len(secrets) > 0 && len(s.CookieSecretFile) > 0 {

@@ -4,6 +4,7 @@ package forwardauth
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -130,6 +131,10 @@ func (h *Handler) answer(
 		pages.Write(refusal, r, headerRefusal(name))
 		return
 	}
+	if page, refused := routesRefusal(r, &d, selected.Route); refused {
+		pages.Write(refusal, r, page)
+		return
+	}
 	switch {
 	case d.Verdict() == auth.Allow && wire.Header[explainHeader] != nil:
 		pages.Write(refusal, r, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
@@ -151,6 +156,20 @@ func (h *Handler) answer(
 	default:
 		h.SignIn.SignInOrRefuse(wire.Context(), refusal, r, &d)
 	}
+}
+
+// routesRefusal returns the page for an allowed request that the proxy would not simply pass on.
+func routesRefusal(r *request.Request, d *auth.Decision, route *routes.Route) (page pages.Page, refused bool) {
+	switch {
+	case d.Verdict() != auth.Allow:
+	case !route.PassedBy(r.Client):
+		return pages.Page{Status: http.StatusForbidden, Title: "This request cannot be checked here",
+			Text:   fmt.Sprintf("%s has guards of its own, which only the gateway's proxy can apply.", route.ID.Source),
+			Advice: "Send this page to whoever runs this site."}, true
+	case route.Action.Traffic != nil && route.Action.Traffic.Maintenance != "":
+		return pages.Maintenance(route.Action.Traffic.Maintenance), true
+	}
+	return page, false
 }
 
 // A refusalWriter keeps an answer to a check within what the front proxy takes

@@ -10,13 +10,14 @@ import (
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/manifest"
-	"github.com/gateway/gateway/internal/store"
 )
 
 // Check is the command that validates manifests offline.
 type Check struct {
-	Paths []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read."`
+	Paths   []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read."`
+	Partial bool     `help:"A Service, Secret or ConfigMap that is not in the input is a note, not a problem."`
 	config.Routing
+	Output
 }
 
 // Run implements the command. It fails if it finds any problem.
@@ -25,34 +26,27 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	r.Options.SecretsUnknown = true
+	r.Options.SecretsUnknown, r.Options.Offline, r.Options.Partial = true, true, c.Partial
 	files, failures := c.readFiles(in)
 	if err := r.Sources.SetFiles(files); err != nil {
 		failures = append(failures, err)
 	}
 	r.Build()
 
-	var rows [][]string
-	for _, failure := range failures {
-		rows = append(rows, []string{failure.Error()})
+	report := newReport(r.Live.Table(), files, failures)
+	// For a move, a difference from another controller is to be known of, and is no failure.
+	isMove := c.Partial || c.SpeaksNginx()
+	if c.Output.Output == "json" {
+		return errors.Join(WriteJSON(out, report), report.failure(isMove))
 	}
-	paths := map[store.Key]string{}
-	for _, file := range files {
-		for _, object := range file.Objects {
-			paths[store.KeyOf(object)] = file.Path
-		}
+	rows := report.problemRows()
+	if isMove {
+		rows = report.moveRows(r.Options.IngressAuth)
+	} else if len(rows) == 0 {
+		count := len(slices.Collect(r.Live.Table().Routes()))
+		rows = [][]string{{fmt.Sprintf("ok: %s in %s", counted(count, "route"), counted(len(files), "file"))}}
 	}
-	table := r.Live.Table()
-	for _, problem := range table.Problems() {
-		path := paths[store.Key{Kind: problem.Source.Kind, Object: problem.Source.Object}]
-		rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", path, problem.Source, problem.Message)})
-	}
-	if len(rows) == 0 {
-		count := len(slices.Collect(table.Routes()))
-		_, err := fmt.Fprintf(out, "ok: %s in %s\n", counted(count, "route"), counted(len(files), "file"))
-		return err
-	}
-	return errors.Join(writeTable(out, rows), errors.New(counted(len(rows), "problem")))
+	return errors.Join(writeTable(out, rows), report.failure(isMove))
 }
 
 func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {

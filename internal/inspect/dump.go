@@ -3,9 +3,11 @@
 package inspect
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,9 @@ type Route struct {
 	Machines     []string `json:"allowMachines,omitempty"`
 	Audiences    []string `json:"audiences,omitempty"`
 	CIDRs        []string `json:"allowCIDRs,omitempty"`
+	DenyCIDRs    []string `json:"denyCIDRs,omitempty"`
+	PublicCIDRs  []string `json:"publicCIDRs,omitempty"`
+	Guards       []string `json:"guards,omitempty"`
 	PublicPaths  []string `json:"publicPaths,omitempty"`
 	Backend      string   `json:"backend,omitempty"`
 	Endpoints    int      `json:"endpoints"`
@@ -83,12 +88,11 @@ func describe(route *routes.Route, endpoints int) Route {
 	}
 	if route.Broken() {
 		r.Auth = routes.AuthRefuse.String()
-	} else {
+	} else if action.Backend.Service.Name != "" {
 		r.Backend = strings.TrimSuffix(action.Backend.Service.String()+":"+action.Backend.PortName, ":")
 	}
-	for _, network := range policy.CIDRs {
-		r.CIDRs = append(r.CIDRs, network.String())
-	}
+	r.CIDRs, r.DenyCIDRs, r.PublicCIDRs = texts(policy.CIDRs), texts(policy.DenyCIDRs), texts(policy.PublicCIDRs)
+	r.Guards = guardsOf(route)
 	for _, m := range route.Won {
 		if m.IsExact() {
 			r.Exact = append(r.Exact, m.String())
@@ -97,6 +101,34 @@ func describe(route *routes.Route, endpoints int) Route {
 		}
 	}
 	return r
+}
+
+func texts(networks []netip.Prefix) (all []string) {
+	for _, network := range networks {
+		all = append(all, network.String())
+	}
+	return all
+}
+
+// guardsOf names what a request must pass beside the policy's own rules.
+func guardsOf(route *routes.Route) (names []string) {
+	g := cmp.Or(route.Policy.Guards, &routes.Guards{})
+	for name, has := range map[string]bool{
+		"client certificate": g.Certificate != nil,
+		"address rules":      g.Addresses != nil,
+		"password":           g.Passwords != nil,
+		"auth server":        g.Server != nil,
+		"snippet":            route.Action.Traffic.Refuses(),
+	} {
+		if has {
+			names = append(names, name)
+		}
+	}
+	if service := route.Policy.Check; service != nil {
+		names = append(names, "rules of Service "+service.String())
+	}
+	slices.Sort(names)
+	return names
 }
 
 // access sums up who may use the route.
@@ -111,7 +143,8 @@ func (r Route) access() string {
 		items []string
 	}{
 		{"groups", r.Groups}, {"users", r.Users}, {"domains", r.EmailDomains},
-		{"machines", r.Machines}, {"from", r.CIDRs}, {"public", r.PublicPaths},
+		{"machines", r.Machines}, {"from", r.CIDRs}, {"not from", r.DenyCIDRs},
+		{"public", r.PublicPaths}, {"public from", r.PublicCIDRs}, {"then", r.Guards},
 	} {
 		if len(rule.items) > 0 {
 			parts = append(parts, rule.name+" "+strings.Join(rule.items, ","))

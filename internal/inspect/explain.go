@@ -34,6 +34,7 @@ type Explain struct {
 	config.Routing
 	config.Source
 	config.Members
+	config.Secrets
 	Output
 }
 
@@ -77,6 +78,9 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		e.Why = why(flows, asked, &d)
 		if d.Route != nil {
 			e.Route = new(describe(d.Route, r.Live.EndpointCount(d.Route)))
+			if d.Verdict() == auth.Allow && !d.Route.PassedBy(c.From) {
+				e.Why += " The route's own guards come next, and may still refuse it."
+			}
 		}
 	}
 	e.Why = strings.TrimSpace(e.Why + " " + note)
@@ -108,12 +112,18 @@ func (c *Explain) takeGroupsFromSession(ctx context.Context) (note string) {
 	if err != nil {
 		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
 	}
-	known := slices.DeleteFunc(store.sessions, func(r *session.Record) bool { return r.Summary == nil })
-	if len(known) == 0 {
-		return "No session in namespace " + store.Namespace + " shows their groups; give --group or --session-namespace."
+	groupsOf, err := groupsReader(&c.Secrets)
+	if err != nil {
+		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
 	}
-	latest := slices.MaxFunc(known, func(a, b *session.Record) int { return a.Summary.Checked.Compare(b.Summary.Checked) })
-	c.Group = latest.Summary.Groups
+	if len(store.sessions) == 0 {
+		return "They have no session in namespace " + store.Namespace + "; give --group or --session-namespace."
+	}
+	latest := slices.MaxFunc(store.sessions, func(a, b *session.Record) int { return a.Checked.Compare(b.Checked) })
+	c.Group = groupsOf(latest)
+	if c.Group == nil {
+		return "Their groups are sealed in their session; give the gateway's --cookie-secret-file, or --group."
+	}
 	return fmt.Sprintf("The groups, %q, are those of the session %s.", c.Group, latest.ID)
 }
 

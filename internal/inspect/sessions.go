@@ -13,12 +13,13 @@ import (
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/kubestore"
+	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
 
-// Sessions is the commands that work on the kubernetes store. They need no secret.
+// Sessions is the commands that work on the kubernetes store.
 type Sessions struct {
-	List   listSessions   `cmd:"" help:"List the sessions."`
+	List   listSessions   `cmd:"" help:"List the sessions. Their groups show only with the cookie secret."`
 	Revoke revokeSessions `cmd:"" help:"End sessions on every replica."`
 }
 
@@ -58,10 +59,27 @@ func (s *Selection) find(ctx context.Context) (*stored, error) {
 
 type listSessions struct {
 	Selection
+	config.Secrets
 	Output
 }
 
-// listed lacks Refreshed and Groups for a record with no summary.
+// groupsReader returns what gives a session's groups, or nil where the secrets, if any, do not open it.
+func groupsReader(flags *config.Secrets) (func(*session.Record) []string, error) {
+	if len(flags.CookieSecret)+len(flags.CookieSecretFile) == 0 {
+		return func(*session.Record) []string { return nil }, nil
+	}
+	secrets, err := flags.CookieSecrets()
+	if err != nil {
+		return nil, err
+	}
+	ring, err := seal.NewKeyring(secrets...)
+	return func(r *session.Record) []string {
+		groups, _ := session.GroupsIn(ring, r) // it may be from a former secret
+		return groups
+	}, err
+}
+
+// listed lacks Refreshed and Groups where they are not known.
 type listed struct {
 	ID        string    `json:"id"`
 	User      string    `json:"user"`
@@ -74,8 +92,11 @@ type listed struct {
 
 func (l listed) row() []string {
 	refreshed, groups := "?", "?"
+	if !l.Refreshed.IsZero() {
+		refreshed = l.Refreshed.Format(time.RFC3339)
+	}
 	if l.Groups != nil {
-		refreshed, groups = l.Refreshed.Format(time.RFC3339), strings.Join(l.Groups, ",")
+		groups = strings.Join(l.Groups, ",")
 	}
 	created, expires := l.Created.Format(time.RFC3339), l.Expires.Format(time.RFC3339)
 	return []string{l.ID, l.User, created, expires, refreshed, strconv.Itoa(l.Tokens), groups}
@@ -83,6 +104,10 @@ func (l listed) row() []string {
 
 func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 	store, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	groupsOf, err := groupsReader(&c.Secrets)
 	if err != nil {
 		return err
 	}
@@ -94,10 +119,7 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 	rows := [][]string{{"ID", "USER", "CREATED", "EXPIRES", "REFRESHED", "TOKENS", "GROUPS"}}
 	for _, r := range records {
 		item := listed{ID: r.ID, User: r.User, Created: r.Created.UTC(), Expires: r.Expires.UTC(), Tokens: store.tokens[r.ID]}
-		if r.Summary != nil {
-			item.Refreshed = r.Summary.Checked.UTC().Truncate(time.Second)
-			item.Groups = append([]string{}, r.Summary.Groups...)
-		}
+		item.Refreshed, item.Groups = r.Checked, groupsOf(r)
 		items = append(items, item)
 		rows = append(rows, item.row())
 	}

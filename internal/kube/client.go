@@ -39,6 +39,7 @@ type Client struct {
 	Namespace string
 
 	Services       Resource[corev1.Service, *corev1.Service]
+	ConfigMaps     Resource[corev1.ConfigMap, *corev1.ConfigMap]
 	Secrets        Resource[corev1.Secret, *corev1.Secret]
 	Events         Resource[corev1.Event, *corev1.Event]
 	EndpointSlices Resource[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]
@@ -156,6 +157,7 @@ func (c *Client) addResources(config *rest.Config) error {
 	}
 	c.Services.endpoint = at(corev1.SchemeGroupVersion, "services")
 	c.Secrets.endpoint = at(corev1.SchemeGroupVersion, "secrets")
+	c.ConfigMaps.endpoint = at(corev1.SchemeGroupVersion, "configmaps")
 	c.Events.endpoint = at(corev1.SchemeGroupVersion, "events")
 	c.EndpointSlices.endpoint = at(discoveryv1.SchemeGroupVersion, "endpointslices")
 	c.Ingresses.endpoint = at(networkingv1.SchemeGroupVersion, "ingresses")

@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,11 +23,8 @@ const (
 	revokedLabel = "gateway.internal/revoked"
 )
 
-const (
-	// The summary is an annotation, so that it needs no new version of the resource's definition.
-	summaryAnnotation = "gateway.internal/summary"
-	maxSummaryBytes   = 64 << 10
-)
+// checkedAnnotation is no field, so that it needs no new version of the resource's definition.
+const checkedAnnotation = "gateway.internal/checked"
 
 // Records implements session.Records in one namespace.
 type Records struct {
@@ -49,10 +46,7 @@ func (r Records) object(record *session.Record) *kube.Session {
 	if browser := record.Owner.Browser; browser != "" {
 		labels[browserLabel] = labelValue(browser)
 	}
-	annotations := map[string]string{}
-	if summary, err := json.Marshal(record.Summary); err == nil && len(summary) <= maxSummaryBytes {
-		annotations[summaryAnnotation] = string(summary)
-	}
+	annotations := map[string]string{checkedAnnotation: record.Checked.UTC().Format(time.RFC3339)}
 	return &kube.Session{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       r.Namespace,
@@ -82,7 +76,7 @@ func recordsOf(objects []*kube.Session) []*session.Record {
 	records := make([]*session.Record, len(objects))
 	for i, object := range objects {
 		records[i] = recordOf(object)
-		_ = json.Unmarshal([]byte(object.Annotations[summaryAnnotation]), &records[i].Summary) // it may have none
+		records[i].Checked, _ = time.Parse(time.RFC3339, object.Annotations[checkedAnnotation]) // it may have none
 	}
 	return records
 }

@@ -36,6 +36,8 @@ type Client struct {
 	hasAsked, isH2C atomic.Bool
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
+	// diverted says that it came to an HTTPS listener, and is carried as TCP.
+	diverted atomic.Bool
 }
 
 type clientKey struct{}
@@ -53,6 +55,9 @@ func clientUnder(conn net.Conn) *Client {
 	}
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
+	}
+	if waiting, ok := conn.(*divertible); ok {
+		return waiting.client
 	}
 	if proxied, ok := conn.(*proxiedConn); ok {
 		return proxied.client

@@ -55,7 +55,9 @@ type Config struct {
 	// HTTPHandler and TCPHandler return what serves a listener of their protocols.
 	HTTPHandler func(Listener) http.Handler
 	TCPHandler  func(Listener) func(context.Context, net.Conn)
-	TLS         *tls.Config
+	TLS         func(Listener) *tls.Config
+	// Divert, if set, is for the main HTTPS listener.
+	Divert Divert
 
 	Budget *budget.Budget
 	// ProxyProtocolFrom are the peers that begin each connection for Traffic with a PROXY header.

@@ -44,6 +44,9 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 
 func followState(conn net.Conn, state http.ConnState) {
 	client := clientUnder(conn)
+	if client.diverted.Load() {
+		return
+	}
 	if state == http.StateIdle {
 		client.mayBeSending.Store(false)
 		// Only HTTP/2 is idle before its first request.

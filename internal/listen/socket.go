@@ -48,7 +48,10 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 	}
 	k.listener = clients
 	if l.Protocol == HTTPS {
-		k.listener = tls.NewListener(clients, s.TLS)
+		if s.Divert != nil && l.Name == "" {
+			k.listener = &divertingListener{clients, s.Divert}
+		}
+		k.listener = tls.NewListener(k.listener, s.TLS(l))
 	}
 	if l.Protocol == TCP {
 		handle := s.TCPHandler(l)

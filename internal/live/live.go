@@ -37,6 +37,8 @@ type Snapshot struct {
 type Target struct {
 	Pool   *upstream.Pool
 	Series *metrics.Route
+	// Others are the pools of the rule's OtherBackends.
+	Others map[*routes.Backend]*upstream.Pool
 	id     *routes.RuleID
 }
 
@@ -108,6 +110,9 @@ func (s *State) takeIn(changes []routes.Change, endpoints Endpoints) (release fu
 		for _, change := range changes {
 			for _, route := range change.Before {
 				s.pools.release(&route.Action.Backend)
+				for _, backend := range route.OtherBackends() {
+					s.pools.release(backend)
+				}
 			}
 		}
 		for _, series := range unused {
@@ -127,8 +132,15 @@ func (s *State) replaceTargets(change routes.Change, endpoints Endpoints) (unuse
 		if series[route.ID.Name] == nil {
 			series[route.ID.Name] = s.shared.Metrics.Route(&route.ID)
 		}
-		pool := s.pools.acquire(&route.Action.Backend, s.shared, endpoints)
-		s.targets.Set(Target{Pool: pool, Series: series[route.ID.Name], id: &route.ID})
+		target := Target{Series: series[route.ID.Name], id: &route.ID}
+		target.Pool = s.pools.acquire(&route.Action.Backend, s.shared, endpoints)
+		if others := route.OtherBackends(); len(others) > 0 {
+			target.Others = map[*routes.Backend]*upstream.Pool{}
+			for _, backend := range others {
+				target.Others[backend] = s.pools.acquire(backend, s.shared, endpoints)
+			}
+		}
+		s.targets.Set(target)
 	}
 	for _, route := range change.After {
 		delete(series, route.ID.Name)

@@ -88,6 +88,7 @@ var kinds = map[string]struct {
 }{
 	"Service":       {"v1", func() metav1.Object { return &corev1.Service{} }},
 	"Secret":        {"v1", func() metav1.Object { return &corev1.Secret{} }},
+	"ConfigMap":     {"v1", func() metav1.Object { return &corev1.ConfigMap{} }},
 	"EndpointSlice": {"discovery.k8s.io/v1", func() metav1.Object { return &discoveryv1.EndpointSlice{} }},
 	"Ingress":       {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.Ingress{} }},
 	"IngressClass":  {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.IngressClass{} }},

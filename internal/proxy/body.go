@@ -43,6 +43,9 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	b.reading.Store(false)
 	b.x.watchdog.touch()
 	b.total += int64(n)
+	if c := b.x.controlled; c != nil && c.mirrored != nil {
+		c.mirrored.add(p[:n])
+	}
 	if b.limit > 0 && b.total > b.limit {
 		n, err = 0, errBodyTooLarge
 	}

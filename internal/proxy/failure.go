@@ -37,7 +37,9 @@ func (x *exchange) fail(err error) {
 	if cause != "" {
 		x.report(cause, err)
 	}
-	pages.Write(ownWriter{x.w, x}, &x.request, page)
+	if !x.serveStandbyPage(page.Status) {
+		pages.Write(ownWriter{x.w, x}, &x.request, page)
+	}
 }
 
 func (x *exchange) clientLeft() bool {
@@ -109,6 +111,6 @@ func (x *exchange) breakOff(err error) {
 
 func (x *exchange) report(cause string, err error) {
 	x.target.Series.UpstreamError(cause)
-	x.handler.Log.LogAttrs(x.ctx, slog.LevelWarn, "backend failed", slog.String("route", x.selected.Route.ID.String()),
+	x.handler.Log.LogAttrs(x.clientContext(), slog.LevelWarn, "backend failed", slog.String("route", x.selected.Route.ID.String()),
 		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", x.request.ID))
 }

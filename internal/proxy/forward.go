@@ -38,8 +38,7 @@ type forwarding struct {
 
 func (x *exchange) forward() {
 	r, action := &x.request, &x.selected.Route.Action
-	if action.MaxBody > 0 && x.wire.ContentLength > action.MaxBody {
-		pages.Write(x.own(), r, tooLarge(x.selected.Route))
+	if x.refuseLargeBody() {
 		return
 	}
 	target, bare := x.strip()
@@ -56,6 +55,11 @@ func (x *exchange) forward() {
 		GRPC:           x.wire.ProtoMajor == 2 && isGRPC(r.Get("Content-Type")),
 		ConnectTimeout: action.Timeouts.Connect,
 		Observer:       x,
+	}
+	if c := x.controlled; c != nil {
+		x.out.Target = cmp.Or(c.target, target)
+		x.out.Host = cmp.Or(c.values.URL(c.Host), r.Host)
+		x.out.Pin = c.pin
 	}
 	if !x.admit() {
 		return
@@ -98,11 +102,23 @@ func (x *exchange) forward() {
 	switch {
 	case action.ChallengeOnly:
 		x.answerChallenge(response)
+	case x.controlled.hasPageFor(response.Status) && !x.controlled.Standby.SparesBackend &&
+		x.serveStandbyPage(response.Status):
 	case switched:
 		x.tunnel(response)
 	default:
 		x.respond(response)
 	}
+}
+
+// refuseLargeBody reports whether it has refused a body for its declared length.
+func (x *exchange) refuseLargeBody() bool {
+	limit := x.selected.Route.Action.MaxBody
+	if limit == 0 || x.wire.ContentLength <= limit {
+		return false
+	}
+	x.refuse(tooLarge(x.selected.Route))
+	return true
 }
 
 // bindConnection says whose request this is, for a backend that signs in a whole

@@ -30,6 +30,8 @@ type Handler struct {
 	RedirectTo     string
 	Scheme         string // that browsers see, where the connection does not tell
 	TrustedProxies []netip.Prefix
+	HSTS           []string // the value of Strict-Transport-Security; nil for none
+	Controls       *Controls
 	Shedding       *Shedding
 	Log            *slog.Logger
 	AccessLog      *slog.Logger // nil for none
@@ -52,6 +54,7 @@ type exchange struct {
 	latency time.Duration // until the response headers
 	written int64
 
+	controlled *controlled // nil for most routes
 	forwarding
 }
 
@@ -78,9 +81,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	if x.selected.Route != nil {
 		x.target = current.Target(x.selected.Route)
 	}
-	if h.RedirectTo != "" && r.Scheme == "http" && (reserved || x.needsHTTPS()) {
-		secure := urlpath.Origin("https", r.Hostname, h.RedirectTo) + r.Target
-		pages.Redirect(x.own(), http.StatusPermanentRedirect, secure, r.ID)
+	if (reserved || !x.answersOverHTTP()) && x.redirectToHTTPS() {
 		return
 	}
 	if reserved {
@@ -94,7 +95,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	switch {
 	case x.decision.Verdict() == auth.Allow:
-		x.forward()
+		x.serve()
 	case h.SignIn.WantsPortal(r, &x.decision):
 		h.SignIn.ServePortal(ctx, x.own(), r)
 	default:
@@ -111,11 +112,36 @@ func (x *exchange) clientContext() context.Context {
 	return x.wire.Context()
 }
 
+// redirectToHTTPS reports whether it has answered.
+func (x *exchange) redirectToHTTPS() bool {
+	h, r := x.handler, &x.request
+	if h.RedirectTo == "" || r.Scheme != "http" || !h.SignIn.Reserved(r.Path) && !x.needsHTTPS() {
+		return false
+	}
+	secure := urlpath.Origin("https", r.Hostname, h.RedirectTo) + r.Target
+	if x.isPublic() && x.selected.Route.Action.Traffic != nil && x.selected.Route.Action.Traffic.CutSlash {
+		secure = cutSlash(secure)
+	}
+	pages.Redirect(x.own(), http.StatusPermanentRedirect, secure, r.ID)
+	return true
+}
+
+func (x *exchange) isPublic() bool { return x.selected.Public && x.selected.Check == nil }
+
+// answersOverHTTP reports whether the route's own answers come before the redirect to HTTPS.
+func (x *exchange) answersOverHTTP() bool {
+	if !x.isPublic() {
+		return false
+	}
+	traffic, guards := x.selected.Route.Action.Traffic, x.selected.Route.Policy.Guards
+	return traffic != nil && (traffic.CORS != nil || traffic.Answers != nil) && (guards == nil || guards.Certificate == nil)
+}
+
 // needsHTTPS is false for a public route that is to be served over HTTP, and on a
 // host that is none of ours, for which there may be no certificate.
 func (x *exchange) needsHTTPS() bool {
 	if x.selected.Route != nil {
-		public := x.selected.Public || x.selected.Route.FaultIsPublic && !x.selected.Ambiguous
+		public := x.isPublic() || x.selected.Route.FaultIsPublic && !x.selected.Ambiguous
 		return !public || !x.selected.Route.Action.PlainHTTP
 	}
 	return x.handler.Decider.Hides(&x.request, x.selected)
@@ -138,6 +164,7 @@ const pageWait = time.Minute
 func (w ownWriter) WriteHeader(status int) {
 	_ = http.NewResponseController(w.x.w).SetWriteDeadline(deadlineIn(pageWait)) // fails only once the client is gone
 	auth.AllowOrigin(w.Header(), &w.x.request, w.x.selected.Route)
+	w.x.editResponse(w.Header(), status)
 	w.x.writeHeader(status)
 }
 

@@ -11,19 +11,59 @@ import (
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-// appendFields adds the request's header as the app is to see it: the client's
-// lines that may pass, then ours, which nothing of the client's can remove.
+// appendFields adds the request's header as the app is to see it. Who is
+// signed in comes last, so that nothing of the client's or the route's can remove it.
 func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
+	fields = x.appendAppFields(fields)
+	x.handler.Decider.TellApp(&x.request, &x.decision, func(name, value string) {
+		if x.controlled != nil && x.decision.Session != nil {
+			fields = editFields(fields, []routes.HeaderEdit{{Name: name}}, &x.controlled.values)
+		}
+		fields = appendUnlessEmpty(fields, name, value)
+	})
+	return fields
+}
+
+func appendUnlessEmpty(fields []upstream.Field, name, value string) []upstream.Field {
+	if value == "" {
+		return fields
+	}
+	return append(fields, upstream.Field{Name: name, Value: value})
+}
+
+// appendAppFields adds the client's lines, how the request arrived, and the route's edits.
+func (x *exchange) appendAppFields(fields []upstream.Field) []upstream.Field {
 	r := &x.request
-	add := func(name, value string) {
-		if value != "" {
-			fields = append(fields, upstream.Field{Name: name, Value: value})
+	fields = x.appendClientFields(fields)
+	chain := r.Peer.String()
+	client := chain
+	if before := r.Header["X-Forwarded-For"]; r.TrustedPeer && len(before) > 0 {
+		chain = strings.Join(before, ", ") + ", " + chain
+		client = ""
+		if r.Client.IsValid() {
+			client = r.Client.String()
 		}
 	}
+	fields = append(fields,
+		upstream.Field{Name: "X-Forwarded-For", Value: chain},
+		upstream.Field{Name: "X-Forwarded-Host", Value: r.Host},
+		upstream.Field{Name: "X-Forwarded-Proto", Value: r.Scheme},
+		upstream.Field{Name: "X-Forwarded-Port", Value: r.PortOrDefault()},
+		upstream.Field{Name: "X-Request-Id", Value: r.ID})
+	fields = appendUnlessEmpty(fields, "X-Real-Ip", client)
+	fields = appendUnlessEmpty(fields, "X-Forwarded-Prefix", x.prefix)
+	if x.controlled != nil {
+		fields = x.controlled.editRequest(fields)
+	}
+	return fields
+}
+
+// appendClientFields adds those of the client's lines that may pass.
+func (x *exchange) appendClientFields(fields []upstream.Field) []upstream.Field {
+	r := &x.request
 	var listed []string
 	for _, line := range r.Header["Connection"] {
 		listed = appendListed(listed, line)
@@ -31,10 +71,10 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 	for name, values := range r.Header {
 		switch {
 		case name == "Cookie":
-			add(name, appCookies(values))
+			fields = appendUnlessEmpty(fields, name, appCookies(values))
 		case name == "Te":
 			if httpguts.HeaderValuesContainsToken(values, "trailers") {
-				add(name, "trailers")
+				fields = append(fields, upstream.Field{Name: name, Value: "trailers"})
 			}
 		case name == "Authorization" && x.ownsAuthorization(), !x.mayPass(name), slices.Contains(listed, name):
 		default:
@@ -44,16 +84,6 @@ func (x *exchange) appendFields(fields []upstream.Field) []upstream.Field {
 		}
 	}
 
-	x.handler.Decider.TellApp(r, &x.decision, add)
-	chain := r.Peer.String()
-	if before := r.Header["X-Forwarded-For"]; x.request.TrustedPeer && len(before) > 0 {
-		chain = strings.Join(before, ", ") + ", " + chain
-	}
-	add("X-Forwarded-For", chain)
-	add("X-Forwarded-Host", r.Host)
-	add("X-Forwarded-Proto", r.Scheme)
-	add("X-Forwarded-Prefix", x.prefix)
-	add("X-Request-Id", r.ID)
 	return fields
 }
 
@@ -77,7 +107,14 @@ func (x *exchange) mayPass(name string) bool {
 	if header.IsFraming(folded) || header.IsIdentity(folded) || x.selected.Route.Policy.SetsHeader(folded) {
 		return false
 	}
-	if header.NamesSomeone(folded) && x.selected.Route.Policy.Auth != routes.AuthNone && !x.request.TrustedPeer {
+	signsIn := x.selected.Route.Policy.Auth != routes.AuthNone
+	if check := x.selected.Check; check != nil {
+		if check.Route.Policy.SetsHeader(folded) {
+			return false
+		}
+		signsIn = true
+	}
+	if signsIn && !x.request.TrustedPeer && header.NamesSomeone(folded) {
 		return false
 	}
 	return !bytes.HasPrefix(folded, []byte("xforwarded")) && !bytes.HasPrefix(folded, []byte("xauthrequest"))
@@ -106,7 +143,7 @@ func appCookies(lines []string) string {
 	kept := buffer[:0]
 	for _, line := range lines {
 		for pair := range strings.SplitSeq(line, ";") {
-			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !signin.IsOurCookie(pair) {
+			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !header.IsOurCookie(pair) {
 				kept = append(append(kept, "; "...), pair...)
 			}
 		}
@@ -118,7 +155,8 @@ func appCookies(lines []string) string {
 func (x *exchange) requestTrailer() http.Header {
 	var trailer http.Header
 	for name, values := range x.wire.Trailer {
-		if httpguts.ValidHeaderFieldName(name) && httpguts.ValidTrailerHeader(name) && x.mayPass(name) && name != "Cookie" {
+		isValid := httpguts.ValidHeaderFieldName(name) && httpguts.ValidTrailerHeader(name)
+		if isValid && x.mayPass(name) && name != "Cookie" && !x.controlled.editsRequest(header.Fold(name)) {
 			if trailer == nil {
 				trailer = http.Header{}
 			}
@@ -163,7 +201,7 @@ func copyResponseHeader(to http.Header, from upstream.Fields, prefix string) {
 			"Te", "Transfer-Encoding", "Upgrade", "Content-Length":
 			continue
 		case "Set-Cookie":
-			if signin.IsOurCookie(f.Value) {
+			if header.IsOurCookie(f.Value) {
 				continue
 			}
 		}

@@ -149,16 +149,20 @@ func (x *exchange) tunnel(response *upstream.Response) {
 	}
 	defer conn.Close()
 	x.status, x.latency = response.Status, time.Since(x.start)
-	if err := writeSwitch(buffered.Writer, response.Header); err != nil {
+	if err := x.writeSwitch(buffered.Writer, response); err != nil {
 		return
 	}
 	client := upstream.Resume(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
 	x.written = join(x.ctx, client, response.Body.(upstream.Stream), x.client.Account, &x.watchdog)
 }
 
-func writeSwitch(w *bufio.Writer, from upstream.Fields) error {
-	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {from.Get("Upgrade")}}
-	copyResponseHeader(header, from, "")
+func (x *exchange) writeSwitch(w *bufio.Writer, response *upstream.Response) error {
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {response.Header.Get("Upgrade")}}
+	copyResponseHeader(header, response.Header, "")
+	if x.controlled != nil {
+		x.setAffinityCookie(header, response.Endpoint)
+	}
+	x.editResponse(header, response.Status)
 	_, _ = w.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
 	err := header.Write(w)
 	_, _ = w.WriteString("\r\n")

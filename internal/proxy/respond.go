@@ -30,13 +30,6 @@ func (x *exchange) Informational(status int, header upstream.Fields) {
 func (x *exchange) respond(response *upstream.Response) {
 	header := x.w.Header()
 	copyResponseHeader(header, response.Header, "")
-	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
-	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
-		header.Set("Cache-Control", "no-store")
-	}
-	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
-		header.Add("Content-Security-Policy", policy)
-	}
 	if _, set := header["Content-Type"]; !set {
 		header["Content-Type"] = nil // or net/http would guess one
 	}
@@ -45,6 +38,18 @@ func (x *exchange) respond(response *upstream.Response) {
 	}
 	if location := header["Location"]; x.prefix != "" && len(location) == 1 {
 		header["Location"] = []string{x.repairLocation(location[0])}
+	}
+	if x.controlled != nil {
+		x.controlled.replaceInResponse(header)
+		x.setAffinityCookie(header, response.Endpoint)
+	}
+	x.editResponse(header, response.Status)
+	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
+	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
+		header.Set("Cache-Control", "no-store")
+	}
+	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
+		header.Add("Content-Security-Policy", policy)
 	}
 	if response.Length >= 0 && response.Header.Get("Content-Length") != "" {
 		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}

@@ -1,11 +1,8 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -18,10 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
-	"github.com/gateway/gateway/internal/urlpath"
 )
-
-const helloTimeout = 10 * time.Second
 
 // A TCPHandler carries the connections of one TCP listener.
 type TCPHandler struct {
@@ -34,34 +28,62 @@ type TCPHandler struct {
 
 // A tcpSession is one TCP connection on its way through.
 type tcpSession struct {
-	handler    *TCPHandler
-	start      time.Time
-	client     netip.Addr
-	serverName string
-	route      *routes.Route
-	cancel     context.CancelCauseFunc
-	watchdog   watchdog
+	handler *TCPHandler
+	start   time.Time
+	client  netip.Addr
+	hello
+	route    *routes.Route
+	cancel   context.CancelCauseFunc
+	watchdog watchdog
 }
 
 // Serve carries a connection, which must be an upstream.Stream, until it or ctx
 // ends. Its outcome is recorded under the nearest HTTP status.
 func (h *TCPHandler) Serve(ctx context.Context, conn net.Conn) {
+	var began hello
+	if h.routesByName() {
+		began = readHello(ctx, conn)
+	}
+	h.serve(ctx, conn, began)
+}
+
+func (h *TCPHandler) routesByName() bool {
+	table := h.Live.Table()
+	return table != nil && table.RoutesByName(h.Listener)
+}
+
+// Divert implements listen.Divert, for the handler of routes.Passthrough.
+func (h *TCPHandler) Divert(ctx context.Context, conn net.Conn) (read []byte, serve func()) {
+	if !h.routesByName() {
+		return nil, nil
+	}
+	began := readHello(ctx, conn)
+	if !began.postgres && h.match(h.Live.Table(), began.serverName) == nil {
+		return began.read, nil
+	}
+	return nil, func() { h.serve(ctx, conn, began) }
+}
+
+func (h *TCPHandler) match(table *routes.Table, serverName string) *routes.Route {
+	if h.Listener == routes.Passthrough {
+		return table.MatchPassthrough(serverName)
+	}
+	return table.MatchTCP(h.Listener, serverName)
+}
+
+func (h *TCPHandler) serve(ctx context.Context, conn net.Conn, began hello) {
 	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	start := time.Now()
-	p := &tcpSession{handler: h, start: start, cancel: cancel}
+	p := &tcpSession{handler: h, start: start, hello: began, cancel: cancel}
 	p.client = request.PeerAddress(conn.RemoteAddr().String())
-	var hello []byte
-	if table := h.Live.Table(); table != nil && table.RoutesByName(h.Listener) {
-		p.serverName, hello = readServerName(ctx, conn)
-	}
 	to, status := p.find()
 	var written int64
 	if status == http.StatusOK {
-		written, status = p.carry(ctx, upstream.Resume(conn.(upstream.Stream), hello), to)
+		written, status = p.carry(ctx, upstream.Resume(conn.(upstream.Stream), began.read), to)
 	}
 	if status != http.StatusOK {
 		to.Series.Observe(status, time.Since(start))
@@ -86,7 +108,7 @@ func (p *tcpSession) find() (live.Target, int) {
 	if current == nil {
 		return to, http.StatusServiceUnavailable
 	}
-	p.route = current.Table.MatchTCP(h.Listener, p.serverName)
+	p.route = h.match(current.Table, p.serverName)
 	if p.route == nil {
 		return to, http.StatusNotFound
 	}
@@ -109,9 +131,19 @@ func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.
 		return 0, p.fail(to, errNoMemory)
 	}
 	defer account.Release(charge)
-	backend, err := to.Pool.Dial(ctx, timeouts.Connect)
+	var pin *upstream.Pin
+	if traffic := p.route.Action.Traffic; traffic != nil && traffic.Affinity != nil {
+		pin = &upstream.Pin{Key: p.client.String()}
+	}
+	backend, err := to.Pool.Dial(ctx, timeouts.Connect, pin)
 	if err != nil {
 		return 0, p.fail(to, err)
+	}
+	if p.postgres {
+		if err := askPostgres(backend); err != nil {
+			_ = backend.Close()
+			return 0, p.fail(to, err)
+		}
 	}
 	to.Series.Observe(http.StatusOK, time.Since(p.start))
 	p.watchdog.watch(p, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
@@ -135,44 +167,20 @@ func (p *tcpSession) fail(to live.Target, err error) (status int) {
 }
 
 func (p *tcpSession) admittedBy(route *routes.Route) bool {
-	return !route.Broken() && route.Policy.Auth == routes.AuthNone && route.Policy.AdmitsAddress(p.client)
+	isPublic := !route.Broken() && route.Policy.Auth == routes.AuthNone && route.Policy.Check == nil
+	return isPublic && route.Policy.AdmitsAddress(p.client) && route.PassedBy(p.client)
 }
 
 // stillAllowed implements watched.
 func (p *tcpSession) stillAllowed() bool {
 	table := p.handler.Live.Table()
 	route := table.Route(p.route.ID)
-	if route == nil { // it may have been renamed
-		route = table.MatchTCP(p.handler.Listener, p.serverName)
+	// It may have been renamed, or its host may since have been put behind sign-in.
+	if route == nil || p.handler.Listener == routes.Passthrough {
+		route = p.handler.match(table, p.serverName)
 	}
 	return route != nil && route.ID.Source == p.route.ID.Source && p.admittedBy(route)
 }
 
 // abort implements watched.
 func (p *tcpSession) abort(cause error, _ phase) { p.cancel(cause) }
-
-var errHelloRead = errors.New("the hello has been read")
-
-// readServerName has crypto/tls read a ClientHello, and returns its server name,
-// if any, with the bytes that were read.
-func readServerName(ctx context.Context, conn net.Conn) (name string, read []byte) {
-	_ = conn.SetReadDeadline(time.Now().Add(helloTimeout))
-	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
-	tap := &tappedConn{Conn: conn}
-	takeName := func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		name, _, _ = urlpath.SplitHost(hello.ServerName)
-		return nil, errHelloRead
-	}
-	server := tls.Server(tap, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: takeName})
-	_ = server.HandshakeContext(ctx) // it always fails, by design
-	return name, tap.read.Bytes()
-}
-
-// A tappedConn keeps what is read, and sends nothing.
-type tappedConn struct {
-	net.Conn
-	read bytes.Buffer
-}
-
-func (c *tappedConn) Read(p []byte) (int, error) { return io.TeeReader(c.Conn, &c.read).Read(p) }
-func (c *tappedConn) Write([]byte) (int, error)  { return 0, errHelloRead }

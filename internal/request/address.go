@@ -44,3 +44,9 @@ func ClientAddress(forwardedFor []string, trusted []netip.Prefix) netip.Addr {
 	}
 	return client
 }
+
+// metadataIPv6 is where AWS serves instance metadata, outside the link-local range.
+var metadataIPv6 = netip.MustParseAddr("fd00:ec2::254")
+
+// IsLocal reports whether an address leads to this machine or its link, or is no host's at all.
+func IsLocal(addr netip.Addr) bool { return !addr.Unmap().IsGlobalUnicast() || addr == metadataIPv6 }

@@ -152,3 +152,14 @@ func (r *Request) Log(to *slog.Logger, level slog.Level, message string, attrs .
 		slog.String("request_id", r.ID))
 	to.LogAttrs(context.Background(), level, message, attrs...)
 }
+
+// PortOrDefault returns the port that the client asked for.
+func (r *Request) PortOrDefault() string {
+	switch {
+	case r.Port != "":
+		return r.Port
+	case r.Scheme == "https":
+		return "443"
+	}
+	return "80"
+}

@@ -14,6 +14,8 @@ type Action struct {
 	PlainHTTP   bool // is served over HTTP too, and not redirected to HTTPS
 	// ChallengeOnly passes on only what the answer to an ACME challenge can be.
 	ChallengeOnly bool
+
+	Traffic *Traffic // nil for most routes
 }
 
 // A Protocol is how a backend is spoken to.
@@ -36,6 +38,11 @@ type Backend struct {
 	Protocol   Protocol
 	ServerName string // that an HTTPS backend's certificate must have
 	CA         string // PEM; empty for the system's roots
+	ClientPair string // PEM of a certificate to show, and its key
+	Unverified bool   // any certificate will do
+	OmitsSNI   bool
+	// Remote forbids loopback and link-local addresses.
+	Remote bool
 
 	// MaxRequests bounds those under way. Zero leaves that to the gateway.
 	MaxRequests int64

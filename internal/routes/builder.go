@@ -81,7 +81,7 @@ func (b *Builder) Build() (*Table, []Change) {
 			changes[i].After = b.next.add(b.compile(declaration))
 		}
 	}
-	changes = append(changes, b.checkIssuer()...)
+	changes = append(changes, b.checkWhole()...)
 	b.pending = map[SourceKey]*Declaration{}
 	return b.next.publish(), changes
 }
@@ -101,24 +101,26 @@ func (b *Builder) eachBid(declaration *Declaration, do func(*bid)) {
 	for _, rule := range declaration.Rules {
 		for i, m := range rule.Matches {
 			// Where a pattern meets another rule is settled for each request.
-			if m.Kind != Unreadable && b.next.limits.mayUse(declaration.Source.Namespace, m.Host) {
+			if m.Kind != Unreadable && b.next.limits.MayUse(declaration.Source.Namespace, m.Host) {
 				do(bidOf(rule, i))
 			}
 		}
 	}
 }
 
-// checkIssuer returns a change for the sources that gain or lose the problem of guarding the provider.
-func (b *Builder) checkIssuer() (changes []Change) {
-	former := b.next.issuerProblem
-	b.next.issuerProblem = b.next.lockout()
-	if former == b.next.issuerProblem {
+// checkWhole finds the problems that show only in the table as a whole. It returns a
+// change for the sources that gain or lose one.
+func (b *Builder) checkWhole() (changes []Change) {
+	former, found := b.next.wholeProblems, b.next.passthroughProblems()
+	if problem := b.next.lockout(); problem != (Outcome{}) {
+		found = append(found, problem)
+	}
+	b.next.wholeProblems = found
+	if slices.Equal(former, found) {
 		return nil
 	}
-	for _, problem := range []Outcome{former, b.next.issuerProblem} {
-		if problem != (Outcome{}) {
-			changes = append(changes, Change{Source: problem.Source.SourceKey})
-		}
+	for _, problem := range slices.Concat(former, found) {
+		changes = append(changes, Change{Source: problem.Source.SourceKey})
 	}
 	return changes
 }
@@ -168,13 +170,13 @@ func (b *Builder) compile(declaration *Declaration) *compiled {
 func (b *Builder) wonBy(c *compiled, rule *Rule) []Match {
 	var won []Match
 	for i, m := range rule.Matches {
-		allowed := b.next.limits.mayUse(c.Source.Namespace, m.Host)
+		allowed := b.next.limits.MayUse(c.Source.Namespace, m.Host)
 		var r result
 		if allowed && m.Kind != Unreadable {
 			r = b.contest.resultOf(bidOf(rule, i))
 		}
 		switch {
-		case !allowed && m.Kind == Unreadable, r.twin == rule:
+		case !allowed && m.Kind == Unreadable, r.twin == rule, allowed && m.Kind == Fallback && r.conflict != "":
 		case !allowed:
 			c.report(ReasonForbidden, fmt.Sprintf("%s may not be claimed by namespace %q; "+
 				"choose another host, or add it to --host-namespaces", m, c.Source.Namespace))

@@ -36,7 +36,7 @@ func (t *Table) offersOf(route *Route) []offer {
 		for _, certified := range certificate.Hosts {
 			for _, won := range route.Won {
 				host := narrowerHost(certified, won.Host)
-				if host != "" && t.limits.mayUse(route.ID.Source.Namespace, host) {
+				if host != "" && t.limits.MayUse(route.ID.Source.Namespace, host) {
 					offers = append(offers, offer{host, route, i})
 				}
 			}
@@ -74,7 +74,7 @@ func (t *Table) Certificate(serverName string) *tls.Certificate {
 	if c := t.offered(serverName); c != nil {
 		return c.Pair
 	}
-	if c := t.offered(urlpath.WildcardOf(serverName)); c != nil && t.limits.mayUse(c.Secret.Namespace, serverName) {
+	if c := t.offered(urlpath.WildcardOf(serverName)); c != nil && t.limits.MayUse(c.Secret.Namespace, serverName) {
 		return c.Pair
 	}
 	return nil

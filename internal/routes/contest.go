@@ -161,7 +161,7 @@ func settleInOrder(bids iter.Seq[*bid], otherConflict func(*bid) string, changed
 // nestingConflict returns why a bid may not lie under the nearest older prefix, or "".
 // Any namespace may nest under "/".
 func (c *contest) nestingConflict(b *bid) string {
-	m, namespace := b.match, b.rule.ID.Source.Namespace
+	m := b.match
 	if m.Kind == Challenge {
 		return "" // solvers are apart from all other rules
 	}
@@ -174,11 +174,11 @@ func (c *contest) nestingConflict(b *bid) string {
 		if parent == nil || parent.rule.ID.Precedence(&b.rule.ID) > 0 {
 			continue
 		}
-		if parent.rule.admitsNesting(namespace) {
+		if parent.rule.admits(b.rule) {
 			return ""
 		}
 		return fmt.Sprintf("lies under %s of %s; choose another path, or have it add %q to gateway/share-with",
-			path, parent.rule.ID.Source, namespace)
+			path, parent.rule.ID.Source, b.rule.ID.Source.Namespace)
 	}
 	return ""
 }
@@ -192,8 +192,10 @@ func (c *contest) holderOf(p place) *bid {
 	return nil
 }
 
-func (r *Rule) admitsNesting(namespace string) bool {
-	return r.ID.Source.Namespace == namespace || slices.Contains(r.ShareWith, namespace)
+// admits reports whether another rule may nest under this one.
+func (r *Rule) admits(other *Rule) bool {
+	namespace := other.ID.Source.Namespace
+	return r.ID.Source.Namespace == namespace || slices.Contains(r.ShareWith, namespace) || r.Merges && other.Merges
 }
 
 // settleListener settles a TCP listener as a whole. Its oldest rule says whether it

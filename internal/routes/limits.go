@@ -11,6 +11,7 @@ import (
 
 // Limits are the operator's bounds on what a namespace may publish.
 type Limits struct {
+	Home string // the host name of --url
 	// HostNamespaces gives, for a host, a wildcard or AnyHost, who alone may use it.
 	HostNamespaces map[string][]string
 	// PublicNamespaces, if any, are the only ones that may skip sign-in.
@@ -20,7 +21,8 @@ type Limits struct {
 	IssuerHost, IssuerPath string
 }
 
-func (l *Limits) mayUse(namespace, host string) bool {
+// MayUse reports whether a namespace may claim a host.
+func (l *Limits) MayUse(namespace, host string) bool {
 	allowed, limited := l.HostNamespaces[host]
 	if !limited && len(l.HostNamespaces) > 0 {
 		allowed, limited = l.HostNamespaces[urlpath.WildcardOf(host)]

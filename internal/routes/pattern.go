@@ -8,8 +8,8 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-// A Pattern stands for the paths that an unreadable setting could mean. Its route
-// is broken, and refuses them where a broader route would otherwise serve them.
+// A Pattern is the paths of a Regexp match. In an Unreadable one, it is those that a setting
+// could mean, which its broken route refuses where a broader route would otherwise serve them.
 type Pattern struct {
 	Text   string         // for people
 	Head   string         // that each path begins with, in any case
@@ -45,10 +45,10 @@ func (c closure) yieldsTo(found Selection) bool {
 		return false
 	case found.Route.ID.Source == *source:
 		return true // it has the guard that the pattern stands in for
-	case found.Prefix == "/" && !found.Exact:
+	case found.Prefix == "/" && !found.Exact && (found.Pattern == nil || len(found.Pattern.Head) <= 1):
 		return false // any namespace may nest under "/"
 	}
-	return !found.Route.admitsNesting(source.Namespace)
+	return !found.Route.admits(c.route.Rule)
 }
 
 // closedBy returns the route whose pattern takes a path from the route that was found for it, or nil.

@@ -63,7 +63,7 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 	selected := c.pinned.parts.find(r.Hostname, &Limits{}).match(r.Path, &Route{Rule: whole})
 	selected.Guarded = true
 	if selected.Route.Policy.Tells(Fact.IsProof) {
-		routed := t.Match(r)
+		routed := t.match(r)
 		selected.Borrowed = routed.Route == nil || routed.Ambiguous || routed.Route.ID.Source.SourceKey != key
 	}
 	return selected

@@ -67,10 +67,18 @@ type Policy struct {
 	Provider      string           // where to sign in; empty for the default
 	Audiences     []string         // if any, a JWT must be for one of these, in place of the gateway's own
 	Headers       []IdentityHeader // that the app gets beside the usual ones
+	DenyCIDRs     []netip.Prefix
+	PublicCIDRs   []netip.Prefix // whose clients skip sign-in
+	// Check, if set, is a Service whose policy must admit the request too, as in a check that is pinned to it.
+	Check  *Object
+	Guards *Guards // nil for most routes
 }
 
 // AdmitsAddress reports whether a client at addr may use the route.
 func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
+	if len(p.DenyCIDRs) > 0 && (!addr.IsValid() || request.InNetworks(p.DenyCIDRs, addr)) {
+		return false
+	}
 	return len(p.CIDRs) == 0 || request.InNetworks(p.CIDRs, addr)
 }
 
@@ -78,10 +86,15 @@ func (p *Policy) AdmitsAddress(addr netip.Addr) bool {
 func (p *Policy) Open() bool { return p.Auth == AuthNone || p.Auth == AuthOptional }
 
 // skipsSignIn reports whether any of the route can be had without sign-in.
-func (p *Policy) skipsSignIn() bool { return p.Open() || len(p.PublicPaths) > 0 }
+func (p *Policy) skipsSignIn() bool { return p.Open() || len(p.PublicPaths)+len(p.PublicCIDRs) > 0 }
 
 // public reports whether the canonical path skips sign-in.
 func (p *Policy) public(path string) bool {
 	return p.Auth == AuthNone ||
 		slices.ContainsFunc(p.PublicPaths, func(prefix string) bool { return urlpath.Under(path, prefix) })
+}
+
+// Restricts reports whether the policy keeps anyone out.
+func (p *Policy) Restricts() bool {
+	return !p.Open() || len(p.CIDRs)+len(p.DenyCIDRs) > 0 || p.Guards != nil || p.Check != nil
 }

@@ -15,7 +15,9 @@ type Rule struct {
 	Policy  *Policy
 	Action  Action
 
-	ShareWith    []string // namespaces that may nest rules under this one
+	ShareWith []string // namespaces that may nest rules under this one
+	// Merges lets any other rule that also does nest under this one.
+	Merges       bool
 	Certificates []Certificate
 	Card         *Card // nil if nothing is set
 
@@ -30,8 +32,13 @@ type Rule struct {
 // Broken reports whether the rule refuses all traffic.
 func (r *Rule) Broken() bool { return r.Fault != "" || r.Policy.Auth == AuthRefuse }
 
+// Restricts reports whether the rule keeps anyone out.
+func (r *Rule) Restricts() bool { return r.Policy.Restricts() || r.Action.Traffic.Refuses() }
+
 // guards reports whether the rule puts anything behind sign-in.
-func (r *Rule) guards() bool { return !r.FaultIsPublic && (r.Broken() || !r.Policy.Open()) }
+func (r *Rule) guards() bool {
+	return !r.FaultIsPublic && (r.Broken() || !r.Policy.Open() || r.Policy.Check != nil)
+}
 
 // A RuleID stays the same through edits of the rule, so run-time state can hang on it.
 type RuleID struct {
@@ -77,6 +84,8 @@ const (
 	Unreadable                  // what its Patterns could mean; only on a rule with a Fault
 	Challenge                   // the exact path of an ACME HTTP-01 solver
 	Connection                  // TCP connections, where Host is the TLS server name and Path is "/"
+	Regexp                      // what its one Pattern matches, where Path is that pattern's Text
+	Fallback                    // what nothing else on the host takes, where Path is "/"
 )
 
 // A Match is a condition on a request.
@@ -91,8 +100,13 @@ type Match struct {
 // String names the place for people.
 func (m Match) String() string {
 	path := m.Path
-	if m.Kind == Unreadable {
+	switch m.Kind {
+	case Unreadable:
 		path = patternsText(m.Patterns)
+	case Regexp:
+		path = " ~ " + path
+	case Fallback:
+		path = " (any other path)"
 	}
 	switch {
 	case m.Kind == Connection && m.Host == AnyHost:

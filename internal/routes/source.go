@@ -87,6 +87,7 @@ const (
 	ReasonForbidden Reason = "RouteForbidden" // the namespace may not have the place
 	ReasonIgnored   Reason = "SettingIgnored" // the route works without the setting
 	ReasonLockout   Reason = "IssuerGuarded"  // the route keeps everyone from signing in
+	ReasonNote      Reason = "Note"           // for "gateway check" alone; nothing is amiss
 )
 
 // An Outcome is something that the gateway has to say of an object: in an
@@ -100,4 +101,4 @@ type Outcome struct {
 }
 
 // IsProblem reports whether the object's owner has something to put right.
-func (o Outcome) IsProblem() bool { return o.Reason != ReasonAccepted }
+func (o Outcome) IsProblem() bool { return o.Reason != ReasonAccepted && o.Reason != ReasonNote }

@@ -27,7 +27,7 @@ type Table struct {
 	challenges    *hosts
 	sources       *btree.BTreeG[*compiled] // by key
 	offers        *btree.BTreeG[offer]
-	issuerProblem Outcome // zero if there is none
+	wholeProblems []Outcome // that no one source shows
 	limits        Limits
 	generation    uint64
 }
@@ -38,6 +38,10 @@ type Selection struct {
 	// Prefix is the route's prefix or exact path that matched.
 	Prefix string
 	Exact  bool
+	// Pattern is the expression that matched, if one did.
+	Pattern *Pattern
+	// Check is the selection for the Policy's Check, which must allow the request too.
+	Check *Selection
 	// Public says that the URL skips sign-in.
 	Public bool
 	// Ambiguous says that an app could read the path as one that belongs to
@@ -54,6 +58,18 @@ type Selection struct {
 
 // Match finds the route for a request that has been parsed.
 func (t *Table) Match(r *request.Request) Selection {
+	selected := t.match(r)
+	t.addCheck(&selected, r)
+	return selected
+}
+
+func (t *Table) addCheck(selected *Selection, r *request.Request) {
+	if selected.Route != nil && selected.Route.Policy.Check != nil {
+		selected.Check = new(t.MatchService(*selected.Route.Policy.Check, r))
+	}
+}
+
+func (t *Table) match(r *request.Request) Selection {
 	if r.Listener == "" && strings.HasPrefix(r.Path, ChallengePrefix) {
 		solver, _ := t.challenges.find(r.Hostname, &t.limits).paths.Get(r.Path)
 		if solver.exact != nil && !solver.exact.Broken() {
@@ -76,7 +92,9 @@ func (t *Table) Rematch(former *Route, r *request.Request) Selection {
 	if own := t.Route(former.ID); own != nil {
 		public := func(path string) bool { return !own.Broken() && own.Policy.public(path) }
 		isPublic := public(urlpath.Canonical(r.Path)) && urlpath.Agree(r.Path, public)
-		return Selection{Route: own, Guarded: true, Public: isPublic}
+		selected = Selection{Route: own, Guarded: true, Public: isPublic}
+		t.addCheck(&selected, r)
+		return selected
 	}
 	heir := selected.Route
 	if heir != nil && heir.ID.Source == former.ID.Source && reflect.DeepEqual(heir.Policy, former.Policy) {
@@ -114,6 +132,21 @@ func (t *Table) Serves(host string) bool {
 	return false
 }
 
+// Names reports whether a route on the main listeners has the host by its full name.
+func (t *Table) Names(host string) bool {
+	h := t.listeners[""]
+	if h == nil {
+		return false
+	}
+	_, found := h.full.Get(host)
+	return found
+}
+
+// AsksForCertificate reports whether some route on a listener's host checks the client's certificate.
+func (t *Table) AsksForCertificate(listener, host string) bool {
+	return t.listeners[listener].find(host, &t.limits).certificates > 0
+}
+
 // Routes yields every route, by the namespace and name of its source.
 func (t *Table) Routes() iter.Seq[*Route] {
 	return func(yield func(*Route) bool) {
@@ -135,8 +168,10 @@ func (t *Table) outcomes(c *compiled) []Outcome {
 		return nil
 	}
 	all := slices.Concat(c.Outcomes, c.problems)
-	if t.issuerProblem.Reason != "" && t.issuerProblem.Source == c.Source {
-		all = append(all, t.issuerProblem)
+	for _, problem := range t.wholeProblems {
+		if problem.Source == c.Source {
+			all = append(all, problem)
+		}
 	}
 	return all
 }

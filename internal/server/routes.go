@@ -43,7 +43,7 @@ func (g *gateway) setUpRoutes() error {
 	}
 	building.Options.SecretsUnknown = watching.PolicyOnly
 	building.Options.KeepsNoTokens = g.flags.SessionStore == "cookie"
-	building.Options.Unpinned = g.flags.AuthListen == config.Off
+	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()
 	building.Live = g.live
 	building.Report = reporter.Report
 	g.pipeline = build.New(building)

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/proxy"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/upstream"
 )
@@ -33,6 +35,7 @@ type gateway struct {
 	pipeline  *build.Pipeline
 	signIn    *signin.Flows
 	shedding  *proxy.Shedding
+	controls  *proxy.Controls
 	accessLog *slog.Logger // nil for none
 	// discoveries are run once the listeners are open, since an issuer may be behind them.
 	discoveries []func(context.Context)
@@ -43,6 +46,7 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g := &gateway{server: newServer(env, flags.Network, flags.Logger(env.Stderr)), flags: flags}
 	g.live = live.New(&upstream.Shared{Budget: g.budget, Log: g.log, Metrics: g.metrics})
 	g.shedding = proxy.NewShedding(g.log, g.metrics)
+	g.controls = proxy.NewControls()
 	defer g.live.Close()
 	if flags.AccessLog {
 		g.accessLog = slog.New(slog.NewJSONHandler(env.Stdout, nil))
@@ -91,6 +95,7 @@ func (g *gateway) setUpListeners() error {
 		return err
 	}
 	c := listen.Config{HTTPHandler: g.httpHandler, TCPHandler: g.tcpHandler, TLS: secure}
+	c.Divert = g.newTCPHandler(routes.Passthrough).Divert
 	if g.flags.ProxyProtocol {
 		c.ProxyProtocolFrom = g.trusted
 	}
@@ -115,9 +120,13 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 		Listener:       l.Name,
 		Scheme:         g.home.Scheme,
 		TrustedProxies: g.trusted,
+		Controls:       g.controls,
 		Shedding:       g.shedding,
 		Log:            g.log,
 		AccessLog:      g.accessLog,
+	}
+	if g.flags.HSTS > 0 {
+		handler.HSTS = []string{fmt.Sprintf("max-age=%.0f", g.flags.HSTS.Seconds())}
 	}
 	// With no HTTPS of our own, an https URL means that something in front ends TLS.
 	if l.Protocol == listen.HTTP && g.flags.TLSListen != config.Off {
@@ -130,6 +139,9 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 }
 
 func (g *gateway) tcpHandler(l listen.Listener) func(context.Context, net.Conn) {
-	handler := &proxy.TCPHandler{Live: g.live, Listener: l.Name, Shedding: g.shedding, Log: g.log, AccessLog: g.accessLog}
-	return handler.Serve
+	return g.newTCPHandler(l.Name).Serve
+}
+
+func (g *gateway) newTCPHandler(listener string) *proxy.TCPHandler {
+	return &proxy.TCPHandler{Live: g.live, Listener: listener, Shedding: g.shedding, Log: g.log, AccessLog: g.accessLog}
 }

@@ -4,14 +4,26 @@ import (
 	"crypto/tls"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
-func (g *gateway) tlsConfig() (*tls.Config, error) {
+// forwardSecretAEAD are the suites of TLS 1.2 that the intermediate profile keeps.
+var forwardSecretAEAD = []uint16{
+	tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+	tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+	tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
+}
+
+// tlsConfig returns what gives each HTTPS listener its configuration.
+func (g *gateway) tlsConfig() (func(listen.Listener) *tls.Config, error) {
 	var files atomic.Pointer[[]*tls.Certificate]
 	err := g.keepLoaded(func() error {
 		pairs := make([]*tls.Certificate, len(g.flags.TLSCert))
@@ -27,14 +39,47 @@ func (g *gateway) tlsConfig() (*tls.Config, error) {
 		files.Store(&pairs)
 		return nil
 	}, slices.Concat(g.flags.TLSCert, g.flags.TLSKey)...)
-	return &tls.Config{
+	base := &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			name, _, _ := urlpath.SplitHost(hello.ServerName)
 			return g.certificate(name, *files.Load())
 		},
-	}, err
+	}
+	switch g.flags.TLSProfile {
+	case "modern":
+		base.MinVersion = tls.VersionTLS13
+	case "intermediate":
+		base.CipherSuites = forwardSecretAEAD
+	}
+	return func(l listen.Listener) *tls.Config { return g.askingForCertificates(base, l.Name) }, err
 }
+
+// askingForCertificates asks only on the hosts that check one, since a browser may show a dialog.
+// The route verifies it, so that a refusal can be explained.
+func (g *gateway) askingForCertificates(base *tls.Config, listener string) *tls.Config {
+	config, asking := base.Clone(), base.Clone()
+	asking.ClientAuth = tls.RequestClientCert
+	asking.SessionTicketsDisabled = true // or a session from before the guard would resume with none
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		name, _, _ := urlpath.SplitHost(hello.ServerName)
+		if table := g.live.Table(); table != nil && table.AsksForCertificate(listener, name) {
+			return asking, nil
+		}
+		return nil, nil
+	}
+	return config
+}
+
+// selfSigned lets a client that does not verify reach a host with no certificate.
+var selfSigned = sync.OnceValues(func() (*tls.Certificate, error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("gateway.invalid", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	return &pair, err
+})
 
 func loadPair(certificatePath, keyPath string) (tls.Certificate, error) {
 	certificate, err := livefile.ReadText(certificatePath, config.MaxPEMBytes)
@@ -56,6 +101,9 @@ func (g *gateway) certificate(name string, files []*tls.Certificate) (*tls.Certi
 		if pair := table.Certificate(name); pair != nil {
 			return pair, nil
 		}
+	}
+	if len(files) == 0 && g.flags.SpeaksNginx() {
+		return selfSigned()
 	}
 	if len(files) == 0 {
 		return nil, fmt.Errorf("no certificate for %q; set gateway/tls-secret, an Ingress's tls, or --tls-cert", name)

@@ -20,14 +20,8 @@ type Record struct {
 	Expires    time.Time
 	Owner      Selector // set on writing only
 	Sealed     string
-	Summary    *Summary // set on writing, and by Find if the record has one
-	Revoked    bool     // an operator is about to delete it
-}
-
-// A Summary is what an operator can see of a session without the cookie secret.
-type Summary struct {
-	Groups  []string  `json:"groups"`
-	Checked time.Time `json:"checked"` // when the provider last vouched for it
+	Checked    time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
+	Revoked    bool      // an operator is about to delete it
 }
 
 // Records is the storage that replicas share. Get and Update fail with ErrEnded

@@ -153,8 +153,19 @@ func (s *Shared) remove(ctx context.Context, id string) error {
 	return err
 }
 
-func (s *Shared) open(record *Record) (*stored, error) {
-	return seal.Open[stored](s.Keys.Load(), "record "+record.ID, record.Sealed)
+func (s *Shared) open(record *Record) (*stored, error) { return openRecord(s.Keys.Load(), record) }
+
+func openRecord(ring *seal.Keyring, record *Record) (*stored, error) {
+	return seal.Open[stored](ring, "record "+record.ID, record.Sealed)
+}
+
+// GroupsIn returns the groups in a session's record, for an operator who has the cookie secret.
+func GroupsIn(ring *seal.Keyring, record *Record) ([]string, error) {
+	state, err := openRecord(ring, record)
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{}, state.Session.Groups...), nil
 }
 
 // write seals a state into a new record, or into the next version of one.
@@ -170,7 +181,7 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 		User:    session.User,
 		Expires: session.Expires,
 		Sealed:  sealed,
-		Summary: &Summary{Groups: session.Groups, Checked: state.Progress.Checked},
+		Checked: state.Progress.Checked,
 		Owner: Selector{
 			Browser:         BrowserOf(session.ID),
 			ProviderSession: session.ProviderSession,

@@ -2,19 +2,19 @@ package signin
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
 
 const (
-	hostCookie  = "__Host-gateway"
-	plainCookie = "_gateway"
+	hostCookie  = header.HostCookie
+	plainCookie = header.PlainCookie
 
 	// maxCookieBytes is what browsers keep of a name and value, less room for
 	// the attributes, which some count too.
@@ -70,20 +70,6 @@ func (j *cookieJar) setCookie(w http.ResponseWriter, s scope, name, value string
 
 func (j *cookieJar) clearCookie(w http.ResponseWriter, s scope, name string) {
 	j.setCookie(w, s, name, "", 0)
-}
-
-// IsOurCookie reports whether a name=value pair, or a Set-Cookie line, is for
-// one of the gateway's cookies. Apps may neither see nor set those.
-func IsOurCookie(pair string) bool {
-	// A browser sends the nameless cookie "=a=b" back as "a=b".
-	pair = strings.TrimLeft(pair, "= \t")
-	for _, stem := range [...]string{hostCookie, plainCookie} {
-		if len(pair) >= len(stem) && strings.EqualFold(pair[:len(stem)], stem) {
-			after := strings.TrimLeft(pair[len(stem):], " \t")
-			return after == "" || after[0] == '=' || strings.HasPrefix(after, "-login-") || strings.HasPrefix(after, "-rounds")
-		}
-	}
-	return false
 }
 
 // takeSealedCookie clears a cookie, and returns the text that is sealed in it, or "".

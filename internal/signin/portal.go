@@ -55,14 +55,23 @@ func (f *Flows) appOf(
 	ctx context.Context, r *request.Request, route *routes.Route, s *session.Session,
 ) (pages.App, bool) {
 	i := slices.IndexFunc(route.Won, func(m routes.Match) bool {
-		return (m.Kind == routes.Prefix || m.Kind == routes.Exact) && !strings.HasPrefix(m.Host, "*")
+		hasPath := m.Kind == routes.Prefix || m.Kind == routes.Exact ||
+			m.Kind == routes.Regexp && route.Action.Backend.Service != routes.Object{}
+		return hasPath && !strings.HasPrefix(m.Host, "*")
 	})
 	if i < 0 {
 		return pages.App{}, false
 	}
 	place := route.Won[i]
+	if place.Kind == routes.Regexp {
+		place.Path = place.Patterns[0].Head
+	}
 	visit := &request.Request{Method: http.MethodGet, Hostname: place.Host, Client: r.Client}
 	selected := routes.Selection{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}
+	if service := route.Policy.Check; service != nil {
+		visit.Path = place.Path
+		selected.Check = new(f.Table().MatchService(*service, visit))
+	}
 	d := f.Decider.Suppose(ctx, visit, selected, auth.Caller{Session: s})
 	if d.Verdict() != auth.Allow {
 		return pages.App{}, false

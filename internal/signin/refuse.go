@@ -67,9 +67,7 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 			Detail: fmt.Sprintf("%.300s", d.Cause),
 			Advice: "Get a new token: from gateway login, or from its issuer for an audience that this site accepts."}
 	case auth.NoRoute:
-		return pages.Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
-			Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
-			Advice: "Check the address. If the app is new, ask its owner to check its gateway annotations."}
+		return pages.NotFound(r)
 	case auth.NoRouteYet:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This address is not known yet",
 			Text:   "It may belong to a cluster that the gateway has not been able to read.",
@@ -79,17 +77,13 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.ID.Source),
 			Detail: d.Route.Fault, Advice: "Send this page to the app's owner."}
 	case auth.AmbiguousPath:
-		return pages.Page{Status: http.StatusBadRequest, Title: "This address is ambiguous",
-			Text:   "Its path could be read as one that belongs to another app, or to other rules.",
-			Advice: `Remove any "..", "//", ";", backslash or encoded slash from the path.`}
+		return pages.Ambiguous
 	case auth.CrossOrigin:
 		return pages.Page{Status: http.StatusForbidden, Title: "Another site may not send this request",
 			Text:   "It came from a page on another origin, and would have acted in your name.",
 			Advice: "If that is intended, the app's owner can list the origin in gateway/allow-origins."}
 	case auth.WrongAddress:
-		return pages.Page{Status: http.StatusForbidden, Title: "This app is closed to your network",
-			Text:   fmt.Sprintf("Your address is %s.", r.Client),
-			Advice: "Connect from an allowed network, or ask the app's owner to add yours to gateway/allow-cidrs."}
+		return pages.WrongAddress(r.Client)
 	case auth.NoProvider:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "Sign-in is not set up",
 			Text:   "This address needs sign-in, and the gateway has no identity provider.",

@@ -67,7 +67,7 @@ func (r *Reporter) Report(key routes.SourceKey, outcomes []routes.Outcome) {
 	if r.addresses == nil || key.Kind != routes.KindIngress || key.Cluster != "" {
 		return
 	}
-	if i := slices.IndexFunc(outcomes, func(o routes.Outcome) bool { return !o.IsProblem() }); i >= 0 {
+	if i := slices.IndexFunc(outcomes, isAccepted); i >= 0 {
 		r.accepted[key.Object] = outcomes[i].Version
 		r.ingresses.add(key.Object)
 	} else {
@@ -94,3 +94,5 @@ func (r *Reporter) Write(ctx context.Context, source *watch.Source, client *kube
 	}
 	r.writeEvents(ctx, source.Name, client)
 }
+
+func isAccepted(o routes.Outcome) bool { return o.Reason == routes.ReasonAccepted }

@@ -45,6 +45,8 @@ type Annotations struct {
 	ObjectFaults []string
 	// Warnings are about settings that the routes work without.
 	Warnings []string
+	// Notes need nothing done about them.
+	Notes []string
 	// Strange says that some key is like none of ours, and so may have been meant as a place.
 	Strange bool
 }
@@ -57,6 +59,11 @@ func (a *Annotations) FailObject(format string, values ...any) {
 // Warn notes a setting that has no effect.
 func (a *Annotations) Warn(format string, values ...any) {
 	a.Warnings = append(a.Warnings, fmt.Sprintf(format, values...))
+}
+
+// Note adds to the notes.
+func (a *Annotations) Note(format string, values ...any) {
+	a.Notes = append(a.Notes, fmt.Sprintf(format, values...))
 }
 
 // Settings lists those that the object has, by name.
@@ -119,12 +126,23 @@ func isOurs(name string) bool {
 func (a *Annotations) RouteNames() []string {
 	var names []string
 	for s := range a.values {
-		if s.Key == StrayPaths || slices.Contains(placeKeys, s.Key) {
+		if s.Key == StrayPaths || slices.Contains(placeKeys, s.Key) || s.Key == SNIKey && !a.hasListener(s.Route) {
 			names = append(names, s.Route)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// hasListener reports whether a route has one. Given "", it reports whether any has,
+// since the plain gateway/sni is then their default and makes no route of its own.
+func (a *Annotations) hasListener(route string) bool {
+	for s := range a.values {
+		if s.Key == ListenerKey && (route == "" || s.Route == "" || s.Route == route) {
+			return true
+		}
+	}
+	return false
 }
 
 // CheckSuffixes finds settings for a route that does not exist, given the result of RouteNames.

@@ -9,6 +9,9 @@ import (
 // maxProblems bounds how many of one object's mistakes are reported at a time.
 const maxProblems = 10
 
+// maxNotes is the like, once notes are counted too.
+const maxNotes = 40
+
 // A Draft is a rule in the making, with the mistakes that concern it alone.
 type Draft struct {
 	Rule routes.Rule
@@ -29,8 +32,8 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 			rule.Matches = d.Place.Matches()
 		}
 		faults := slices.Concat(objectFaults, d.Faults)
-		if d.NoBackend != "" {
-			rule.FaultIsPublic = len(faults) == 0 && rule.Fault == "" && !Restricts(rule.Policy)
+		if d.NoBackend != "" && !rule.Action.Traffic.NeedsNoBackend() {
+			rule.FaultIsPublic = len(faults) == 0 && rule.Fault == "" && !rule.Restricts()
 			faults = append(faults, d.NoBackend)
 		}
 		if len(faults) > 0 {
@@ -63,8 +66,17 @@ var NoOne = &routes.Policy{}
 func Report(declaration *routes.Declaration, reason routes.Reason, messages ...string) {
 	for _, message := range messages {
 		problem := routes.Outcome{Source: declaration.Source, Reason: reason, Message: message}
-		if len(declaration.Outcomes) < maxProblems && !slices.Contains(declaration.Outcomes, problem) {
+		isRoom := len(declaration.Outcomes) < maxProblems || reason == routes.ReasonNote && len(declaration.Outcomes) < maxNotes
+		if isRoom && !slices.Contains(declaration.Outcomes, problem) {
 			declaration.Outcomes = append(declaration.Outcomes, problem)
 		}
+	}
+}
+
+// ReportAdvice adds the warnings and, for a check, the notes.
+func ReportAdvice(declaration *routes.Declaration, a *Annotations, opts Options) {
+	Report(declaration, routes.ReasonIgnored, a.Warnings...)
+	if opts.Offline {
+		Report(declaration, routes.ReasonNote, a.Notes...)
 	}
 }

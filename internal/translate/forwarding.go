@@ -19,7 +19,7 @@ import (
 // The keys that this file reads.
 var (
 	PortKey           = Define("port")
-	stripPrefixKey    = Define("strip-prefix")
+	StripPrefixKey    = Define("strip-prefix")
 	timeoutKey        = Define("timeout")
 	connectTimeoutKey = Define("connect-timeout")
 	idleTimeoutKey    = Define("idle-timeout")
@@ -39,7 +39,7 @@ var DefaultTimeouts = routes.Timeouts{
 // ReadForwarding reads how a route's requests are passed on. What the action
 // holds already is the default.
 func ReadForwarding(r *Reader, action *routes.Action) {
-	action.StripPrefix = Value(r, stripPrefixKey, false, ParseBool)
+	action.StripPrefix = Value(r, StripPrefixKey, false, ParseBool)
 	action.MaxBody = Value(r, maxBodyKey, action.MaxBody, ParseSize)
 	action.Timeouts = routes.Timeouts{
 		Connect:      Value(r, connectTimeoutKey, action.Timeouts.Connect, ParseDuration),

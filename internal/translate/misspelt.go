@@ -48,10 +48,12 @@ func isNearPrefix(prefix string) bool {
 // strayRule returns the access rule that a name stands for if only its prefix is
 // missing or misspelt, and otherwise "". To pass over one would let everyone in.
 func strayRule(name string) string {
-	prefix, rest, found := strings.Cut(name, "allow-")
-	key, _, _ := strings.Cut(rest, ".")
-	if found && slices.Contains(definedKeys, "allow-"+key) && (prefix == "" || isNearPrefix(prefix)) {
-		return annotationPrefix + "allow-" + rest
+	for _, kind := range [...]string{"allow-", "deny-"} {
+		prefix, rest, found := strings.Cut(name, kind)
+		key, _, _ := strings.Cut(rest, ".")
+		if found && slices.Contains(definedKeys, kind+key) && (prefix == "" || isNearPrefix(prefix)) {
+			return annotationPrefix + kind + rest
+		}
 	}
 	return ""
 }

@@ -32,13 +32,15 @@ const MaxMatches = 1000
 // A Place is where a route is: each path on each host. On a TCP listener the
 // hosts are TLS server names, and the one prefix is "/".
 type Place struct {
-	Listener   string
-	TCP        bool
-	Hosts      []string
-	Prefixes   []string
-	Exact      []string
-	Challenges []string
-	Patterns   []routes.Pattern
+	Listener    string
+	TCP         bool
+	Hosts       []string
+	Prefixes    []string
+	Exact       []string
+	Challenges  []string
+	Patterns    []routes.Pattern // that a broken route closes
+	Expressions []routes.Pattern // that the route takes
+	Fallback    bool
 }
 
 // Matches returns the place as the matches of a rule.
@@ -57,6 +59,13 @@ func (p *Place) Matches() []routes.Match {
 		add(prefixKind, host, p.Prefixes)
 		add(routes.Exact, host, p.Exact)
 		add(routes.Challenge, host, p.Challenges)
+		if p.Fallback {
+			add(routes.Fallback, host, []string{"/"})
+		}
+		for i, e := range p.Expressions {
+			add(routes.Regexp, host, []string{e.Text})
+			matches[len(matches)-1].Patterns = p.Expressions[i : i+1]
+		}
 	}
 	if patterns := boundPatterns(p.Patterns); len(patterns) > 0 {
 		for _, host := range p.Hosts {

@@ -21,6 +21,8 @@ var (
 	allowMachinesKey     = Define("allow-machines")
 	audiencesKey         = Define("audiences")
 	AllowCIDRsKey        = Define("allow-cidrs")
+	denyCIDRsKey         = Define("deny-cidrs")
+	publicCIDRsKey       = Define("public-cidrs")
 	allowOriginsKey      = Define("allow-origins")
 	forwardGroupsKey     = Define("forward-groups")
 )
@@ -40,6 +42,8 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Optio
 		},
 		PublicPaths:   List(r, publicPathsKey, urlpath.ParsePrefix),
 		CIDRs:         List(r, AllowCIDRsKey, request.ParseNetwork),
+		DenyCIDRs:     List(r, denyCIDRsKey, request.ParseNetwork),
+		PublicCIDRs:   List(r, publicCIDRsKey, request.ParseNetwork),
 		Origins:       List(r, allowOriginsKey, urlpath.ParseOrigin),
 		ForwardGroups: List(r, forwardGroupsKey, parseName),
 		Audiences:     List(r, audiencesKey, Verbatim),
@@ -115,5 +119,9 @@ func (a *Annotations) CheckEmptyRules(names []string) {
 	}
 }
 
-// Restricts reports whether a policy keeps anyone out.
-func Restricts(policy *routes.Policy) bool { return !policy.Open() || len(policy.CIDRs) > 0 }
+// NamesPeople reports whether the route asks for sign-in in so many words, and says which people it admits.
+func NamesPeople(r *Reader, policy *routes.Policy) bool {
+	allow := &policy.Allow
+	return r.Has(AuthKey) && policy.Auth == routes.AuthRequired &&
+		len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
+}

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gateway/gateway/internal/password"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -20,11 +22,23 @@ var (
 	backendProtocolKey   = Define("backend-protocol")
 	backendCASecretKey   = Define("backend-ca-secret")
 	backendServerNameKey = Define("backend-server-name")
+	backendVerifyKey     = Define("backend-verify")
 	TLSSecretKey         = Define("tls-secret")
 )
 
-// CAKey is where a Secret holds a CA, by cert-manager's convention.
-const CAKey = "ca.crt"
+// Where a Secret holds a CA, by cert-manager's convention; what that has revoked; and an htpasswd file.
+const (
+	CAKey       = "ca.crt"
+	CRLKey      = "ca.crl"
+	HtpasswdKey = "auth"
+)
+
+// ReadsSecretKey reports whether translation may look at an entry of a Secret.
+func ReadsSecretKey(key string, value []byte) bool {
+	const maxHashBytes = 512
+	return slices.Contains([]string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, CAKey, CRLKey, HtpasswdKey}, key) ||
+		len(value) < maxHashBytes && password.LooksLikeHash(strings.TrimSpace(string(value)))
+}
 
 // ParseProtocol reads a value of gateway/backend-protocol.
 func ParseProtocol(text string) (routes.Protocol, error) {
@@ -39,12 +53,12 @@ func ParseProtocol(text string) (routes.Protocol, error) {
 	return routes.HTTP, errors.New("write http, https or h2c; gRPC is h2c, or https with TLS")
 }
 
-// ReadBackendProtocol reads how a backend is spoken to. An HTTPS backend is
-// always verified, by default against its Service's DNS name.
+// ReadBackendProtocol reads how a backend is spoken to. What the backend holds already is
+// the default. An HTTPS backend is verified against its Service's DNS name, unless something says otherwise.
 func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opts Options) {
 	backend.Protocol = Value(r, backendProtocolKey, backend.Protocol, ParseProtocol)
 	if backend.Protocol != routes.HTTPS {
-		for _, key := range []string{backendCASecretKey, backendServerNameKey} {
+		for _, key := range []string{backendCASecretKey, backendServerNameKey, backendVerifyKey} {
 			if s, text, found := r.Lookup(key); found && s.Route == r.Route && !r.Has(backendProtocolKey) {
 				r.Fail(s, text, errors.New("the backend is not spoken to over TLS; set gateway/backend-protocol: https"))
 			}
@@ -55,8 +69,14 @@ func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opt
 	if host, _, err := net.SplitHostPort(backend.External); err == nil {
 		name = host
 	}
-	backend.ServerName = Value(r, backendServerNameKey, name, urlpath.ParseHost)
-	backend.CA = Value(r, backendCASecretKey, "", func(name string) (string, error) {
+	verifies := !backend.Unverified || r.Has(backendCASecretKey) || r.Has(backendServerNameKey)
+	backend.Unverified = !Value(r, backendVerifyKey, verifies, ParseBool)
+	if s, text, found := r.Lookup(backendCASecretKey); found && backend.Unverified {
+		r.Fail(s, text, errors.New("gateway/backend-verify is false, so no CA is used; remove one"))
+	}
+	backend.OmitsSNI = backend.OmitsSNI && !r.Has(backendServerNameKey)
+	backend.ServerName = Value(r, backendServerNameKey, cmp.Or(backend.ServerName, name), urlpath.ParseHost)
+	backend.CA = Value(r, backendCASecretKey, backend.CA, func(name string) (string, error) {
 		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
 		if secret == nil && opts.SecretsUnknown {
 			return "", nil
@@ -83,6 +103,7 @@ func (a *Annotations) ReadCertificate(
 	}
 	secret := others.Secret(name)
 	if secret == nil && opts.SecretsUnknown {
+		a.Note("%s is %.200q: %v", field, name.Name, ErrNotInInput)
 		return nil
 	} else if secret == nil {
 		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))

@@ -4,6 +4,7 @@ package translate
 
 import (
 	"crypto/tls"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -22,7 +23,14 @@ type Options struct {
 	IngressClass      string
 	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
 	SecretsUnknown bool
-	IngressAuth    routes.Auth
+	// Offline says that the objects are a file's, to be checked. With Partial, it need not hold all that they name.
+	Offline, Partial bool
+	NginxDialect     bool
+	// AuthService leads to the gateway's own forward-auth listener.
+	AuthService routes.Object
+	// MayUse, if set, reports whether a namespace may claim a host.
+	MayUse      func(namespace, host string) bool
+	IngressAuth routes.Auth
 	// TokenNamespaces may be given the provider's tokens, unless the session store KeepsNoTokens.
 	TokenNamespaces []string
 	KeepsNoTokens   bool
@@ -35,6 +43,11 @@ type Options struct {
 type Objects interface {
 	Service(routes.Object) *corev1.Service
 	Secret(routes.Object) *corev1.Secret
+	ConfigMap(routes.Object) *corev1.ConfigMap
+	// IngressesOn lists those that have a host, the oldest first, without canaries.
+	IngressesOn(host string) []*Neighbour
+	// SettersOn is the like for those that set something for the whole host, and canaries.
+	SettersOn(host string) []*Neighbour
 	IngressClass(name string) *networkingv1.IngressClass
 	// LastCertificate returns what the object that is being translated last had from a Secret.
 	LastCertificate(secret routes.Object) *tls.Certificate
@@ -49,3 +62,23 @@ func SourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source 
 		Created:   meta.CreationTimestamp.Unix(),
 	}
 }
+
+// A Neighbour is what an Ingress shows to the others on its hosts.
+type Neighbour struct {
+	Source routes.Source
+	Hosts  []string // sorted, each once
+	// Annotations are those that bear on the others.
+	Annotations map[string]string
+	RegexpHosts []string // on which it has a path that is a regular expression
+	HasTLS      bool
+	// CanaryRules are nil unless it is a canary.
+	CanaryRules []networkingv1.IngressRule
+}
+
+// IsSetter reports whether it bears on the others at all.
+func (n *Neighbour) IsSetter() bool {
+	return len(n.Annotations)+len(n.RegexpHosts) > 0 || n.HasTLS
+}
+
+// ErrNotInInput stands for an object that a partial input leaves out.
+var ErrNotInInput = errors.New("it is not in the input, so it was not checked")

@@ -51,6 +51,9 @@ type others struct{}
 
 func (others) Service(routes.Object) *corev1.Service          { return newService() }
 func (others) LastCertificate(routes.Object) *tls.Certificate { return nil }
+func (others) ConfigMap(routes.Object) *corev1.ConfigMap      { return nil }
+func (others) IngressesOn(string) []*translate.Neighbour      { return nil }
+func (others) SettersOn(string) []*translate.Neighbour        { return nil }
 func (others) Secret(routes.Object) *corev1.Secret            { return nil }
 func (others) IngressClass(string) *networkingv1.IngressClass { return nil }
 
@@ -231,8 +234,9 @@ func TestOmniPortsBecomeSubdomains(t *testing.T) {
 }
 
 func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
-	for _, line := range []string{nginxPrefix + "auth-url: https://a.test",
-		nginxPrefix + "configuration-snippet: deny all;", nginxPrefix + "denylist-source-range: 10.0.0.0/8",
+	for _, line := range []string{nginxPrefix + "auth-url: https://a.other.svc", nginxPrefix + "enable-modsecurity: true",
+		nginxPrefix + "configuration-snippet: limit_except GET { deny all; }", nginxPrefix + "denylist-source-range: 10.0.0.0/88",
+		nginxPrefix + "auth-type: digest",
 		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic",
 		traefikPrefix + "router.middlewares: a@file", "prefix: /x"} {
 		kit.Equal(t, line+" breaks it", match(ingressWith("/app", line), "a.test", "/app").Broken(), true)

@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"math/rand/v2"
 	"slices"
@@ -38,11 +37,7 @@ func newBalancer(backend *routes.Backend, shared *Shared) *balancer {
 	b := &balancer{Shared: shared, backend: backend}
 	b.endpoints.Store(new([]*endpoint))
 	if backend.Protocol == routes.HTTPS {
-		b.tls = &tls.Config{ServerName: backend.ServerName, MinVersion: tls.VersionTLS12}
-		if backend.CA != "" {
-			b.tls.RootCAs = x509.NewCertPool()
-			b.tls.RootCAs.AppendCertsFromPEM([]byte(backend.CA)) // with none, nothing is trusted
-		}
+		b.tls = clientTLS(backend)
 	}
 	return b
 }

@@ -126,13 +126,19 @@ func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, erro
 		request.Private.drop(owner)
 	}
 	if request.signsInConnection() {
-		response, _, err := attempt(ctx, b, func(e *endpoint) (*Response, error) {
+		response, _, err := attempt(ctx, b, request.Pin, func(e *endpoint) (*Response, error) {
 			return request.Private.open(owner, e).roundTrip(ctx, request)
 		})
 		return response, err
 	}
 	b.retries.earn()
-	response, e, err := attempt(ctx, b, func(e *endpoint) (*Response, error) { return b.send(ctx, e, request) })
+	response, e, err := attempt(ctx, b, request.Pin, func(e *endpoint) (*Response, error) {
+		return b.send(ctx, e, request)
+	})
+	if err == nil && request.Pin != nil { // another endpoint would lack the caller's state
+		response.Endpoint = e.name()
+		return response, nil
+	}
 	if err == nil && cannotServe(response.Status) && request.replayable() {
 		return b.retry(ctx, request, e, response)
 	}
@@ -142,18 +148,22 @@ func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, erro
 // Multiplexes reports whether a request goes to the backend over HTTP/2.
 func (p *Pool) Multiplexes(request *Request) bool { return p.balancer().multiplexes(request) }
 
-// Dial opens a TCP connection to an endpoint.
-func (p *Pool) Dial(ctx context.Context, timeout time.Duration) (*Socket, error) {
-	socket, _, err := attempt(ctx, p.balancer(), func(e *endpoint) (*Socket, error) { return e.dialTCP(ctx, timeout) })
+// Dial opens a TCP connection to an endpoint. The pin may be nil.
+func (p *Pool) Dial(ctx context.Context, timeout time.Duration, pin *Pin) (*Socket, error) {
+	socket, _, err := attempt(ctx, p.balancer(), pin, func(e *endpoint) (*Socket, error) {
+		return e.dialTCP(ctx, timeout)
+	})
 	return socket, err
 }
 
 // attempt tries endpoints until one is reached, and returns that one too.
-func attempt[T any](ctx context.Context, b *balancer, try func(*endpoint) (*T, error)) (*T, *endpoint, error) {
+func attempt[T any](
+	ctx context.Context, b *balancer, pin *Pin, try func(*endpoint) (*T, error),
+) (*T, *endpoint, error) {
 	var tried []*endpoint
 	failure := ErrNoEndpoints
 	for slow := 0; len(tried) < maxAttempts && slow < maxSlowAttempts; {
-		e := b.pick(tried)
+		e := b.pickPinned(pin, tried)
 		if e == nil {
 			break
 		}

@@ -135,7 +135,7 @@ func TestUnreachableEndpointsFailNoRequestOrDial(t *testing.T) {
 	kit.Equal(t, "served", served(t, poolOf(t, routes.Backend{}, addresses...), "/", 4), "aaaa")
 	pool := poolOf(t, routes.Backend{}, addresses...)
 	for range 4 {
-		conn, err := pool.Dial(t.Context(), kit.Patience)
+		conn, err := pool.Dial(t.Context(), kit.Patience, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -61,6 +61,7 @@ type Request struct {
 	// such a connection serves this one request.
 	Private *Private
 	Caller  Caller
+	Pin     *Pin // nil for any endpoint
 
 	// HeldBytes is the memory that the request takes while it waits for its answer.
 	HeldBytes      int64
@@ -99,4 +100,6 @@ type Response struct {
 	Trailer Fields        // set once Body has been read
 	// Ready says that some of the body has arrived already.
 	Ready bool
+	// Endpoint names the one that answered a request with a Pin.
+	Endpoint string
 }

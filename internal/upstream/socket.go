@@ -2,10 +2,13 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/gateway/gateway/internal/request"
 )
 
 const (
@@ -37,7 +40,11 @@ func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*Socket,
 		return nil, ErrNoDescriptor
 	}
 	b.sockets.Add(1)
-	conn, err := (&net.Dialer{Timeout: timeout, KeepAliveConfig: keepAliveProbes}).DialContext(ctx, "tcp", e.address)
+	dialer := net.Dialer{Timeout: timeout, KeepAliveConfig: keepAliveProbes}
+	if b.backend.Remote {
+		dialer.Control = refuseLocal
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", e.address)
 	if err != nil {
 		b.returnDescriptor()
 		return nil, &DialError{err}
@@ -47,6 +54,14 @@ func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*Socket,
 	s.ackCheck = time.AfterFunc(time.Hour, s.checkAcks)
 	s.ackCheck.Stop()
 	return s, nil
+}
+
+// refuseLocal is given the address that a name has resolved to, so no DNS answer gets round it.
+func refuseLocal(_, address string, _ syscall.RawConn) error {
+	if request.IsLocal(request.PeerAddress(address)) {
+		return errors.New("a loopback or link-local address may not be called")
+	}
+	return nil
 }
 
 func (b *balancer) returnDescriptor() {

@@ -23,8 +23,8 @@ type cluster struct {
 	ctx     context.Context // ends when the cluster is turned off
 	running sync.WaitGroup
 
-	feeds   []*feed // that must be read before any of the cluster's routes count
-	secrets secretFeeds
+	feeds []*feed // that must be read before any of the cluster's routes count
+	named namedFeeds
 }
 
 // A feed is one list and watch.
@@ -47,7 +47,7 @@ func (s *Sources) AddCluster(ctx context.Context, name string, client *kube.Clie
 		client:  client,
 		log:     s.Log,
 		ctx:     ctx,
-		secrets: newSecretFeeds(),
+		named:   newNamedFeeds(),
 	}
 	if name != "" {
 		c.log = s.Log.With("cluster", name)
@@ -55,8 +55,8 @@ func (s *Sources) AddCluster(ctx context.Context, name string, client *kube.Clie
 	source.cluster = c
 	s.Metrics.SetWatchUp(name, "routes", false)
 	c.followRoutes()
-	for secret := range source.secrets {
-		c.followSecret(secret)
+	for name := range source.used {
+		c.followNamed(name)
 	}
 	if s.WhileConnected != nil {
 		c.running.Go(func() { s.WhileConnected(ctx, source, client) })
@@ -99,7 +99,7 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 	ctx, stop := context.WithCancel(c.ctx)
 	f := &feed{scope: store.Key{Kind: store.KindOf[T](), Object: scope}, stop: stop}
 	objects := c.source.Store
-	fields, throttle := c.secrets.optionsFor(f.scope)
+	fields, throttle := c.named.optionsFor(f.scope)
 	change := func(alter func()) {
 		c.source.mu.Lock()
 		defer c.source.mu.Unlock()
@@ -151,8 +151,8 @@ func (c *cluster) setState(f *feed, err error) {
 		c.log.Info("the cluster can be read again", "kind", f.scope.Kind)
 	}
 	f.err = err
-	if f.scope.Kind == kindSecret {
-		c.settleSecrets(f)
+	if IsReadByName(f.scope.Kind) {
+		c.settleNamed(f)
 	}
 	if !slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.listed }) {
 		c.source.synced = true

@@ -20,10 +20,11 @@ func pack(object metav1.Object) store.Item {
 		return store.Pack(&corev1.Service{
 			ObjectMeta: trimMeta(&o.ObjectMeta, service.Reads),
 			Spec: corev1.ServiceSpec{
-				Type:         o.Spec.Type,
-				Ports:        o.Spec.Ports,
-				ExternalName: o.Spec.ExternalName,
-				IPFamilies:   o.Spec.IPFamilies,
+				Type:            o.Spec.Type,
+				Ports:           o.Spec.Ports,
+				ExternalName:    o.Spec.ExternalName,
+				SessionAffinity: o.Spec.SessionAffinity,
+				IPFamilies:      o.Spec.IPFamilies,
 			},
 		}, "")
 	case *networkingv1.Ingress:
@@ -36,6 +37,8 @@ func pack(object metav1.Object) store.Item {
 		return store.Pack(trimSlice(o), o.Labels[discoveryv1.LabelServiceName])
 	case *corev1.Secret:
 		return store.Pack(trimSecret(o), "")
+	case *corev1.ConfigMap:
+		return store.Pack(&corev1.ConfigMap{ObjectMeta: nameOnly(&o.ObjectMeta), Data: o.Data}, "")
 	}
 	return store.Pack(object, "")
 }
@@ -78,8 +81,10 @@ func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 
 func trimSecret(secret *corev1.Secret) *corev1.Secret {
 	kept := &corev1.Secret{ObjectMeta: nameOnly(&secret.ObjectMeta), Data: map[string][]byte{}}
-	for _, key := range []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, translate.CAKey} {
-		kept.Data[key] = secret.Data[key]
+	for key, value := range secret.Data {
+		if translate.ReadsSecretKey(key, value) {
+			kept.Data[key] = value
+		}
 	}
 	return kept
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/metrics"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/wake"
 )
@@ -56,7 +55,7 @@ func (s *Sources) source(name string) *Source {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byName[name] == nil {
-		s.byName[name] = &Source{Name: name, Store: store.New(), secrets: map[routes.Object]bool{}}
+		s.byName[name] = &Source{Name: name, Store: store.New(), used: map[store.Key]bool{}}
 	}
 	return s.byName[name]
 }
@@ -75,8 +74,8 @@ type Source struct {
 
 	mu      sync.Mutex
 	synced  bool
-	cluster *cluster               // nil for manifests
-	secrets map[routes.Object]bool // that routes use
+	cluster *cluster           // nil for manifests
+	used    map[store.Key]bool // the Secrets and ConfigMaps that routes use
 }
 
 // Synced reports whether everything has been read once.

@@ -209,7 +209,7 @@ func TestIngressNginxAnnotationsAndTLSSecrets(t *testing.T) {
 	secure := func(host string) string { return "tls: [{hosts: [" + host + "], secretName: shared}], " + on(host) }
 	c.Apply(defaultClass + app(t, "site") + kit.Issue("unused").Secret("default", "unused") +
 		ingress("limits", on("limits.test"), nginx+"proxy-read-timeout: 1", nginx+"proxy-body-size: 1k",
-			nginx+"backend-protocol: GRPC", nginx+"affinity: cookie") +
+			nginx+"backend-protocol: GRPC", nginx+"limit-rate: 100") +
 		ingress("office", on("office.test"), nginx+"whitelist-source-range: 192.0.2.0/24") +
 		ingress("basic", on("basic.test"), nginx+"auth-type: basic") +
 		ingress("strict", secure("strict.test")) + ingress("lax", secure("lax.test"), nginx+"ssl-redirect: false"))
@@ -225,7 +225,7 @@ func TestIngressNginxAnnotationsAndTLSSecrets(t *testing.T) {
 	b.Get("http://strict.test/").Want(http.StatusPermanentRedirect)
 	b.Get("http://lax.test/").Want(http.StatusOK)
 	awaitEvents(t, c,
-		"Ingress default/limits SettingIgnored: "+nginx+"affinity",
+		"Ingress default/limits SettingIgnored: "+nginx+"limit-rate",
 		"Ingress default/basic RouteBroken: "+nginx+"auth-type",
 		`secretName is "shared"`)
 

@@ -108,8 +108,10 @@ func TestAPersonAtATerminal(t *testing.T) {
 		sh.run(`printf 'protocol=https\nhost=apps.example.com\n\n' | gateway credential get`), "")
 
 	operator := func(words ...string) string {
-		return rig.Run(t, append(append([]string{binary}, words...), "--kubeconfig", c.Kubeconfig)...)
+		command := append([]string{"GATEWAY_COOKIE_SECRET=" + rig.CookieSecret, binary}, words...)
+		return rig.Run(t, append(command, "--kubeconfig", c.Kubeconfig)...)
 	}
+	kit.Omits(t, rig.Run(t, binary, "sessions", "list", "--kubeconfig", c.Kubeconfig), "staff")
 	kit.Contains(t, operator("sessions", "list"), "REFRESHED", "  1  ", "ops,staff")
 	kit.Contains(t, operator("explain", home+"/admin", "--user", "admin"), "allow (admitted)", "those of the session")
 	p.SetAccount("admin", rig.Claims{"groups": []string{"staff"}})

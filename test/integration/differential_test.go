@@ -29,7 +29,7 @@ type story struct {
 // describe leaves out what only frames a message, and what the gateway adds by design.
 func describe(header http.Header) (text string) {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		ignored := []string{"X-Request-Id", "Server", "Date", "Content-Length"}
+		ignored := []string{"X-Request-Id", "X-Real-Ip", "Server", "Date", "Content-Length"}
 		if !strings.HasPrefix(name, "X-Forwarded-") && !slices.Contains(ignored, name) {
 			text += fmt.Sprintf("%s=%.20q in %d bytes; ", name, header[name], len(strings.Join(header[name], "")))
 		}

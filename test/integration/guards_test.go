@@ -54,7 +54,7 @@ func TestAGuardedRegexpClosesEveryURLThatItCouldMean(t *testing.T) {
 	s := besidePublicRoot(t, guardedIngress(t, []string{"/admin"}, kit.NginxPrefix+"use-regex: true"))
 	b := s.signedIn("admin")
 	kit.Equal(t, "the path as it is written", b.Get(s.home+"/admin/x").Seen().Backend, "admin")
-	b.Get(s.home+"/ADMIN/x").Want(http.StatusServiceUnavailable, "regular expression")
+	kit.Equal(t, "in another case", b.Get(s.home+"/ADMIN/x").Seen().Backend, "admin")
 }
 
 func TestARegexpClosesNothingThatItsNamespaceCouldNotClaim(t *testing.T) {

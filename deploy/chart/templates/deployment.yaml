@@ -78,7 +78,11 @@ spec:
             {{- if include "gateway.proxies" . }}
             - --ingress-class={{ $v.ingressClass.name }}
             - --ingress-auth={{ $v.ingressClass.auth }}
+            - --ingress-dialect={{ $v.ingressClass.dialect | default "standard" }}
+            - --auth-service={{ .Release.Namespace }}/{{ include "gateway.name" . }}
+            {{- if dig "writeStatus" true $v.ingressClass }}
             - --publish-service={{ .Release.Namespace }}/{{ include "gateway.name" . }}
+            {{- end }}
             {{- range $v.listeners }}
             - --listener={{ .name }}={{ .protocol }}://:{{ .containerPort | default .port }}
             {{- end }}

@@ -24,6 +24,9 @@ rules:
   {{- if eq $kind "ClusterRole" }}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], resourceNames: [{{ quote .Values.ingressClass.name }}], verbs: [list, watch]}
   {{- end }}
+  {{- if or .Values.rbac.readConfigMaps (eq (toString .Values.ingressClass.dialect) "nginx") }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  {{- end }}
   {{- if .Values.rbac.readSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
   {{- end }}

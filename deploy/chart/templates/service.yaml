@@ -37,7 +37,7 @@ spec:
     {{- if include "gateway.checks" . }}
     - {name: auth, port: 4181, targetPort: 4181}
     {{- end }}
-{{- if eq .Values.mode "edge" }}
+{{- if and (eq .Values.mode "edge") (dig "create" true .Values.ingressClass) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass

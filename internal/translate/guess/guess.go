@@ -17,8 +17,8 @@ import (
 const (
 	// RegexpSyntax is the characters that make a path a regular expression.
 	RegexpSyntax = `*([{|$^?+\`
-	// maxRegexpBytes bounds the work that one pattern adds to a request.
-	maxRegexpBytes = 1024
+	// MaxRegexpBytes bounds the work that one pattern adds to a request.
+	MaxRegexpBytes = 1024
 )
 
 // A PathSet is the paths that some unreadable text could mean.
@@ -174,15 +174,15 @@ func Subdomains(text, home string) []string {
 // Regexp reads a path as ingress-nginx does on a host with regular
 // expressions: in any case, and anchored only at the start.
 func Regexp(text string, compile bool) routes.Pattern {
-	pattern := routes.Pattern{Text: text, Head: regexpHead(text), Length: max(len(text), 2)}
-	if compile && len(text) <= maxRegexpBytes && pattern.Head != text {
+	pattern := routes.Pattern{Text: text, Head: RegexpHead(text), Length: max(len(text), 2)}
+	if compile && len(text) <= MaxRegexpBytes && pattern.Head != text {
 		pattern.Regexp, _ = regexp.Compile("(?i)^" + text) // with none, the head alone decides
 	}
 	return pattern
 }
 
-// regexpHead returns the text with which every match of an expression begins.
-func regexpHead(text string) string {
+// RegexpHead returns the text with which every match of an expression begins.
+func RegexpHead(text string) string {
 	depth := 0
 	for _, r := range text {
 		switch {

@@ -5,9 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/utils/ptr"
@@ -15,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/guess"
+	"github.com/gateway/gateway/internal/translate/ingress/nginx"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -27,6 +27,12 @@ var serviceOnlyKeys = []string{
 }
 
 var errServiceOnly = errors.New("that is for Services; an Ingress says it in its spec")
+
+// Reads reports whether translation looks at an annotation of an Ingress or an IngressClass.
+func Reads(name string) bool {
+	return translate.Reads(name) || nginx.Reads(name) || name == legacyClassAnnotation ||
+		name == networkingv1.AnnotationIsDefaultIngressClass
+}
 
 // Translate translates an Ingress into one rule for each host and backend. As with a
 // Service, a rule with a mistake is kept, with a Fault. It returns nil for one of another class.
@@ -43,23 +49,23 @@ func Translate(ingress *networkingv1.Ingress, others translate.Objects, opts tra
 	}
 	source := translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)
 	t := translation{
-		ingress:  ingress,
-		others:   others,
-		opts:     opts,
-		reader:   a.Reader(""),
-		base:     routes.Rule{ID: routes.RuleID{Source: source}},
-		byName:   map[hostAndText]*translate.Draft{},
-		prefixes: map[hostAndText]bool{},
+		ingress: ingress,
+		others:  others,
+		opts:    opts,
+		reader:  a.Reader(""),
+		base:    routes.Rule{ID: routes.RuleID{Source: source}},
+		keys:    nginx.NewReader(a, ingress.Annotations, source, others, opts),
+		hosts:   map[string]*site{},
+		byName:  map[draftKey]*translate.Draft{},
+		aliased: map[string]bool{},
 	}
-	t.base.Action.Timeouts = translate.DefaultTimeouts
-	t.nginx = readNginx(a, ingress.Annotations, &t.base.Action)
-	if translate.Value(t.reader, translate.EnabledKey, true, translate.ParseBool) && !t.nginx.canary {
-		t.readShared()
-		t.readRules()
+	t.closesRegexps = readTraefik(a, ingress.Annotations) || nginx.MeantRegexp(ingress.Annotations)
+	if translate.Value(t.reader, translate.EnabledKey, true, translate.ParseBool) {
+		t.read()
 	}
 	a.ObjectFaults = append(a.ObjectFaults, t.reader.RouteFaults...)
 	declaration := translate.Finish(source, t.drafts, a)
-	translate.Report(declaration, routes.ReasonIgnored, a.Warnings...)
+	translate.ReportAdvice(declaration, a, opts)
 	accepted := routes.Outcome{Source: source, Reason: routes.ReasonAccepted, Version: ingress.ResourceVersion}
 	declaration.Outcomes = append(declaration.Outcomes, accepted)
 	return declaration
@@ -80,39 +86,73 @@ type translation struct {
 	others  translate.Objects
 	opts    translate.Options
 	reader  *translate.Reader
-	nginx   nginxSettings
+	keys    *nginx.Reader
+	nginx   *nginx.Settings
+	self    *translate.Neighbour
 
 	base     routes.Rule // what all its rules share
 	listener string
-	guarded  bool // something on the Ingress keeps someone out, or may have been meant to
+	// closesRegexps says that the paths are regular expressions of a kind that is not routed.
+	closesRegexps bool
 
-	drafts   []*translate.Draft
-	byName   map[hostAndText]*translate.Draft
-	prefixes map[hostAndText]bool // that the Ingress has so far
+	hosts   map[string]*site
+	aliased map[string]bool // the aliases that one of its hosts has taken
+	drafts  []*translate.Draft
+	byName  map[draftKey]*translate.Draft
 }
 
-type hostAndText struct{ host, text string }
+// A site is one host of the Ingress.
+type site struct {
+	*nginx.Host
+	names    []string // its own, and then its aliases
+	guarded  bool     // something keeps someone out, or may have been meant to
+	isRegexp bool     // the Ingress's paths are regular expressions here
+	// taken are the places that the Ingress has so far.
+	taken map[place]bool
+}
+
+type place struct {
+	kind routes.MatchKind
+	path string
+}
+
+func (t *translation) read() {
+	r, base := t.reader, &t.base
+	t.self = describe(t.ingress, base.ID.Source, t.opts)
+	base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth, t.ingress.Namespace, t.opts)
+	base.Action.Timeouts = translate.DefaultTimeouts
+	base.Action.StripPrefix = translate.Value(r, translate.StripPrefixKey, false, translate.ParseBool)
+	t.nginx = t.keys.Read(base, translate.NamesPeople(r, base.Policy))
+	if t.nginx.Canary {
+		t.checkCanary()
+		return
+	}
+	t.readShared()
+	t.readRules()
+	t.keys.ReportUnread()
+}
 
 func (t *translation) readShared() {
 	r, base := t.reader, &t.base
-	base.Policy = translate.ReadPolicy(r, t.opts.IngressAuth, t.ingress.Namespace, t.opts)
-	if !r.Has(translate.AllowCIDRsKey) {
-		base.Policy.CIDRs = t.nginx.networks
-	} else if len(t.nginx.networks) > 0 {
+	if r.Has(translate.AllowCIDRsKey) && t.nginx.HasAllowList() {
 		r.FailRoute("gateway/allow-cidrs and a source range of ingress-nginx are both set; remove one")
 	}
 	base.ShareWith = translate.List(r, translate.ShareWithKey, translate.Verbatim)
+	base.Merges = t.opts.NginxDialect
 	base.Card = translate.ReadCard(r)
 	translate.ReadForwarding(r, &base.Action)
+	translate.ReadTraffic(r, &t.nginx.Traffic, base)
 	if place, _ := translate.ReadListener(r, t.opts); place.TCP {
 		r.FailRoute("gateway/listener is %q, a TCP listener; annotate the Service instead", place.Listener)
 	} else {
 		t.listener = place.Listener
 	}
-	t.guarded = translate.Restricts(base.Policy) || len(r.RouteFaults)+len(r.ObjectFaults) > 0
 	for i, entry := range t.ingress.Spec.TLS {
 		if entry.SecretName == "" {
 			continue
+		}
+		if t.opts.NginxDialect {
+			entry.Hosts = nil // it serves every name that it is good for
 		}
 		field := fmt.Sprintf("spec.tls[%d].secretName", i)
 		secret := routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}
@@ -120,39 +160,40 @@ func (t *translation) readShared() {
 	}
 }
 
+func pathsOf(rule networkingv1.IngressRule) []networkingv1.HTTPIngressPath {
+	return ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths
+}
+
 func (t *translation) readRules() {
-	var hosts []string
 	paths := 0
 	for _, rule := range t.ingress.Spec.Rules {
 		for _, host := range t.readHost(rule.Host) {
-			hosts = append(hosts, host)
-			for _, path := range ptr.Deref(rule.HTTP, networkingv1.HTTPIngressRuleValue{}).Paths {
+			s := t.site(host)
+			for _, path := range pathsOf(rule) {
 				paths++
-				t.readPath(host, path, paths > translate.MaxMatches)
+				t.readPath(s, path, paths > translate.MaxMatches)
 			}
 		}
 	}
 	if paths > translate.MaxMatches {
 		t.reader.RouteFaults = []string{fmt.Sprintf("it has more than %d paths; split it", translate.MaxMatches)}
 	}
-	if backend := t.ingress.Spec.DefaultBackend; backend != nil {
-		if len(t.ingress.Spec.Rules) == 0 {
-			hosts = []string{routes.AnyHost}
-		}
-		for _, host := range hosts {
-			if !t.prefixes[hostAndText{host, "/"}] {
-				t.addPrefix(t.draft(host, *backend, plainRule), "/")
-			}
+	if len(t.ingress.Spec.Rules) == 0 && t.ingress.Spec.DefaultBackend != nil {
+		t.site(routes.AnyHost)
+	}
+	for _, host := range slices.Sorted(maps.Keys(t.hosts)) {
+		s := t.hosts[host]
+		t.addDefault(s)
+		t.addExtras(s)
+		if t.keys.PassesThrough() {
+			t.addPassthrough(s)
 		}
 	}
 }
 
 // readHost returns a rule's host or, if that is refused, those that it could mean.
 func (t *translation) readHost(text string) []string {
-	if text == "" {
-		return []string{routes.AnyHost}
-	}
-	host, err := urlpath.ParseHost(text)
+	host, err := parseHost(text)
 	if err != nil {
 		t.reader.FailRoute("the host %.200q: %v", text, err)
 		guessed := guess.Hosts(text)
@@ -161,63 +202,31 @@ func (t *translation) readHost(text string) []string {
 	return []string{host}
 }
 
-// The variants of a backend's rule, which end its name.
-const (
-	plainRule  = ""
-	solverRule = "solver"
-	brokenRule = "broken"
-	regexpRule = "regex"
-)
-
-// draft returns the rule for a host and a backend, adding it if it is new.
-// Rules that share a backend share a name, and so their metrics.
-func (t *translation) draft(host string, to networkingv1.IngressBackend, variant string) *translate.Draft {
-	name, port := "resource", ""
-	if to.Service != nil {
-		port = cmp.Or(to.Service.Port.Name, strconv.Itoa(int(to.Service.Port.Number)))
-		name = to.Service.Name + ":" + port
+func parseHost(text string) (string, error) {
+	if text == "" {
+		return routes.AnyHost, nil
 	}
-	name = strings.TrimSuffix(name+"."+variant, ".")
-	if d := t.byName[hostAndText{host, name}]; d != nil {
-		return d
-	}
-	d := &translate.Draft{Rule: t.base, Place: translate.Place{Listener: t.listener, Hosts: []string{host}}}
-	d.Rule.ID.Name = name
-	d.Rule.ID.Part = host
-	action := &d.Rule.Action
-	action.PlainHTTP = t.nginx.noRedirect || !t.nginx.forceRedirect && !t.hasTLS(host)
-
-	var err error
-	action.Backend, err = t.backend(to, port)
-	if err != nil {
-		d.NoBackend = fmt.Sprintf("the backend %s: %v", name, err)
-	} else if variant != solverRule {
-		r := t.reader.Reader("")
-		action.Backend.Protocol = ptr.Deref(t.nginx.protocol, action.Backend.Protocol)
-		translate.ReadBackendProtocol(r, &action.Backend, t.others, t.opts)
-		translate.ReadMaxRequests(r, &action.Backend)
-		d.Faults = r.RouteFaults
-	}
-	t.byName[hostAndText{host, name}] = d
-	t.drafts = append(t.drafts, d)
-	return d
+	return urlpath.ParseHost(text)
 }
 
-func (t *translation) hasTLS(host string) bool {
-	return slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
-		hosts := entry.Hosts
-		return len(hosts) == 0 || slices.Contains(hosts, host) || slices.Contains(hosts, urlpath.WildcardOf(host))
-	})
-}
-
-func (t *translation) backend(to networkingv1.IngressBackend, port string) (routes.Backend, error) {
-	if to.Service == nil {
-		return routes.Backend{}, errors.New("only a Service can be a backend")
+// site returns one of the Ingress's hosts, reading it if it is new.
+func (t *translation) site(host string) *site {
+	if s := t.hosts[host]; s != nil {
+		return s
 	}
-	service := t.others.Service(routes.Object{Namespace: t.ingress.Namespace, Name: to.Service.Name})
-	if service == nil {
-		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name",
-			to.Service.Name, t.ingress.Namespace)
+	s := &site{Host: t.keys.ReadHost(host, t.self), names: []string{host}, taken: map[place]bool{}}
+	t.hosts[host] = s
+	for _, alias := range s.Aliases {
+		if !t.aliased[alias] {
+			t.aliased[alias] = true
+			s.names = append(s.names, alias)
+		}
 	}
-	return translate.BackendOf(service, port, t.opts)
+	rule := t.base
+	t.nginx.Apply(&rule, s.Host)
+	faults := len(t.reader.RouteFaults) + len(t.reader.ObjectFaults) + len(s.Faults)
+	s.guarded = rule.Restricts() || faults > 0 || t.keys.HasUnreadGuard()
+	// Outside the dialect, another Ingress's expressions only widen this one's guard.
+	s.isRegexp = slices.Contains(t.self.RegexpHosts, host) || s.Regexp && (t.opts.NginxDialect || s.guarded)
+	return s
 }

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/guess"
+	"github.com/gateway/gateway/internal/translate/ingress/nginx"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -21,8 +23,8 @@ const solverServicePrefix = "cm-acme-http-solver-"
 // challengePath is where ACME asks: a token is in the URL-safe base64 alphabet (RFC 8555, section 8.3).
 var challengePath = regexp.MustCompile("^" + regexp.QuoteMeta(routes.ChallengePrefix) + "[A-Za-z0-9_-]+$")
 
-var errRegexp = errors.New("regular expressions are not supported; " +
-	"use a plain prefix, and gateway/strip-prefix to remove it")
+var errRegexp = errors.New("regular expressions are not routed unless the Ingress asks for them; " +
+	"use a plain prefix, or set nginx.ingress.kubernetes.io/use-regex")
 
 func isSolver(rule networkingv1.HTTPIngressPath) bool {
 	to := rule.Backend.Service
@@ -31,51 +33,129 @@ func isSolver(rule networkingv1.HTTPIngressPath) bool {
 
 // readPath adds one path of a rule. A path past the limit gets no route of its
 // own and no compiled expression, but is closed all the same.
-func (t *translation) readPath(host string, rule networkingv1.HTTPIngressPath, pastLimit bool) {
+func (t *translation) readPath(s *site, rule networkingv1.HTTPIngressPath, pastLimit bool) {
 	if isSolver(rule) && !pastLimit {
-		t.addSolver(host, rule)
+		t.addSolver(s, rule)
+		return
+	}
+	if t.leadsToSignIn(rule) {
+		t.reader.Note("the path %s is not needed: the gateway answers it on every host", rule.Path)
 		return
 	}
 	if pastLimit {
 		rule.Backend = networkingv1.IngressBackend{}
 	}
-	kind := ptr.Deref(rule.PathType, networkingv1.PathTypeImplementationSpecific)
-	parse := urlpath.ParsePrefix
-	if kind == networkingv1.PathTypeExact {
-		parse = urlpath.ParsePath
+	kind, parse := routes.Prefix, urlpath.ParsePrefix
+	if ptr.Deref(rule.PathType, "") == networkingv1.PathTypeExact {
+		kind, parse = routes.Exact, urlpath.ParsePath
 	}
 	path, err := urlpath.Unreserved(parse)(rule.Path)
-	asRegexp := t.nginx.regexp && t.guarded
+	hasSyntax := strings.ContainsAny(rule.Path, guess.RegexpSyntax)
+	closes := t.closesRegexps && s.guarded
+	isLoose := ptr.Deref(rule.PathType, networkingv1.PathTypeImplementationSpecific) ==
+		networkingv1.PathTypeImplementationSpecific
 	switch {
+	case s.isRegexp && !pastLimit && (hasSyntax || err == nil):
+		err = t.addExpressions(s, rule)
+		if err == nil && (hasSyntax || t.opts.NginxDialect) {
+			return
+		}
+		// Outside the dialect a plain path holds its place as well, against those who would nest under it.
 	case err != nil:
-	case asRegexp && strings.ContainsAny(rule.Path, guess.RegexpSyntax):
-		err = errRegexp
-	case kind == networkingv1.PathTypeImplementationSpecific && looksLikeRegexp(path):
+	case closes && hasSyntax, isLoose && looksLikeRegexp(path):
 		err = errRegexp
 	}
 	if err != nil {
-		t.closePath(host, rule, err, pastLimit)
+		t.closePath(s, rule, err, pastLimit)
 		return
 	}
-
-	d := t.draft(host, rule.Backend, plainRule)
-	if kind == networkingv1.PathTypeExact {
-		d.Place.Exact = append(d.Place.Exact, path)
-	} else {
-		t.addPrefix(d, path)
-	}
-	if asRegexp && (path != "/" || kind == networkingv1.PathTypeExact) {
-		closed := t.draft(host, rule.Backend, regexpRule)
+	t.addPlain(s, rule, place{kind, path})
+	if closes && (path != "/" || kind == routes.Exact) {
+		closed := t.draft(s, rule.Backend, regexpRule)
 		closed.Place.Patterns = append(closed.Place.Patterns, guess.Regexp(path, !pastLimit))
-		closed.Rule.Fault = "ingress-nginx would take this URL for one of the Ingress's paths, " +
-			"as a regular expression in any case; those are not supported, so use the path as it is written"
+		closed.Rule.Fault = "another controller would take this URL for one of the Ingress's paths, " +
+			"as a regular expression in any case; its kind is not supported, so use the path as it is written"
 	}
 }
 
+// leadsToSignIn reports whether a path sends the gateway's own paths to it, as behind another controller.
+func (t *translation) leadsToSignIn(rule networkingv1.HTTPIngressPath) bool {
+	to := rule.Backend.Service
+	return to != nil && urlpath.Under(rule.Path, urlpath.Reserved) &&
+		routes.Object{Namespace: t.ingress.Namespace, Name: to.Name} == t.opts.AuthService
+}
+
+// draftFor returns the rule for a path, given the text under which it is held.
+func (t *translation) draftFor(s *site, rule networkingv1.HTTPIngressPath, text string) *translate.Draft {
+	d := t.draft(s, rule.Backend, variant{
+		rewrites: t.nginx.Rewrites(text),
+		isACME:   t.opts.NginxDialect && strings.HasPrefix(text, strings.TrimSuffix(routes.ChallengePrefix, "/")),
+	})
+	t.addCanary(s, d, rule)
+	return d
+}
+
+func (t *translation) addPlain(s *site, rule networkingv1.HTTPIngressPath, p place) {
+	if s.taken[p] && (t.opts.NginxDialect || s.isRegexp && p.path == "/") {
+		return // the first wins
+	}
+	text := cmp.Or(rule.Path, "/")
+	d := t.draftFor(s, rule, text)
+	if p.kind == routes.Exact {
+		s.taken[p] = true
+		d.Place.Exact = append(d.Place.Exact, p.path)
+	} else {
+		t.addPrefix(s, d, p.path)
+	}
+	bare := strings.TrimSuffix(p.path, "/")
+	if !t.opts.NginxDialect || !strings.HasSuffix(text, "/") || bare == "" || t.namesPath(s, bare) {
+		return
+	}
+	answer, alone := nginx.SlashRedirect(bare)
+	nginx.EditTraffic(&d.Rule, func(traffic *routes.Traffic) {
+		traffic.Answers = append([]routes.Answer{answer}, traffic.Answers...)
+	})
+	if p.kind == routes.Exact {
+		d.Place.Expressions = append(d.Place.Expressions, alone)
+	}
+}
+
+// namesPath reports whether the Ingress has a path with just this text on the host.
+func (t *translation) namesPath(s *site, text string) bool {
+	return slices.ContainsFunc(t.ingress.Spec.Rules, func(rule networkingv1.IngressRule) bool {
+		host, _ := parseHost(rule.Host)
+		hasText := func(path networkingv1.HTTPIngressPath) bool { return path.Path == text }
+		return host == s.names[0] && slices.ContainsFunc(pathsOf(rule), hasText)
+	})
+}
+
+// addExpressions adds a path as ingress-nginx holds it on a host with regular expressions.
+func (t *translation) addExpressions(s *site, rule networkingv1.HTTPIngressPath) error {
+	texts := []string{cmp.Or(rule.Path, "/")}
+	if nginx.IsHeldWithSlash(rule) && !t.keys.UsesRegexp() && !t.nginx.Rewrites(rule.Path) {
+		texts = append(texts, rule.Path+"/")
+	}
+	for _, text := range texts {
+		pattern, err := nginx.Expression(text)
+		switch {
+		case err != nil:
+			return err
+		case text == "/":
+			t.addPlain(s, rule, place{routes.Prefix, "/"})
+		case !s.taken[place{routes.Regexp, text}]:
+			s.taken[place{routes.Regexp, text}] = true
+			d := t.draftFor(s, rule, text)
+			d.Place.Expressions = append(d.Place.Expressions, pattern)
+		}
+	}
+	return nil
+}
+
 // addSolver makes a path public, whatever the Ingress's annotations say.
-func (t *translation) addSolver(host string, rule networkingv1.HTTPIngressPath) {
-	d := t.draft(host, rule.Backend, solverRule)
+func (t *translation) addSolver(s *site, rule networkingv1.HTTPIngressPath) {
+	d := t.draft(s, rule.Backend, solverRule)
 	d.Place.Listener = ""
+	d.Faults = nil // the host's
 	d.Place.Challenges = append(d.Place.Challenges, rule.Path)
 	d.Rule.Policy = &routes.Policy{Auth: routes.AuthNone}
 	action := &d.Rule.Action
@@ -89,21 +169,21 @@ func looksLikeRegexp(path string) bool {
 	return strings.ContainsAny(path, "([|$") || strings.Contains(path, ".+") || strings.Contains(path, ".*")
 }
 
-func (t *translation) addPrefix(d *translate.Draft, prefix string) {
+func (t *translation) addPrefix(s *site, d *translate.Draft, prefix string) {
 	d.Place.Prefixes = append(d.Place.Prefixes, prefix)
-	t.prefixes[hostAndText{d.Place.Hosts[0], prefix}] = true
+	s.taken[place{routes.Prefix, prefix}] = true
 }
 
 // closePath gives a broken route all that an unreadable path could mean.
-func (t *translation) closePath(host string, rule networkingv1.HTTPIngressPath, cause error, pastLimit bool) {
+func (t *translation) closePath(s *site, rule networkingv1.HTTPIngressPath, cause error, pastLimit bool) {
 	fault := fmt.Sprintf("the path %.200q: %v", rule.Path, cause)
-	d := t.draft(host, rule.Backend, brokenRule)
+	d := t.draft(s, rule.Backend, brokenRule)
 	d.Faults = append(d.Faults, fault)
 
 	guessed := guess.Paths(rule.Path)
 	prefixes := guessed.Prefixes()
 	d.Place.Patterns = append(d.Place.Patterns, guessed.Patterns...)
-	if looksLikeRegexp(rule.Path) || t.nginx.regexp {
+	if looksLikeRegexp(rule.Path) || t.closesRegexps || s.isRegexp {
 		d.Place.Patterns = append(d.Place.Patterns, guess.Regexp(rule.Path, !pastLimit))
 	}
 	if strings.ContainsAny(rule.Path, guess.RegexpSyntax) {
@@ -111,10 +191,10 @@ func (t *translation) closePath(host string, rule networkingv1.HTTPIngressPath, 
 	}
 	slices.Sort(prefixes)
 	for _, prefix := range slices.Compact(prefixes) {
-		if t.prefixes[hostAndText{host, prefix}] {
+		if s.taken[place{routes.Prefix, prefix}] {
 			t.reader.RouteFaults = append(t.reader.RouteFaults, fault) // another of its paths would serve these URLs
 		} else {
-			t.addPrefix(d, prefix)
+			t.addPrefix(s, d, prefix)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress/nginx"
 )
 
 const traefikPrefix = "traefik.ingress.kubernetes.io/"
@@ -15,7 +16,7 @@ func readTraefik(a *translate.Annotations, all map[string]string) (regexp bool) 
 	// Both name objects that we cannot see: any middleware may be a guard, and TLS options may demand a certificate.
 	for _, name := range []string{traefikPrefix + "router.middlewares", traefikPrefix + "router.tls.options"} {
 		if text, found := all[name]; found && !strings.EqualFold(strings.TrimSpace(text), "false") {
-			a.ObjectFaults = append(a.ObjectFaults, name+mayRestrict)
+			a.ObjectFaults = append(a.ObjectFaults, name+nginx.MayRestrict)
 		}
 	}
 	const entryPoints = traefikPrefix + "router.entrypoints"

@@ -23,12 +23,16 @@ func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Opti
 	if !known {
 		return translate.Place{}, false
 	}
+	if isPassthrough(r) {
+		place = translate.Place{Listener: routes.Passthrough, TCP: true}
+	}
 	if place.TCP {
 		place = readTCPPlace(r, meta, place)
 		return place, len(place.Hosts) > 0
 	}
 	if s, text, found := r.Lookup(translate.SNIKey); found && s.Route == r.Route {
-		r.Fail(s, text, errors.New("it needs a gateway/listener of the tcp kind; HTTP routes use gateway/host"))
+		r.Fail(s, text, errors.New("it is for a route with no URL, on the HTTPS port or a listener of the tcp kind; "+
+			"HTTP routes use gateway/host"))
 	}
 
 	// A named route that sets one key of a pair inherits neither: with only
@@ -54,6 +58,17 @@ func readPlace(r *translate.Reader, meta *metav1.ObjectMeta, opts translate.Opti
 	}
 	return p.place, p.located
 }
+
+// isPassthrough reports whether a route's only place is a TLS server name, which puts it on the main HTTPS port.
+func isPassthrough(r *translate.Reader) bool {
+	isOwn := func(key string) bool {
+		s, _, found := r.Lookup(key)
+		return found && s.Route == r.Route
+	}
+	return isOwn(translate.SNIKey) && !r.Has(translate.ListenerKey) && !slices.ContainsFunc(urlKeys, isOwn)
+}
+
+var urlKeys = []string{translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey}
 
 // A placeReader gathers the place of an HTTP route.
 type placeReader struct {
@@ -127,7 +142,7 @@ func readTCPPlace(r *translate.Reader, meta *metav1.ObjectMeta, place translate.
 		place.Hosts, refused = (&placeReader{meta: meta}).read(r, translate.SNIKey, urlpath.ParseHost)
 		place.Hosts = append(place.Hosts, guess.Hosts(strings.Join(refused, ","))...)
 	}
-	for _, key := range []string{translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey} {
+	for _, key := range urlKeys {
 		if s, text, found := r.Lookup(key); found && s.Route == r.Route {
 			r.Fail(s, text, errors.New("a TCP route has no URL; remove it, or pick by TLS server name with gateway/sni"))
 		}

@@ -46,7 +46,7 @@ func Translate(
 	if enabled {
 		t.pin(declaration, pinned, slices.Concat(t.annotations.ObjectFaults, whole.RouteFaults))
 	}
-	translate.Report(declaration, routes.ReasonIgnored, t.annotations.Warnings...)
+	translate.ReportAdvice(declaration, t.annotations, opts)
 	warnOfStrayPublicPaths(declaration)
 	return declaration
 }
@@ -103,7 +103,15 @@ func (t *translation) readRoute(r *translate.Reader, place translate.Place, port
 	action.Backend, d.NoBackend = t.readBackend(r, port)
 	translate.ReadMaxRequests(r, &action.Backend)
 
+	var traffic routes.Traffic
+	translate.ReadTraffic(r, &traffic, &d.Rule)
+	action.Traffic = translate.UnlessZero(traffic)
+	if t.service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP && !r.Has(translate.AffinityKey) {
+		r.Note("spec.sessionAffinity does not bind the gateway; for the same, set gateway/affinity: client-address")
+	}
 	if place.TCP {
+		translate.RefuseHTTPControls(r)
+		action.Traffic = translate.UnlessZero(routes.Traffic{Affinity: traffic.Affinity})
 		action.Backend.Protocol = routes.HTTP // bytes pass as they are
 		if d.Rule.Policy.Auth != routes.AuthNone {
 			auth := translate.Setting{Key: translate.AuthKey, Route: r.Route}

@@ -1,0 +1,23 @@
+package header
+
+import "strings"
+
+// The names of the session cookie, over HTTPS and over HTTP. Our other cookies begin with them.
+const (
+	HostCookie  = "__Host-gateway"
+	PlainCookie = "_gateway"
+)
+
+// IsOurCookie reports whether a name=value pair, or a Set-Cookie line, is for
+// one of the gateway's cookies. Apps may neither see nor set those.
+func IsOurCookie(pair string) bool {
+	// A browser sends the nameless cookie "=a=b" back as "a=b".
+	pair = strings.TrimLeft(pair, "= \t")
+	for _, stem := range [...]string{HostCookie, PlainCookie} {
+		if len(pair) >= len(stem) && strings.EqualFold(pair[:len(stem)], stem) {
+			after := strings.TrimLeft(pair[len(stem):], " \t")
+			return after == "" || after[0] == '=' || strings.HasPrefix(after, "-login-") || strings.HasPrefix(after, "-rounds")
+		}
+	}
+	return false
+}

@@ -1,0 +1,203 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/manifest"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/store"
+)
+
+// A Verdict says what becomes of an object.
+type Verdict string
+
+// The verdicts.
+const (
+	Served    Verdict = "served"
+	Different Verdict = "different" // served, with a named difference
+	Refused   Verdict = "refused"   // in whole or in part
+)
+
+// A Report is the outcome of Check.
+type Report struct {
+	// Errors are about the files themselves.
+	Errors    []string  `json:"errors"`
+	Ingresses []Finding `json:"ingresses"`
+	// Services are only those of which there is something to say.
+	Services []Finding `json:"services"`
+	Totals   Totals    `json:"totals"`
+
+	paths map[routes.SourceKey]string
+}
+
+// A Finding is what there is to say of one object.
+type Finding struct {
+	Namespace string  `json:"namespace"`
+	Name      string  `json:"name"`
+	File      string  `json:"file"`
+	Verdict   Verdict `json:"verdict"`
+	// Problems close a route, or are a wrong value of a gateway/ annotation.
+	Problems    []string `json:"problems,omitempty"`
+	Differences []string `json:"differences,omitempty"`
+	Notes       []string `json:"notes,omitempty"`
+}
+
+// Totals count the Ingresses.
+type Totals struct {
+	Served    int `json:"served"`
+	Different int `json:"different"`
+	Refused   int `json:"refused"`
+	// Skipped are of another class.
+	Skipped int `json:"skipped"`
+}
+
+func (t *Totals) count(v Verdict) {
+	switch v {
+	case Served:
+		t.Served++
+	case Different:
+		t.Different++
+	case Refused:
+		t.Refused++
+	}
+}
+
+func newReport(table *routes.Table, files []*manifest.File, failures []error) *Report {
+	r := &Report{Errors: []string{}, Ingresses: []Finding{}, Services: []Finding{}}
+	r.paths = map[routes.SourceKey]string{}
+	for _, failure := range failures {
+		r.Errors = append(r.Errors, failure.Error())
+	}
+	for _, file := range files {
+		for _, object := range file.Objects {
+			key := store.KeyOf(object)
+			r.paths[routes.SourceKey{Kind: key.Kind, Object: key.Object}] = file.Path
+		}
+	}
+	byName := func(a, b routes.SourceKey) int { return a.Compare(b.Object) }
+	callouts := unroutedCallouts(table)
+	for _, key := range slices.SortedFunc(maps.Keys(r.paths), byName) {
+		outcomes := append(table.OutcomesOf(key), callouts[key]...)
+		switch f := r.findingOf(key, outcomes); {
+		case key.Kind == routes.KindIngress && len(outcomes) == 0:
+			r.Totals.Skipped++
+		case key.Kind == routes.KindIngress:
+			r.Ingresses = append(r.Ingresses, f)
+			r.Totals.count(f.Verdict)
+		case len(outcomes) > 0:
+			r.Services = append(r.Services, f)
+		}
+	}
+	return r
+}
+
+// unroutedCallouts finds the URLs that only a route may take, and whose host has none.
+func unroutedCallouts(table *routes.Table) map[routes.SourceKey][]routes.Outcome {
+	found := map[routes.SourceKey][]routes.Outcome{}
+	check := func(source routes.Source, what string, to *routes.Callout, reason routes.Reason) {
+		if to.Backend != nil || to.Host == nil || !to.Host.IsFixed() || table.Serves(to.Host.Head()) {
+			return
+		}
+		problem := routes.Outcome{Source: source, Reason: reason, Message: fmt.Sprintf("its %s is on %s, which is "+
+			"neither a Service nor a host of this gateway; name one, or set --ingress-dialect nginx", what, to.Host.Head())}
+		if !slices.Contains(found[source.SourceKey], problem) {
+			found[source.SourceKey] = append(found[source.SourceKey], problem)
+		}
+	}
+	for route := range table.Routes() {
+		if guards := route.Policy.Guards; guards != nil && guards.Server != nil {
+			check(route.ID.Source, "auth server", &guards.Server.Callout, routes.ReasonBroken)
+		}
+		if traffic := route.Action.Traffic; traffic != nil && traffic.Mirror != nil {
+			check(route.ID.Source, "mirror", &traffic.Mirror.Callout, routes.ReasonIgnored)
+		}
+	}
+	return found
+}
+
+func (r *Report) findingOf(key routes.SourceKey, outcomes []routes.Outcome) Finding {
+	f := Finding{Namespace: key.Namespace, Name: key.Name, File: r.paths[key], Verdict: Served}
+	for _, o := range outcomes {
+		isOurs := key.Kind == routes.KindService || strings.HasPrefix(o.Message, "gateway/")
+		switch {
+		case o.Reason == routes.ReasonNote:
+			f.Notes = append(f.Notes, o.Message)
+		case !o.IsProblem():
+		case o.Reason != routes.ReasonIgnored:
+			f.Verdict = Refused
+			f.Problems = append(f.Problems, o.Message)
+		case isOurs:
+			f.Problems = append(f.Problems, o.Message)
+		default:
+			f.Differences = append(f.Differences, o.Message)
+		}
+	}
+	if f.Verdict == Served && len(f.Problems)+len(f.Differences) > 0 {
+		f.Verdict = Different
+	}
+	return f
+}
+
+func (r *Report) failure(allowsDifferences bool) error {
+	count := len(r.Errors)
+	for _, f := range slices.Concat(r.Ingresses, r.Services) {
+		count += len(f.Problems)
+		if !allowsDifferences {
+			count += len(f.Differences)
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return errors.New(counted(count, "problem"))
+}
+
+// problemRows has a line for each problem and difference, with its file.
+func (r *Report) problemRows() (rows [][]string) {
+	for _, message := range r.Errors {
+		rows = append(rows, []string{message})
+	}
+	add := func(kind string, findings []Finding) {
+		for _, f := range findings {
+			for _, message := range slices.Concat(f.Problems, f.Differences) {
+				rows = append(rows, []string{fmt.Sprintf("%s: %s %s/%s: %s", f.File, kind, f.Namespace, f.Name, message)})
+			}
+		}
+	}
+	add(routes.KindService, r.Services)
+	add(routes.KindIngress, r.Ingresses)
+	return rows
+}
+
+var verdictTexts = map[Verdict]string{Served: "served as it is", Different: "served with a difference", Refused: "refused"}
+
+// moveRows has each Ingress's verdict, and then the totals.
+func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {
+	add := func(label string, messages ...string) {
+		for _, message := range messages {
+			rows = append(rows, []string{label + message})
+		}
+	}
+	list := func(kind string, findings []Finding) {
+		for _, f := range findings {
+			add("", fmt.Sprintf("%s %s/%s: %s", kind, f.Namespace, f.Name, verdictTexts[f.Verdict]))
+			add("  problem: ", f.Problems...)
+			add("  difference: ", f.Differences...)
+			add("  note: ", f.Notes...)
+		}
+	}
+	add("", r.Errors...)
+	list(routes.KindService, r.Services)
+	list(routes.KindIngress, r.Ingresses)
+	if ingressAuth == routes.AuthRequired && len(r.Ingresses) > 0 {
+		add("", "Each needs sign-in unless it has gateway/auth. To keep them as open as they are, add --ingress-auth none.")
+	}
+	t := r.Totals
+	add("", fmt.Sprintf("Ingresses: %d served as they are, %d with a difference, %d refused, %d of another class",
+		t.Served, t.Different, t.Refused, t.Skipped))
+	return rows
+}

@@ -1,0 +1,82 @@
+// Package limit counts what each caller asks of a route, in bounded memory.
+package limit
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// maxBuckets bounds the callers that are remembered. Those who ask least often are forgotten first.
+const maxBuckets = 50_000
+
+// A Key names a caller of a route.
+type Key struct {
+	Route         string
+	User, Machine string
+	Network       netip.Prefix
+}
+
+// NetworkOf returns what counts as one address. An IPv6 client can choose among a whole /64.
+func NetworkOf(addr netip.Addr) netip.Prefix {
+	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // the length is in range
+	return network
+}
+
+type bucketKey struct {
+	Key
+	limit routes.RateLimit
+}
+
+// Counts are those of one replica.
+type Counts struct {
+	buckets *otter.Cache[bucketKey, *rate.Limiter]
+
+	mu       sync.Mutex
+	underWay map[Key]int
+}
+
+// New returns empty Counts.
+func New() *Counts {
+	return &Counts{
+		buckets:  otter.Must(&otter.Options[bucketKey, *rate.Limiter]{MaximumSize: maxBuckets}),
+		underWay: map[Key]int{},
+	}
+}
+
+// Take counts a request against a limit. If that is used up, it reports false, with how long to wait.
+func (c *Counts) Take(key Key, limit routes.RateLimit, now time.Time) (wait time.Duration, ok bool) {
+	bucket, _ := c.buckets.ComputeIfAbsent(bucketKey{key, limit}, func() (*rate.Limiter, bool) {
+		return rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst), false
+	})
+	if bucket.AllowN(now, 1) {
+		return 0, true
+	}
+	return time.Duration((1 - bucket.TokensAt(now)) / limit.PerSecond * float64(time.Second)), false
+}
+
+// Enter counts a request as under way, unless the caller has the most already. If it reports true, Leave must follow.
+func (c *Counts) Enter(key Key, most int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.underWay[key] >= most {
+		return false
+	}
+	c.underWay[key]++
+	return true
+}
+
+// Leave undoes Enter.
+func (c *Counts) Leave(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.underWay[key]--
+	if c.underWay[key] == 0 {
+		delete(c.underWay, key)
+	}
+}

@@ -1,0 +1,36 @@
+package pages
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+
+	"github.com/gateway/gateway/internal/request"
+)
+
+// This file holds the refusals that more than one package gives.
+
+// Ambiguous is the page for a path that can be read in ways that differ in effect.
+var Ambiguous = Page{Status: http.StatusBadRequest, Title: "This address is ambiguous",
+	Text:   "Its path could be read as one that belongs to another app, or to other rules.",
+	Advice: `Remove any "..", "//", ";", backslash or encoded slash from the path.`}
+
+// NotFound returns the page for a URL with no app.
+func NotFound(r *request.Request) Page {
+	return Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
+		Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
+		Advice: "Check the address. If the app is new, ask its owner to check its gateway annotations."}
+}
+
+// WrongAddress returns the page for a client whose network is kept out.
+func WrongAddress(client netip.Addr) Page {
+	return Page{Status: http.StatusForbidden, Title: "This app is closed to your network",
+		Text: fmt.Sprintf("Your address is %s.", client),
+		Advice: "Connect from an allowed network, or ask the app's owner to let yours in " +
+			"(gateway/allow-cidrs, gateway/deny-cidrs)."}
+}
+
+// Maintenance returns the page that shows an owner's text.
+func Maintenance(text string) Page {
+	return Page{Status: http.StatusServiceUnavailable, Title: "This app is down for maintenance", Text: text}
+}

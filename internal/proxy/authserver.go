@@ -1,0 +1,130 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// maxAuthCacheBytes bounds the auth servers' answers that are kept.
+const maxAuthCacheBytes = 16 << 20
+
+type authKey struct {
+	server *routes.AuthServer
+	digest [sha256.Size]byte
+}
+
+type authAnswer struct {
+	status  int
+	header  http.Header
+	bytes   uint32
+	expires time.Time
+}
+
+func newAuthCache() *otter.Cache[authKey, *authAnswer] {
+	return otter.Must(&otter.Options[authKey, *authAnswer]{
+		MaximumWeight: maxAuthCacheBytes,
+		Weigher:       func(_ authKey, answer *authAnswer) uint32 { return answer.bytes },
+	})
+}
+
+// askAuthServer returns nil if the server admits the request.
+func (x *exchange) askAuthServer(server *routes.AuthServer) *refusal {
+	c := x.controlled
+	answer, err := x.authAnswer(server)
+	if err == nil {
+		c.values.AuthStatus, c.values.AuthHeader = answer.status, answer.header
+		c.authCookies = answer.header["Set-Cookie"]
+		switch {
+		case answer.status/100 == 2:
+			return nil
+		case answer.status == http.StatusUnauthorized:
+			page := pages.Page{Status: answer.status, Title: "Sign-in is needed",
+				Text: "The app's own auth server does not know you."}
+			return &refusal{page: page, challenges: answer.header["Www-Authenticate"], signIn: server.SignIn}
+		case answer.status == http.StatusForbidden:
+			return &refusal{page: pages.Page{Status: answer.status, Title: "You do not have access",
+				Text: "The app's own auth server refused this request.", Advice: "Ask the app's owner for access."}}
+		}
+		err = fmt.Errorf("it answered %d, and not 2xx, 401 or 403", answer.status)
+	}
+	if x.clientContext().Err() == nil {
+		x.report("auth_server", err)
+	}
+	return &refusal{page: pages.Page{Status: http.StatusInternalServerError, Title: "This request could not be checked",
+		Text: "The app's own auth server could not be asked, or gave no verdict.", Advice: tryAgain}}
+}
+
+func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {
+	if server.Cache == nil {
+		return x.callAuthServer(server)
+	}
+	// The usual credentials count even if the key leaves them out, or one caller's answer would admit the next.
+	values, cache := &x.controlled.values, x.handler.Controls.authAnswers
+	parts := []string{
+		x.request.Hostname, x.selected.Prefix, values.Raw(server.Cache.Key), values.URL(server.Target),
+		values.Header("Cookie"), values.Header("Authorization"), values.Certificate.PEM,
+	}
+	key := authKey{server, sha256.Sum256(fmt.Appendf(nil, "%q", parts))}
+	if answer, found := cache.GetIfPresent(key); found && time.Now().Before(answer.expires) {
+		return answer, nil
+	}
+	answer, err := x.callAuthServer(server)
+	if err != nil {
+		return nil, err
+	}
+	if lifetime := answer.lifetime(server.Cache); lifetime > 0 {
+		answer.expires = time.Now().Add(lifetime)
+		cache.Set(key, answer)
+	}
+	return answer, nil
+}
+
+func (x *exchange) callAuthServer(server *routes.AuthServer) (*authAnswer, error) {
+	fields := editFields(x.appendClientFields(nil), server.Headers, &x.controlled.values)
+	call, err := x.callTo(&server.Callout, server.Method, fields)
+	if err != nil {
+		return nil, err
+	}
+	response, _, err := call.do(x.clientContext())
+	if err != nil {
+		return nil, err
+	}
+	answer := &authAnswer{status: response.Status, header: http.Header{}, bytes: 512}
+	copyResponseHeader(answer.header, response.Header, "")
+	for _, f := range response.Header {
+		answer.bytes += uint32(len(f.Name) + len(f.Value) + 64) //nolint:gosec // a header is bounded
+	}
+	return answer, nil
+}
+
+// lifetime returns how long the answer may be used again. Its own header overrides the route.
+func (a *authAnswer) lifetime(cache *routes.AuthCache) time.Duration {
+	if a.header["Set-Cookie"] != nil || a.header["Vary"] != nil {
+		return 0
+	}
+	lifetime, listed := cache.Lifetimes[a.status]
+	if !listed {
+		lifetime = cache.Lifetimes[0]
+	}
+	if expires := a.header.Get("Expires"); expires != "" {
+		date, _ := http.ParseTime(expires) // one that cannot be read is in the past
+		lifetime = time.Until(date)
+	}
+	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(a.header["Cache-Control"], ",")), ",") {
+		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
+		case "no-store", "no-cache", "private":
+			return 0
+		case "max-age", "s-maxage":
+			lifetime, _ = time.ParseDuration(value + "s") // zero if it is no number
+		}
+	}
+	return lifetime
+}

@@ -1,0 +1,101 @@
+package proxy
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/expand"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// An affinity cookie's value begins with the side that it is for.
+const (
+	mainSide   = "m"
+	canarySide = "c"
+)
+
+// chooseBackend settles which pool takes the request, and which of its endpoints is wanted.
+func (x *exchange) chooseBackend() {
+	c := x.controlled
+	var cookie string
+	if c.Affinity != nil && c.Affinity.Cookie != nil {
+		cookie = c.cookie(c.Affinity.Cookie.Name)
+	}
+	c.side = mainSide
+	if c.Canary != nil {
+		if pool := x.target.Others[&c.Canary.Backend]; pool.Size() > 0 && c.wantsCanary(cookie) {
+			x.target.Pool, c.side = pool, canarySide
+		}
+	}
+	if c.Standby != nil && x.target.Pool.Size() == 0 {
+		x.target.Pool, c.standby = x.target.Others[&c.Standby.Backend], true
+		return
+	}
+	held, isForSide := strings.CutPrefix(cookie, c.side)
+	switch a := c.Affinity; {
+	case a == nil:
+	case a.Cookie == nil:
+		c.pin = &upstream.Pin{Key: c.values.Raw(a.Key), Subset: a.Subset}
+	case !a.Rebalances:
+		c.pin = &upstream.Pin{Endpoint: held}
+	case isForSide && held != "":
+		c.pin = &upstream.Pin{Key: held}
+	default:
+		c.pin = &upstream.Pin{Key: request.NewID()}
+	}
+}
+
+func (c *controlled) cookie(name string) string {
+	return c.values.Raw(expand.Text{{Source: expand.Cookie, Text: name}})
+}
+
+// wantsCanary goes by the first thing that decides.
+func (c *controlled) wantsCanary(affinityCookie string) bool {
+	if strings.HasPrefix(affinityCookie, mainSide) || strings.HasPrefix(affinityCookie, canarySide) {
+		return strings.HasPrefix(affinityCookie, canarySide)
+	}
+	canary := c.Canary
+	var words []string
+	if value := c.values.Header(canary.Header); canary.HeaderMatches == nil {
+		words = append(words, value)
+	} else if value != "" && canary.HeaderMatches.MatchString(value) {
+		return true
+	}
+	if canary.Cookie != "" {
+		words = append(words, c.cookie(canary.Cookie))
+	}
+	for _, word := range words {
+		if word == "always" || word == "never" {
+			return word == "always"
+		}
+	}
+	return rand.IntN(canary.Total) < canary.Weight //nolint:gosec // only spreads the load
+}
+
+// setAffinityCookie sets the cookie, unless the client's leads to the endpoint that answered.
+func (x *exchange) setAffinityCookie(h http.Header, endpoint string) {
+	c := x.controlled
+	if c.pin == nil || c.Affinity.Cookie == nil || endpoint == "" {
+		return
+	}
+	cookie := *c.Affinity.Cookie
+	cookie.Value = c.side + cmp.Or(c.pin.Key, endpoint)
+	if cookie.Value == c.cookie(cookie.Name) {
+		return
+	}
+	matched := x.selected.Prefix
+	if x.selected.Pattern != nil { // an expression has no one path
+		matched = "/"
+	}
+	cookie.Path = cmp.Or(cookie.Path, urlpath.EscapePath(matched))
+	cookie.Secure = cookie.Secure || x.request.Scheme == "https"
+	if c.Affinity.Expires > 0 {
+		cookie.Expires = time.Now().Add(time.Duration(c.Affinity.Expires) * time.Second)
+	}
+	addCookie(h, cookie.String())
+}

@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+)
+
+const (
+	// maxMirrors bounds the copies under way. Past it, requests are served and not copied.
+	maxMirrors     = 64
+	maxMirrorBytes = 1 << 20
+	mirrorTimeout  = 10 * time.Second
+)
+
+// A boundedCopy keeps a body for a mirror.
+type boundedCopy struct {
+	data     []byte
+	tooLarge bool
+}
+
+func (c *boundedCopy) add(p []byte) {
+	c.tooLarge = c.tooLarge || len(c.data)+len(p) > maxMirrorBytes
+	if !c.tooLarge {
+		c.data = append(c.data, p...)
+	}
+}
+
+// mirror copies the request to the route's mirror, which never holds up the client. The
+// result is to be called when the exchange is over. A mirror is told nothing of who is signed in.
+func (x *exchange) mirror() (finish func()) {
+	c, slots, nothing := x.controlled, x.handler.Controls.mirrors, func() {}
+	if c.Mirror == nil {
+		return nothing
+	}
+	call, err := x.callTo(&c.Mirror.Callout, x.request.Method, x.appendAppFields(nil))
+	if err != nil {
+		x.request.Log(x.handler.Log, slog.LevelDebug, "request not mirrored", slog.String("error", err.Error()))
+		return nothing
+	}
+	call.timeout = mirrorTimeout
+	call.request.Host = cmp.Or(c.values.URL(c.Mirror.HostHeader), call.request.Host)
+	select {
+	case slots <- struct{}{}:
+	default:
+		return nothing
+	}
+	send := func() {
+		defer func() { <-slots }()
+		_, _, _ = call.do(context.Background()) // whatever comes of it is discarded
+	}
+	if !c.Mirror.WithBody || x.wire.ContentLength == 0 {
+		go send()
+		return nothing
+	}
+	c.mirrored = &boundedCopy{tooLarge: x.wire.ContentLength > maxMirrorBytes}
+	return func() {
+		if x.body == nil || !x.body.ended.Load() || c.mirrored.tooLarge {
+			<-slots
+			return
+		}
+		call.request.Body, call.request.Length = bytes.NewReader(c.mirrored.data), int64(len(c.mirrored.data))
+		go send()
+	}
+}

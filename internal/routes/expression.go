@@ -1,0 +1,59 @@
+package routes
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// An expression is a Regexp match on a site.
+type expression struct {
+	route   *Route
+	pattern *Pattern
+}
+
+// compare puts the expression that ranks higher later.
+func (e expression) compare(other expression) int {
+	return cmp.Or(cmp.Compare(e.pattern.Length, other.pattern.Length), strings.Compare(e.pattern.Text, other.pattern.Text))
+}
+
+func (s *site) addExpression(e expression) {
+	at, _ := slices.BinarySearchFunc(s.expressions, e, expression.compare)
+	s.expressions = slices.Insert(s.expressions, at, e)
+}
+
+// matchExpressions returns the selection that stands once each expression has had its turn.
+func (s *site) matchExpressions(path string, found Selection) Selection {
+	for _, e := range s.expressions {
+		if e.pattern.matches(path) && (found.Route == nil || e.takesFrom(found)) {
+			found = Selection{Route: e.route, Pattern: e.pattern, Prefix: "/"}
+			if e.pattern.Regexp == nil {
+				found.Prefix = e.pattern.Head
+			}
+		}
+	}
+	return found
+}
+
+// takesFrom reports whether the expression takes a path that another route matches too.
+// Where two expressions overlap cannot be worked out ahead, so ownership is settled here.
+func (e expression) takesFrom(found Selection) bool {
+	head, length, isRoot := found.Prefix, len(found.Prefix), found.Prefix == "/" && !found.Exact
+	if found.Pattern != nil {
+		head, length = found.Pattern.Head, found.Pattern.Length-1 // it had its turn first, so it loses a tie
+		isRoot = len(head) <= 1
+	}
+	isOlder := e.route.ID.Precedence(&found.Route.ID) < 0
+	isBelow := len(e.pattern.Head) > len(head)
+	nestsUnder := len(e.pattern.Head) > 1 && strings.HasPrefix(head, e.pattern.Head)
+	switch {
+	case isOlder && !e.route.admits(found.Route.Rule) && nestsUnder:
+		return true // the other nests where it may not
+	case !isRoot && !found.Route.admits(e.route.Rule) && (!isOlder || !isBelow):
+		return false
+	case found.Route.ID.Source.Kind == KindService && (found.Route.Restricts() || !e.route.Restricts()):
+		// It may tighten a Service's route, and must not stand in for it.
+		return !found.Exact && isBelow // as a longer prefix would
+	}
+	return e.pattern.Length > length
+}

@@ -1,0 +1,79 @@
+package ingress
+
+import (
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress/nginx"
+)
+
+// Describe returns what an Ingress shows to the others on its hosts, or nil if it is not served.
+func Describe(ingress *networkingv1.Ingress, others translate.Objects, opts translate.Options) *translate.Neighbour {
+	own := translate.ReadAnnotations(&ingress.ObjectMeta).Reader("")
+	if !inClass(ingress, others, opts.IngressClass) || !translate.Value(own, translate.EnabledKey, true, translate.ParseBool) {
+		return nil
+	}
+	return describe(ingress, translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), opts)
+}
+
+func describe(ingress *networkingv1.Ingress, source routes.Source, opts translate.Options) *translate.Neighbour {
+	keys := nginx.NewReader(&translate.Annotations{}, ingress.Annotations, source, nil, opts)
+	n := &translate.Neighbour{Source: source, HasTLS: opts.NginxDialect && len(ingress.Spec.TLS) > 0}
+	for _, rule := range ingress.Spec.Rules {
+		host, err := parseHost(rule.Host)
+		if err != nil {
+			continue
+		}
+		n.Hosts = append(n.Hosts, host)
+		if slices.ContainsFunc(pathsOf(rule), keys.MakesRegexp) {
+			n.RegexpHosts = append(n.RegexpHosts, host)
+		}
+	}
+	if len(ingress.Spec.Rules) == 0 {
+		n.Hosts = []string{routes.AnyHost}
+	}
+	slices.Sort(n.Hosts)
+	n.Hosts = slices.Compact(n.Hosts)
+	keys.Describe(n, ingress.Spec.Rules)
+	return n
+}
+
+// checkCanary reports what keeps a canary from getting traffic. It has no rules; its primary sends to it.
+func (t *translation) checkCanary() {
+	r := t.reader
+	for _, s := range r.Settings() {
+		if s.Key != translate.EnabledKey {
+			r.Warn("%s has no effect on a canary: its primary's annotations hold", s)
+		}
+	}
+	isPrimary := func(n *translate.Neighbour) bool { return n.Source.Namespace == t.ingress.Namespace }
+	for _, rule := range t.ingress.Spec.Rules {
+		host, _ := parseHost(rule.Host) // one that is wrong has no Ingress
+		if !slices.ContainsFunc(t.others.IngressesOn(host), isPrimary) {
+			r.Warn("the canary gets no traffic on %.200q: its namespace has no other Ingress with that host", rule.Host)
+		}
+		for _, path := range pathsOf(rule) {
+			if _, err := t.backend(path.Backend); err != nil {
+				r.Warn("the canary gets no traffic: %v", err)
+			}
+		}
+	}
+}
+
+// addCanary gives the rule for a path the canary of that path, unless it has one.
+func (t *translation) addCanary(s *site, d *translate.Draft, path networkingv1.HTTPIngressPath) {
+	canary, to := s.CanaryOf(path)
+	if canary == nil || d.Rule.Action.Traffic != nil && d.Rule.Action.Traffic.Canary != nil {
+		return
+	}
+	var err error
+	canary.Backend, err = t.backend(to)
+	if err != nil {
+		return // the canary reports it
+	}
+	t.readProtocol(s, &canary.Backend)
+	nginx.EditTraffic(&d.Rule, func(traffic *routes.Traffic) { traffic.Canary = canary })
+}

@@ -1,0 +1,91 @@
+package nginx
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/expand"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+)
+
+// An Extra is a place that an annotation adds, with no backend.
+type Extra struct {
+	Name    string
+	Place   translate.Place
+	Traffic routes.Traffic
+	Guards  routes.Guards
+}
+
+// NotFound is the answer of a place that has no other.
+var NotFound = &routes.Answer{Status: http.StatusNotFound}
+
+// Extras returns the places that this Ingress adds for the host.
+func (h *Host) Extras() (extras []Extra) {
+	r := h.reader
+	add := func(name string, pattern routes.Pattern, own block) {
+		extra := Extra{Name: name, Place: translate.Place{Expressions: []routes.Pattern{pattern}}}
+		added := own.added
+		if added == nil {
+			added = h.server.added
+		}
+		extra.Traffic = routes.Traffic{Answers: own.answers, ResponseHeaders: slices.Concat(own.replaced, added), Final: NotFound}
+		extra.Guards.Addresses = own.addresses
+		h.apply(&extra.Traffic, &extra.Guards)
+		extras = append(extras, extra)
+	}
+	if h.ownsServer {
+		for _, l := range h.server.locations {
+			add("location", l.pattern, l.block)
+		}
+	}
+	if root := read(r, "app-root", "", parseAppRoot, r.ignore); root != "" && h.oldest("app-root") == r {
+		answer := routes.Answer{Status: http.StatusFound, Location: expand.Fixed(root)}
+		add("app-root", rootAlone, block{answers: []routes.Answer{answer}})
+	}
+	if other := otherWWW(h.name); r.isOn("from-to-www-redirect") && other != "" && len(r.others.IngressesOn(other)) == 0 {
+		to := slices.Concat(expand.Of(expand.Scheme), expand.Fixed("://"+h.name+":"), expand.Of(expand.Port, expand.Target))
+		answer := routes.Answer{Status: http.StatusPermanentRedirect, Location: to, CutSlash: true}
+		extras = append(extras, Extra{
+			Name:    "www",
+			Place:   translate.Place{Hosts: []string{other}, Fallback: true},
+			Traffic: routes.Traffic{Answers: []routes.Answer{answer}},
+		})
+	}
+	return extras
+}
+
+var rootAlone = routes.Pattern{Text: "^/$", Head: "/", Regexp: regexp.MustCompile("^/$"), Length: rankAppRoot}
+
+func parseAppRoot(text string) (string, error) {
+	if _, err := parseURL(text); err != nil || !strings.HasPrefix(text, "/") || text == "/" {
+		return "", errors.New("write a path such as /app")
+	}
+	return text, nil
+}
+
+// otherWWW returns a host with "www." added or removed, or "" for a wildcard.
+func otherWWW(host string) string {
+	if bare, found := strings.CutPrefix(host, "www."); found {
+		return bare
+	}
+	if strings.HasPrefix(host, "*") {
+		return ""
+	}
+	return "www." + host
+}
+
+// PassesThrough reports whether the Ingress asks for its hosts' TLS unopened.
+func (r *Reader) PassesThrough() bool { return r.isOn("ssl-passthrough") }
+
+// MeantRegexp reports whether annotations under the old prefix ask for regular expressions.
+// Those are not routed, but they widen what a guard was meant to cover.
+func MeantRegexp(all map[string]string) bool {
+	isOn := func(key string) bool {
+		return !slices.Contains([]string{"", "0", "f", "false"}, strings.ToLower(strings.TrimSpace(all[legacyPrefix+key])))
+	}
+	return isOn("use-regex") || isOn("rewrite-target")
+}

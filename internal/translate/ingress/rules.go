@@ -1,0 +1,195 @@
+package ingress
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/ingress/nginx"
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// A variant tells apart the rules that one backend has on one host.
+type variant struct {
+	suffix string // ends the rule's name
+	// rewrites has the Ingress's rewrite apply, and isACME spares the rule the app's own sign-in.
+	rewrites, isACME bool
+}
+
+// The variants that have a name, and so metrics, of their own.
+var (
+	solverRule      = variant{suffix: "solver"}
+	brokenRule      = variant{suffix: "broken"}
+	regexpRule      = variant{suffix: "regex"}
+	passthroughRule = variant{suffix: "passthrough"}
+)
+
+type draftKey struct {
+	host, name string
+	variant
+}
+
+func portOf(to *networkingv1.IngressServiceBackend) string {
+	return cmp.Or(to.Port.Name, strconv.Itoa(int(to.Port.Number)))
+}
+
+// newDraft adds a rule with no place and no backend yet.
+func (t *translation) newDraft(s *site, name, part string) *translate.Draft {
+	d := &translate.Draft{Rule: t.base, Place: translate.Place{Listener: t.listener, Hosts: s.names}}
+	d.Rule.ID.Name = name
+	d.Rule.ID.Part = s.names[0] + part
+	d.Rule.Action.PlainHTTP = t.nginx.NoRedirect || !t.nginx.ForceRedirect && !s.HasTLS && !t.hasTLS(s.names[0])
+	d.Faults = slices.Clone(s.Faults)
+	t.drafts = append(t.drafts, d)
+	return d
+}
+
+// draft returns the rule for a host and a backend, adding it if it is new.
+// Rules that share a backend share a name, and so their metrics.
+func (t *translation) draft(s *site, to networkingv1.IngressBackend, v variant) *translate.Draft {
+	name := "resource"
+	if to.Service != nil {
+		name = to.Service.Name + ":" + portOf(to.Service)
+	}
+	name = strings.TrimSuffix(name+"."+v.suffix, ".")
+	key := draftKey{s.names[0], name, v}
+	if d := t.byName[key]; d != nil {
+		return d
+	}
+	var part string
+	if v.rewrites {
+		part += " rewritten"
+	}
+	if v.isACME {
+		part += " acme"
+	}
+	d := t.newDraft(s, name, part)
+	t.byName[key] = d
+	var err error
+	d.Rule.Action.Backend, err = t.backend(to)
+	if err != nil {
+		d.NoBackend = fmt.Sprintf("the backend %s: %v", name, err)
+	}
+	if v == solverRule {
+		return d
+	}
+	if err == nil {
+		d.Faults = append(d.Faults, t.readProtocol(s, &d.Rule.Action.Backend)...)
+		t.nginx.Apply(&d.Rule, s.Host)
+		nginx.EditTraffic(&d.Rule, func(traffic *routes.Traffic) {
+			t.keys.NameBackend(traffic, to.Service.Name, portOf(to.Service))
+		})
+	} else {
+		t.nginx.Apply(&d.Rule, s.Host)
+	}
+	if v.rewrites {
+		nginx.EditTraffic(&d.Rule, t.nginx.ApplyRewrite)
+	}
+	if v.isACME {
+		nginx.ExemptFromSignIn(&d.Rule)
+	}
+	return d
+}
+
+func (t *translation) readProtocol(s *site, backend *routes.Backend) (faults []string) {
+	r := t.reader.Reader("")
+	t.nginx.ApplyToBackend(backend, s.Host)
+	translate.ReadBackendProtocol(r, backend, t.others, t.opts)
+	translate.ReadMaxRequests(r, backend)
+	return r.RouteFaults
+}
+
+func (t *translation) hasTLS(host string) bool {
+	return slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
+		hosts := entry.Hosts
+		return len(hosts) == 0 || slices.Contains(hosts, host) || slices.Contains(hosts, urlpath.WildcardOf(host))
+	})
+}
+
+func (t *translation) backend(to networkingv1.IngressBackend) (routes.Backend, error) {
+	if to.Service == nil {
+		return routes.Backend{}, errors.New("only a Service can be a backend")
+	}
+	name := routes.Object{Namespace: t.ingress.Namespace, Name: to.Service.Name}
+	service := t.others.Service(name)
+	switch {
+	case service == nil && t.opts.Partial:
+		t.reader.Note("the Service %.200q: %v", name.Name, translate.ErrNotInInput)
+		return routes.Backend{Service: name}, nil
+	case service == nil:
+		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name",
+			name.Name, name.Namespace)
+	}
+	return translate.BackendOf(service, portOf(to.Service), t.opts)
+}
+
+// addDefault adds the rule for the paths that the Ingress does not name, if it has a say in those.
+func (t *translation) addDefault(s *site) {
+	to, host, isDialect := t.ingress.Spec.DefaultBackend, s.names[0], t.opts.NginxDialect
+	switch {
+	case s.taken[place{routes.Prefix, "/"}]:
+	case to != nil && isDialect:
+		t.draft(s, *to, variant{}).Place.Fallback = true
+	case to != nil:
+		t.addPrefix(s, t.draft(s, *to, variant{}), "/")
+	case host == t.opts.Home: // the portal is there
+	case s.AnswersAnyPath(), isDialect && host != routes.AnyHost:
+		d := t.newDraft(s, "unmatched", "")
+		d.Place.Fallback = true
+		t.nginx.Apply(&d.Rule, s.Host)
+		nginx.EditTraffic(&d.Rule, func(traffic *routes.Traffic) { traffic.Final = cmp.Or(traffic.Final, nginx.NotFound) })
+	}
+}
+
+// addExtras adds the places that annotations make. The gateway's own rules hold there as on the paths.
+func (t *translation) addExtras(s *site) {
+	for i, extra := range s.Extras() {
+		d := t.newDraft(s, extra.Name, " "+strconv.Itoa(i))
+		d.Place.Expressions, d.Place.Fallback = extra.Place.Expressions, extra.Place.Fallback
+		if extra.Place.Hosts != nil {
+			d.Place.Hosts = extra.Place.Hosts
+		}
+		policy := *t.base.Policy
+		policy.Guards = translate.UnlessZero(extra.Guards)
+		d.Rule.Policy, d.Rule.Action.Traffic = &policy, &extra.Traffic
+		d.Rule.Action.PlainHTTP = d.Rule.Action.PlainHTTP && extra.Guards.Certificate == nil
+	}
+}
+
+// addPassthrough sends a host's TLS, unopened, to the backend of its "/".
+func (t *translation) addPassthrough(s *site) {
+	const key = "ssl-passthrough"
+	host, to := s.names[0], t.ingress.Spec.DefaultBackend
+	for _, rule := range t.ingress.Spec.Rules {
+		for _, path := range pathsOf(rule) {
+			if named, _ := parseHost(rule.Host); named == host && cmp.Or(path.Path, "/") == "/" {
+				to = &path.Backend
+			}
+		}
+	}
+	if to == nil || strings.HasPrefix(host, "*") {
+		t.reader.Note("%s has no effect on %s, as in ingress-nginx: it needs a full host name and the path /", key, host)
+		return
+	}
+	d := t.draft(s, *to, passthroughRule)
+	d.Place = translate.Place{Listener: routes.Passthrough, TCP: true, Hosts: []string{host}, Prefixes: []string{"/"}}
+	policy, action := d.Rule.Policy, &d.Rule.Action
+	guards := cmp.Or(policy.Guards, &routes.Guards{})
+	switch {
+	case policy.Auth != routes.AuthNone || policy.Check != nil:
+		d.Faults = append(d.Faults, key+" would skip sign-in; to publish it all the same, set gateway/auth: none")
+	case guards.Certificate != nil || guards.Passwords != nil || guards.Server != nil || action.Traffic.Refuses():
+		d.Faults = append(d.Faults, key+" would skip the Ingress's other guards; remove those, or it")
+	case t.listener != "":
+		d.Faults = append(d.Faults, key+" is for the main HTTPS port, and gateway/listener names another; remove one")
+	}
+	d.Rule.Certificates = nil
+	action.Traffic, action.Timeouts = nil, translate.DefaultTimeouts
+}
