@@ -22,7 +22,8 @@ func TestCheckSaysWhatBecomesOfEachIngress(t *testing.T) {
 		"Ingress default/slow: served with a difference\n  difference: "+kit.NginxPrefix+"limit-rate", "--ingress-auth none",
 		"1 served as they are, 1 with a difference, 0 refused, 1 of another class\n"+succeeded)
 	kit.Contains(t, check(movable), "Ingress default/plain: refused", `no Secret "default/users"`, "error: 3 problems")
-	kit.Contains(t, check(movable+kit.NginxIngress("typo", "d.test", "/", "gateway/icon: x"), "--partial"), "error: 1 problem")
+	kit.Contains(t, check(movable+kit.NginxIngress("typo", "d.test", "/", "gateway/icon: x"), "--partial"),
+		"error: 1 problem")
 
 	refused := movable + kit.NginxIngress("lua", "d.test", "/", "configuration-snippet: access_by_lua_block { }")
 	text, failure, _ := strings.Cut(check(refused, "--partial", "-o", "json"), "error: ")

@@ -30,7 +30,8 @@ const (
 var (
 	bcryptHash   = regexp.MustCompile(`^\$2[abxy]\$(\d\d)\$[./A-Za-z0-9]{53}$`)
 	shaCryptHash = regexp.MustCompile(`^\$[56]\$(?:rounds=([1-9]\d{3,8})\$)?[./A-Za-z0-9]{1,16}\$[./A-Za-z0-9]{43,86}$`)
-	otherHash    = regexp.MustCompile(`^(\$(apr1|1)\$[^$]{0,8}\$[./A-Za-z0-9]{22}|\{S?SHA\}[A-Za-z0-9+/=]{28,200}|\{PLAIN\}.+)$`)
+	otherHash    = regexp.MustCompile(`^(\$(apr1|1)\$[^$]{0,8}\$[./A-Za-z0-9]{22}|` +
+		`\{S?SHA\}[A-Za-z0-9+/=]{28,200}|\{PLAIN\}.+)$`)
 
 	parsers = []htpasswd.PasswdParser{
 		htpasswd.AcceptBcrypt, htpasswd.AcceptCryptSha, htpasswd.AcceptMd5, htpasswd.AcceptSha, htpasswd.AcceptSsha,

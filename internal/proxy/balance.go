@@ -83,7 +83,7 @@ func (x *exchange) setAffinityCookie(h http.Header, endpoint string) {
 	if c.pin == nil || c.Affinity.Cookie == nil || endpoint == "" {
 		return
 	}
-	cookie := *c.Affinity.Cookie
+	cookie := *c.Affinity.Cookie //nolint:gosec // as the route asks
 	cookie.Value = c.side + cmp.Or(c.pin.Key, endpoint)
 	if cookie.Value == c.cookie(cookie.Name) {
 		return

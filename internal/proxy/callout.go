@@ -63,7 +63,8 @@ func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.F
 	}
 	m := current.Table.Match(r)
 	if !m.Public || m.Check != nil || x.handler.SignIn.Reserved(r.Path) || m.Route.Action.Traffic.NeedsNoBackend() ||
-		m.Route.Action.ChallengeOnly || !m.Route.Policy.AdmitsAddress(x.request.Client) || !m.Route.PassedBy(x.request.Client) {
+		m.Route.Action.ChallengeOnly || !m.Route.Policy.AdmitsAddress(x.request.Client) ||
+		!m.Route.PassedBy(x.request.Client) {
 		return nil, fmt.Errorf("%.200s is no public route of this gateway; publish it with gateway/auth: none and no guard",
 			r.Hostname+r.Path)
 	}

@@ -111,6 +111,7 @@ func (x *exchange) breakOff(err error) {
 
 func (x *exchange) report(cause string, err error) {
 	x.target.Series.UpstreamError(cause)
-	x.handler.Log.LogAttrs(x.clientContext(), slog.LevelWarn, "backend failed", slog.String("route", x.selected.Route.ID.String()),
+	x.handler.Log.LogAttrs(x.clientContext(), slog.LevelWarn, "backend failed",
+		slog.String("route", x.selected.Route.ID.String()),
 		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", x.request.ID))
 }

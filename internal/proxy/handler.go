@@ -134,7 +134,8 @@ func (x *exchange) answersOverHTTP() bool {
 		return false
 	}
 	traffic, guards := x.selected.Route.Action.Traffic, x.selected.Route.Policy.Guards
-	return traffic != nil && (traffic.CORS != nil || traffic.Answers != nil) && (guards == nil || guards.Certificate == nil)
+	return traffic != nil && (traffic.CORS != nil || traffic.Answers != nil) &&
+		(guards == nil || guards.Certificate == nil)
 }
 
 // needsHTTPS is false for a public route that is to be served over HTTP, and on a

@@ -17,7 +17,8 @@ import (
 )
 
 func FuzzRewrite(f *testing.F) {
-	for _, seed := range []string{"/xa/b?c", "/x../y", "/x%2e%2e%2fy", "/x%252e%252e/y", "/x%0d%0a%20%3f", `/x..\y`, "/x;/..;/y"} {
+	for _, seed := range []string{"/xa/b?c", "/x../y", "/x%2e%2e%2fy", "/x%252e%252e/y", "/x%0d%0a%20%3f", `/x..\y`,
+		"/x;/..;/y"} {
 		f.Add(seed)
 	}
 	pattern := regexp.MustCompile("^/x(.*)")
@@ -27,7 +28,8 @@ func FuzzRewrite(f *testing.F) {
 		if r.Parse() != nil {
 			return
 		}
-		out, err := rewritten(rewrite, &expand.Values{Request: r, Captures: pattern.FindStringSubmatch(urlpath.Normal(r.Path))})
+		out, err := rewritten(rewrite,
+			&expand.Values{Request: r, Captures: pattern.FindStringSubmatch(urlpath.Normal(r.Path))})
 		if err != nil {
 			return
 		}

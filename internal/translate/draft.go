@@ -66,7 +66,8 @@ var NoOne = &routes.Policy{}
 func Report(declaration *routes.Declaration, reason routes.Reason, messages ...string) {
 	for _, message := range messages {
 		problem := routes.Outcome{Source: declaration.Source, Reason: reason, Message: message}
-		isRoom := len(declaration.Outcomes) < maxProblems || reason == routes.ReasonNote && len(declaration.Outcomes) < maxNotes
+		isRoom := len(declaration.Outcomes) < maxProblems || reason == routes.ReasonNote &&
+			len(declaration.Outcomes) < maxNotes
 		if isRoom && !slices.Contains(declaration.Outcomes, problem) {
 			declaration.Outcomes = append(declaration.Outcomes, problem)
 		}

@@ -235,7 +235,8 @@ func TestOmniPortsBecomeSubdomains(t *testing.T) {
 
 func TestAnIngressThatCannotBeHonouredRefuses(t *testing.T) {
 	for _, line := range []string{nginxPrefix + "auth-url: https://a.other.svc", nginxPrefix + "enable-modsecurity: true",
-		nginxPrefix + "configuration-snippet: limit_except GET { deny all; }", nginxPrefix + "denylist-source-range: 10.0.0.0/88",
+		nginxPrefix + "configuration-snippet: limit_except GET { deny all; }", nginxPrefix +
+			"denylist-source-range: 10.0.0.0/88",
 		nginxPrefix + "auth-type: digest",
 		nginxPrefix + "whitelist-source-range: office", legacyNginxPrefix + "auth-type: basic",
 		traefikPrefix + "router.middlewares: a@file", "prefix: /x"} {

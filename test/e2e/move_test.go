@@ -60,7 +60,8 @@ func TestPathsAndRewritesAgreeWithNginx(t *testing.T) {
 		}
 		return reply.Seen().Backend + " " + reply.Seen().Target
 	}
-	pieces := strings.Fields(`a b app APP b1 B22 x a b app %61 a%20b %3F %25 %2F %23 %C3%A9 . .. a.b a;b a+b %2B ~ (a) %22 %7C`)
+	pieces := strings.Fields(`a b app APP b1 B22 x a b app %61 a%20b %3F %25 %2F %23 %C3%A9
+		. .. a.b a;b a+b %2B ~ (a) %22 %7C`)
 	random, b, compared := rand.New(rand.NewPCG(15, 16)), kit.NewBrowser(t), 0
 	const rounds = 3000
 	for i := range rounds {
@@ -95,10 +96,13 @@ func TestOAuth2ProxyBehindAuthURL(t *testing.T) {
 		return []string{"auth-url: " + authURL, "auth-signin: http://$host/oauth2/start?rd=$escaped_request_uri",
 			"auth-response-headers: X-Auth-Request-Email"}
 	}
-	serveFiles(t, kit.Service("sso/proxy")+kit.Endpoints("sso/proxy", address)+kit.NginxIngress("sso/proxy", "shop.test", "/oauth2")+
+	serveFiles(t, kit.Service("sso/proxy")+kit.Endpoints("sso/proxy", address)+
+		kit.NginxIngress("sso/proxy", "shop.test", "/oauth2")+
 		app(t, "routed")+kit.NginxIngress("routed", "shop.test", "/", keys("http://$host/oauth2/auth")...)+
-		app(t, "direct")+kit.NginxIngress("direct", "shop.test", "/direct", keys("http://proxy.sso.svc.cluster.local/oauth2/auth")...)+
-		app(t, "remote")+kit.NginxIngress("remote", "shop.test", "/remote", keys("http://"+address+"/oauth2/auth")...), asNginx...)
+		app(t, "direct")+kit.NginxIngress("direct", "shop.test", "/direct",
+		keys("http://proxy.sso.svc.cluster.local/oauth2/auth")...)+
+		app(t, "remote")+kit.NginxIngress("remote", "shop.test", "/remote",
+		keys("http://"+address+"/oauth2/auth")...), asNginx...)
 	for _, path := range []string{"/cart?a=1&b=2", "/direct/x", "/remote/x"} {
 		b := kit.NewBrowser(t)
 		b.Get("http://shop.test"+path, "X-Forwarded-Uri: /public").Want(http.StatusFound)
@@ -145,7 +149,8 @@ func TestPsqlThroughSNI(t *testing.T) {
 		return []string{"psql", "-Atc", "select 6*7", settings + " hostaddr=127.0.0.1 user=ann dbname=postgres " +
 			"sslrootcert=" + kit.WriteFile(t.TempDir(), "ca.crt", kit.CA().PEM)}
 	}
-	for _, settings := range []string{"port=443", "port=5432 sslmode=verify-full", "port=443 sslmode=require sslnegotiation=direct"} {
+	for _, settings := range []string{"port=443", "port=5432 sslmode=verify-full",
+		"port=443 sslmode=require sslnegotiation=direct"} {
 		kit.Contains(t, rig.Run(t, psql("host=db.test "+settings)...), "42")
 	}
 	kit.Contains(t, rig.Start(t, psql("host=web.test port=443 sslmode=require")...).Failure(), "connection to server")

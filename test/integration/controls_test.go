@@ -19,14 +19,16 @@ func TestHeaderEdits(t *testing.T) {
 		app(t, "cookie", "prefix: /cookie", "response-headers: Set-Cookie: _gateway=x")+
 		app(t, "typo", "prefix: /typo", "request-headers: X-Key hunter2"))
 	b := s.signedIn("viewer")
-	reply := b.Get(s.home+"/app/reply?X-Frame-Options=ALLOW", "X-Env: dev", "X_Env: dev", "X-Debug: 1", "X-Real-IP: 192.0.2.1").
+	reply := b.Get(s.home+"/app/reply?X-Frame-Options=ALLOW", "X-Env: dev", "X_Env: dev", "X-Debug: 1",
+		"X-Real-IP: 192.0.2.1").
 		Has("X-Frame-Options: DENY", "Server:", "Link: <a> | <b>").
 		Passed("X-Env: prod", "X_Env:", "X-Debug:", "X-Forwarded-User: viewer", "X-Real-Ip: 127.0.0.1",
 			"X-Forwarded-Port: "+kit.Port(s.address))
 	kit.Equal(t, "Host", reply.Seen().Host, "inner.test")
 	s.browser().Get(s.home + "/app").Has("Link:")
 	for path, cause := range map[string]string{
-		"/user": "who is signed in", "/frame": "belongs to the connection", "/cookie": "the gateway's", "/typo": "Name: value",
+		"/user": "who is signed in", "/frame": "belongs to the connection",
+		"/cookie": "the gateway's", "/typo": "Name: value",
 	} {
 		b.Get(s.home+path).Want(http.StatusServiceUnavailable, cause)
 	}
@@ -70,12 +72,19 @@ func TestRateLimitsCountEachCaller(t *testing.T) {
 	s.get(homeHost+"/app/open", "X-Forwarded-For: 192.0.2.1").Want(http.StatusOK)
 }
 
+// Clients behind a trusted proxy.
+const (
+	office   = "X-Forwarded-For: 192.0.2.1"
+	denied   = "X-Forwarded-For: 192.0.2.2"
+	stranger = "X-Forwarded-For: 198.51.100.1"
+)
+
 func TestDeniedAndPublicNetworks(t *testing.T) {
 	t.Parallel()
-	const office, denied, stranger = "X-Forwarded-For: 192.0.2.1", "X-Forwarded-For: 192.0.2.2", "X-Forwarded-For: 198.51.100.1"
 	keys := []string{"public-cidrs: 192.0.2.0/24", "deny-cidrs: 192.0.2.2", "allow-groups: ops"}
 	s := start(t, app(t, "app", append(keys, "prefix: /app")...)+app(t, "tenant/app", append(keys, "prefix: /tenant")...)+
-		app(t, "open", "prefix: /open", "auth: none", keys[1]), "--trusted-proxies", "127.0.0.1", "--public-namespaces", "default")
+		app(t, "open", "prefix: /open", "auth: none",
+			keys[1]), "--trusted-proxies", "127.0.0.1", "--public-namespaces", "default")
 	admin, nobody := s.signedIn("admin"), s.browser()
 	nobody.Get(s.home+"/app", office).Passed("X-Forwarded-User:", "X-Real-Ip: 192.0.2.1")
 	admin.Get(s.home+"/app", office).Passed("X-Forwarded-User: admin")
@@ -111,7 +120,8 @@ func TestHSTSAndTLSProfiles(t *testing.T) {
 	cbc := &tls.Config{MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA}}
 	clients := []*tls.Config{{}, {MaxVersion: tls.VersionTLS12}, cbc}
 	for profile, admitted := range map[string]int{"modern": 1, "intermediate": 2, "compatible": 3} {
-		s, plain := startTLS(t, t.TempDir(), app(t, "app", "prefix: /app", "auth: none"), "--tls-profile", profile, "--hsts", "1h")
+		s, plain := startTLS(t, t.TempDir(), app(t, "app", "prefix: /app", "auth: none"), "--tls-profile", profile, "--hsts",
+			"1h")
 		for i, client := range clients {
 			client.ServerName, client.RootCAs = homeHost, kit.CA().Pool
 			err := tls.Client(kit.Dial(t, s.address), client).HandshakeContext(t.Context())

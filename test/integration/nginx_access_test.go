@@ -46,10 +46,12 @@ func TestNginxBasicAuth(t *testing.T) {
 		file += user + ":" + hash + "\r\n"
 	}
 	manifests := func(file string) string {
-		return kit.Secret("users", "auth", file) + ing(t, "file", "a.test", "/", append(basicKeys, "auth-realm: Staff only")...) +
+		return kit.Secret("users", "auth", file) +
+			ing(t, "file", "a.test", "/", append(basicKeys, "auth-realm: Staff only")...) +
 			kit.Secret("map", "ann", hashed+"\n") +
 			ing(t, "map", "b.test", "/", "auth-type: basic", "auth-secret: default/map", "auth-secret-type: auth-map") +
-			ing(t, "idle", "c.test", "/", append(basicKeys, "auth-realm: off")...) + ing(t, "other/none", "d.test", "/", basicKeys...)
+			ing(t, "idle", "c.test", "/", append(basicKeys, "auth-realm: off")...) +
+			ing(t, "other/none", "d.test", "/", basicKeys...)
 	}
 	s := moved(t, manifests(file))
 	s.get("a.test/").Want(http.StatusUnauthorized).Has(`WWW-Authenticate: Basic realm="Staff only"`)
@@ -68,7 +70,10 @@ func TestNginxBasicAuth(t *testing.T) {
 	s.check("/nginx", "X-Original-URL: "+s.url("a.test/"), "X-Original-Method: GET").Want(http.StatusForbidden)
 
 	s.apply(manifests("bcrypt:{PLAIN}changed"))
-	kit.Eventually(t, func() error { return s.get("a.test/", kit.Basic("bcrypt", "secret")).Unless(http.StatusUnauthorized) })
+	kit.Eventually(t, func() error {
+		return s.get("a.test/",
+			kit.Basic("bcrypt", "secret")).Unless(http.StatusUnauthorized)
+	})
 }
 
 func (s *stack) check(path string, headers ...string) kit.Reply {
@@ -77,11 +82,11 @@ func (s *stack) check(path string, headers ...string) kit.Reply {
 
 func TestNginxRangesAndSatisfy(t *testing.T) {
 	t.Parallel()
-	const office, denied, stranger = "X-Forwarded-For: 192.0.2.1", "X-Forwarded-For: 192.0.2.2", "X-Forwarded-For: 198.51.100.1"
 	ranges := []string{"allowlist-source-range: 192.0.2.0/24", "denylist-source-range: 192.0.2.2"}
 	either := append(basicKeys, "satisfy: any")
 	s := moved(t, kit.Secret("users", "auth", annsLine)+ing(t, "ranges", "a.test", "/", ranges...)+
-		ing(t, "all", "b.test", "/", slices.Concat(ranges, basicKeys)...)+ing(t, "any", "c.test", "/", slices.Concat(ranges, either)...)+
+		ing(t, "all", "b.test", "/", slices.Concat(ranges, basicKeys)...)+
+		ing(t, "any", "c.test", "/", slices.Concat(ranges, either)...)+
 		ing(t, "deny", "d.test", "/", slices.Concat(ranges[1:], either)...)+
 		ing(t, "ours", "e.test", "/", slices.Concat(ranges, either, []string{"gateway/auth: required",
 			"configuration-snippet: if ($http_x_early) { return 200; }"})...), "--trusted-proxies", "127.0.0.1")
@@ -90,7 +95,8 @@ func TestNginxRangesAndSatisfy(t *testing.T) {
 			{"a.test/", office}, {"b.test/", office, ann}, {"c.test/", office}, {"c.test/", stranger, ann},
 			{"c.test/", denied, ann}, {"d.test/", stranger, ann},
 		},
-		http.StatusForbidden:    {{"a.test/", denied}, {"a.test/", stranger}, {"b.test/", stranger, ann}, {"b.test/", stranger}},
+		http.StatusForbidden: {{"a.test/", denied}, {"a.test/", stranger}, {"b.test/", stranger, ann},
+			{"b.test/", stranger}},
 		http.StatusUnauthorized: {{"b.test/", office}, {"c.test/", stranger}, {"c.test/", denied}, {"d.test/", stranger}},
 		http.StatusSeeOther:     {{"e.test/", office}, {"e.test/", "X-Early: 1"}},
 	} {
@@ -132,7 +138,8 @@ func TestNginxAuthURL(t *testing.T) {
 		ing(t, "app", "a.test", "/", asks, "auth-response-headers: X-User, X-Forwarded-User, Authorization",
 			"configuration-snippet: proxy_set_header X-Mail $mail; auth_request_set $mail $upstream_http_x_email;")+
 		ing(t, "signin", "b.test", "/", asks, "auth-signin: https://sso.test/start?a=1", "auth-method: POST",
-			"auth-request-redirect: /back", "auth-proxy-set-headers: extra", "auth-snippet: proxy_set_header X-B $request_method;")+
+			"auth-request-redirect: /back", "auth-proxy-set-headers: extra",
+			"auth-snippet: proxy_set_header X-B $request_method;")+
 		kit.ConfigMap("extra", "X-A", "1")+
 		ing(t, "always", "c.test", "/", asks, "auth-always-set-cookie: true", "auth-signin: /in?next=$escaped_request_uri",
 			"auth-signin-redirect-param: next")+
@@ -215,8 +222,9 @@ func TestTheGatewaysSignInTakesOverFromAuthURL(t *testing.T) {
 	s := moved(t, appAt("auth", backend(t, server))+
 		ing(t, "done", homeHost, "/done", append(keys, "gateway/allow-groups: ops")...)+
 		ing(t, "both", homeHost, "/both", keys...)+
-		app(t, "pinned", "allow-groups: ops")+kit.NginxIngress("pinned", homeHost, "/pinned", own+"/service/default/pinned/nginx",
-		"auth-signin: https://x.test/", keys[1], "satisfy: any", "whitelist-source-range: 127.0.0.1")+
+		app(t, "pinned", "allow-groups: ops")+
+		kit.NginxIngress("pinned", homeHost, "/pinned", own+"/service/default/pinned/nginx",
+			"auth-signin: https://x.test/", keys[1], "satisfy: any", "whitelist-source-range: 127.0.0.1")+
 		app(t, "loose", "allow-groups: ops")+kit.NginxIngress("loose", homeHost, "/loose", own+"/nginx")+
 		kit.NginxIngress("gateway/gateway", homeHost, "/_oauth"))
 	admin, viewer := s.signedIn("admin"), s.signedIn("viewer")
@@ -228,7 +236,8 @@ func TestTheGatewaysSignInTakesOverFromAuthURL(t *testing.T) {
 	admin.Get(s.home+"/done", "X-User: forged").Passed("X-User:")
 	kit.Equal(t, "calls", server.calls.Load(), 0)
 	admin.Get(s.home + "/both").Want(http.StatusUnauthorized)
-	admin.Get(s.home+"/both", "X-Answer: 200 X-User=ann&X-Forwarded-User=ann").Passed("X-User: ann", "X-Forwarded-User: admin")
+	admin.Get(s.home+"/both", "X-Answer: 200 X-User=ann&X-Forwarded-User=ann").Passed("X-User: ann",
+		"X-Forwarded-User: admin")
 	s.get(homeHost+"/both", "X-Answer: 200").Want(http.StatusSeeOther)
 	kit.Omits(t, s.log.String(), "RouteBroken")
 

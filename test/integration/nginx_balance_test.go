@@ -41,8 +41,10 @@ func TestNginxCanaries(t *testing.T) {
 		ing(t, "d-later", "d.test", "/", "canary: true", "canary-weight: 100")+
 		pair("e", []string{"whitelist-source-range: 192.0.2.1"}, "canary-weight: 100")+
 		pair("f", []string{"affinity: cookie"}, "canary-weight: 50", "whitelist-source-range: 192.0.2.1")+
-		ing(t, "g", "g.test", "/")+kit.Service("empty")+kit.NginxIngress("empty", "g.test", "/", "canary: true", "canary-weight: 100")+
-		ing(t, "other/thief", "g.test", "/", "canary: true", "canary-weight: 100")+ing(t, "alone", "h.test", "/", "canary: true"))
+		ing(t, "g", "g.test", "/")+kit.Service("empty")+
+		kit.NginxIngress("empty", "g.test", "/", "canary: true", "canary-weight: 100")+
+		ing(t, "other/thief", "g.test", "/", "canary: true", "canary-weight: 100")+
+		ing(t, "alone", "h.test", "/", "canary: true"))
 	for _, c := range [][]string{
 		{"a", "a.test/", "X-C: never", "Cookie: c=always"}, {"a-canary", "a.test/", "X-C: always", "Cookie: c=never"},
 		{"a", "a.test/", "X-C: other", "Cookie: c=never"}, {"a-canary", "a.test/"},

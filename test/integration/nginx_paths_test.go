@@ -140,7 +140,8 @@ func TestNoRegexpTakesAnotherTenantsPlace(t *testing.T) {
 func TestNginxRewrites(t *testing.T) {
 	t.Parallel()
 	s := moved(t, ing(t, "strip", "a.test", "/app(/|$)(.*)", "rewrite-target: /$2", "x-forwarded-prefix: /app$1")+
-		ing(t, "under", "b.test", "/x(.*)", "rewrite-target: /api/$1")+ing(t, "empty", "c.test", "/x(.*)", "rewrite-target: $1")+
+		ing(t, "under", "b.test", "/x(.*)", "rewrite-target: /api/$1")+
+		ing(t, "empty", "c.test", "/x(.*)", "rewrite-target: $1")+
 		ing(t, "same", "d.test", "/a", "rewrite-target: /a")+
 		ing(t, "idle", "e.test", "/", "rewrite-target: /", "x-forwarded-prefix: /p")+
 		ing(t, "away", "f.test", "/(.*)", "rewrite-target: https://new.test/$1")+
@@ -166,7 +167,8 @@ func TestNginxRedirects(t *testing.T) {
 		ing(t, "both", "d.test", "/", "permanent-redirect: https://old.test", "temporal-redirect: "+to,
 			"temporal-redirect-code: 308")+
 		ing(t, "bad", "e.test", "/", "permanent-redirect: https://new.test$request_uri")+
-		ing(t, "bare", "f.test", "/", "from-to-www-redirect: true")+ing(t, "www", "www.g.test", "/", "from-to-www-redirect: true")+
+		ing(t, "bare", "f.test", "/", "from-to-www-redirect: true")+
+		ing(t, "www", "www.g.test", "/", "from-to-www-redirect: true")+
 		ing(t, "real", "h.test", "/", "from-to-www-redirect: true")+ing(t, "realwww", "www.h.test", "/a"))
 	s.get("a.test/?q=1").Redirects(http.StatusFound, s.url("a.test/app"))
 	s.get("b.test/x?q=1").Redirects(http.StatusMovedPermanently, to)
@@ -181,10 +183,12 @@ func TestNginxRedirectsToHTTPS(t *testing.T) {
 	t.Parallel()
 	const secured = "tls: [{hosts: [a.test]}]"
 	s, port := movedTLS(t, withSpec(ing(t, "a/tls", "a.test", "/"), secured)+ing(t, "b/beside", "a.test", "/beside")+
-		ing(t, "b/lax", "a.test", "/lax", "ssl-redirect: false")+ing(t, "b/slash", "a.test", "/s", "preserve-trailing-slash: true")+
+		ing(t, "b/lax", "a.test", "/lax", "ssl-redirect: false")+
+		ing(t, "b/slash", "a.test", "/s", "preserve-trailing-slash: true")+
 		ing(t, "b/early", "a.test", "/early", "configuration-snippet: if ($request_method = PUT) { return 405; }")+
 		ing(t, "plain", "b.test", "/")+ing(t, "forced", "c.test", "/", "force-ssl-redirect: true", "ssl-redirect: false")+
-		ing(t, "b/acme", "a.test", "/.well-known/acme-challenge /closed", basicKeys...)+kit.Secret("b/users", "auth", annsLine))
+		ing(t, "b/acme", "a.test", "/.well-known/acme-challenge /closed", basicKeys...)+
+		kit.Secret("b/users", "auth", annsLine))
 	plain := func(method, address string) kit.Reply {
 		return s.browser().Do(method, "http://"+strings.Replace(address, "/", ":"+port+"/", 1), nil)
 	}

@@ -24,7 +24,8 @@ func TestNginxProxyDefaults(t *testing.T) {
 		"X-Forwarded-Proto: https", "X-Request-ID: mine", "Proxy: x", "X_Under: 1").Has("Server:").
 		Passed("X-Forwarded-For: 127.0.0.1", "X-Real-Ip: 127.0.0.1", "X-Forwarded-Host: a.test:"+kit.Port(s.address),
 			"X-Forwarded-Port: "+kit.Port(s.address), "X-Forwarded-Proto: http", "X-Forwarded-Scheme: http", "X-Scheme: http",
-			"X-Request-Id: mine", "X-Original-Forwarded-For: 192.0.2.1", "X-Original-Forwarded-Host: b.test", "Proxy:", "X_Under:")
+			"X-Request-Id: mine", "X-Original-Forwarded-For: 192.0.2.1", "X-Original-Forwarded-Host: b.test",
+			"Proxy:", "X_Under:")
 	kit.Equal(t, "an ID of our own", len(s.get("a.test/").Seen().Header.Get("X-Request-Id")), 32)
 	kit.Equal(t, "Host", s.get("c.test/").Seen().Host, "inner.c.test")
 	put := func(address string, size int) kit.Reply {
@@ -40,7 +41,8 @@ func TestNginxProxyDefaults(t *testing.T) {
 
 func TestNginxEditsOfTheAnswer(t *testing.T) {
 	t.Parallel()
-	s := moved(t, ing(t, "app", "a.test", "/", "proxy-redirect-from: http://inner/", "proxy-redirect-to: https://$host/app/",
+	s := moved(t, ing(t, "app", "a.test", "/", "proxy-redirect-from: http://inner/",
+		"proxy-redirect-to: https://$host/app/",
 		"proxy-cookie-domain: inner a.test", "proxy-cookie-path: / /app/", "custom-headers: default/headers")+
 		kit.ConfigMap("headers", "X-Frame-Options", "DENY")+ing(t, "none", "b.test", "/", "custom-headers: default/missing")+
 		ing(t, "other/foreign", "c.test", "/", "custom-headers: default/headers"))
@@ -69,9 +71,11 @@ func TestNginxDefaultBackendAndErrorPages(t *testing.T) {
 	keys := []string{"default-backend: pages", "custom-http-errors: 404,502,403"}
 	s := moved(t, app(t, "pages")+kit.Service("down")+kit.NginxIngress("down", "a.test", "/", keys[0])+
 		appAt("app", failing)+kit.NginxIngress("app", "b.test", "/", keys...)+
-		appAt("spared", failing)+kit.NginxIngress("spared", "c.test", "/", append(keys, "disable-proxy-intercept-errors: true")...)+
+		appAt("spared", failing)+kit.NginxIngress("spared", "c.test", "/",
+		append(keys, "disable-proxy-intercept-errors: true")...)+
 		appAt("dead", "127.0.0.1:1")+kit.NginxIngress("dead", "d.test", "/", keys...)+
-		ing(t, "far", "e.test", "/", append(keys, "whitelist-source-range: 192.0.2.1", "satisfy: all", "enable-cors: true")...))
+		ing(t, "far", "e.test", "/", append(keys, "whitelist-source-range: 192.0.2.1", "satisfy: all",
+			"enable-cors: true")...))
 	s.lands("a.test/x?q pages /x?q", "b.test/404?q=1 pages /?q=1", "b.test/500 500", "c.test/404 404")
 	s.get("a.test/x").Passed("X-Code: 503")
 	page := s.do("POST", "b.test/404?q=1", "Accept: application/json", "X-Code: forged", "Cookie: _gateway=secret; a=1").
@@ -108,7 +112,8 @@ func TestNginxMirror(t *testing.T) {
 func TestNginxCORS(t *testing.T) {
 	t.Parallel()
 	const origin = "Access-Control-Allow-Origin:"
-	s := moved(t, ing(t, "any", "a.test", "/", append(basicKeys, "enable-cors: true")...)+kit.Secret("users", "auth", annsLine)+
+	s := moved(t, ing(t, "any", "a.test", "/", append(basicKeys, "enable-cors: true")...)+
+		kit.Secret("users", "auth", annsLine)+
 		ing(t, "some", "b.test", "/", "enable-cors: true", "cors-allow-origin: https://*.x.test, http://y.test:81",
 			"cors-allow-credentials: false", "cors-allow-methods: GET", "cors-allow-headers: *", "cors-expose-headers: X-A",
 			"cors-max-age: 5")+
@@ -124,7 +129,8 @@ func TestNginxCORS(t *testing.T) {
 	kit.Contains(t, listed.Header.Get("Access-Control-Allow-Headers"), "Authorization")
 	s.do("OPTIONS", "b.test/", "Origin: http://y.test:81").Want(http.StatusNoContent)
 	for _, other := range []string{"https://a.b.x.test", "https://x.test", "http://y.test", "xhttp://y.test:81"} {
-		s.do("OPTIONS", "b.test/reply?Access-Control-Allow-Origin=app", "Origin: "+other).Want(http.StatusOK).Has(origin + "app")
+		s.do("OPTIONS", "b.test/reply?Access-Control-Allow-Origin=app", "Origin: "+other).Want(http.StatusOK).Has(origin +
+			"app")
 	}
 	s.get("c.test/", "Origin: https://z.test").Has(origin)
 	s.get("d.test/", "Origin: https://a.x.test").Has(origin)
@@ -157,7 +163,8 @@ func TestNginxSnippets(t *testing.T) {
 		Has("X-Set: a.test", "X-Gone:", "X-Added: app | one", "X-Always: a b", "X-Host:", "X-All: 1").
 		Passed("X-Path: /a%0Ab/reply", "X-Dropped:", "X-Cookie: a=1", "X-Token:", "X-Ignored:")
 	s.do("POST", "a.test/").Want(http.StatusMethodNotAllowed).Has("X-Set: a.test", "X-Added:", "X-Always: a b")
-	s.get("a.test/", "User-Agent: a BadBot").Want(http.StatusForbidden, "no Bad").Has("Content-Type: text/plain; charset=utf-8")
+	s.get("a.test/", "User-Agent: a BadBot").Want(http.StatusForbidden,
+		"no Bad").Has("Content-Type: text/plain; charset=utf-8")
 	s.get("a.test/", "X-Close: 1").Want(0)
 	s.get("a.test/", "X-Close: 0").Want(http.StatusOK)
 	s.get("a.test/x?q", "X-Move: a b").Redirects(http.StatusFound, "https://new.test/x?q")

@@ -109,12 +109,13 @@ func TestPassthroughSharesThePortWithHTTPS(t *testing.T) {
 		kit.Equal(t, host, kit.Served(s.address, host), want)
 	}
 	s.lands("c.test/ 0", "h.test/ web", "f.test/ older")
-	s.log.Await(t, "would skip sign-in", "is the host of --url", "has a route that needs sign-in", "is served by Service a/older",
+	s.log.Await(t, "would skip sign-in", "is the host of --url", "has a route that needs sign-in",
+		"is served by Service a/older",
 		"would skip the Ingress's other guards")
 
 	conn := tls.Client(kit.Dial(t, s.address), &tls.Config{ServerName: "a.test", RootCAs: kit.CA().Pool})
 	kit.Must(io.WriteString(conn, "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n"))
-	kit.Check(kit.Must(http.ReadResponse(bufio.NewReader(conn), nil)).Body.Close())
+	kit.Contains(t, kit.Must(bufio.NewReader(conn).ReadString('\n')), "200 OK")
 	s.apply(manifests + app(t, "late", "host: a.test", "prefix: /late"))
 	_, err := io.ReadAll(conn)
 	kit.Equal(t, "it is still open once its host needs sign-in", errors.Is(err, os.ErrDeadlineExceeded), false)

@@ -13,7 +13,8 @@ import (
 // Describe returns what an Ingress shows to the others on its hosts, or nil if it is not served.
 func Describe(ingress *networkingv1.Ingress, others translate.Objects, opts translate.Options) *translate.Neighbour {
 	own := translate.ReadAnnotations(&ingress.ObjectMeta).Reader("")
-	if !inClass(ingress, others, opts.IngressClass) || !translate.Value(own, translate.EnabledKey, true, translate.ParseBool) {
+	if !inClass(ingress, others, opts.IngressClass) ||
+		!translate.Value(own, translate.EnabledKey, true, translate.ParseBool) {
 		return nil
 	}
 	return describe(ingress, translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts), opts)

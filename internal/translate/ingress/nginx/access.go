@@ -65,7 +65,8 @@ func (r *Reader) readPasswords() *routes.Passwords {
 	}
 	realm := read(r, "auth-realm", "", func(text string) (string, error) {
 		if text == "off" {
-			r.Warn("%s is off, and a password is asked for all the same; to open the app, remove auth-type", r.names["auth-realm"])
+			r.Warn("%s is off, and a password is asked for all the same; to open the app, remove auth-type",
+				r.names["auth-realm"])
 		}
 		if strings.ContainsAny(text, `"\`) || !httpguts.ValidHeaderFieldValue(text) {
 			return "", errors.New("write a few words with no quotation mark")

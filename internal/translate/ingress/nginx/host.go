@@ -133,7 +133,8 @@ func (h *Host) readFromOldest(key string, mayGuard bool, readKey func(setter *Re
 	if !r.has(key) {
 		return
 	}
-	message := fmt.Sprintf("%s gives way on %s to that of the older %s; make them the same", r.names[key], h.name, setter.source)
+	message := fmt.Sprintf("%s gives way on %s to that of the older %s; make them the same", r.names[key], h.name,
+		setter.source)
 	switch {
 	case h.agreesWith(setter, key):
 	case mayGuard && !r.opts.NginxDialect:

@@ -49,7 +49,8 @@ var legacyKeys = []string{
 
 // NewReader returns a Reader that reports to a.
 func NewReader(
-	a *translate.Annotations, all map[string]string, source routes.Source, others translate.Objects, opts translate.Options,
+	a *translate.Annotations, all map[string]string, source routes.Source,
+	others translate.Objects, opts translate.Options,
 ) *Reader {
 	r := &Reader{a, source, others, opts, all, map[string]string{}, map[string]bool{}}
 	override := func(loser, winner string) { a.Warn("%s has no effect beside %s; remove it", loser, winner) }
@@ -179,7 +180,7 @@ func parseRegexp(text string) (*regexp.Regexp, error) {
 	}
 	compiled, err := regexp.Compile(text)
 	if err != nil {
-		return nil, fmt.Errorf("%.200v; write it in RE2's syntax, which has no look-around or back-references", err)
+		return nil, fmt.Errorf("%.200w; write it in RE2's syntax, which has no look-around or back-references", err)
 	}
 	return compiled, nil
 }

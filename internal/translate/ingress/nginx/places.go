@@ -32,7 +32,8 @@ func (h *Host) Extras() (extras []Extra) {
 		if added == nil {
 			added = h.server.added
 		}
-		extra.Traffic = routes.Traffic{Answers: own.answers, ResponseHeaders: slices.Concat(own.replaced, added), Final: NotFound}
+		extra.Traffic = routes.Traffic{Answers: own.answers, ResponseHeaders: slices.Concat(own.replaced, added),
+			Final: NotFound}
 		extra.Guards.Addresses = own.addresses
 		h.apply(&extra.Traffic, &extra.Guards)
 		extras = append(extras, extra)

@@ -93,7 +93,8 @@ func (s *Settings) Rewrites(path string) bool { return s.rewrite.text != "" && s
 func (s *Settings) ApplyRewrite(t *routes.Traffic) {
 	w := s.rewrite
 	if isAbsolute(w.text) {
-		t.Answers = append(slices.Clip(t.Answers), routes.Answer{Status: http.StatusFound, Location: w.target, KeepQuery: true})
+		t.Answers = append(slices.Clip(t.Answers),
+			routes.Answer{Status: http.StatusFound, Location: w.target, KeepQuery: true})
 		return
 	}
 	head := w.target.Head()
@@ -124,7 +125,8 @@ func IsHeldWithSlash(p networkingv1.HTTPIngressPath) bool {
 // Expression compiles a path as ingress-nginx does: in any case, and anchored only at the start.
 func Expression(text string) (routes.Pattern, error) {
 	pattern := guess.Regexp(text, false)
-	if !strings.HasPrefix(text, "/") || strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+	if !strings.HasPrefix(text, "/") ||
+		strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		return pattern, errors.New("begin it with a slash, and leave out spaces and invisible characters")
 	}
 	if pattern.Head == text {

@@ -37,7 +37,8 @@ var (
 		"X-Original-Forwarded-For: $http_x_forwarded_for", "X-Original-Forwarded-Host: $http_x_forwarded_host")
 	dialectResponse = []routes.HeaderEdit{
 		{Name: "Server"},
-		{Name: "Strict-Transport-Security", Value: expand.Fixed("max-age=31536000; includeSubDomains"), When: routes.OverHTTPS},
+		{Name: "Strict-Transport-Security", Value: expand.Fixed("max-age=31536000; includeSubDomains"),
+			When: routes.OverHTTPS},
 	}
 )
 

@@ -48,7 +48,8 @@ func written(directives []Directive) (text string) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"a b;", `if ($a ~* "^(b|c)\.d") { return 403 '${e}'; } # f`, `a \`, "location / {a{b;}}"} {
+	for _, seed := range []string{"a b;", `if ($a ~* "^(b|c)\.d") { return 403 '${e}'; } # f`, `a \`,
+		"location / {a{b;}}"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
