@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +38,7 @@ type target struct {
 	status    int      // of every reply
 	headers   []string // beside a browser's
 	cookies   []string // sent in turn
+	perSecond int      // zero for as many as it takes
 	processes []*rig.Process
 }
 
@@ -95,6 +98,8 @@ func (t target) load(b *testing.B) result {
 	generate, before := t.wrk, cpuTime(t.processes...)
 	if strings.HasPrefix(t.url, "https:") {
 		generate = t.h2load
+	} else if t.perSecond > 0 {
+		generate = t.paced
 	}
 	replies, wrong, p99 := generate(b)
 	if wrong > 0 || replies == 0 {
@@ -161,4 +166,28 @@ func (t target) h2load(b *testing.B) (replies, wrong int, p99 time.Duration) {
 		}
 	}
 	return len(times), wrong, percentile(times, 99)
+}
+
+// paced spreads its requests evenly, which wrk and h2load cannot. Bursts would flatter a program that batches.
+func (t target) paced(b *testing.B) (replies, wrong int, p99 time.Duration) {
+	browser := kit.NewBrowser(b)
+	browser.Client.Jar = nil
+	defer browser.Client.CloseIdleConnections()
+	headers := slices.Concat(browserHeaders, t.headers, []string{"Cookie: " + appCookies + t.cookies[0]})
+	times := make([]time.Duration, t.perSecond*int(roundLength/time.Second))
+	var failed atomic.Int64
+	var sending sync.WaitGroup
+	start := time.Now()
+	for i := range times {
+		time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / time.Duration(t.perSecond))))
+		sending.Go(func() {
+			began := time.Now()
+			if browser.Get(t.url, headers...).Status != t.status {
+				failed.Add(1)
+			}
+			times[i] = time.Since(began)
+		})
+	}
+	sending.Wait()
+	return len(times), int(failed.Load()), percentile(times, 99)
 }

@@ -3,12 +3,14 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/gateway/gateway/internal/devidp"
 	"github.com/gateway/gateway/test/kit"
 	"github.com/gateway/gateway/test/rig"
 )
@@ -23,6 +25,8 @@ type workload struct {
 	cookies         []string // the gateway's, which programs with no sign-in are sent too
 	admin           string   // the gateway's address
 	lastPort        int
+	// perSecond, if set, is a steady rate in the place of saturation. The programs then have both cores.
+	perSecond int
 }
 
 func newWorkload(b *testing.B, scheme, path string, sessions int) *workload {
@@ -54,18 +58,24 @@ func (w *workload) ifTLS(text string) string {
 }
 
 func (w *workload) start(name, origin string, command []string) target {
-	p := rig.Start(w.b, onProxyCore(command...)...).AwaitPort("127.0.0.1:" + kit.Port(origin))
+	if w.perSecond == 0 {
+		command = onProxyCore(command...)
+	}
+	p := rig.Start(w.b, command...).AwaitPort("127.0.0.1:" + kit.Port(origin))
 	return target{
 		name:      name,
 		url:       origin + w.path,
 		status:    http.StatusOK,
 		cookies:   w.cookies,
+		perSecond: w.perSecond,
 		processes: []*rig.Process{p},
 	}
 }
 
 // gateway returns its proxy and its check.
-func (w *workload) gateway() (proxy, check target) {
+func (w *workload) gateway() (proxy, check target) { return w.gatewayAt(binary) }
+
+func (w *workload) gatewayAt(program string) (proxy, check target) {
 	address, origin := w.next()
 	checks, _ := w.next()
 	w.admin, _ = w.next()
@@ -74,25 +84,12 @@ func (w *workload) gateway() (proxy, check target) {
 	flags := append(
 		[]string{"--manifests", routes, "--auth-listen", checks, "--admin-listen", w.admin, "--listen", address},
 		strings.Fields(w.ifTLS("--listen off --tls-cert $cert --tls-key $key --tls-listen "+address))...)
-	proxy = w.start("gateway, signed in", origin, gatewayCommand(w.issuer, origin, flags...))
+	command := gatewayCommand(w.issuer, origin, flags...)
+	command[0] = program
+	proxy = w.start("gateway, signed in", origin, command)
 	w.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/_oauth/start", w.sessions)
 	proxy.cookies = w.cookies
 	return proxy, asCheck(proxy, "gateway", "http://"+checks+"/", http.StatusOK)
-}
-
-func (w *workload) oauth2Proxy() (proxy, check target) {
-	address, origin := w.next()
-	proxy = w.start("oauth2-proxy, signed in", origin, strings.Fields(fmt.Sprintf(`oauth2-proxy --provider oidc
-		--oidc-issuer-url %s --client-id %s --client-secret %s
-		--code-challenge-method S256 --redirect-url %s/oauth2/callback
-		--email-domain * --allowed-group staff
-		--cookie-secret %s --cookie-secure=false --session-cookie-minimal
-		--request-logging=false --auth-logging=false --set-xauthrequest
-		--upstream http://%s --%s-address %s %s`,
-		w.issuer, devidp.ClientID, devidp.ClientSecret, origin, rig.CookieSecret, w.backend, w.scheme, address,
-		w.ifTLS("--http-address - --tls-cert-file $cert --tls-key-file $key"))))
-	proxy.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/oauth2/start", w.sessions)
-	return proxy, asCheck(proxy, "oauth2-proxy", origin+"/oauth2/auth", http.StatusAccepted)
 }
 
 func asCheck(t target, name, url string, status int) target {
@@ -107,72 +104,21 @@ func asCheck(t target, name, url string, status int) target {
 	return t
 }
 
-func (w *workload) nginx() target {
-	address, origin := w.next()
-	return w.start("nginx", origin, rig.Nginx(w.b, fmt.Sprintf(`
-		upstream app { server %s; keepalive 256; keepalive_requests 100000000; }
-		server {
-			listen %s %s;
-			location / {
-				proxy_pass http://app; proxy_http_version 1.1;
-				proxy_set_header Connection ""; proxy_set_header Host $http_host;
-				proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
-				proxy_buffers 16 64k; proxy_max_temp_file_size 0;
-			}
-		}`,
-		w.backend, address, w.ifTLS("ssl http2; ssl_certificate $cert; ssl_certificate_key $key"))))
-}
-
-func (w *workload) caddy() target {
-	_, origin := w.next()
-	return w.start("Caddy", origin, rig.Caddy(w.b, fmt.Sprintf(`%s {
-		bind 127.0.0.1
-		%s
-		reverse_proxy %s {
-			transport http {
-				keepalive_idle_conns_per_host 256
-			}
-		}
-	}`, origin, w.ifTLS("tls $cert $key"), w.backend)))
-}
-
-// traefik asks check about each request, if that is not nil.
-func (w *workload) traefik(name string, check *target, flags ...string) target {
-	address, origin := w.next()
-	var middlewares, chain string
-	if check != nil {
-		middlewares = fmt.Sprintf(
-			"middlewares: {auth: {forwardAuth: {address: %q, authResponseHeaders: [X-Forwarded-User]}}},",
-			check.url)
-		chain = "auth"
-	}
-	t := w.start(name, origin, rig.Traefik(w.b, "traefik", fmt.Sprintf(`{%s http: {%s
- routers: {app: {rule: "PathPrefix(%s)", service: app, %s middlewares: [%s]}},
- services: {app: {loadBalancer: {servers: [{url: "http://%s"}]}}}}}`,
-		w.ifTLS("tls: {certificates: [{certFile: $cert, keyFile: $key}]},"),
-		middlewares, "`/`", w.ifTLS("tls: {},"), chain, w.backend),
-		append(flags, "--entrypoints.web.address="+address, "--serverstransport.maxidleconnsperhost=256")...))
-	if check != nil {
-		t.cookies, t.processes = check.cookies, append(t.processes, check.processes...)
-	}
-	t.processes[0].Await(func() error {
-		return kit.NewBrowser(w.b).Get(t.url, "Cookie: "+t.cookies[0]).Unless(http.StatusOK)
-	})
-	return t
-}
-
 func compareProxies(w *workload) {
 	gateway, _ := w.gateway()
 	targets := []target{
 		gateway,
-		w.nginx(),
+		w.nginx("nginx", nil),
 		w.traefik("Traefik with fastProxy", nil, "--experimental.fastproxy"),
 		w.traefik("Traefik", nil),
 		w.caddy(),
 	}
 	if w.scheme == "http" { // it serves no HTTP/2
-		oauth2Proxy, _ := w.oauth2Proxy()
+		oauth2Proxy, check := w.oauth2Proxy()
 		targets = append(targets, oauth2Proxy)
+		if w.path == "/small" && w.sessions == 1 {
+			targets = append(targets, w.nginx("nginx and oauth2-proxy, signed in", &check), w.apache())
+		}
 	}
 	printComparison(w.b, targets)
 }
@@ -181,6 +127,31 @@ func BenchmarkSmallReplies(b *testing.B) { compareProxies(newWorkload(b, "http",
 func BenchmarkHTTP2(b *testing.B)        { compareProxies(newWorkload(b, "https", "/small", 1)) }
 func BenchmarkLargeReplies(b *testing.B) { compareProxies(newWorkload(b, "http", "/large", 1)) }
 func BenchmarkManyCookies(b *testing.B)  { compareProxies(newWorkload(b, "http", "/small", 10_000)) }
+
+func BenchmarkModerateLoad(b *testing.B) {
+	w := newWorkload(b, "http", "/small", 1)
+	w.perSecond = 1000
+	compareProxies(w)
+}
+
+// BenchmarkAgainst compares this build with the binaries in $AGAINST, or else with itself, which shows the noise.
+func BenchmarkAgainst(b *testing.B) {
+	for _, name := range []string{"http", "https", "moderate"} {
+		b.Run(name, func(b *testing.B) {
+			w := newWorkload(b, strings.Replace(name, "moderate", "http", 1), "/small", 1)
+			if name == "moderate" {
+				w.perSecond = 1000
+			}
+			var targets []target
+			for _, program := range append([]string{binary}, strings.Fields(cmp.Or(os.Getenv("AGAINST"), binary))...) {
+				t, _ := w.gatewayAt(program)
+				t.name = filepath.Base(program)
+				targets = append(targets, t)
+			}
+			printComparison(b, targets)
+		})
+	}
+}
 
 func BenchmarkCheck(b *testing.B) {
 	w := newWorkload(b, "http", "/small", 1)

@@ -13,7 +13,7 @@ type Account struct {
 	closeConnection func()
 	free            int64 // bytes that it may send at no charge
 
-	// active says that net/http has a request of the connection in hand.
+	// active says that the server has a request of the connection in hand.
 	active atomic.Bool
 	// known says that some request of it has been let in.
 	known       atomic.Bool
@@ -77,7 +77,7 @@ func (a *Account) setInput(bytes int64) {
 	a.held.add(a.input, 1)
 }
 
-// SetState follows net/http's state of the connection.
+// SetState follows the server's state of the connection.
 func (a *Account) SetState(state http.ConnState) {
 	a.active.Store(state != http.StateIdle && state != http.StateNew)
 	if state == http.StateIdle {
@@ -101,7 +101,7 @@ func (a *Account) Begin(request Charge, multiplexed bool) {
 	})
 }
 
-// Keep releases a request's charge only once the connection is idle, as net/http sends the
+// Keep releases a request's charge only once the connection is idle, as the server sends the
 // end of an answer after its handler has returned. It reports false if one is kept already,
 // or if that could leave an HTTP/2 connection in the unadmitted part for as long as any stream is open.
 func (a *Account) Keep(request Charge) (kept bool) {

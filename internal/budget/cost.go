@@ -28,7 +28,7 @@ const (
 	freePlainBytes  = 512
 	freeSecureBytes = 3 << 10
 	freeKnownBytes  = 2 << 10 // so that a usual request on a kept connection takes no lock for this
-	// maxUnparsedBytes and maxWindowBytes are what net/http lets a client send ahead.
+	// maxUnparsedBytes and maxWindowBytes are what the servers let a client send ahead.
 	maxUnparsedBytes = 68 << 10
 	maxWindowBytes   = 1 << 20
 )

@@ -32,12 +32,8 @@ type Client struct {
 	cancel  context.CancelFunc
 	closing sync.Once
 	secured *tls.ConnectionState // set for HTTP/2 over TLS
-	// hasAsked says that it has made a request, and isH2C that it speaks HTTP/2 with no TLS.
-	hasAsked, isH2C atomic.Bool
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
-	// diverted says that it came to an HTTPS listener, and is carried as TCP.
-	diverted atomic.Bool
 }
 
 type clientKey struct{}
@@ -56,8 +52,8 @@ func clientUnder(conn net.Conn) *Client {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
 	}
-	if waiting, ok := conn.(*divertible); ok {
-		return waiting.client
+	if begun, ok := conn.(*resumed); ok {
+		return begun.client
 	}
 	if proxied, ok := conn.(*proxiedConn); ok {
 		return proxied.client
@@ -99,14 +95,19 @@ type clientConn struct {
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
-	if c.client.isH2C.Load() {
-		letHandlersRun()
-	}
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.client.Account.Received(n)
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
+		c.client.cancel()
+	}
+	return n, err
+}
+
+func (c *clientConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
 		c.client.cancel()
 	}
 	return n, err

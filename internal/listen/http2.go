@@ -1,21 +1,18 @@
 package listen
 
 import (
-	"crypto/tls"
 	"net"
-	"net/http"
 	"runtime"
 	"sync"
 )
 
 // net/http builds an HTTP/2 request, of up to 64 KiB from a few bytes, before a handler can charge for
 // it. Left alone, it builds hundreds for each connection before the first handler runs. So each read
-// of HTTP/2 first lets the handlers run. Over TLS that must happen above the decryption, where
-// net/http has no place for it. So those connections are handed to a second server, as if they were plain.
-
+// of HTTP/2 first lets the handlers run. Over TLS that must happen above the decryption, so net/http
+// gets every connection as if it were plain.
 func letHandlersRun() { runtime.Gosched() }
 
-// A decrypted is an HTTP/2 connection over TLS that net/http takes for a plain one.
+// A decrypted is an HTTP/2 connection, with its TLS, if any, hidden from net/http.
 type decrypted struct {
 	net.Conn
 	client *Client
@@ -29,7 +26,7 @@ func (d *decrypted) Read(p []byte) (int, error) {
 	return d.Conn.Read(p)
 }
 
-// A handover is a listener for the connections that another server has accepted.
+// A handover is a listener for the connections that have been found to speak HTTP/2.
 type handover struct {
 	address net.Addr
 	conns   chan net.Conn
@@ -41,14 +38,11 @@ func newHandover(address net.Addr) *handover {
 	return &handover{address: address, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-// pass is a function for http.Server.TLSNextProto, which closes the connection when it returns.
-func (h *handover) pass(_ *http.Server, conn *tls.Conn, _ http.Handler) {
-	client := clientUnder(conn)
-	client.secured = new(conn.ConnectionState())
+func (h *handover) pass(client *Client, conn net.Conn) {
 	select {
 	case h.conns <- &decrypted{conn, client}:
-		<-client.Context.Done()
 	case <-h.closed:
+		_ = conn.Close()
 	}
 }
 

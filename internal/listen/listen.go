@@ -75,7 +75,6 @@ type Set struct {
 	ctx      context.Context
 	draining atomic.Bool
 	running  sync.WaitGroup
-	failed   chan error
 
 	mu   sync.Mutex
 	open map[Listener]*socket
@@ -83,7 +82,7 @@ type Set struct {
 
 // NewSet returns a Set with no listener. Requests get a context that ends with ctx.
 func NewSet(ctx context.Context, config Config) *Set {
-	return &Set{Config: config, ctx: ctx, failed: make(chan error, 1), open: map[Listener]*socket{}}
+	return &Set{Config: config, ctx: ctx, open: map[Listener]*socket{}}
 }
 
 // Apply opens the listeners that are new, and closes those that are no longer listed,
@@ -122,9 +121,6 @@ func (s *Set) Open(setting, address string) (net.Listener, error) {
 	s.Log.Info("listening", "flag", setting, "address", listener.Addr().String())
 	return listener, nil
 }
-
-// Failed gives the error of a listener that has stopped by itself.
-func (s *Set) Failed() <-chan error { return s.failed }
 
 // BeginDrain has each answer from now on tell its client to go elsewhere. It closes
 // nothing: closing an idle connection could cross a request on the wire.

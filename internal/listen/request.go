@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"net"
 	"net/http"
 	"runtime"
 
@@ -15,10 +14,7 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
 		}
 		client, charge := ClientOf(r.Context()), budget.ChargeOf(r)
-		client.hasAsked.Store(true)
-		if r.ProtoMajor == 1 {
-			client.mayBeSending.Store(r.Header["Expect"] != nil) // net/http lingers by itself over any other unread body
-		} else {
+		if r.ProtoMajor == 2 {
 			r.TLS = client.secured
 		}
 		client.Account.Begin(charge, r.ProtoMajor == 2)
@@ -33,26 +29,11 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 
 		kept = client.Account.Keep(charge)
 		if r.ProtoMajor == 1 {
-			// net/http writes a short reply once we return. Under load, writes cost less in a batch.
+			// A short reply is written once we return. Under load, writes cost less in a batch.
 			runtime.Gosched()
 		} else if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
 			// So that a client which does not read keeps us here, where the request is still charged.
 			w.(http.Flusher).Flush()
 		}
 	}
-}
-
-func followState(conn net.Conn, state http.ConnState) {
-	client := clientUnder(conn)
-	if client.diverted.Load() {
-		return
-	}
-	if state == http.StateIdle {
-		client.mayBeSending.Store(false)
-		// Only HTTP/2 is idle before its first request.
-		if !client.hasAsked.Load() && client.secured == nil {
-			client.isH2C.Store(true)
-		}
-	}
-	client.Account.SetState(state)
 }

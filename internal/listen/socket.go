@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/http1"
 )
 
 const (
@@ -29,12 +31,16 @@ const (
 type socket struct {
 	set      *Set
 	listener net.Listener
-	servers  []*http.Server // none for TCP
+	// http1 and http2 are nil for TCP.
+	http1  *http1.Server
+	http2  *http.Server
+	handed *handover
+	// beginDrain has HTTP/1 connections closed as they fall idle.
+	beginDrain context.CancelFunc
 	// ctx is that of its requests and connections.
 	ctx    context.Context
 	cancel context.CancelFunc
 	// active counts the loop that accepts, and each connection until it is closed.
-	// http.Server alone would lose track of those that are upgraded.
 	active      sync.WaitGroup
 	connections atomic.Int64
 }
@@ -47,38 +53,62 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 		clients.proxyProtocolFrom = s.ProxyProtocolFrom
 	}
 	k.listener = clients
-	if l.Protocol == HTTPS {
-		if s.Divert != nil && l.Name == "" {
-			k.listener = &divertingListener{clients, s.Divert}
-		}
-		k.listener = tls.NewListener(k.listener, s.TLS(l))
-	}
 	if l.Protocol == TCP {
 		handle := s.TCPHandler(l)
-		k.active.Go(func() { k.acceptTCP(l.Name, handle) })
+		k.active.Go(func() {
+			k.accept(l, func(client *Client, conn net.Conn) {
+				client.Account.SetState(http.StateActive)
+				handle(withClient(client.Context, conn), conn)
+			})
+		})
 		return k
 	}
-	handler := s.around(s.HTTPHandler(l))
-	server := k.addServer(handler)
+	k.startHTTP(s.around(s.HTTPHandler(l)))
+	serve := func(client *Client, conn net.Conn) { k.serveHTTP1(client, conn, nil) }
 	if l.Protocol == HTTPS {
-		http2, handed := k.addServer(handler), newHandover(listener.Addr())
-		http2.Protocols.SetHTTP1(false)
-		server.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": handed.pass}
-		k.active.Go(func() { k.acceptHTTP(http2, handed) })
+		serve = k.tlsServer(l)
 	}
-	k.active.Go(func() { k.acceptHTTP(server, k.listener) })
+	k.active.Go(func() { k.accept(l, serve) })
 	return k
 }
 
-func (k *socket) addServer(handler http.Handler) *http.Server {
-	server := NewHTTPServer(k.ctx, handler, k.set.Log)
-	server.ConnContext = withClient
-	server.ConnState = followState
-	k.servers = append(k.servers, server)
-	return server
+func (k *socket) startHTTP(handler http.Handler) {
+	k.http1 = &http1.Server{
+		Handler:        handler,
+		MaxHeaderBytes: maxHeaderBytes,
+		HeaderTimeout:  HeaderTimeout,
+		IdleTimeout:    idleTimeout,
+		Log:            k.set.Log,
+	}
+	k.http1.Draining, k.beginDrain = context.WithCancel(k.ctx)
+	k.http2, k.handed = NewHTTPServer(k.ctx, handler, k.set.Log), newHandover(k.listener.Addr())
+	k.http2.Protocols.SetHTTP1(false)
+	k.http2.ConnContext = withClient
+	k.http2.ConnState = func(conn net.Conn, state http.ConnState) { clientUnder(conn).Account.SetState(state) }
+	k.active.Go(func() { _ = k.http2.Serve(k.handed) }) // it fails only by being closed
 }
 
-// NewHTTPServer returns a server with the gateway's limits.
+// serveHTTP1 hands a client that turns out to speak HTTP/2 over to net/http.
+func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.ConnectionState) {
+	stop := context.AfterFunc(k.ctx, client.close)
+	defer stop()
+	ending := k.http1.Serve(http1.Client{
+		Conn:     conn,
+		Context:  withClient(client.Context, conn),
+		TLS:      secured,
+		SetState: client.Account.SetState,
+	})
+	switch {
+	case ending.Hijacked:
+	case ending.HTTP2 != nil:
+		k.handed.pass(client, resume(client, conn, ending.HTTP2))
+	default:
+		client.mayBeSending.Store(ending.MayBeSending)
+		_ = conn.Close()
+	}
+}
+
+// NewHTTPServer returns one of net/http's servers with the gateway's limits.
 func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) *http.Server {
 	server := &http.Server{
 		Handler:                      handler,
@@ -102,30 +132,17 @@ func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) 
 	return server
 }
 
-func (k *socket) acceptHTTP(server *http.Server, listener net.Listener) {
-	err := server.Serve(listener)
-	if errors.Is(err, http.ErrServerClosed) || errors.Is(err, net.ErrClosed) {
-		return
-	}
-	select {
-	case k.set.failed <- err:
-	default: // one failure is enough to stop the server
-	}
-}
-
-func (k *socket) acceptTCP(name string, handle func(context.Context, net.Conn)) {
+func (k *socket) accept(l Listener, serve func(*Client, net.Conn)) {
 	for {
 		conn, err := k.listener.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // such as no descriptor left
-			k.set.Log.Warn("a connection could not be accepted", "listener", name, "error", err)
+			k.set.Log.Warn("a connection could not be accepted", "flag", l.Setting, "error", err)
 			time.Sleep(acceptErrorPause)
 		default:
-			client := clientUnder(conn)
-			client.Account.SetState(http.StateActive)
-			k.active.Go(func() { handle(withClient(client.Context, conn), conn) })
+			k.active.Go(func() { serve(clientUnder(conn), conn) })
 		}
 	}
 }
@@ -139,11 +156,10 @@ func (k *socket) drain() {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		var stopping sync.WaitGroup
-		for _, server := range k.servers {
-			stopping.Go(func() { _ = server.Shutdown(deadline) }) // what it leaves is closed below
+		if k.http2 != nil {
+			k.beginDrain()
+			_ = k.http2.Shutdown(deadline) // what it leaves is closed below
 		}
-		stopping.Wait()
 		k.active.Wait()
 	}()
 	select {
@@ -154,8 +170,8 @@ func (k *socket) drain() {
 		}
 	}
 	k.cancel()
-	for _, server := range k.servers {
-		_ = server.Close()
+	if k.http2 != nil {
+		_ = k.http2.Close()
 	}
 	<-ended
 }

@@ -136,8 +136,8 @@ func Redirect(w http.ResponseWriter, status int, location, requestID string) {
 	w.WriteHeader(status)
 }
 
-// BoundBody prepares to answer a request ourselves. Left alone, net/http would
-// wait for the request's body, without limit, before it sent the answer.
+// BoundBody prepares to answer a request ourselves. A handler that
+// reads the body would otherwise wait for it without limit.
 func BoundBody(w http.ResponseWriter, wire *http.Request) {
 	if wire.ContentLength == 0 {
 		return

@@ -66,7 +66,7 @@ func (b *clientBody) err() error {
 	return *b.failure.Load()
 }
 
-// finish ends all reading, as net/http demands before a handler returns.
+// finish ends all reading, as the server demands before a handler returns.
 func (b *clientBody) finish() {
 	if !b.ended.Load() {
 		control := http.NewResponseController(b.x.w)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/http1"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/upstream"
 )
@@ -155,17 +156,22 @@ func (x *exchange) attachBody() {
 	x.out.Length = x.wire.ContentLength
 	x.out.Trailer = x.requestTrailer
 	x.out.ExpectContinue = httpguts.HeaderValuesContainsToken(x.wire.Header["Expect"], "100-continue")
-	_ = http.NewResponseController(x.w).EnableFullDuplex() // both of net/http's servers can
+	_ = http.NewResponseController(x.w).EnableFullDuplex() // both servers can
 }
 
 // BodyFailed implements upstream.Observer.
 func (x *exchange) BodyFailed() bool { return x.body.err() != nil }
 
 // Sent implements upstream.Observer.
-func (x *exchange) Sent() { x.watchdog.sent() }
+func (x *exchange) Sent() {
+	if x.watchdog.sent() > firstCheck { // that check may have found the body unread
+		http1.WatchClient(x.w)
+	}
+}
 
 // stillAllowed implements watched.
 func (x *exchange) stillAllowed() bool {
+	http1.WatchClient(x.w)
 	h := x.handler
 	selected := h.Live.Table().Rematch(x.selected.Route, &x.request)
 	if selected.Route == nil {

@@ -82,7 +82,7 @@ func (x *exchange) respond(response *upstream.Response) {
 		copyResponseHeader(header, response.Trailer, http.TrailerPrefix)
 	}
 	if x.ctx.Err() == nil {
-		// net/http writes the last bytes after we return, when no watchdog runs.
+		// The server writes the last bytes after we return, when no watchdog runs.
 		_ = http.NewResponseController(x.w).SetWriteDeadline(deadlineIn(x.selected.Route.Action.Timeouts.Idle))
 	}
 }

@@ -15,6 +15,9 @@ import (
 // it is still allowed. It leaves room for a sign-out to reach us within a second.
 const recheckInterval = 700 * time.Millisecond
 
+// firstCheck is when a request has lasted long enough for its client to be watched.
+const firstCheck = 100 * time.Millisecond
+
 // halfCloseWait is how long a client that has sent its FIN is taken to be waiting, while no byte moves.
 const halfCloseWait = 2 * time.Second
 
@@ -64,7 +67,7 @@ func (d *watchdog) watch(w watched, start time.Time, l limits) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.watched, d.start, d.limits = w, start, l
-	d.timer = time.AfterFunc(d.interval(), d.tick)
+	d.timer = time.AfterFunc(min(d.interval(), firstCheck), d.tick)
 }
 
 // interval is no longer than any limit, so a limit that starts to run between
@@ -82,14 +85,15 @@ func (d *watchdog) interval() time.Duration {
 // touch records that a byte moved.
 func (d *watchdog) touch() { d.moved.Store(int64(time.Since(d.start))) }
 
-// sent starts the wait for the response, unless that has begun already.
-func (d *watchdog) sent() {
+// sent starts the wait for the response, unless that has begun already. It returns the time to the last sign of life.
+func (d *watchdog) sent() time.Duration {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.phase == sending {
 		d.phase = waiting
 		d.touch()
 	}
+	return time.Duration(d.moved.Load())
 }
 
 // stream ends the wait for the response, and sets the idle limit from here on.

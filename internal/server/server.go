@@ -107,14 +107,13 @@ func (s *server) serving() error {
 	return nil
 }
 
-// run serves, if the set-up succeeds, until ctx ends or a listener or a task fails.
+// run serves, if the set-up succeeds, until ctx ends or a task fails.
 func (s *server) run(ctx context.Context, setUp func() error) error {
 	err := setUp()
 	if err == nil {
 		select {
 		case <-ctx.Done():
 			s.drain()
-		case err = <-s.listeners.Failed():
 		case <-s.background.Done():
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gateway/gateway/internal/http1"
 )
 
 // maxInformational allows for a backend that sends 102 every few seconds of a long task.
@@ -47,7 +49,7 @@ func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Respo
 
 // An exchange is one request and its reply on a conn. It is the reply's Body.
 type exchange struct {
-	body
+	http1.Body
 	response Response
 	buffer   [10]Field // holds a usual reply's header without another allocation
 	endpoint *endpoint
@@ -93,43 +95,43 @@ func (x *exchange) run(request *Request) error {
 		return fmt.Errorf("reading the reply: %w", err)
 	}
 	x.response = Response{
-		Status: reply.status,
-		Header: reply.fields,
-		Length: reply.length,
+		Status: reply.Status,
+		Header: reply.Fields,
+		Length: reply.Length(),
 		Body:   x,
 		Ready:  c.reader.Buffered() > 0,
 	}
-	if reply.status == http.StatusSwitchingProtocols {
-		if offered := reply.fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
+	if reply.Status == http.StatusSwitchingProtocols {
+		if offered := reply.Fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
 			return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
 		}
 		x.response.Body = x.switchProtocols()
 		return nil
 	}
-	x.body = reply.body(c.reader, request.Method, &x.response.Trailer)
-	if !reply.close {
-		x.keepFor = keepAlive(reply.fields.Get("Keep-Alive"))
+	x.Body = reply.Body(c.reader, request.Method, &x.response.Trailer)
+	if !reply.Closes() {
+		x.keepFor = keepAlive(reply.Fields.Get("Keep-Alive"))
 	}
 	return nil
 }
 
-func (x *exchange) readFinalHead(request *Request) (head, error) {
+func (x *exchange) readFinalHead(request *Request) (http1.Reply, error) {
 	for range maxInformational {
-		reply, err := readHead(x.conn.reader, x.buffer[:0])
+		reply, err := http1.ReadReply(x.conn.reader, x.buffer[:0])
 		switch {
 		case err != nil:
 			return reply, err
-		case reply.status == http.StatusContinue:
+		case reply.Status == http.StatusContinue:
 			x.upload.answer(true)
-		case reply.status >= http.StatusOK || reply.status == http.StatusSwitchingProtocols:
+		case reply.Status >= http.StatusOK || reply.Status == http.StatusSwitchingProtocols:
 			// A backend that will keep the connection may yet read the body.
-			x.upload.answer(reply.status < http.StatusMultipleChoices && !reply.close)
+			x.upload.answer(reply.Status < http.StatusMultipleChoices && !reply.Closes())
 			return reply, nil
 		default:
-			request.Observer.Informational(reply.status, reply.fields)
+			request.Observer.Informational(reply.Status, reply.Fields)
 		}
 	}
-	return head{}, errors.New("too many 1xx replies")
+	return http1.Reply{}, errors.New("too many 1xx replies")
 }
 
 // keepAlive returns how long to keep a connection idle. If a backend says when it
@@ -153,7 +155,7 @@ func (x *exchange) Close() error {
 	}
 	x.conn = nil
 	x.upload.answer(false)
-	if x.detach() && x.ended() && x.keepFor > 0 && x.upload.succeeded() && c.drained() {
+	if x.detach() && x.Ended() && x.keepFor > 0 && x.upload.succeeded() && c.drained() {
 		c.idleUntil = now() + x.keepFor
 		x.endpoint.putIdle(c)
 	} else {

@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/gateway/gateway/internal/http1"
 )
 
 // gRPC servers by default drop a client that pings more often than this.
@@ -44,7 +46,7 @@ func (e *endpoint) transport() *http.Transport {
 		DisableCompression:     true,
 		IdleConnTimeout:        maxIdleTime,
 		ExpectContinueTimeout:  continueWait,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+		MaxResponseHeaderBytes: http1.MaxReplyHeaderBytes,
 		HTTP2: &http.HTTP2Config{
 			SendPingTimeout:           pingAfter,
 			MaxReceiveBufferPerStream: StreamWindow,
@@ -94,7 +96,7 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 		Ready: reply.ContentLength == 0,
 	}
 	for name := range reply.Trailer {
-		response.Header = append(response.Header, Field{"Trailer", name})
+		response.Header = append(response.Header, Field{Name: "Trailer", Value: name})
 	}
 	response.Body = &http2Body{reply.Body, reply, response}
 	return response, nil
@@ -103,7 +105,7 @@ func (e *endpoint) roundTripHTTP2(ctx context.Context, request *Request) (*Respo
 func fieldsOf(header http.Header) (fields Fields) {
 	for name, values := range header {
 		for _, value := range values {
-			fields = append(fields, Field{name, value})
+			fields = append(fields, Field{Name: name, Value: value})
 		}
 	}
 	return fields

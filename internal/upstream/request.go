@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/gateway/gateway/internal/http1"
 )
 
 var (
@@ -25,21 +27,11 @@ type DialError struct{ Err error }
 func (e *DialError) Error() string { return e.Err.Error() }
 func (e *DialError) Unwrap() error { return e.Err }
 
-// A Field is one line of a header.
-type Field struct{ Name, Value string }
-
-// Fields are the lines of a header, with canonical names.
-type Fields []Field
-
-// Get returns the first value for a name, or "".
-func (fields Fields) Get(name string) string {
-	for _, f := range fields {
-		if f.Name == name {
-			return f.Value
-		}
-	}
-	return ""
-}
+// The lines of a header.
+type (
+	Field  = http1.Field
+	Fields = http1.Fields
+)
 
 // A Request is what a backend is to receive. Its text must be valid on the
 // wire, as it is written without further checks.

@@ -93,9 +93,7 @@ func TestMalformedRequestsNeverBecomeAnotherRequest(t *testing.T) {
 		{"chunks with bare LFs", post + chunked + "1\nx\n0\n\n" + smuggled, "400", ""},
 		{"two codings", post + "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "501", ""},
 		{"a space before the colon", post + "Transfer-Encoding : chunked\r\n\r\n0\r\n\r\n", "400", ""},
-		// net/http drops the length unseen and keeps the connection. What follows is judged as its own request.
-		{"a length and chunks", post + "Content-Length: 53\r\n" + chunked + "0\r\n\r\n" + smuggled,
-			"200 303 200", "/x /last"},
+		{"a length and chunks", post + "Content-Length: 53\r\n" + chunked + "0\r\n\r\n" + smuggled, "400", ""},
 		{"an upgrade to h2c", "GET /x" + keptHead + "Connection: Upgrade\r\nUpgrade: h2c\r\nHTTP2-Settings: \r\n\r\n",
 			"200 200", "/x /last"},
 		{"an absolute target", "GET http://apps.example.test/admin" + keptHead + "\r\n", "303 200", "/last"},
@@ -119,7 +117,7 @@ func TestMalformedRequestsNeverBecomeAnotherRequest(t *testing.T) {
 func TestNothingIsReadAfterARequestThatAsksToClose(t *testing.T) {
 	t.Parallel()
 	s, b := startRecorded(t)
-	request := "POST /x" + requestHead + "Content-Length: 60\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
+	request := "POST /x" + requestHead + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"
 	kit.Equal(t, "statuses", statusesIn(s.raw(request+smuggled)), "200")
 	kit.Equal(t, "requests that the backend took for whole", b.finish(t, s), "/x")
 }

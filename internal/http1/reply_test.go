@@ -1,4 +1,4 @@
-package upstream
+package http1
 
 import (
 	"bufio"
@@ -20,14 +20,14 @@ type reading struct {
 func readReply(from io.Reader) (reading, error) {
 	r := bufio.NewReader(from)
 	_, _ = r.Peek(1) // as an exchange does
-	h, err := readHead(r, nil)
-	if err != nil || h.status < http.StatusOK {
-		return reading{status: h.status}, err
+	h, err := ReadReply(r, nil)
+	if err != nil || h.Status < http.StatusOK {
+		return reading{status: h.Status}, err
 	}
-	b := h.body(r, http.MethodGet, new(Fields))
+	b := h.Body(r, http.MethodGet, new(Fields))
 	content, err := io.ReadAll(&b)
 	rest, _ := io.ReadAll(r)
-	return reading{h.status, string(content), string(rest)}, err
+	return reading{h.Status, string(content), string(rest)}, err
 }
 
 func readStandardReply(wire string) (reading, error) {
@@ -73,7 +73,7 @@ func trailerOf(wire string) (trailer string, found bool) {
 // mayRefuse reports whether a reply that net/http reads is one that we refuse on purpose.
 func mayRefuse(wire string) bool {
 	head := wellFormedHead.FindString(wire)
-	if head == "" || len(wire) > maxResponseHeaderBytes {
+	if head == "" || len(wire) > MaxReplyHeaderBytes {
 		return true
 	}
 	if strings.HasPrefix(head, "HTTP/1.0") && codingLine.MatchString(head) {
@@ -153,16 +153,6 @@ func FuzzReply(f *testing.F) {
 		}
 		if standardErr != nil || got != want {
 			t.Errorf("got %+v, and net/http %+v, %v", got, want, standardErr)
-		}
-	})
-}
-
-func FuzzKeepAlive(f *testing.F) {
-	f.Add("timeout=5, max=100")
-	f.Add("timeout=-99999999999")
-	f.Fuzz(func(t *testing.T, header string) {
-		if got := keepAlive(header); got < 0 || got > maxIdleTime {
-			t.Errorf("keepAlive(%q) = %v", header, got)
 		}
 	})
 }

@@ -1,0 +1,171 @@
+package http1
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"net/textproto"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const maxTrailerBytes = 4 << 10
+
+// A refusal is why a request cannot be read, and the status that says so.
+type refusal struct {
+	status int
+	cause  error
+}
+
+func refuse(status int, cause string) *refusal { return &refusal{status, errors.New(cause)} }
+
+// parseRequest fills in a request from its head. The request gets a header map of its
+// own, and text that nothing overwrites, since a handler's timers may outlive its return.
+func parseRequest(r *http.Request, block string) (framing, *refusal) {
+	line, block := cutLine(block)
+	if refused := parseRequestLine(r, line); refused != nil {
+		return framing{}, refused
+	}
+	var buffer [24]Field
+	fields, err := appendFields(buffer[:0], block)
+	if err != nil {
+		return framing{}, &refusal{http.StatusBadRequest, err}
+	}
+	f, err := readFraming(fields, r.ProtoMinor == 0)
+	switch {
+	case f.length >= 0 && (f.chunked || fields.Get("Transfer-Encoding") != ""):
+		return f, refuse(http.StatusBadRequest, "it has both Content-Length and Transfer-Encoding")
+	case errors.Is(err, errCoding):
+		return f, &refusal{http.StatusNotImplemented, err}
+	case err != nil:
+		return f, &refusal{http.StatusBadRequest, err}
+	}
+	r.Close, r.ContentLength = f.close, max(f.length, 0)
+	if refused := fillHeader(r, fields); refused != nil || !f.chunked {
+		return f, refused
+	}
+	r.ContentLength, r.TransferEncoding = -1, []string{"chunked"}
+	return f, announceTrailer(r)
+}
+
+func parseRequestLine(r *http.Request, line string) *refusal {
+	var rest string
+	r.Method, rest, _ = strings.Cut(line, " ")
+	r.RequestURI, r.Proto, _ = strings.Cut(rest, " ")
+	var isVersion bool
+	r.ProtoMajor, r.ProtoMinor, isVersion = http.ParseHTTPVersion(r.Proto)
+	switch {
+	case !isVersion || !httpguts.ValidHeaderFieldName(r.Method):
+		return refuse(http.StatusBadRequest, "the request line is malformed")
+	case r.ProtoMajor != 1 || r.ProtoMinor > 1:
+		return refuse(http.StatusHTTPVersionNotSupported, "the version is neither HTTP/1.0 nor HTTP/1.1")
+	}
+	target := r.RequestURI
+	if r.Method == http.MethodConnect && !strings.HasPrefix(target, "/") {
+		target = "http://" + target
+	}
+	var err error
+	r.URL, err = url.ParseRequestURI(target)
+	if err != nil {
+		return refuse(http.StatusBadRequest, "the path is malformed")
+	}
+	return nil
+}
+
+func fillHeader(r *http.Request, fields Fields) *refusal {
+	h, values, hosts := make(http.Header, len(fields)), make([]string, len(fields)), 0
+	for i, f := range fields {
+		if f.Name == "Host" {
+			r.Host = f.Value
+			hosts++
+			continue
+		}
+		switch former := h[f.Name]; {
+		case f.Name == "Transfer-Encoding", f.Name == "Content-Length" && former != nil:
+		case former == nil:
+			values[i] = f.Value
+			h[f.Name] = values[i : i+1 : i+1]
+		default:
+			h[f.Name] = append(former, f.Value)
+		}
+	}
+	if hosts > 1 || hosts == 0 && r.ProtoMinor == 1 || !httpguts.ValidHostHeader(r.Host) {
+		return refuse(http.StatusBadRequest, "it needs one valid Host header")
+	}
+	if pragma := h["Pragma"]; pragma != nil && pragma[0] == "no-cache" && h["Cache-Control"] == nil {
+		h["Cache-Control"] = []string{"no-cache"} // which is what it means, by RFC 7234
+	}
+	r.Host, r.Header = cmp.Or(r.URL.Host, r.Host), h
+	return nil
+}
+
+func announceTrailer(r *http.Request) *refusal {
+	for _, line := range r.Header["Trailer"] {
+		for name := range strings.SplitSeq(line, ",") {
+			switch name = http.CanonicalHeaderKey(textproto.TrimString(name)); name {
+			case "":
+			case "Transfer-Encoding", "Trailer", "Content-Length":
+				return refuse(http.StatusBadRequest, "the trailer may not hold "+name)
+			default:
+				addToTrailer(r, name)
+			}
+		}
+	}
+	delete(r.Header, "Trailer")
+	return nil
+}
+
+func addToTrailer(r *http.Request, name string, values ...string) {
+	if r.Trailer == nil {
+		r.Trailer = http.Header{}
+	}
+	r.Trailer[name] = append(r.Trailer[name], values...)
+}
+
+// A requestBody may be read on another goroutine than the handler's, but not once the handler has returned.
+type requestBody struct {
+	Body
+	request *http.Request
+	writer  *writer
+	fields  Fields
+	// waits says that the client wants a 100 before it sends.
+	waits bool
+	err   error
+	ended atomic.Bool
+}
+
+func newRequestBody(w *writer, f framing, waits bool) *requestBody {
+	b := &requestBody{request: w.request, writer: w, waits: waits}
+	b.Body = Body{from: w.conn.reader, remaining: f.length, trailer: &b.fields, maxTrailer: maxTrailerBytes, strict: true}
+	if f.chunked {
+		b.chunks = &strictChunks{from: b.from}
+	}
+	return b
+}
+
+func (b *requestBody) Read(p []byte) (n int, err error) {
+	if b.err != nil {
+		return 0, b.err
+	}
+	if b.waits {
+		b.waits = false
+		b.writer.sendContinue()
+	}
+	n, b.err = b.Body.Read(p)
+	if b.err == io.EOF { //nolint:errorlint // readers return it bare
+		for _, f := range b.fields {
+			addToTrailer(b.request, f.Name, f.Value)
+		}
+		b.ended.Store(true)
+	}
+	return n, b.err
+}
+
+// Close does nothing. If some of the body is unread, the connection is closed after the answer.
+func (b *requestBody) Close() error { return nil }
+
+func (b *requestBody) isUnread() bool { return b != nil && !b.ended.Load() }

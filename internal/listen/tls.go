@@ -1,0 +1,80 @@
+package listen
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// A Divert may take a connection away from an HTTPS listener before TLS begins. It returns
+// either what serves the connection, or the bytes that it has read to find that it does not want it.
+type Divert func(ctx context.Context, conn net.Conn) (read []byte, serve func())
+
+// tlsServer returns what serves each connection of an HTTPS listener.
+func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
+	config, divert := k.set.TLS(l), k.set.Divert
+	return func(client *Client, conn net.Conn) {
+		peer := conn.RemoteAddr().String() // which reads the PROXY header, under a deadline of its own
+		if divert != nil && l.Name == "" {
+			stop := context.AfterFunc(k.ctx, client.close)
+			read, serve := divert(withClient(client.Context, conn), conn)
+			stop()
+			if serve != nil {
+				client.Account.SetState(http.StateActive)
+				serve()
+				return
+			}
+			conn = resume(client, conn, read)
+		}
+		secured := tls.Server(conn, config)
+		if err := handshake(client.Context, secured); err != nil {
+			k.set.Log.Debug("a TLS handshake failed", "peer", peer, "error", err)
+			_ = conn.Close()
+			return
+		}
+		state := new(secured.ConnectionState())
+		if state.NegotiatedProtocol == "h2" {
+			client.secured = state
+			k.handed.pass(client, secured)
+		} else {
+			k.serveHTTP1(client, secured, state)
+		}
+	}
+}
+
+func handshake(ctx context.Context, conn *tls.Conn) error {
+	_ = conn.SetDeadline(time.Now().Add(HeaderTimeout)) // fails only once the connection is closed
+	err := conn.HandshakeContext(ctx)
+	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
+		_, _ = io.WriteString(plain.Conn, "HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n")
+	}
+	_ = conn.SetDeadline(time.Time{})
+	return err
+}
+
+// A resumed connection first gives the bytes that were read from it ahead of time.
+type resumed struct {
+	net.Conn
+	client *Client
+	ahead  []byte
+}
+
+func resume(client *Client, conn net.Conn, ahead []byte) net.Conn {
+	if len(ahead) == 0 {
+		return conn
+	}
+	return &resumed{conn, client, ahead}
+}
+
+func (r *resumed) Read(p []byte) (int, error) {
+	if len(r.ahead) == 0 {
+		return r.Conn.Read(p)
+	}
+	n := copy(p, r.ahead)
+	r.ahead = r.ahead[n:]
+	return n, nil
+}
