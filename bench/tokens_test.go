@@ -29,7 +29,7 @@ func BenchmarkTokens(b *testing.B) {
 	browser.SignIn(origin+"/", "ann").Want(http.StatusOK)
 	cookie := "_gateway=" + browser.Cookie(origin, "_gateway")
 	with := func(name, path, cookie string, headers ...string) target {
-		return target{name, origin + path, http.StatusOK, headers, []string{cookie}, []*rig.Process{g.Process}}
+		return target{name, origin + path, http.StatusOK, headers, []string{cookie}, 0, []*rig.Process{g.Process}}
 	}
 	withToken := func(name, token string) target { return with(name, "/small", "a=b", "Authorization: Bearer "+token) }
 	printComparison(b, []target{
