@@ -2,10 +2,12 @@ package listen
 
 import (
 	"net/http"
-	"runtime"
 
 	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/wake"
 )
+
+var replies wake.Batch
 
 // around does what every request needs, whatever its handler.
 func (s *Set) around(next http.Handler) http.HandlerFunc {
@@ -29,8 +31,7 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 
 		kept = client.Account.Keep(charge)
 		if r.ProtoMajor == 1 {
-			// A short reply is written once we return. Under load, writes cost less in a batch.
-			runtime.Gosched()
+			replies.Join() // a short one is written once we return
 		} else if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
 			// So that a client which does not read keeps us here, where the request is still charged.
 			w.(http.Flusher).Flush()

@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/http1"
+	"github.com/gateway/gateway/internal/wake"
 )
 
 // maxInformational allows for a backend that sends 102 every few seconds of a long task.
 const maxInformational = 1000
+
+var writes, reads wake.Batch
 
 // A repeatableError is a failure after which the request may be sent again.
 type repeatableError struct{ err error }
@@ -23,9 +25,7 @@ func (e *repeatableError) Error() string { return e.err.Error() }
 func (e *repeatableError) Unwrap() error { return e.err }
 
 func (e *endpoint) roundTripHTTP1(ctx context.Context, request *Request) (*Response, error) {
-	// Under load, yielding lets other requests reach this point, so that their writes come in a batch.
-	// The kernel's code then stays in the CPU cache and the receiver stays awake.
-	runtime.Gosched()
+	writes.Join()
 	for c := e.takeIdle(); c != nil; c = e.takeIdle() {
 		if !c.usable() {
 			c.close()
@@ -82,7 +82,7 @@ func (x *exchange) run(request *Request) error {
 		// On a goroutine of its own, since the reply may begin before it ends.
 		x.upload = startUpload(c, request)
 	}
-	runtime.Gosched() // a read now would find nothing, and cost a system call
+	reads.Join() // a read now would find nothing, and cost a system call
 	if _, err := c.reader.Peek(1); err != nil {
 		err = fmt.Errorf("no reply: %w", err)
 		if request.replayable() {

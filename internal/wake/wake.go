@@ -1,4 +1,4 @@
-// Package wake lets any goroutine tell one worker that there is something to do.
+// Package wake says when goroutines run: it signals one worker, and gathers requests into batches.
 package wake
 
 // A Signal wakes the goroutine that receives from it, once however often it was sent meanwhile.
