@@ -73,16 +73,21 @@ func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.F
 		return nil, err
 	}
 	// That app believes these from the gateway alone, and the calling route may be another tenant's.
+	policy := m.Route.Policy
 	fields = slices.DeleteFunc(fields, func(f upstream.Field) bool {
 		folded := header.AppendFolded(nil, f.Name)
-		return header.IsIdentity(folded) || m.Route.Policy.SetsHeader(folded)
+		return header.IsIdentity(folded) || policy.SetsHeader(folded) ||
+			policy.Auth != routes.AuthNone && header.NamesSomeone(folded)
 	})
+	r.Client = x.request.Client
 	fields = editFields(fields, arrival, &expand.Values{Request: r})
 	return x.newCall(current.Target(m.Route).Pool, method, r.Host, target, fields), nil
 }
 
 // arrival tells a route's backend how a call came to it.
 var arrival = []routes.HeaderEdit{
+	{Name: "X-Forwarded-For", Value: expand.Of(expand.Client)},
+	{Name: "X-Real-Ip", Value: expand.Of(expand.Client)},
 	{Name: "X-Forwarded-Host", Value: expand.Of(expand.Host)},
 	{Name: "X-Forwarded-Proto", Value: expand.Of(expand.Scheme)},
 }
