@@ -12,6 +12,8 @@ import (
 // Limits are the operator's bounds on what a namespace may publish.
 type Limits struct {
 	Home string // the host name of --url
+	// CookieDomains are those to whose every host the session cookie goes.
+	CookieDomains []string
 	// HostNamespaces gives, for a host, a wildcard or AnyHost, who alone may use it.
 	HostNamespaces map[string][]string
 	// PublicNamespaces, if any, are the only ones that may skip sign-in.

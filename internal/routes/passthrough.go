@@ -1,6 +1,11 @@
 package routes
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gateway/gateway/internal/urlpath"
+)
 
 // Passthrough is the listener of the TCP routes that share the main HTTPS port. No flag can give this name.
 const Passthrough = "--tls-listen"
@@ -17,19 +22,35 @@ func (t *Table) MatchPassthrough(serverName string) *Route {
 // passthroughFault returns why a route may not have a host's connections, or "".
 // Whoever ends TLS gets the host's cookies, and every request for its other routes.
 func (t *Table) passthroughFault(route *Route, host string) string {
-	s := t.listeners[""].find(host, &t.limits)
-	switch {
-	case host == t.limits.Home:
+	if host == t.limits.Home {
 		return "is the host of --url"
-	case s.guards > 0:
-		return "has a route that needs sign-in"
 	}
-	for other := range s.routes {
+	if slices.ContainsFunc(t.limits.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }) {
+		return "is in a --cookie-domain"
+	}
+	for _, h := range t.listeners { // since a cookie goes to every port
+		if !h.tcp && h.find(host, &t.limits).signsIn() {
+			return "has a route that needs sign-in"
+		}
+	}
+	for other := range t.listeners[""].find(host, &t.limits).routes {
 		if other.ID.Precedence(&route.ID) < 0 && !other.admits(route.Rule) {
 			return "is served by " + other.ID.Source.String()
 		}
 	}
 	return ""
+}
+
+func (s *site) signsIn() bool {
+	if s.guards > 0 {
+		return true
+	}
+	for route := range s.routes {
+		if route.Policy.Auth == AuthOptional {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Table) passthroughProblems() (problems []Outcome) {

@@ -41,6 +41,10 @@ func (g *gateway) setUpRoutes() error {
 		building.Limits.IssuerHost, _, _ = urlpath.SplitHost(issuer.Host)
 		building.Limits.IssuerPath = issuer.EscapedPath()
 	}
+	building.Limits.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname())
+	if err != nil {
+		return err
+	}
 	building.Options.SecretsUnknown = watching.PolicyOnly
 	building.Options.KeepsNoTokens = g.flags.SessionStore == "cookie"
 	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()

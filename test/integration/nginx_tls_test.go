@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/gateway/gateway/test/kit"
@@ -87,6 +88,21 @@ func TestNginxBackendTLS(t *testing.T) {
 	s.get("d.test/").Want(http.StatusOK, "name=other.test")
 	s.lands("b.test/ 502", "e.test/ 200", "f.test/ 502")
 	start(t, manifests, "--ingress-auth", "none").lands("a.test/ 502", "c.test/ 200")
+}
+
+func TestPassthroughGetsNoHostThatHasOurCookie(t *testing.T) {
+	t.Parallel()
+	const names = "sni: a.test, db.example.test, named.test, other.test"
+	s := newStack(t)
+	s.home = strings.Replace(s.home, "http:", "https:", 1)
+	s.start(appAt("pod", secureBackend(t, kit.Issue("pod")), names, "auth: none")+
+		app(t, "optional", "host: named.test", "auth: optional")+app(t, "inner", "host: other.test", "listener: inner"),
+		append(kit.Issue("file", homeHost).Flags(t.TempDir()), "--listen", "off", "--tls-listen", s.address,
+			"--listener", "inner=https://"+s.reserve(), "--cookie-domain", "example.test")...)
+	kit.Equal(t, "the control", kit.Served(s.address, "a.test"), "pod")
+	for _, host := range []string{"db.example.test", "named.test", "other.test"} {
+		kit.Equal(t, host, kit.Served(s.address, host), "file")
+	}
 }
 
 func TestPassthroughSharesThePortWithHTTPS(t *testing.T) {
