@@ -195,7 +195,8 @@ func TestWhereAnAuthURLMayLead(t *testing.T) {
 	manifests := appAt("sso/auth", address, "host: sso.test, a.test", "prefix: /sso", "strip-prefix: true", "auth: none") +
 		appAt("sso/private", address, "host: private.test") +
 		ing(t, "own", "a.test", "/", "auth-url: https://$host/sso/check") +
-		ing(t, "routed", "b.test", "/", "auth-url: https://sso.test/sso/check", "auth-snippet: proxy_set_header X-A 1;") +
+		ing(t, "routed", "b.test", "/", "auth-url: https://sso.test/sso/check",
+	"auth-snippet: proxy_set_header X-Real-IP 192.0.2.1;") +
 		ing(t, "private", "c.test", "/", "auth-url: http://private.test/") +
 		ing(t, "chosen", "d.test", "/", "auth-url: http://$http_x_host/sso/check") +
 		ing(t, "foreign", "e.test", "/", "auth-url: http://auth.sso.svc/")
@@ -204,6 +205,7 @@ func TestWhereAnAuthURLMayLead(t *testing.T) {
 		s.get("a.test/", "X-Answer: 200").Want(http.StatusOK)
 		kit.Contains(t, server.saw(), "GET a.test/check ", "X-Forwarded-Proto: https")
 		s.get("b.test/", "X-Answer: 200").Want(http.StatusOK)
+		kit.Contains(t, server.saw(), "X-Real-Ip: 127.0.0.1")
 		s.get("b.test/").Want(http.StatusUnauthorized)
 		s.get("d.test/", "X-Answer: 200", "X-Host: sso.test").Want(http.StatusOK)
 		before := server.calls.Load()

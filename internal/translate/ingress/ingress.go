@@ -97,6 +97,7 @@ type translation struct {
 
 	hosts   map[string]*site
 	aliased map[string]bool // the aliases that one of its hosts has taken
+	extras  int             // how many places its annotations have added
 	drafts  []*translate.Draft
 	byName  map[draftKey]*translate.Draft
 }

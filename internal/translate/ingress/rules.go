@@ -150,7 +150,15 @@ func (t *translation) addDefault(s *site) {
 
 // addExtras adds the places that annotations make. The gateway's own rules hold there as on the paths.
 func (t *translation) addExtras(s *site) {
-	for i, extra := range s.Extras() {
+	if t.extras > translate.MaxMatches {
+		return
+	}
+	extras := s.Extras()
+	t.extras += len(extras)
+	if t.extras > translate.MaxMatches {
+		t.reader.FailRoute("its annotations add more than %d places to its hosts; split it", translate.MaxMatches)
+	}
+	for i, extra := range extras {
 		d := t.newDraft(s, extra.Name, " "+strconv.Itoa(i))
 		d.Place.Expressions, d.Place.Fallback = extra.Place.Expressions, extra.Place.Fallback
 		if extra.Place.Hosts != nil {

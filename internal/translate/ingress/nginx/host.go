@@ -165,11 +165,15 @@ func (h *Host) warnOfUnreached(key string) {
 }
 
 func (h *Host) readServer(setter *Reader) {
-	h.server = setter.readSnippet(serverSnippet, &routes.Policy{Auth: routes.AuthNone})
+	if setter.server == nil {
+		setter.server = new(setter.readSnippet(serverSnippet, &routes.Policy{Auth: routes.AuthNone}))
+	}
+	h.server = *setter.server
 	h.ownsServer = setter == h.reader
 	if h.isForeign(setter) && !h.reader.opts.NginxDialect { // another tenant may guard, and do no more
 		steers := func(a routes.Answer) bool { return a.Status < http.StatusBadRequest }
-		h.server = block{addresses: h.server.addresses, answers: slices.DeleteFunc(h.server.answers, steers)}
+		refusals := slices.DeleteFunc(slices.Clone(h.server.answers), steers)
+		h.server = block{addresses: h.server.addresses, answers: refusals}
 		for i := range h.server.answers {
 			h.server.answers[i].Body = nil
 		}

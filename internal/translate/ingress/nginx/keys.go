@@ -39,6 +39,10 @@ type Reader struct {
 	all    map[string]string
 	names  map[string]string // the annotation that counts, by key
 	unread map[string]bool
+
+	// These are kept, since an Ingress may have many hosts.
+	neighbours map[*translate.Neighbour]*Reader
+	server     *block
 }
 
 // legacyKeys count under the old prefix too, as do those that may restrict access.
@@ -52,7 +56,8 @@ func NewReader(
 	a *translate.Annotations, all map[string]string, source routes.Source,
 	others translate.Objects, opts translate.Options,
 ) *Reader {
-	r := &Reader{a, source, others, opts, all, map[string]string{}, map[string]bool{}}
+	r := &Reader{Annotations: a, source: source, others: others, opts: opts, all: all}
+	r.names, r.unread = map[string]string{}, map[string]bool{}
 	override := func(loser, winner string) { a.Warn("%s has no effect beside %s; remove it", loser, winner) }
 	for _, name := range slices.Sorted(maps.Keys(all)) { // the old prefix sorts first
 		key, found := strings.CutPrefix(strings.TrimPrefix(name, "nginx."), legacyPrefix)
@@ -80,7 +85,13 @@ func (r *Reader) readerOf(n *translate.Neighbour) *Reader {
 	if n.Source == r.source {
 		return r
 	}
-	return NewReader(&translate.Annotations{}, n.Annotations, n.Source, r.others, r.opts)
+	if r.neighbours == nil {
+		r.neighbours = map[*translate.Neighbour]*Reader{}
+	}
+	if r.neighbours[n] == nil {
+		r.neighbours[n] = NewReader(&translate.Annotations{}, n.Annotations, n.Source, r.others, r.opts)
+	}
+	return r.neighbours[n]
 }
 
 func (r *Reader) has(key string) bool { return r.names[key] != "" }
