@@ -107,7 +107,7 @@ func (c *strictChunks) nextChunk() error {
 
 // chunkExtension is what RFC 9112 allows after the first semicolon.
 var chunkExtension = func() *regexp.Regexp {
-	const token, quoted = "[-!#$%&'*+.^_`|~0-9A-Za-z]+", `"(?:[\t !#-\[\]-~]|\\[\t -~])*"`
-	const one = `[ \t]*` + token + `(?:[ \t]*=[ \t]*(?:` + token + `|` + quoted + `))?`
+	const word, quoted = "[-!#$%&'*+.^_`|~0-9A-Za-z]+", `"(?:[\t !#-\[\]-~]|\\[\t -~])*"`
+	const one = `[ \t]*` + word + `(?:[ \t]*=[ \t]*(?:` + word + `|` + quoted + `))?`
 	return regexp.MustCompile(`^` + one + `(?:[ \t]*;` + one + `)*$`)
 }()
