@@ -71,14 +71,14 @@ func (a *Decider) Decide(ctx context.Context, r *request.Request, m routes.Selec
 	return d
 }
 
-// StillAllowed judges again a request that is under way.
+// StillAllowed judges again a request that is under way. It also returns the decision that this rests on.
 func (a *Decider) StillAllowed(
 	ctx context.Context, r *request.Request, m routes.Selection, who Identifier, was *Decision,
-) bool {
+) (Decision, bool) {
 	d := a.Suppose(ctx, r, m, who)
 	// The app goes on believing the identity that it was given.
 	identityStands := was.Session == nil || d.Session != nil || m.Public
-	return d.Verdict() == Allow && identityStands
+	return d, d.Verdict() == Allow && identityStands
 }
 
 // Suppose is Decide with nothing counted. It asks who is there only where the answer

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 )
@@ -20,6 +21,8 @@ import (
 type State struct {
 	// Unrouted counts the requests that no route takes.
 	Unrouted *metrics.Route
+	// Rechecks are the requests that have lasted. They are told of each new table.
+	Rechecks recheck.Set
 
 	current atomic.Pointer[Snapshot]
 	shared  *upstream.Shared
@@ -91,6 +94,7 @@ func (s *State) EndpointCount(route *routes.Route) int {
 func (s *State) Publish(table *routes.Table, changes []routes.Change, endpoints Endpoints) {
 	release := s.takeIn(changes, endpoints)
 	s.current.Store(&Snapshot{Table: table, targets: s.targets.Copy()})
+	s.Rechecks.All()
 	s.shared.Metrics.SetTable(func() metrics.Table { return measure(table) })
 	s.shared.Budget.SetRoutes(s.targets.Len())
 	release()

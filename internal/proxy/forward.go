@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/http1"
 	"github.com/gateway/gateway/internal/pages"
@@ -81,7 +82,7 @@ func (x *exchange) forward() {
 	x.ctx, x.cancel = context.WithCancelCause(x.clientContext())
 	defer x.cancel(nil)
 	x.watchdog.clientSends = x.wire.Context()
-	x.watchdog.watch(x, x.start, l)
+	x.watchdog.watch(x, &x.handler.Live.Rechecks, x.start, l)
 	defer x.watchdog.stop()
 
 	response, err := x.roundTrip()
@@ -169,18 +170,30 @@ func (x *exchange) Sent() {
 	}
 }
 
-// stillAllowed implements watched.
-func (x *exchange) stillAllowed() bool {
+// checkAccess implements watched.
+func (x *exchange) checkAccess() access {
 	http1.WatchClient(x.w)
 	h := x.handler
 	selected := h.Live.Table().Rematch(x.selected.Route, &x.request)
-	if selected.Route == nil {
+	isRouted := selected.Route != nil
+	if !isRouted {
 		if x.endless.Load() {
-			return false
+			return access{}
 		}
 		selected = x.selected // a request that will end by itself may finish
 	}
-	return h.Decider.StillAllowed(x.ctx, &x.request, selected, h.SignIn.Callers, &x.decision)
+	decision, allowed := h.Decider.StillAllowed(x.ctx, &x.request, selected, h.SignIn.Callers, &x.decision)
+	result := access{allowed: allowed, session: decision.SessionID()}
+	switch {
+	case !isRouted: // it may yet turn out to be a stream
+	case decision.Session == nil:
+		result.standsFor = forever
+	case decision.Credential == auth.JWT:
+		result.standsFor = time.Until(decision.Session.Expires)
+	default:
+		result.standsFor = h.SignIn.Store.StandsFor(decision.Session)
+	}
+	return result
 }
 
 // abort implements watched.

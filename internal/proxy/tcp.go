@@ -146,7 +146,7 @@ func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.
 		}
 	}
 	to.Series.Observe(http.StatusOK, time.Since(p.start))
-	p.watchdog.watch(p, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
+	p.watchdog.watch(p, &p.handler.Live.Rechecks, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
 	defer p.watchdog.stop()
 	p.watchdog.stream(timeouts.StreamIdle)
 	return join(ctx, client, backend, account, &p.watchdog), http.StatusOK
@@ -171,15 +171,16 @@ func (p *tcpSession) admittedBy(route *routes.Route) bool {
 	return isPublic && route.Policy.AdmitsAddress(p.client) && route.PassedBy(p.client)
 }
 
-// stillAllowed implements watched.
-func (p *tcpSession) stillAllowed() bool {
+// checkAccess implements watched.
+func (p *tcpSession) checkAccess() access {
 	table := p.handler.Live.Table()
 	route := table.Route(p.route.ID)
 	// It may have been renamed, or its host may since have been put behind sign-in.
 	if route == nil || p.handler.Listener == routes.Passthrough {
 		route = p.handler.match(table, p.serverName)
 	}
-	return route != nil && route.ID.Source == p.route.ID.Source && p.admittedBy(route)
+	allowed := route != nil && route.ID.Source == p.route.ID.Source && p.admittedBy(route)
+	return access{allowed: allowed, standsFor: forever}
 }
 
 // abort implements watched.

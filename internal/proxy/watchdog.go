@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-// recheckInterval is how often something that is still under way must show that
-// it is still allowed. It leaves room for a sign-out to reach us within a second.
-const recheckInterval = 700 * time.Millisecond
+// recheckInterval is the least time between two checks of access, and so the most by which one follows
+// a change. With recheck.Delay, it leaves room for a sign-out to reach us within a second.
+const recheckInterval = 700*time.Millisecond - recheck.Delay
+
+// forever is longer than any exchange, and safe to add to.
+const forever = 100 * 365 * 24 * time.Hour
 
 // firstCheck is when a request has lasted long enough for its client to be watched.
 const firstCheck = 100 * time.Millisecond
@@ -39,9 +44,17 @@ const (
 
 // watched is what a watchdog watches.
 type watched interface {
-	stillAllowed() bool
+	checkAccess() access
 	// abort is called at most once, and never after stop has returned.
 	abort(cause error, during phase)
+}
+
+// access is what a check has found.
+type access struct {
+	allowed bool
+	session string // that it rests on, if any
+	// standsFor is how long it holds if nothing changes but the time.
+	standsFor time.Duration
 }
 
 // limits are a watchdog's time limits. Zero means none.
@@ -53,20 +66,26 @@ type watchdog struct {
 	watched watched
 	// clientSends, if set, ends when the client has no more to send.
 	clientSends context.Context
+	rechecks    *recheck.Set
 	start       time.Time
 	moved       atomic.Int64 // time from start to the last sign of life
-	checking    atomic.Bool
 
 	mu     sync.Mutex
 	limits limits
 	phase  phase
 	timer  *time.Timer // nil once stopped
+	// leave stops the calls that wake it. It is nil until the first tick.
+	leave    func()
+	checkAt  time.Duration // from start
+	checking bool
+	session  string // as of the last check
 }
 
-func (d *watchdog) watch(w watched, start time.Time, l limits) {
+func (d *watchdog) watch(w watched, rechecks *recheck.Set, start time.Time, l limits) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.watched, d.start, d.limits = w, start, l
+	d.watched, d.rechecks, d.start, d.limits = w, rechecks, start, l
+	d.clientSends = cmp.Or(d.clientSends, context.Background())
 	d.timer = time.AfterFunc(min(d.interval(), firstCheck), d.tick)
 }
 
@@ -109,58 +128,124 @@ func (d *watchdog) stop() { d.end(nil) }
 func (d *watchdog) end(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.endLocked(cause)
+}
+
+func (d *watchdog) endLocked(cause error) {
 	if d.timer == nil {
 		return
 	}
 	d.timer.Stop()
 	d.timer = nil
+	if d.leave != nil {
+		d.leave()
+	}
 	if cause != nil {
 		d.watched.abort(cause, d.phase)
 	}
 }
 
 func (d *watchdog) tick() {
-	if expired := d.rearm(); expired != nil {
-		d.end(expired)
+	if !d.beginCheck() {
 		return
 	}
 	// A check can wait on a session's refresh; the limits run on meanwhile.
-	if d.checking.CompareAndSwap(false, true) {
-		defer d.checking.Store(false)
-		if !d.watched.stillAllowed() {
-			d.end(errAccessLost)
-		}
+	found := d.watched.checkAccess()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !found.allowed {
+		d.endLocked(errAccessLost)
+		return
 	}
+	d.checking, d.session = false, found.session
+	d.checkAfter(found.standsFor)
 }
 
-// rearm sets the timer for the next tick, or returns the limit that has expired.
-func (d *watchdog) rearm() error {
+// beginCheck enforces the limits, and reports whether access is to be checked now.
+func (d *watchdog) beginCheck() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer == nil {
-		return nil
+		return false
 	}
-	elapsed, next := time.Since(d.start), d.interval()
-	still := elapsed - time.Duration(d.moved.Load())
-	if still >= halfCloseWait && d.clientSends != nil && d.clientSends.Err() != nil {
-		return errClientLeft
+	if d.leave == nil {
+		d.subscribe()
 	}
-	limit, cause := d.limits.idle, errIdleTimeout
-	if d.phase == waiting {
-		limit, cause = d.limits.response, errResponseTimeout
+	isDue := !d.checking && time.Since(d.start) >= d.checkAt
+	if isDue {
+		d.checking, d.checkAt = true, forever
 	}
-	if limit > 0 {
-		next = min(next, limit-still)
-		if next <= 0 {
-			return cause
-		}
+	d.rearm()
+	return isDue && d.timer != nil
+}
+
+// subscribe has the watchdog woken by what it would otherwise have to look for.
+func (d *watchdog) subscribe() {
+	d.rechecks.Add(d)
+	stop := context.AfterFunc(d.clientSends, d.tick)
+	d.leave = func() {
+		d.rechecks.Remove(d)
+		stop()
 	}
-	if d.limits.total > 0 {
-		next = min(next, d.limits.total-elapsed)
-		if next <= 0 {
-			return errTotalTimeout
-		}
+}
+
+// Changed implements recheck.Member.
+func (d *watchdog) Changed(changes recheck.Changes) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.checking || changes.Affect(d.session) {
+		d.checkAfter(0)
+	}
+}
+
+// checkAfter brings the next check forward. Each exchange checks on a beat
+// that counts from its own start, so that one change does not wake all at once.
+func (d *watchdog) checkAfter(wait time.Duration) {
+	earliest := time.Since(d.start) + min(max(wait, 0), forever)
+	d.checkAt = min(d.checkAt, earliest.Truncate(recheckInterval)+recheckInterval)
+	d.rearm()
+}
+
+// rearm sets the timer for the next tick, or ends the exchange if a limit has expired.
+func (d *watchdog) rearm() {
+	if d.timer == nil {
+		return
+	}
+	next, expired := d.untilLimit()
+	if expired != nil {
+		d.endLocked(expired)
+		return
+	}
+	if !d.checking {
+		next = min(next, d.checkAt-time.Since(d.start))
 	}
 	d.timer.Reset(next)
-	return nil
+}
+
+// untilLimit returns how long no limit can expire, or the one that has.
+func (d *watchdog) untilLimit() (time.Duration, error) {
+	next, expired := forever, error(nil)
+	if d.phase != streaming {
+		next = d.interval()
+	}
+	enforce := func(limit, spent time.Duration, cause error) {
+		if limit > 0 && expired == nil {
+			next = min(next, limit-spent)
+			if spent >= limit {
+				expired = cause
+			}
+		}
+	}
+	elapsed := time.Since(d.start)
+	still := elapsed - time.Duration(d.moved.Load())
+	if d.clientSends.Err() != nil {
+		enforce(halfCloseWait, still, errClientLeft)
+	}
+	if d.phase == waiting {
+		enforce(d.limits.response, still, errResponseTimeout)
+	} else {
+		enforce(d.limits.idle, still, errIdleTimeout)
+	}
+	enforce(d.limits.total, elapsed, errTotalTimeout)
+	return next, expired
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/test/kit"
 )
 
@@ -17,7 +18,9 @@ import (
 // A fakeExchange records what its watchdog does to it.
 type fakeExchange struct {
 	watchdog  watchdog
+	rechecks  recheck.Set
 	began     time.Time
+	standsFor atomic.Int64
 	checkTime time.Duration
 	denied    atomic.Bool
 	checks    atomic.Int64
@@ -29,7 +32,8 @@ type fakeExchange struct {
 // watchFake starts a watchdog on an exchange whose access checks each take checkTime.
 func watchFake(t *testing.T, l limits, checkTime time.Duration) *fakeExchange {
 	x := &fakeExchange{began: time.Now(), checkTime: checkTime}
-	x.watchdog.watch(x, x.began, l)
+	x.standsFor.Store(int64(forever))
+	x.watchdog.watch(x, &x.rechecks, x.began, l)
 	t.Cleanup(func() {
 		x.watchdog.stop()
 		time.Sleep(checkTime) // a check that is under way must end within the test
@@ -37,10 +41,17 @@ func watchFake(t *testing.T, l limits, checkTime time.Duration) *fakeExchange {
 	return x
 }
 
-func (x *fakeExchange) stillAllowed() bool {
+// checkAccess answers by how things stood when it began.
+func (x *fakeExchange) checkAccess() access {
 	x.checks.Add(1)
+	found := access{allowed: !x.denied.Load(), session: "own", standsFor: time.Duration(x.standsFor.Load())}
 	time.Sleep(x.checkTime)
-	return !x.denied.Load()
+	return found
+}
+
+func (x *fakeExchange) deny() {
+	x.denied.Store(true)
+	x.rechecks.Session("own")
 }
 
 func (x *fakeExchange) abort(cause error, during phase) {
@@ -79,7 +90,7 @@ func TestAStreamEndsWithinASecondOfLosingAccess(t *testing.T) {
 				x := watchFake(t, l, 0)
 				x.watchdog.stream(l.idle)
 				kit.Equal(t, "aborts while allowed", x.abortsAfter(lostAt), "")
-				x.denied.Store(true)
+				x.deny()
 				aborts := x.abortsAfter(time.Second)
 				kit.Contains(t, aborts, errAccessLost.Error())
 				kit.Equal(t, "aborts much later", x.abortsAfter(2*time.Hour), aborts)
@@ -95,7 +106,7 @@ func TestLostAccessAlsoEndsAnUploadOrAWait(t *testing.T) {
 		awaiting.watchdog.sent()
 		for _, x := range []*fakeExchange{uploading, awaiting} {
 			kit.Equal(t, "aborts while allowed", x.abortsAfter(time.Minute), "")
-			x.denied.Store(true)
+			x.deny()
 			x.moveBytes(time.Second)
 			kit.Contains(t, x.abortsAfter(0), errAccessLost.Error())
 		}
@@ -163,7 +174,7 @@ func TestEachLimitEndsAnExchangeExactlyOnTime(t *testing.T) {
 func TestASlowCheckDelaysNoLimitAndIsNotRepeatedMeanwhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		x := watchFake(t, limits{total: 10 * time.Second}, time.Minute)
-		x.denied.Store(true) // the check's late refusal must not abort again
+		x.deny() // the check's late refusal must not abort again
 		kit.Equal(t, "aborts", x.abortsAfter(time.Hour), abortedAt(10*time.Second, sending, errTotalTimeout))
 		kit.Equal(t, "checks", x.checks.Load(), 1)
 	})
@@ -174,8 +185,43 @@ func TestChecksGoOnAfterASlowOne(t *testing.T) {
 		const checkTime = 5 * time.Second
 		x := watchFake(t, limits{}, checkTime)
 		kit.Equal(t, "aborts while allowed", x.abortsAfter(time.Minute), "")
-		x.denied.Store(true)
+		x.deny()
 		kit.Contains(t, x.abortsAfter(checkTime+time.Second), errAccessLost.Error())
+	})
+}
+
+func TestAChangeDuringACheckIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := watchFake(t, limits{}, time.Second)
+		x.watchdog.stream(0)
+		time.Sleep(firstCheck + time.Millisecond)
+		x.deny()
+		kit.Contains(t, x.abortsAfter(3*time.Second), errAccessLost.Error())
+	})
+}
+
+func TestAnIdleStreamIsCheckedOnlyForACause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := watchFake(t, limits{}, 0)
+		x.watchdog.stream(0)
+		checksIn := func(wait time.Duration) int64 {
+			x.abortsAfter(wait)
+			return x.checks.Swap(0)
+		}
+		kit.Equal(t, "at first", checksIn(10*time.Second), 1)
+		x.rechecks.Session("another")
+		kit.Equal(t, "for another's session", checksIn(10*time.Second), 0)
+		x.rechecks.Session("own")
+		kit.Equal(t, "for its own", checksIn(time.Second), 1)
+		x.standsFor.Store(int64(5 * time.Second))
+		for range 100 {
+			x.rechecks.All()
+		}
+		kit.Equal(t, "for a run of changes", checksIn(time.Second), 1)
+		x.standsFor.Store(int64(forever))
+		kit.Equal(t, "while the answer stands", checksIn(3*time.Second), 0)
+		kit.Equal(t, "once it has run out", checksIn(3*time.Second), 1)
+		kit.Equal(t, "with no cause", checksIn(3*recheck.Backstop), 3)
 	})
 }
 
@@ -186,8 +232,8 @@ func TestNothingIsAbortedOrCheckedAfterStop(t *testing.T) {
 				l := limits{total: time.Minute}
 				stopped := watchFake(t, l, 5*time.Second)
 				control := watchFake(t, l, 5*time.Second)
-				stopped.denied.Store(true)
-				control.denied.Store(true)
+				stopped.deny()
+				control.deny()
 				time.Sleep(stopAt)
 				stopped.watchdog.stop()
 				checks := stopped.checks.Load()

@@ -159,6 +159,7 @@ func (g *gateway) cookieKeys() (*seal.Keys, error) {
 			return err
 		}
 		keys.Store(ring)
+		g.live.Rechecks.All()
 		if current != nil {
 			g.log.Info("the cookie secrets have changed", "count", len(secrets))
 		}
@@ -188,7 +189,9 @@ func (s *server) keepLoaded(load func() error, paths ...string) error {
 
 func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (session.Store, error) {
 	if g.flags.SessionStore == "cookie" {
-		return session.NewCookieStore(g.flags.SessionLifetime), nil
+		store := session.NewCookieStore(g.flags.SessionLifetime)
+		store.Rechecks = &g.live.Rechecks
+		return store, nil
 	}
 	client, err := g.cluster(", as --session-store kubernetes needs one")
 	if err != nil {
@@ -196,7 +199,7 @@ func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (se
 	}
 	store := session.NewShared(session.SharedConfig{
 		Records: kubestore.Records{Client: client, Namespace: cmp.Or(g.flags.SessionNamespace, client.Namespace)},
-		Keys:    keys, Refresher: refresher, Log: g.log, Metrics: g.metrics,
+		Keys:    keys, Refresher: refresher, Rechecks: &g.live.Rechecks, Log: g.log, Metrics: g.metrics,
 		Lifetime: g.flags.SessionLifetime, Interval: g.flags.SessionRefresh, Grace: g.flags.SessionGrace,
 	})
 	g.conditions = append(g.conditions, store.Ready)

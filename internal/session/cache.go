@@ -6,6 +6,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/seal"
 )
 
@@ -20,6 +21,8 @@ type cache struct {
 	// that was read may already be deleted, and no event would ever say so.
 	lists atomic.Int64
 	size  atomic.Int64
+
+	rechecks *recheck.Set
 
 	mu sync.Mutex
 }
@@ -41,8 +44,16 @@ type view struct {
 	progress
 }
 
-func newCache() *cache {
-	return &cache{tombstones: otter.Must(&otter.Options[string, struct{}]{MaximumSize: maxTombstones})}
+func newCache(rechecks *recheck.Set) *cache {
+	tombstones := otter.Must(&otter.Options[string, struct{}]{MaximumSize: maxTombstones})
+	return &cache{tombstones: tombstones, rechecks: rechecks}
+}
+
+// outdate tells those who rely on an entry that it has been replaced or removed.
+func (c *cache) outdate(e *entry) {
+	close(e.outdated)
+	id, _ := SplitID(e.record.ID)
+	c.rechecks.Session(id)
 }
 
 func (c *cache) get(id string) *entry {
@@ -81,7 +92,7 @@ func (c *cache) putLocked(record *Record) {
 	}
 	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})
 	if old != nil {
-		close(old.outdated)
+		c.outdate(old)
 	} else {
 		c.size.Add(1)
 	}
@@ -97,7 +108,7 @@ func (c *cache) amend(id string, change func(*view)) {
 		change(&v)
 		next.view.Store(&v)
 		c.entries.Store(id, next)
-		close(old.outdated)
+		c.outdate(old)
 	}
 }
 
@@ -110,7 +121,7 @@ func (c *cache) end(id string) {
 
 func (c *cache) dropLocked(id string) {
 	if e, found := c.entries.LoadAndDelete(id); found {
-		close(e.(*entry).outdated)
+		c.outdate(e.(*entry))
 		c.size.Add(-1)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
+	"github.com/gateway/gateway/internal/recheck"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 // A CookieStore keeps the whole session in the cookie. It remembers sign-outs,
 // but only in this process.
 type CookieStore struct {
+	Rechecks *recheck.Set // is told of sign-outs; may be nil
+
 	lifetime time.Duration
 	// idTokens are kept here by session ID. They would double the cookie's size, and sign-out can do without one.
 	idTokens *otter.Cache[string, string]
@@ -101,6 +105,9 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 	return s, nil
 }
 
+// StandsFor implements Store.
+func (c *CookieStore) StandsFor(s *Session) time.Duration { return s.timeLeft(c.lifetime) }
+
 // End implements Store.
 func (c *CookieStore) End(_ context.Context, ticket *Ticket) (string, error) {
 	c.remember(signOutOf((*Session)(ticket)), endOf(ticket))
@@ -142,6 +149,7 @@ func (c *CookieStore) EndAll(_ context.Context, selected Selector) error {
 }
 
 func (c *CookieStore) remember(key signOut, at time.Time) {
+	defer c.Rechecks.All()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()

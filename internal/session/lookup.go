@@ -102,6 +102,23 @@ func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
 	}
 }
 
+// StandsFor implements Store.
+func (s *Shared) StandsFor(session *Session) time.Duration {
+	id, _ := SplitID(session.ID)
+	e := s.cache.get(id)
+	if e == nil {
+		return 0
+	}
+	left := session.timeLeft(s.Lifetime)
+	if o := s.outage.Load(); o != nil {
+		left = min(left, s.Grace-time.Since(o.since))
+	}
+	if v := s.viewOf(e); v.refreshable && s.Interval > 0 {
+		left = min(left, s.Interval-time.Since(v.Checked))
+	}
+	return left
+}
+
 func (s *Shared) pastGrace(p *progress) bool {
 	return !p.Since.IsZero() && time.Since(p.Since) > s.Grace
 }

@@ -87,6 +87,10 @@ func (s *Session) renewed(grant *Grant) *Session {
 	return &next
 }
 
+func (s *Session) timeLeft(lifetime time.Duration) time.Duration {
+	return min(time.Until(s.Expires), lifetime-time.Since(s.Created))
+}
+
 // BrowserOf returns the browser that began a session, or "" if its ID names none.
 // It is part of the ID because an older release would drop a separate field when it rewrites a session.
 func BrowserOf(id string) string {
@@ -139,6 +143,8 @@ type Store interface {
 	Renew(ctx context.Context, s *Session, grant *Grant) (*Ticket, error)
 	// Lookup returns the session of a ticket that was validly sealed.
 	Lookup(ctx context.Context, ticket *Ticket) (*Session, error)
+	// StandsFor returns how long time alone will not change what Lookup says of a session, nor call for a refresh.
+	StandsFor(s *Session) time.Duration
 	// End ends a session and the others of its browser. It returns the ID token if the store has it.
 	End(ctx context.Context, ticket *Ticket) (idToken string, err error)
 	// EndAll ends the selected sessions.

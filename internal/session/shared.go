@@ -14,6 +14,7 @@ import (
 
 	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/seal"
 )
 
@@ -34,6 +35,7 @@ type SharedConfig struct {
 	Lifetime  time.Duration
 	Interval  time.Duration // between refreshes of an active session; zero for none
 	Grace     time.Duration // for which the provider or the records may be out of reach
+	Rechecks  *recheck.Set  // is told of changes; may be nil
 	Log       *slog.Logger
 	Metrics   *metrics.Metrics
 }
@@ -63,7 +65,7 @@ type outage struct {
 func NewShared(config SharedConfig) *Shared {
 	return &Shared{
 		SharedConfig: config,
-		cache:        newCache(),
+		cache:        newCache(config.Rechecks),
 		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
 		refreshing:   map[string]bool{},
 		stopping:     make(chan struct{}),
@@ -112,6 +114,7 @@ func (s *Shared) setState(err error) {
 		s.outage.Store(&outage{last.since, err})
 	} else {
 		s.outage.Store(&outage{time.Now(), err})
+		s.Rechecks.All()
 		s.Log.Error("the session store cannot be read; known sessions go on for --session-grace", "error", err)
 	}
 }
