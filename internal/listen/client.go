@@ -113,6 +113,12 @@ func (c *clientConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// ReadFrom lets a tunnel splice.
+func (c *clientConn) ReadFrom(r io.Reader) (int64, error) { return c.Conn.(*net.TCPConn).ReadFrom(r) }
+
+// PlainSocket is for upstream.NewEnd.
+func (c *clientConn) PlainSocket() *net.TCPConn { return c.Conn.(*net.TCPConn) }
+
 func (c *clientConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 func (c *clientConn) Close() error {

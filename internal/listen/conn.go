@@ -11,6 +11,7 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 // A clientListener gives each connection an account in the budget.
@@ -62,24 +63,24 @@ func (l *clientListener) open(conn net.Conn) *Client {
 type proxiedConn struct {
 	*clientConn
 	once   sync.Once
-	reader *bufio.Reader
+	ahead  []byte // what was read with the header
 	source net.Addr
 }
 
 func (c *proxiedConn) readHeader() {
-	c.reader = bufio.NewReader(c.clientConn)
+	reader := bufio.NewReader(c.clientConn)
 	c.source = c.Conn.RemoteAddr()
 	_ = c.SetReadDeadline(time.Now().Add(HeaderTimeout))
-	header, err := proxyproto.Read(c.reader)
+	header, err := proxyproto.Read(reader)
 	_ = c.SetReadDeadline(time.Time{})
 	if err != nil {
 		set := c.client.socket.set
 		set.Metrics.ConnectionRefused("proxy_protocol")
 		set.Log.Debug("a trusted proxy sent no valid PROXY header", "peer", c.source.String(), "error", err)
-		c.reader.Reset(c.clientConn)
 		_ = c.Close()
 		return
 	}
+	c.ahead = upstream.Buffered(reader)
 	if source, _, ok := header.TCPAddrs(); ok && !header.Command.IsLocal() {
 		c.source = source
 	}
@@ -92,5 +93,14 @@ func (c *proxiedConn) RemoteAddr() net.Addr {
 
 func (c *proxiedConn) Read(p []byte) (int, error) {
 	c.once.Do(c.readHeader)
-	return c.reader.Read(p)
+	return upstream.ReadAfter(&c.ahead, c.clientConn, p)
+}
+
+// PlainSocket is for upstream.NewEnd.
+func (c *proxiedConn) PlainSocket() *net.TCPConn {
+	c.once.Do(c.readHeader)
+	if len(c.ahead) > 0 {
+		return nil
+	}
+	return c.clientConn.PlainSocket()
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 // A Divert may take a connection away from an HTTPS listener before TLS begins. It returns
@@ -70,11 +72,4 @@ func resume(client *Client, conn net.Conn, ahead []byte) net.Conn {
 	return &resumed{conn, client, ahead}
 }
 
-func (r *resumed) Read(p []byte) (int, error) {
-	if len(r.ahead) == 0 {
-		return r.Conn.Read(p)
-	}
-	n := copy(p, r.ahead)
-	r.ahead = r.ahead[n:]
-	return n, nil
-}
+func (r *resumed) Read(p []byte) (int, error) { return upstream.ReadAfter(&r.ahead, r.Conn, p) }

@@ -1,9 +1,6 @@
 package proxy
 
 import (
-	"bufio"
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -13,7 +10,7 @@ import (
 	"github.com/gateway/gateway/internal/upstream"
 )
 
-// A stream waits on a small buffer, and takes a large one only while more is sure to come.
+// A stream waits on a small buffer, or on none, and takes a large one only while more is sure to come.
 // So idle streams are cheap, and busy ones make few system calls.
 const (
 	// smallBytes is more than a reader under the stream buffers, and no round
@@ -48,12 +45,10 @@ type relay struct {
 
 // run copies until the source ends.
 func (r *relay) run() error {
-	small := smallBuffers.Get().(*[]byte)
-	defer smallBuffers.Put(small)
 	for {
-		n, err := r.pass(*small)
-		if err == nil && n == smallBytes {
-			err = r.passWhileBusy()
+		err := r.await()
+		if err == nil {
+			err = r.passArrived()
 		}
 		if err == io.EOF { //nolint:errorlint // readers return it bare
 			return nil
@@ -61,6 +56,26 @@ func (r *relay) run() error {
 			return err
 		}
 	}
+}
+
+func (r *relay) await() error {
+	if end, isTunnel := r.from.(*upstream.End); isTunnel {
+		return end.Await()
+	}
+	return nil
+}
+
+func (r *relay) passArrived() error {
+	small := smallBuffers.Get().(*[]byte)
+	n, err := r.pass(*small)
+	smallBuffers.Put(small)
+	if err != nil || n < smallBytes {
+		return err
+	}
+	if spliced, err := r.splice(); spliced {
+		return err
+	}
+	return r.passWhileBusy()
 }
 
 func (r *relay) passWhileBusy() error {
@@ -119,52 +134,4 @@ func (r *relay) chargeBacklogOnStall() (written func()) {
 			account.Release(charge)
 		}
 	}
-}
-
-// join relays both ways until both have ended, either fails, or ctx ends. It
-// returns the bytes that went to the client.
-func join(ctx context.Context, client, backend upstream.Stream, account *budget.Account, d *watchdog) int64 {
-	closeBoth := sync.OnceFunc(func() { _, _ = client.Close(), backend.Close() })
-	defer closeBoth()
-	defer context.AfterFunc(ctx, closeBoth)()
-	oneWay := func(to, from upstream.Stream, toClient bool) int64 {
-		r := relay{to: to, from: from, toClient: toClient, account: account, watchdog: d}
-		if r.run() != nil || to.CloseWrite() != nil {
-			closeBoth()
-		}
-		return r.total
-	}
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	sending.Go(func() { oneWay(backend, client, false) })
-	return oneWay(client, backend, true)
-}
-
-// tunnel joins the client to a backend that has switched protocols.
-func (x *exchange) tunnel(response *upstream.Response) {
-	conn, buffered, err := http.NewResponseController(x.w).Hijack()
-	if err != nil {
-		x.fail(err)
-		return
-	}
-	defer conn.Close()
-	x.status, x.latency = response.Status, time.Since(x.start)
-	if err := x.writeSwitch(buffered.Writer, response); err != nil {
-		return
-	}
-	client := upstream.Resume(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
-	x.written = join(x.ctx, client, response.Body.(upstream.Stream), x.client.Account, &x.watchdog)
-}
-
-func (x *exchange) writeSwitch(w *bufio.Writer, response *upstream.Response) error {
-	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {response.Header.Get("Upgrade")}}
-	copyResponseHeader(header, response.Header, "")
-	if x.controlled != nil {
-		x.setAffinityCookie(header, response.Endpoint)
-	}
-	x.editResponse(header, response.Status)
-	_, _ = w.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
-	err := header.Write(w)
-	_, _ = w.WriteString("\r\n")
-	return errors.Join(err, w.Flush())
 }

@@ -83,7 +83,7 @@ func (h *TCPHandler) serve(ctx context.Context, conn net.Conn, began hello) {
 	to, status := p.find()
 	var written int64
 	if status == http.StatusOK {
-		written, status = p.carry(ctx, upstream.Resume(conn.(upstream.Stream), began.read), to)
+		written, status = p.carry(ctx, upstream.NewEnd(conn.(upstream.Stream), began.read), to)
 	}
 	if status != http.StatusOK {
 		to.Series.Observe(status, time.Since(start))
@@ -120,7 +120,7 @@ func (p *tcpSession) find() (live.Target, int) {
 }
 
 // carry joins the client to a backend. It counts the connection as soon as that has been reached.
-func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.Target) (written int64, status int) {
+func (p *tcpSession) carry(ctx context.Context, client *upstream.End, to live.Target) (written int64, status int) {
 	if err := to.Pool.Enter(); err != nil {
 		return 0, p.fail(to, err)
 	}
@@ -149,7 +149,7 @@ func (p *tcpSession) carry(ctx context.Context, client upstream.Stream, to live.
 	p.watchdog.watch(p, &p.handler.Live.Rechecks, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
 	defer p.watchdog.stop()
 	p.watchdog.stream(timeouts.StreamIdle)
-	return join(ctx, client, backend, account, &p.watchdog), http.StatusOK
+	return join(ctx, client, upstream.NewEnd(backend, nil), account, &p.watchdog), http.StatusOK
 }
 
 func (p *tcpSession) fail(to live.Target, err error) (status int) {

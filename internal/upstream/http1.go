@@ -164,21 +164,16 @@ func (x *exchange) Close() error {
 	return nil
 }
 
-// switched is the connection after a 101.
-type switched struct {
-	Stream
-	x *exchange
-}
-
-// switchProtocols frees the connection's read buffer, which a tunnel does not need.
-func (x *exchange) switchProtocols() Stream {
-	reader := x.conn.reader
+// switchProtocols returns the connection after a 101. A tunnel does not need its read buffer.
+func (x *exchange) switchProtocols() *End {
+	end := NewEnd(x.conn.stream.(Stream), Buffered(x.conn.reader))
+	end.close = x.closeSwitched
 	x.conn.reader = nil
-	return switched{Resume(x.conn.stream.(Stream), Buffered(reader)), x}
+	return end
 }
 
-func (s switched) Close() error {
-	s.x.detach()
-	s.x.conn.close()
+func (x *exchange) closeSwitched() error {
+	x.detach()
+	x.conn.close()
 	return nil
 }

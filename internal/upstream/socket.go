@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 	"syscall"
@@ -73,6 +74,15 @@ func (s *Socket) Write(p []byte) (int, error) {
 	s.checkAcksSoon()
 	return s.TCPConn.Write(p)
 }
+
+// ReadFrom is Write for a splice.
+func (s *Socket) ReadFrom(r io.Reader) (int64, error) {
+	s.checkAcksSoon()
+	return s.TCPConn.ReadFrom(r)
+}
+
+// PlainSocket implements plainStream.
+func (s *Socket) PlainSocket() *net.TCPConn { return s.TCPConn }
 
 func (s *Socket) checkAcksSoon() {
 	if !s.checking.Swap(true) {

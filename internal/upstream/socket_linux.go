@@ -16,3 +16,11 @@ func sendState(raw syscall.RawConn) (unacknowledged bool, retransmits uint8) {
 	})
 	return unacknowledged, retransmits
 }
+
+// unreadBytes returns how many bytes a socket has received that have not been read.
+func unreadBytes(raw syscall.RawConn) (bytes int) {
+	_ = raw.Control(func(fd uintptr) {
+		bytes, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) //nolint:gosec // a descriptor fits; a failure gives 0
+	})
+	return bytes
+}

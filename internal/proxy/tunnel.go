@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// join relays both ways until both have ended, either fails, or ctx ends. It
+// returns the bytes that went to the client.
+func join(ctx context.Context, client, backend *upstream.End, account *budget.Account, d *watchdog) int64 {
+	closeBoth := sync.OnceFunc(func() { _, _ = client.Close(), backend.Close() })
+	defer closeBoth()
+	defer context.AfterFunc(ctx, closeBoth)()
+	oneWay := func(to, from *upstream.End, toClient bool) int64 {
+		r := relay{to: to, from: from, toClient: toClient, account: account, watchdog: d}
+		if r.run() != nil || to.CloseWrite() != nil {
+			closeBoth()
+		}
+		return r.total
+	}
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { oneWay(backend, client, false) })
+	return oneWay(client, backend, true)
+}
+
+// tunnel joins the client to a backend that has switched protocols.
+func (x *exchange) tunnel(response *upstream.Response) {
+	conn, buffered, err := http.NewResponseController(x.w).Hijack()
+	if err != nil {
+		x.fail(err)
+		return
+	}
+	defer conn.Close()
+	x.status, x.latency = response.Status, time.Since(x.start)
+	if err := x.writeSwitch(buffered.Writer, response); err != nil {
+		return
+	}
+	client := upstream.NewEnd(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
+	x.written = join(x.ctx, client, response.Body.(*upstream.End), x.client.Account, &x.watchdog)
+}
+
+func (x *exchange) writeSwitch(w *bufio.Writer, response *upstream.Response) error {
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {response.Header.Get("Upgrade")}}
+	copyResponseHeader(header, response.Header, "")
+	if x.controlled != nil {
+		x.setAffinityCookie(header, response.Endpoint)
+	}
+	x.editResponse(header, response.Status)
+	_, _ = w.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
+	err := header.Write(w)
+	_, _ = w.WriteString("\r\n")
+	return errors.Join(err, w.Flush())
+}
+
+const (
+	// minSpliceBytes is where a copy begins to cost more than a splice's system calls.
+	minSpliceBytes = 32 << 10
+	// maxSpliceBytes keeps a slow reader from seeming idle.
+	maxSpliceBytes = 256 << 10
+)
+
+// pipes bounds the splices under way, so that their descriptors fit in the budget's reserve.
+var pipes = make(chan struct{}, 8)
+
+// splice moves what has piled up between two plain sockets, and reports whether it did.
+func (r *relay) splice() (spliced bool, err error) {
+	from, isTunnel := r.from.(*upstream.End)
+	if !isTunnel {
+		return false, nil
+	}
+	select {
+	case pipes <- struct{}{}:
+		defer func() { <-pipes }()
+	default:
+		return false, nil
+	}
+	if r.toClient {
+		r.account.Hold(budget.Unread)
+		defer r.account.Release(budget.Unread)
+	}
+	to := r.to.(*upstream.End)
+	for bytes := from.Spliceable(to); bytes >= minSpliceBytes; bytes = from.Spliceable(to) {
+		n, err := from.Splice(to, min(bytes, maxSpliceBytes))
+		r.total += n
+		r.watchdog.touch()
+		if err != nil {
+			return true, writeError{err}
+		}
+		spliced = true
+	}
+	return spliced, nil
+}
