@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/test/kit"
 	"github.com/gateway/gateway/test/rig"
 )
@@ -18,7 +19,7 @@ func BenchmarkIdleWebSockets(b *testing.B) {
 	// Each takes two descriptors, here and in the gateway, which keeps some in reserve.
 	var descriptors syscall.Rlimit
 	kit.Check(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors))
-	sockets := int(min(10_000, descriptors.Max/2-300))
+	sockets := int(min(9_000, descriptors.Max/2-300))
 	backend := kit.Listen(b, rig.PodIP()+":8080")
 	kit.Serve(b, backend, kit.Echo("app"))
 	routes := kit.WriteFile(b.TempDir(), "routes.yaml",
@@ -29,10 +30,11 @@ func BenchmarkIdleWebSockets(b *testing.B) {
 	headers := append([]string{"Cookie: " + signIn(b, browser, origin+"/_oauth/start", 1)[0]}, browserHeaders...)
 	before := peakMB(g.Process)
 	inParallel(b, sockets, func(int) error {
-		return kit.Ping(browser.Socket(strings.Replace(origin, "http", "ws", 1)+"/ws", headers...))
+		socket := browser.Socket(strings.Replace(origin, "http", "ws", 1)+"/ws", headers...)
+		return kit.Bounce(socket, strings.Repeat("x", 8_000))
 	})
 
-	const idle = 10 * time.Second
+	const idle = recheck.Backstop + 5*time.Second
 	used := cpuTime(g.Process)
 	time.Sleep(idle)
 	report("\n%s\n%d sockets: peak %.0f MB, %.0f kB each, %.1f%% of a core", b.Name(), sockets, peakMB(g.Process),

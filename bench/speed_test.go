@@ -153,6 +153,27 @@ func BenchmarkAgainst(b *testing.B) {
 	}
 }
 
+// BenchmarkTCP carries both sizes of reply through a TCP route, beside the binaries in $AGAINST.
+func BenchmarkTCP(b *testing.B) {
+	for _, size := range []string{"small", "large"} {
+		b.Run(size, func(b *testing.B) {
+			w := newWorkload(b, "http", "/"+size, 1)
+			w.cookies = []string{"none=none"}
+			routes := kit.WriteFile(b.TempDir(), "routes.yaml",
+				kit.Service("app", "listener: raw", "auth: none")+kit.Endpoints("app", w.backend))
+			var targets []target
+			for _, program := range append([]string{binary}, strings.Fields(os.Getenv("AGAINST"))...) {
+				address, origin := w.next()
+				targets = append(targets, w.start(filepath.Base(program), origin, []string{
+					program, "serve", "--url", origin, "--manifests", routes,
+					"--listen", "off", "--admin-listen", "off", "--listener", "raw=tcp://" + address,
+				}))
+			}
+			printComparison(b, targets)
+		})
+	}
+}
+
 func BenchmarkCheck(b *testing.B) {
 	w := newWorkload(b, "http", "/small", 1)
 	_, ours := w.gateway()

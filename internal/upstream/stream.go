@@ -112,4 +112,6 @@ func (e *End) Spliceable(to *End) int {
 }
 
 // Splice moves bytes that have arrived, within the kernel. It takes a pipe while it runs.
-func (e *End) Splice(to *End, bytes int) (int64, error) { return io.CopyN(to.Stream, e.socket, int64(bytes)) }
+func (e *End) Splice(to *End, bytes int) (int64, error) {
+	return io.CopyN(to.Stream, e.socket, int64(bytes))
+}

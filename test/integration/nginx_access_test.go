@@ -196,7 +196,7 @@ func TestWhereAnAuthURLMayLead(t *testing.T) {
 		appAt("sso/private", address, "host: private.test") +
 		ing(t, "own", "a.test", "/", "auth-url: https://$host/sso/check") +
 		ing(t, "routed", "b.test", "/", "auth-url: https://sso.test/sso/check",
-	"auth-snippet: proxy_set_header X-Real-IP 192.0.2.1;") +
+			"auth-snippet: proxy_set_header X-Real-IP 192.0.2.1;") +
 		ing(t, "private", "c.test", "/", "auth-url: http://private.test/") +
 		ing(t, "chosen", "d.test", "/", "auth-url: http://$http_x_host/sso/check") +
 		ing(t, "foreign", "e.test", "/", "auth-url: http://auth.sso.svc/")

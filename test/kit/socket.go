@@ -41,17 +41,20 @@ func (b *Browser) FillWithSockets(address string, headers ...string) (sockets []
 }
 
 // Ping returns an error unless a message comes back from an echo socket.
-func Ping(socket *websocket.Conn) error {
+func Ping(socket *websocket.Conn) error { return Bounce(socket, "ping") }
+
+// Bounce is Ping with a message of the caller's.
+func Bounce(socket *websocket.Conn, text string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	if err := socket.Write(ctx, websocket.MessageText, []byte("ping")); err != nil {
+	if err := socket.Write(ctx, websocket.MessageText, []byte(text)); err != nil {
 		return err
 	}
 	_, message, err := socket.Read(ctx)
 	if err != nil {
 		return err
 	}
-	return Differ("the echo", string(message), "ping")
+	return Differ("the echo", string(message), text)
 }
 
 // AwaitClose waits until an echo socket stops working.
