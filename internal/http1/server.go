@@ -75,9 +75,13 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 // Serve answers requests until the connection can carry no more. It does not close it.
-func (s *Server) Serve(client Client) Ending {
+func (s *Server) Serve(client Client) (ending Ending) {
 	ctx, cancel := context.WithCancel(client.Context)
-	defer cancel()
+	defer func() {
+		if !ending.Hijacked { // or its new owner would take the client to have left
+			cancel()
+		}
+	}()
 	c := &conn{Client: client, server: s, sawLast: cancel, header: http.Header{}}
 	c.reader = bufio.NewReader(c)
 	c.blank = (&http.Request{RemoteAddr: c.Conn.RemoteAddr().String(), TLS: c.TLS, Body: http.NoBody}).WithContext(ctx)

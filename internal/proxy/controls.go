@@ -56,6 +56,7 @@ type controlled struct {
 	// authCookies are those that the auth server set.
 	authCookies []string
 	mirrored    *boundedCopy // of the body; nil unless a mirror waits for it
+	atEnd       []func()
 }
 
 var (
@@ -87,7 +88,7 @@ func (x *exchange) serve() {
 			x.refuseOverLimit(http.StatusServiceUnavailable, time.Second)
 			return
 		}
-		defer x.handler.Controls.counts.Leave(key)
+		c.atEnd = append(c.atEnd, func() { x.handler.Controls.counts.Leave(key) })
 	}
 	switch {
 	case !x.passGuards(guards):
@@ -96,7 +97,7 @@ func (x *exchange) serve() {
 	case c.Final != nil:
 		x.answer(c.Final)
 	default:
-		defer x.mirror()()
+		c.atEnd = append(c.atEnd, x.mirror())
 		x.chooseBackend()
 		x.forward()
 	}

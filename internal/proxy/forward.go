@@ -26,18 +26,22 @@ type forwarding struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	watchdog watchdog
+	admitted bool
 	charge   budget.Charge
 	upload   budget.Charge // until the body has been read
 	out      upstream.Request
-	body     *clientBody // nil if the request has none
-	prefix   string      // escaped; empty unless one was stripped
-	endless  atomic.Bool // the exchange is a stream, with no stated length
+	response *upstream.Response
+	switched *upstream.End // the client, once it has been sent a 101
+	body     *clientBody   // nil if the request has none
+	prefix   string        // escaped; empty unless one was stripped
+	endless  atomic.Bool   // the exchange is a stream, with no stated length
 
 	// hints guards w against a 1xx that HTTP/2 delivers late.
 	hints    sync.Mutex
 	answered bool
 }
 
+// forward leaves it to finish to give back what it takes.
 func (x *exchange) forward() {
 	r, action := &x.request, &x.selected.Route.Action
 	if x.refuseLargeBody() {
@@ -66,10 +70,8 @@ func (x *exchange) forward() {
 	if !x.admit() {
 		return
 	}
-	defer x.leave()
 	if x.wire.ContentLength != 0 {
 		x.attachBody()
-		defer x.body.finish()
 	}
 
 	l := limits{action.Timeouts.Response, action.Timeouts.Idle, action.Timeouts.Total}
@@ -80,10 +82,8 @@ func (x *exchange) forward() {
 	x.endless.Store(x.out.GRPC)
 	x.bindConnection()
 	x.ctx, x.cancel = context.WithCancelCause(x.clientContext())
-	defer x.cancel(nil)
 	x.watchdog.clientSends = x.wire.Context()
 	x.watchdog.watch(x, &x.handler.Live.Rechecks, x.start, l)
-	defer x.watchdog.stop()
 
 	response, err := x.roundTrip()
 	x.hints.Lock()
@@ -94,7 +94,7 @@ func (x *exchange) forward() {
 		x.fail(err)
 		return
 	}
-	defer response.Body.Close()
+	x.response = response
 	switched := response.Status == http.StatusSwitchingProtocols
 	if switched || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
 		l.idle = action.Timeouts.StreamIdle
@@ -107,7 +107,7 @@ func (x *exchange) forward() {
 	case x.controlled.hasPageFor(response.Status) && !x.controlled.Standby.SparesBackend &&
 		x.serveStandbyPage(response.Status):
 	case switched:
-		x.tunnel(response)
+		x.switchProtocols()
 	default:
 		x.respond(response)
 	}

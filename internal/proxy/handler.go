@@ -4,7 +4,6 @@ package proxy
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -61,7 +60,7 @@ type exchange struct {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	x := &exchange{handler: h, w: w, wire: wire, client: listen.ClientOf(wire.Context()), start: time.Now()}
 	x.target.Series = h.Live.Unrouted
-	defer x.record()
+	defer x.finishOrTunnel()
 	r, ctx := &x.request, x.clientContext()
 
 	if err := r.Read(wire, h.Listener, h.Scheme, h.TrustedProxies); err != nil {
@@ -172,31 +171,4 @@ func (w ownWriter) WriteHeader(status int) {
 func (x *exchange) writeHeader(status int) {
 	x.status, x.latency = status, time.Since(x.start)
 	x.w.WriteHeader(status)
-}
-
-func (x *exchange) record() {
-	x.target.Series.Observe(x.status, x.latency)
-	if x.handler.AccessLog == nil {
-		return
-	}
-	r, route := &x.request, ""
-	if x.selected.Route != nil {
-		route = x.selected.Route.ID.String()
-	}
-	// No query: apps pass tokens there.
-	x.handler.AccessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
-		slog.String("request_id", r.ID),
-		slog.String("client", r.Client.String()),
-		slog.String("user", x.decision.User()),
-		slog.String("machine", x.decision.Machine()),
-		slog.String("session", x.decision.SessionID()),
-		slog.String("credential", x.decision.CredentialKind()),
-		slog.String("user_agent", fmt.Sprintf("%.300s", r.Get("User-Agent"))),
-		slog.String("method", r.Method),
-		slog.String("host", r.Hostname),
-		slog.String("path", r.Path),
-		slog.String("route", route),
-		slog.Int("status", x.status),
-		slog.Int64("bytes", x.written),
-		slog.Float64("seconds", time.Since(x.start).Seconds()))
 }

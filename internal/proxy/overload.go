@@ -38,13 +38,12 @@ func (x *exchange) admit() bool {
 	}
 	x.upload = budget.Upload(x.wire, x.out.GRPC)
 	x.out.HeldBytes = budget.WaitingBytes(x.wire, x.upload)
-	var admitted bool
-	x.charge, admitted = x.client.Account.Admit(x.wire, x.upload, x.decision.Session != nil)
-	if !admitted {
+	x.charge, x.admitted = x.client.Account.Admit(x.wire, x.upload, x.decision.Session != nil)
+	if !x.admitted {
 		x.target.Pool.Leave()
 		x.shed(x.own(), errNoMemory)
 	}
-	return admitted
+	return x.admitted
 }
 
 // leave follows the last read of the body.

@@ -31,20 +31,23 @@ func join(ctx context.Context, client, backend *upstream.End, account *budget.Ac
 	return oneWay(client, backend, true)
 }
 
-// tunnel joins the client to a backend that has switched protocols.
-func (x *exchange) tunnel(response *upstream.Response) {
+// switchProtocols passes on a backend's 101.
+func (x *exchange) switchProtocols() {
 	conn, buffered, err := http.NewResponseController(x.w).Hijack()
 	if err != nil {
 		x.fail(err)
 		return
 	}
-	defer conn.Close()
-	x.status, x.latency = response.Status, time.Since(x.start)
-	if err := x.writeSwitch(buffered.Writer, response); err != nil {
+	x.status, x.latency = x.response.Status, time.Since(x.start)
+	if err := x.writeSwitch(buffered.Writer, x.response); err != nil {
+		_ = conn.Close()
 		return
 	}
-	client := upstream.NewEnd(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
-	x.written = join(x.ctx, client, response.Body.(*upstream.End), x.client.Account, &x.watchdog)
+	x.switched = upstream.NewEnd(conn.(upstream.Stream), upstream.Buffered(buffered.Reader))
+}
+
+func (x *exchange) carryTunnel() {
+	x.written = join(x.ctx, x.switched, x.response.Body.(*upstream.End), x.client.Account, &x.watchdog)
 }
 
 func (x *exchange) writeSwitch(w *bufio.Writer, response *upstream.Response) error {
