@@ -80,7 +80,7 @@ func signIn(b *testing.B, browser *kit.Browser, start string, sessions int) []st
 			begun := browser.Get(start)
 			login := url.QueryEscape(fmt.Sprint("user", i%accounts))
 			granted := browser.Do(http.MethodPost, begun.Location()+"&login="+login, nil)
-			done := browser.Get(granted.Location(), "Cookie: "+lastingCookies(begun, 0))
+			done := browser.Get(granted.Location(), "Cookie: "+lastingCookies(begun, -time.Second))
 			cookies[i] = lastingCookies(done, time.Hour)
 			if cookies[i] == "" {
 				return done.Unless(0)
@@ -98,7 +98,8 @@ func signIn(b *testing.B, browser *kit.Browser, start string, sessions int) []st
 func lastingCookies(reply kit.Reply, longerThan time.Duration) string {
 	var pairs []string
 	for _, line := range reply.Header["Set-Cookie"] {
-		if cookie := kit.Must(http.ParseSetCookie(line)); cookie.MaxAge > int(longerThan.Seconds()) {
+		cookie := kit.Must(http.ParseSetCookie(line))
+		if cookie.MaxAge > int(longerThan.Seconds()) || time.Until(cookie.Expires) > longerThan {
 			pairs = append(pairs, cookie.Name+"="+cookie.Value)
 		}
 	}

@@ -105,7 +105,7 @@ func (w *workload) apache() target {
 		modules += fmt.Sprintf("LoadModule %s_module %s/usr/lib/apache2/modules/mod_%[1]s.so\n", name, tree)
 	}
 	config := kit.WriteFile(folder, "httpd.conf", modules+strings.Join([]string{
-		"Listen " + address, "ServerName " + host, "PidFile pid", "DefaultRuntimeDir .", "ErrorLog error.log",
+		"Listen " + address, "ServerName " + host, "PidFile pid", "DefaultRuntimeDir .", "ErrorLog |/bin/cat",
 		"ThreadLimit 128", "ThreadsPerChild 128", "MaxRequestWorkers 128", "MaxKeepAliveRequests 0", "KeepAliveTimeout 600",
 		"OIDCProviderMetadataURL " + w.issuer + "/.well-known/openid-configuration",
 		"OIDCClientID " + devidp.ClientID, "OIDCClientSecret " + devidp.ClientSecret, "OIDCPKCEMethod S256",
