@@ -92,7 +92,7 @@ func TestMissingRBACIsNamed(t *testing.T) {
 	kubeconfig := c.KubeconfigFor(c.Token("default", "powerless"), "default")
 	tool := rig.Start(t, binary, "routes", "--kubeconfig", kubeconfig)
 	kit.Equal(t, "exit status", tool.Exit(), 1)
-	kit.Contains(t, tool.Log.String(), "missing RBAC: bind a ClusterRole", "verbs: [list, watch]")
+	tool.Log.Await(t, "missing RBAC: bind a ClusterRole", "verbs: [list, watch]")
 
 	g := rig.Start(t, binary, "serve", "--url", home, "--kubeconfig", kubeconfig, "--namespaces", "default")
 	kit.NewBrowser(t).Await("http://localhost:9090/readyz", http.StatusServiceUnavailable,

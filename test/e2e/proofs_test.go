@@ -86,6 +86,6 @@ func TestWhatAppsAreGiven(t *testing.T) {
 
 		p.SetAccount("admin", nil)
 		b.Await(home+"/tokens", http.StatusSeeOther)
-		kit.Contains(t, r.a.Log.String(), "audit=ended_by_provider user=admin")
+		r.a.Log.Await(t, "audit=ended_by_provider user=admin")
 	})
 }

@@ -52,7 +52,7 @@ func TestProvidersAsTheyReallyAre(t *testing.T) {
 		b := as(t, rig.Claims{"groups": []string{"/lab/admins"}})
 		b.Get(home + "/full").Want(http.StatusOK)
 		b.Get(home + "/last").Want(http.StatusForbidden)
-		kit.Contains(t, r.a.Log.String(), `wanted_groups="[admins /other/admins]" received_groups=[/lab/admins]`)
+		r.a.Log.Await(t, `wanted_groups="[admins /other/admins]" received_groups=[/lab/admins]`)
 
 		for verified, status := range map[any]int{true: 200, "true": 200, false: 403, "false": 403, nil: 403} {
 			b := as(t, rig.Claims{"email_verified": verified, "groups": "ops"})
@@ -71,7 +71,7 @@ func TestProvidersAsTheyReallyAre(t *testing.T) {
 		kit.Equal(t, "the cookie is small", len(b.Cookies(home)) < 500, true)
 		b.Via("80", addressB).Get(home+"/_oauth/userinfo").Want(http.StatusOK, many...)
 		kit.Equal(t, "groups past 4 KiB", b.Get(home+"/admin").Seen().Header.Get("X-Forwarded-Groups"), "ops")
-		kit.Contains(t, r.a.Log.String(), "gateway/forward-groups")
+		r.a.Log.Await(t, "gateway/forward-groups")
 	})
 
 	t.Run("bearer tokens", func(t *testing.T) {

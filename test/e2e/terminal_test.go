@@ -85,7 +85,7 @@ func TestAPersonAtATerminal(t *testing.T) {
 	browser.open(address).do(chromedp.SendKeys("[name=login]", "admin\n")).shows("Let your terminal in?", "admin")
 	browser.photograph("terminal").click("nav button").shows("Your terminal is signed in")
 	kit.Equal(t, "login's status", login.Exit(), 0)
-	kit.Contains(t, login.Log.String(), "Signed in to "+home+" as admin")
+	login.Log.Await(t, "Signed in to "+home+" as admin")
 	kit.Contains(t, kit.ReadFile(sh.folder+"/opened"), address)
 	saved := kit.Must(filepath.Glob(sh.folder + "/.config/gateway/tokens/*"))
 	kit.Equal(t, "the file's mode", kit.Must(os.Stat(saved[0])).Mode(), 0o600)

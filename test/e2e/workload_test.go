@@ -292,5 +292,5 @@ func TestADeadClusterHoldsUpNothing(t *testing.T) {
 	b.Get(home + "/nothing").Want(http.StatusNotFound)
 	awaitEvents(t, dead, "default/typo")
 	g.AwaitMetric(`gateway_route_problems{cluster="far"`, 1)
-	kit.Contains(t, g.Log.String(), "Service default/typo in cluster far", "/notes")
+	g.Log.Await(t, "Service default/typo in cluster far", "/notes")
 }
