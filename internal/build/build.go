@@ -13,6 +13,7 @@ import (
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/gatewayapi"
 	"github.com/gateway/gateway/internal/watch"
 )
 
@@ -28,6 +29,11 @@ type Config struct {
 	Live    *live.State
 	// Report, if set, is given an object's outcomes once the table that has them is in force.
 	Report func(routes.SourceKey, []routes.Outcome)
+	// Published, if set, is given each table once it is in force, before anything in it is reported.
+	Published func(*routes.Table)
+	// ReportResults, if set, is the like of Report for the status of objects of Gateway API.
+	// It is called after each build, even with none. A result is nil for an object that is no longer ours.
+	ReportResults func(map[routes.SourceKey]*gatewayapi.Result)
 }
 
 // A Pipeline keeps the live table up to date from all sources.
@@ -205,6 +211,9 @@ func (p *Pipeline) publish(partial bool) {
 	table, changes := p.buildTable()
 	table.Partial = partial
 	p.Live.Publish(table, changes, p.endpoints)
+	if p.Published != nil {
+		p.Published(table)
+	}
 }
 
 func (p *Pipeline) buildTable() (*routes.Table, []routes.Change) {
@@ -226,14 +235,25 @@ func (p *Pipeline) endpoints(backend *routes.Backend) []string {
 func (p *Pipeline) report() {
 	due := p.unreported
 	p.unreported = map[routes.SourceKey]bool{}
+	own, table := p.clusters[""], p.Live.Table()
+	if own != nil {
+		own.api.moveChangedTo(due)
+	}
 	if p.Report == nil {
 		return
 	}
+	results := map[routes.SourceKey]*gatewayapi.Result{}
 	for key := range due {
 		if c := p.clusters[key.Cluster]; c != nil && c.readsPendingSecret(key) {
 			p.unreported[key] = true
-		} else {
-			p.Report(key, p.Live.Table().OutcomesOf(key))
+			continue
 		}
+		p.Report(key, table.OutcomesOf(key))
+		if apiTranslators[key.Kind] != nil {
+			results[key] = own.api.results[key].In(table, key)
+		}
+	}
+	if p.ReportResults != nil {
+		p.ReportResults(results)
 	}
 }

@@ -38,7 +38,7 @@ func newReaderOf(dialect bool) func(manifests string) string {
 		},
 	})
 	return func(manifests string) (outcome string) {
-		kit.Check(p.Sources.SetFiles([]*manifest.File{kit.Must(manifest.Parse("", manifests))}))
+		kit.Check(p.Sources.SetFiles([]*manifest.File{kit.Must(manifest.Reader{}.Parse("", manifests))}))
 		p.Build()
 		for route := range p.Live.Table().Routes() {
 			outcome += fmt.Sprintln(route.ID, route.Won, route.Broken(), route.Action.Backend, p.Live.EndpointCount(route))

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +41,7 @@ type cluster struct {
 	index    *index
 	hosts    hosts
 	policies policies
+	api      *apiState
 
 	// moved are the Services whose endpoints may have changed.
 	moved map[routes.Object]bool
@@ -58,6 +58,7 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 		rules:   rules,
 		index:   newIndex(),
 		hosts:   newHosts(),
+		api:     newAPIState(),
 		moved:   map[routes.Object]bool{},
 	}
 }
@@ -68,11 +69,14 @@ func (c *cluster) translate() {
 	c.pending = c.source.Pending()
 	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
 	c.source.Store.Read(func(view store.View) {
-		// In order, since neighbours in the trees are then in the CPU's cache.
-		for _, key := range slices.SortedFunc(maps.Keys(c.takeStale(view)), store.Key.Compare) {
-			for _, read := range c.translateOne(view, key) {
-				if watch.IsReadByName(read.Kind) {
-					secrets[read] = true
+		stale := c.takeStale(view)
+		// Gateways come first, as they may make their routes stale.
+		for _, gateways := range []bool{true, false} {
+			for _, key := range sortedWhere(stale, gateways) {
+				for _, read := range c.translateOne(view, key, stale) {
+					if watch.IsReadByName(read.Kind) {
+						secrets[read] = true
+					}
 				}
 			}
 		}
@@ -84,18 +88,38 @@ func (c *cluster) translate() {
 	}
 }
 
+// sortedWhere returns either the Gateways or the rest. In order, neighbours in the trees are in the CPU's cache.
+func sortedWhere(stale map[store.Key]bool, gateways bool) (keys []store.Key) {
+	for key := range stale {
+		if (key.Kind == routes.KindGateway) == gateways {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, store.Key.Compare)
+	return keys
+}
+
+func (c *cluster) addReaders(stale map[store.Key]bool, changed ...store.Key) {
+	for _, key := range changed {
+		for reader := range c.index.readersOf(key) {
+			stale[reader] = true
+		}
+	}
+}
+
 // takeStale returns the objects to translate, and notes the Services that have moved.
 func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 	stale := map[store.Key]bool{}
 	for key := range view.TakeChanges() {
-		if translators[key.Kind] != nil {
+		if translators[key.Kind] != nil || apiTranslators[key.Kind] != nil {
 			stale[key] = true
 		}
 		if key.Kind == kindSlice || key.Kind == routes.KindService {
 			c.moved[key.Object] = true
 		}
-		for reader := range c.index.readersOf(key) {
-			stale[reader] = true
+		c.addReaders(stale, key)
+		if list, found := c.api.forgetList(key); found {
+			c.addReaders(stale, list)
 		}
 	}
 	var changedHosts []store.Key
@@ -110,20 +134,23 @@ func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 		changedHosts = append(changedHosts, c.hosts.set(key.Object, described)...)
 	}
 	slices.SortFunc(changedHosts, store.Key.Compare)
-	for _, key := range slices.Compact(changedHosts) {
-		for reader := range c.index.readersOf(key) {
-			stale[reader] = true
-		}
-	}
+	c.addReaders(stale, slices.Compact(changedHosts)...)
 	return stale
 }
 
-// translateOne returns the objects that this one reads, or read until now.
-func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
+// translateOne returns the objects that this one reads, or read until now. It adds to stale those that it makes so.
+func (c *cluster) translateOne(view store.View, key store.Key, stale map[store.Key]bool) []store.Key {
 	source := routes.SourceKey{Cluster: c.source.Name, Kind: key.Kind, Object: key.Object}
-	l := &lookups{view: view, hosts: c.hosts, options: c.options, previous: c.rules.Declared(source)}
-	declaration := translators[key.Kind](l, key.Object)
-	if declaration != nil && len(declaration.Rules)+len(declaration.Outcomes) == 0 && declaration.Pinned == nil {
+	l := &lookups{view: view, hosts: c.hosts, api: c.api, options: c.options, previous: c.rules.Declared(source)}
+	var declaration *routes.Declaration
+	if translator := apiTranslators[key.Kind]; translator != nil {
+		translation := translator(l, key.Object)
+		c.addReaders(stale, c.api.set(source, translation)...)
+		declaration = translation.Declaration
+	} else {
+		declaration = translators[key.Kind](l, key.Object)
+	}
+	if d := declaration; d != nil && len(d.Rules)+len(d.Outcomes)+len(d.Ports) == 0 && d.Pinned == nil {
 		declaration = nil
 	}
 	if declaration != nil {

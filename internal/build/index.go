@@ -61,10 +61,11 @@ func (x *index) isRead(key store.Key) bool {
 	return false
 }
 
-// lookups implements translate.Objects, and notes what was asked for.
+// lookups implements gatewayapi.Objects, and notes what was asked for.
 type lookups struct {
 	view     store.View
 	hosts    hosts
+	api      *apiState
 	options  translate.Options
 	previous *routes.Declaration // of the object that is being translated; may be nil
 	reads    []store.Key

@@ -62,6 +62,12 @@ type Routing struct {
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
 	IngressDialect    string   `default:"standard" enum:"standard,nginx" help:"With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects."`
 	AuthService       string   `default:"gateway/gateway" placeholder:"NS/NAME" help:"The Service of --auth-listen. An Ingress's auth-url that names it is checked in process."`
+
+	GatewayAPI            bool     `name:"gateway-api" help:"Serve the objects of Gateway API."`
+	GatewayControllerName string   `default:"gateway.internal/gateway" help:"Serve the GatewayClasses that have this controllerName."`
+	GatewayAuth           string   `default:"required" help:"Default of gateway/auth on routes of Gateway API: required, optional or none."`
+	GatewayNamespaces     []string `placeholder:"NS" help:"Only these namespaces may have a Gateway that is not shared. Default: all."`
+	PublishService        string   `placeholder:"NS/NAME" help:"The Service in front of the gateway's pods. Its addresses go into the status of Ingress objects and shared Gateways."`
 }
 
 // SpeaksNginx reports whether Ingress objects are read in ingress-nginx's dialect.
@@ -128,7 +134,7 @@ func (r *Routing) Build() (build.Config, error) {
 // Watch returns the part of the sources' configuration that these flags and --namespaces set.
 func (r *Routing) Watch(namespaces []string) (watch.Config, error) {
 	parsed, err := parseAll("--namespaces", namespaces, parseNamespace)
-	return watch.Config{Namespaces: parsed, IngressClass: r.ingressClass()}, err
+	return watch.Config{Namespaces: parsed, IngressClass: r.ingressClass(), GatewayAPI: r.GatewayAPI}, err
 }
 
 // ingressClass returns --ingress-class, or "" if it is off.
@@ -158,6 +164,10 @@ func (r *Routing) options() (translate.Options, error) {
 	}
 	for _, l := range listeners {
 		options.Listeners[l.Name] = l.Protocol == listen.TCP
+	}
+	options.GatewayAPI, err = r.gatewayAPI(listeners)
+	if err != nil {
+		return options, err
 	}
 	options.TokenNamespaces, err = parseAll("--token-namespaces", r.TokenNamespaces, parseNamespace)
 	if err != nil {

@@ -26,8 +26,8 @@ type Serve struct {
 	NoCluster bool   `group:"Routes" help:"Watch no cluster: forward-auth on the global rules."`
 	Unrouted  string `group:"Routes" placeholder:"deny|allow" help:"Whether forward-auth admits a signed-in request with no route. Default: deny, but allow with no route source."`
 
-	PublishAddress []string `group:"Routes" placeholder:"ADDR" help:"Addresses or host names for the status of Ingress objects."`
-	PublishService string   `group:"Routes" placeholder:"NS/NAME" help:"Take those addresses from this Service."`
+	PublishAddress  []string `group:"Routes" placeholder:"ADDR" help:"Addresses or host names for the status of Ingress objects and shared Gateways, in place of --publish-service."`
+	NoIngressStatus bool     `group:"Routes" help:"Leave the status of Ingress objects alone, as while another controller serves them."`
 
 	Network  `group:"Listeners"`
 	Provider `group:"Sign-in"`
@@ -147,14 +147,18 @@ func (n *Network) Trusted() ([]netip.Prefix, error) {
 	return parseAll("--trusted-proxies", n.TrustedProxies, request.ParseNetwork)
 }
 
-// Status returns what to write into the status of Ingress objects, or nil.
+// Status returns what to write into the status of Ingress objects and shared Gateways, or nil.
 func (s *Serve) Status() (*status.Addresses, error) {
+	class := s.ingressClass()
+	if s.NoIngressStatus {
+		class = ""
+	}
 	if s.PublishService != "" {
 		service, err := parseObject("--publish-service", s.PublishService)
 		if err != nil {
 			return nil, err
 		}
-		return &status.Addresses{Service: service, IngressClass: s.ingressClass()}, nil
+		return &status.Addresses{Service: service, IngressClass: class}, nil
 	}
 	addresses, err := parseAll("--publish-address", s.PublishAddress, func(text string) (string, error) {
 		if addr, err := netip.ParseAddr(text); err == nil {
@@ -165,5 +169,5 @@ func (s *Serve) Status() (*status.Addresses, error) {
 	if len(addresses) == 0 {
 		return nil, err
 	}
-	return &status.Addresses{Given: addresses, IngressClass: s.ingressClass()}, nil
+	return &status.Addresses{Given: addresses, IngressClass: class}, nil
 }

@@ -3,6 +3,7 @@
 package expand
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,10 +24,12 @@ const (
 	Hostname
 	Host // with its port, as sent
 	Port
+	PortSuffix // a colon and the port in Text, or else the request's, unless that is the scheme's own
 	Method
 	Target        // the path and query, as sent
 	EscapedTarget // the same, as a query's value
 	Path          // decoded
+	Rebased       // the path as sent, with Text in the place of the prefix that matched
 	Query         // without its question mark
 	QueryMark     // "?" if there is a query
 	Argument      // of the query, by name
@@ -96,6 +99,7 @@ type Values struct {
 	Request *request.Request
 	// Header returns a header of the request, less the gateway's own cookies and tokens.
 	Header      func(name string) string
+	Prefix      string   // that matched
 	Captures    []string // decoded; the first is the whole match
 	AuthStatus  int      // zero until an auth server has answered
 	AuthHeader  http.Header
@@ -125,7 +129,14 @@ func (v *Values) URL(t Text) string {
 }
 
 // Path fills in a path, to which no variable can add a query.
-func (v *Values) Path(t Text) string { return urlpath.EscapePath(v.Raw(t)) }
+func (v *Values) Path(t Text) string {
+	return v.fill(t, func(source Source, value string) string {
+		if source == Rebased {
+			return value
+		}
+		return urlpath.EscapePath(value)
+	})
+}
 
 func (v *Values) fill(t Text, escape func(Source, string) string) string {
 	if len(t) == 1 {
@@ -149,6 +160,10 @@ func (v *Values) valueOf(p Part) string {
 		return r.Host
 	case Port:
 		return r.PortOrDefault()
+	case PortSuffix:
+		return strings.TrimPrefix(urlpath.Origin(r.Scheme, "", cmp.Or(p.Text, r.Port)), r.Scheme+"://")
+	case Rebased:
+		return cmp.Or(strings.TrimSuffix(p.Text, "/")+urlpath.Strip(r.Path, v.Prefix), "/")
 	case Method:
 		return r.Method
 	case Target:

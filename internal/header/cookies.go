@@ -21,3 +21,17 @@ func IsOurCookie(pair string) bool {
 	}
 	return false
 }
+
+// AppCookies returns the Cookie header less our cookies. The rest keep their bytes.
+func AppCookies(lines []string) string {
+	var buffer [512]byte
+	kept := buffer[:0]
+	for _, line := range lines {
+		for pair := range strings.SplitSeq(line, ";") {
+			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !IsOurCookie(pair) {
+				kept = append(append(kept, "; "...), pair...)
+			}
+		}
+	}
+	return string(kept[min(len("; "), len(kept)):])
+}

@@ -46,11 +46,15 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 		count := len(slices.Collect(r.Live.Table().Routes()))
 		rows = [][]string{{fmt.Sprintf("ok: %s in %s", counted(count, "route"), counted(len(files), "file"))}}
 	}
+	if !isMove {
+		rows = append(rows, report.uncheckedRows(files)...)
+	}
 	return errors.Join(writeTable(out, rows), report.failure(isMove))
 }
 
 func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {
 	documents := 0
+	reader := manifest.Reader{GatewayAPI: c.GatewayAPI}
 	keep := func(file *manifest.File, err error) {
 		if err != nil {
 			failures = append(failures, err)
@@ -64,7 +68,7 @@ func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []erro
 			if text, err := livefile.Text(in, manifest.MaxBytes); err != nil {
 				keep(nil, fmt.Errorf("standard input: %w", err))
 			} else {
-				keep(manifest.Parse("standard input", text))
+				keep(reader.Parse("standard input", text))
 			}
 			continue
 		}
@@ -77,7 +81,7 @@ func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []erro
 			continue
 		}
 		for _, name := range found {
-			keep(manifest.Read(name))
+			keep(reader.Read(name))
 		}
 	}
 	if documents == 0 && len(failures) == 0 { // as when the program before us in a pipe has failed

@@ -41,10 +41,18 @@ type Route struct {
 	Guards       []string `json:"guards,omitempty"`
 	PublicPaths  []string `json:"publicPaths,omitempty"`
 	Backend      string   `json:"backend,omitempty"`
+	Shares       []Share  `json:"shares,omitempty"`
 	Endpoints    int      `json:"endpoints"`
 	StripPrefix  bool     `json:"stripPrefix,omitempty"`
 	Timeout      string   `json:"timeout"`
 	Fault        string   `json:"fault,omitempty"`
+}
+
+// A Share is one of several backends of a Route.
+type Share struct {
+	Backend string `json:"backend,omitempty"`
+	Weight  int    `json:"weight"`
+	Fault   string `json:"fault,omitempty"`
 }
 
 // A Problem is one problem in a Dump.
@@ -88,8 +96,8 @@ func describe(route *routes.Route, endpoints int) Route {
 	}
 	if route.Broken() {
 		r.Auth = routes.AuthRefuse.String()
-	} else if action.Backend.Service.Name != "" {
-		r.Backend = strings.TrimSuffix(action.Backend.Service.String()+":"+action.Backend.PortName, ":")
+	} else {
+		r.Backend, r.Shares = backendText(&action.Backend), sharesOf(action.Traffic)
 	}
 	r.CIDRs, r.DenyCIDRs, r.PublicCIDRs = texts(policy.CIDRs), texts(policy.DenyCIDRs), texts(policy.PublicCIDRs)
 	r.Guards = guardsOf(route)
@@ -101,6 +109,23 @@ func describe(route *routes.Route, endpoints int) Route {
 		}
 	}
 	return r
+}
+
+func backendText(backend *routes.Backend) string {
+	if backend.Service.Name == "" {
+		return ""
+	}
+	return strings.TrimSuffix(backend.Service.String()+":"+backend.PortName, ":")
+}
+
+func sharesOf(traffic *routes.Traffic) (shares []Share) {
+	if traffic == nil {
+		return nil
+	}
+	for _, share := range traffic.Shares {
+		shares = append(shares, Share{backendText(&share.Backend), share.Weight, share.Fault})
+	}
+	return shares
 }
 
 func texts(networks []netip.Prefix) (all []string) {

@@ -15,6 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/urlpath"
@@ -28,7 +29,9 @@ type Explain struct {
 	Email            string     `env:"-" help:"Their verified email address."`
 	Machine          string     `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
 	From             netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
-	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request."`
+	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
+	Method           string     `env:"-" default:"GET" help:"The request's method."`
+	Header           []string   `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
 	SessionNamespace string     `placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
 
 	config.Routing
@@ -60,6 +63,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	asked.Listener = listenerFor(r.Live.Table(), *asked)
 	note = strings.TrimSpace(c.takeGroupsFromSession(ctx) + " " + note)
 	flows, err := c.flows(r)
 	if err != nil {
@@ -151,12 +155,36 @@ func (c *Explain) request() (*request.Request, error) {
 	} else if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	r := &request.Request{Method: http.MethodGet, Client: c.From, Listener: c.On}
+	r := &request.Request{Method: strings.ToUpper(c.Method), Header: http.Header{}, Client: c.From, Listener: c.On}
+	for _, line := range c.Header {
+		name, value, found := strings.Cut(line, ":")
+		if !found {
+			return nil, fmt.Errorf("--header is %q: write NAME:VALUE", line)
+		}
+		r.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+	}
 	r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
 	if err := r.Parse(); err != nil {
 		return nil, fmt.Errorf("%q: %w", c.Target, err)
 	}
 	return r, nil
+}
+
+// listenerFor returns a Gateway's port, if the request names that Gateway, or has a route only there.
+func listenerFor(table *routes.Table, r request.Request) string {
+	named := r.Listener
+	if named == "" && table.Match(&r).Route != nil {
+		return ""
+	}
+	number := cmp.Or(r.Port, urlpath.DefaultPort(r.Scheme))
+	for _, port := range table.Ports() {
+		r.Listener = port.Name
+		isCandidate := named == "" && strings.HasSuffix(port.Name, ":"+number)
+		if port.Name == named+":"+number || isCandidate && table.Match(&r).Route != nil {
+			return port.Name
+		}
+	}
+	return named
 }
 
 func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,13 +30,16 @@ type Report struct {
 	Ingresses []Finding `json:"ingresses"`
 	// Services are only those of which there is something to say.
 	Services []Finding `json:"services"`
-	Totals   Totals    `json:"totals"`
+	// GatewayAPI is the like for the objects of that API.
+	GatewayAPI []Finding `json:"gatewayAPI"`
+	Totals     Totals    `json:"totals"`
 
 	paths map[routes.SourceKey]string
 }
 
 // A Finding is what there is to say of one object.
 type Finding struct {
+	Kind      string  `json:"kind"`
 	Namespace string  `json:"namespace"`
 	Name      string  `json:"name"`
 	File      string  `json:"file"`
@@ -44,6 +48,27 @@ type Finding struct {
 	Problems    []string `json:"problems,omitempty"`
 	Differences []string `json:"differences,omitempty"`
 	Notes       []string `json:"notes,omitempty"`
+}
+
+func (f Finding) object() string {
+	return routes.SourceKey{Kind: f.Kind, Object: routes.Object{Namespace: f.Namespace, Name: f.Name}}.String()
+}
+
+func (r *Report) findings() []Finding { return slices.Concat(r.Services, r.GatewayAPI, r.Ingresses) }
+
+// uncheckedRows tell of what was passed over, so that "ok" is not taken to cover it.
+func (r *Report) uncheckedRows(files []*manifest.File) (rows [][]string) {
+	for _, file := range files {
+		if file.NeedsGatewayAPI {
+			rows = append(rows, []string{file.Path + ": its objects of Gateway API were not checked; add --gateway-api"})
+		}
+	}
+	for _, f := range r.GatewayAPI {
+		for _, note := range f.Notes {
+			rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", f.File, f.object(), note)})
+		}
+	}
+	return rows
 }
 
 // Totals count the Ingresses.
@@ -67,7 +92,7 @@ func (t *Totals) count(v Verdict) {
 }
 
 func newReport(table *routes.Table, files []*manifest.File, failures []error) *Report {
-	r := &Report{Errors: []string{}, Ingresses: []Finding{}, Services: []Finding{}}
+	r := &Report{Errors: []string{}, Ingresses: []Finding{}, Services: []Finding{}, GatewayAPI: []Finding{}}
 	r.paths = map[routes.SourceKey]string{}
 	for _, failure := range failures {
 		r.Errors = append(r.Errors, failure.Error())
@@ -78,7 +103,7 @@ func newReport(table *routes.Table, files []*manifest.File, failures []error) *R
 			r.paths[routes.SourceKey{Kind: key.Kind, Object: key.Object}] = file.Path
 		}
 	}
-	byName := func(a, b routes.SourceKey) int { return a.Compare(b.Object) }
+	byName := func(a, b routes.SourceKey) int { return cmp.Or(a.Compare(b.Object), strings.Compare(a.Kind, b.Kind)) }
 	callouts := unroutedCallouts(table)
 	for _, key := range slices.SortedFunc(maps.Keys(r.paths), byName) {
 		outcomes := append(table.OutcomesOf(key), callouts[key]...)
@@ -88,8 +113,11 @@ func newReport(table *routes.Table, files []*manifest.File, failures []error) *R
 		case key.Kind == routes.KindIngress:
 			r.Ingresses = append(r.Ingresses, f)
 			r.Totals.count(f.Verdict)
-		case len(outcomes) > 0:
+		case len(outcomes) == 0:
+		case key.Kind == routes.KindService:
 			r.Services = append(r.Services, f)
+		default:
+			r.GatewayAPI = append(r.GatewayAPI, f)
 		}
 	}
 	return r
@@ -112,17 +140,19 @@ func unroutedCallouts(table *routes.Table) map[routes.SourceKey][]routes.Outcome
 		if guards := route.Policy.Guards; guards != nil && guards.Server != nil {
 			check(route.ID.Source, "auth server", &guards.Server.Callout, routes.ReasonBroken)
 		}
-		if traffic := route.Action.Traffic; traffic != nil && traffic.Mirror != nil {
-			check(route.ID.Source, "mirror", &traffic.Mirror.Callout, routes.ReasonIgnored)
+		if traffic := route.Action.Traffic; traffic != nil {
+			for i := range traffic.Mirrors {
+				check(route.ID.Source, "mirror", &traffic.Mirrors[i].Callout, routes.ReasonIgnored)
+			}
 		}
 	}
 	return found
 }
 
 func (r *Report) findingOf(key routes.SourceKey, outcomes []routes.Outcome) Finding {
-	f := Finding{Namespace: key.Namespace, Name: key.Name, File: r.paths[key], Verdict: Served}
+	f := Finding{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, File: r.paths[key], Verdict: Served}
 	for _, o := range outcomes {
-		isOurs := key.Kind == routes.KindService || strings.HasPrefix(o.Message, "gateway/")
+		isOurs := key.Kind != routes.KindIngress || strings.HasPrefix(o.Message, "gateway/")
 		switch {
 		case o.Reason == routes.ReasonNote:
 			f.Notes = append(f.Notes, o.Message)
@@ -144,7 +174,7 @@ func (r *Report) findingOf(key routes.SourceKey, outcomes []routes.Outcome) Find
 
 func (r *Report) failure(allowsDifferences bool) error {
 	count := len(r.Errors)
-	for _, f := range slices.Concat(r.Ingresses, r.Services) {
+	for _, f := range r.findings() {
 		count += len(f.Problems)
 		if !allowsDifferences {
 			count += len(f.Differences)
@@ -161,15 +191,11 @@ func (r *Report) problemRows() (rows [][]string) {
 	for _, message := range r.Errors {
 		rows = append(rows, []string{message})
 	}
-	add := func(kind string, findings []Finding) {
-		for _, f := range findings {
-			for _, message := range slices.Concat(f.Problems, f.Differences) {
-				rows = append(rows, []string{fmt.Sprintf("%s: %s %s/%s: %s", f.File, kind, f.Namespace, f.Name, message)})
-			}
+	for _, f := range r.findings() {
+		for _, message := range slices.Concat(f.Problems, f.Differences) {
+			rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", f.File, f.object(), message)})
 		}
 	}
-	add(routes.KindService, r.Services)
-	add(routes.KindIngress, r.Ingresses)
 	return rows
 }
 
@@ -183,17 +209,13 @@ func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {
 			rows = append(rows, []string{label + message})
 		}
 	}
-	list := func(kind string, findings []Finding) {
-		for _, f := range findings {
-			add("", fmt.Sprintf("%s %s/%s: %s", kind, f.Namespace, f.Name, verdictTexts[f.Verdict]))
-			add("  problem: ", f.Problems...)
-			add("  difference: ", f.Differences...)
-			add("  note: ", f.Notes...)
-		}
-	}
 	add("", r.Errors...)
-	list(routes.KindService, r.Services)
-	list(routes.KindIngress, r.Ingresses)
+	for _, f := range r.findings() {
+		add("", f.object()+": "+verdictTexts[f.Verdict])
+		add("  problem: ", f.Problems...)
+		add("  difference: ", f.Differences...)
+		add("  note: ", f.Notes...)
+	}
 	if ingressAuth == routes.AuthRequired && len(r.Ingresses) > 0 {
 		add("", "Each needs sign-in unless it has gateway/auth. To keep them as open as they are, add --ingress-auth none.")
 	}

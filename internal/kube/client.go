@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/connrotation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gateway/gateway/internal/livefile"
 )
@@ -47,6 +48,17 @@ type Client struct {
 	IngressClasses Resource[networkingv1.IngressClass, *networkingv1.IngressClass]
 	Leases         Resource[coordinationv1.Lease, *coordinationv1.Lease]
 	Sessions       Resource[Session, *Session]
+	Namespaces     Resource[corev1.Namespace, *corev1.Namespace]
+
+	GatewayClasses     Resource[gatewayv1.GatewayClass, *gatewayv1.GatewayClass]
+	Gateways           Resource[gatewayv1.Gateway, *gatewayv1.Gateway]
+	ListenerSets       Resource[gatewayv1.ListenerSet, *gatewayv1.ListenerSet]
+	HTTPRoutes         Resource[gatewayv1.HTTPRoute, *gatewayv1.HTTPRoute]
+	GRPCRoutes         Resource[gatewayv1.GRPCRoute, *gatewayv1.GRPCRoute]
+	TLSRoutes          Resource[gatewayv1.TLSRoute, *gatewayv1.TLSRoute]
+	TCPRoutes          Resource[gatewayv1.TCPRoute, *gatewayv1.TCPRoute]
+	ReferenceGrants    Resource[gatewayv1.ReferenceGrant, *gatewayv1.ReferenceGrant]
+	BackendTLSPolicies Resource[gatewayv1.BackendTLSPolicy, *gatewayv1.BackendTLSPolicy]
 
 	config    *rest.Config
 	http      *http.Client
@@ -136,6 +148,7 @@ func (c *Client) addResources(config *rest.Config) error {
 		networkingv1.AddToScheme,
 		coordinationv1.AddToScheme,
 		addSessions,
+		gatewayv1.Install,
 	)
 	err := builder.AddToScheme(scheme)
 	at := func(version schema.GroupVersion, plural string) endpoint {
@@ -146,7 +159,7 @@ func (c *Client) addResources(config *rest.Config) error {
 		own.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 		if version.Group == "" {
 			own.APIPath = "/api"
-		} else if version == sessionVersion {
+		} else if version == sessionVersion || version.Group == gatewayv1.GroupName {
 			own.ContentType = runtime.ContentTypeJSON // custom resources have no protobuf
 		}
 		client, failed := rest.RESTClientForConfigAndClient(own, c.http)
@@ -164,6 +177,17 @@ func (c *Client) addResources(config *rest.Config) error {
 	c.IngressClasses.endpoint = at(networkingv1.SchemeGroupVersion, "ingressclasses")
 	c.Leases.endpoint = at(coordinationv1.SchemeGroupVersion, "leases")
 	c.Sessions.endpoint = at(sessionVersion, "sessions")
+	c.Namespaces.endpoint = at(corev1.SchemeGroupVersion, "namespaces")
+	gatewayAPI := schema.GroupVersion(gatewayv1.GroupVersion)
+	c.GatewayClasses.endpoint = at(gatewayAPI, "gatewayclasses")
+	c.Gateways.endpoint = at(gatewayAPI, "gateways")
+	c.ListenerSets.endpoint = at(gatewayAPI, "listenersets")
+	c.HTTPRoutes.endpoint = at(gatewayAPI, "httproutes")
+	c.GRPCRoutes.endpoint = at(gatewayAPI, "grpcroutes")
+	c.TLSRoutes.endpoint = at(gatewayAPI, "tlsroutes")
+	c.TCPRoutes.endpoint = at(gatewayAPI, "tcproutes")
+	c.ReferenceGrants.endpoint = at(gatewayAPI, "referencegrants")
+	c.BackendTLSPolicies.endpoint = at(gatewayAPI, "backendtlspolicies")
 	return err
 }
 

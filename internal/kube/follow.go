@@ -23,11 +23,14 @@ import (
 // set. That is why Follow stands on the reflector under it.
 var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
 
+// absentPause is added to it for a kind that the cluster lacks, which may go on for ever.
+const absentPause = 3 * time.Second
+
 // A Follower is told of a set of objects and of each change to it, one call at a time.
 // P is the pointer to the objects' type, and K what is kept of one.
 type Follower[P, K any] struct {
-	// Namespace, Name and the selector in Fields narrow the set, unless empty.
-	Namespace, Name, Fields string
+	// Namespace, Name and the selectors in Fields and Labels narrow the set, unless empty.
+	Namespace, Name, Fields, Labels string
 	// Throttle, if set, paces the calls.
 	Throttle *rate.Limiter
 
@@ -49,7 +52,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 		if f.Throttle != nil {
 			_ = f.Throttle.Wait(ctx) // if ctx ends, so does the call
 		}
-		options.FieldSelector = f.Fields
+		options.FieldSelector, options.LabelSelector = f.Fields, f.Labels
 		if f.Name != "" {
 			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", f.Name).String()
 		}
@@ -60,6 +63,12 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 			list, err := listInPages(ctx, options.ResourceVersion, get, &f)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
+			}
+			if apierrors.IsNotFound(err) && r.group != sessionVersion.Group {
+				select {
+				case <-time.After(absentPause):
+				case <-ctx.Done():
+				}
 			}
 			return list, err
 		},

@@ -2,6 +2,9 @@ package kube
 
 import (
 	"context"
+	"crypto/rand"
+	"os"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,14 +23,23 @@ type Lease struct {
 	Name   string
 	Holder string
 
+	mu        sync.Mutex
 	heldUntil time.Time
 	// Another replica's lease is timed by our own clock, from when we last saw it change.
 	seenVersion string
 	seenAt      time.Time
 }
 
+// NewLease returns a lease in the client's namespace, with a holder's name of its own.
+func NewLease(client *Client, name string) *Lease {
+	host, _ := os.Hostname() // only for whoever reads the lease
+	return &Lease{Client: client, Name: name, Holder: host + "_" + rand.Text()}
+}
+
 // Hold takes or renews the lease, and reports whether this replica has it.
 func (l *Lease) Hold(ctx context.Context) (bool, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	now := time.Now()
 	if now.Before(l.heldUntil) {
 		return true, nil

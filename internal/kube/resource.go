@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -79,6 +80,30 @@ func (r Resource[T, P]) Create(ctx context.Context, object P) (P, error) {
 func (r Resource[T, P]) Update(ctx context.Context, object P) (P, error) {
 	request := r.request("PUT", object.GetNamespace()).Name(object.GetName()).Body(object)
 	return r.call(ctx, request, "update", "", object.GetNamespace())
+}
+
+// UpdateStatus is the like of Update for an object's status. The rest of the object is ignored.
+func (r Resource[T, P]) UpdateStatus(ctx context.Context, object P) error {
+	request := r.request("PUT", object.GetNamespace()).Name(object.GetName()).Suffix("status").Body(object)
+	_, err := r.call(ctx, request, "update", "status", object.GetNamespace())
+	return err
+}
+
+// Apply creates an object, or sets its fields and removes those that only an earlier Apply had.
+// The object must have its apiVersion and kind.
+func (r Resource[T, P]) Apply(ctx context.Context, object P) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request := r.request("PATCH", object.GetNamespace()).
+		SetHeader("Content-Type", string(types.ApplyPatchType)).
+		Name(object.GetName()).
+		Param("fieldManager", "gateway").
+		Param("force", "true").
+		Body(body)
+	_, err = r.call(ctx, request, "create, patch", "", object.GetNamespace())
+	return err
 }
 
 // Patch applies a JSON merge patch to an object or, unless that is empty, to a subresource.

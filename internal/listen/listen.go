@@ -56,8 +56,8 @@ type Config struct {
 	HTTPHandler func(Listener) http.Handler
 	TCPHandler  func(Listener) func(context.Context, net.Conn)
 	TLS         func(Listener) *tls.Config
-	// Divert, if set, is for the main HTTPS listener.
-	Divert Divert
+	// Divert, if set, is asked for each HTTPS listener, and may return nil.
+	Divert func(Listener) Divert
 
 	Budget *budget.Budget
 	// ProxyProtocolFrom are the peers that begin each connection for Traffic with a PROXY header.
@@ -76,8 +76,9 @@ type Set struct {
 	draining atomic.Bool
 	running  sync.WaitGroup
 
-	mu   sync.Mutex
-	open map[Listener]*socket
+	mu     sync.Mutex
+	open   map[Listener]*socket
+	closed bool
 }
 
 // NewSet returns a Set with no listener. Requests get a context that ends with ctx.
@@ -99,7 +100,7 @@ func (s *Set) Apply(listeners []Listener) error {
 	}
 	var failures []error
 	for _, l := range listeners {
-		if s.open[l] != nil {
+		if s.open[l] != nil || s.closed {
 			continue
 		}
 		listener, err := s.Open(l.Setting, l.Address)
@@ -110,6 +111,18 @@ func (s *Set) Apply(listeners []Listener) error {
 		s.open[l] = s.serve(l, listener)
 	}
 	return errors.Join(failures...)
+}
+
+// IsOpen reports whether a listener with the name is.
+func (s *Set) IsOpen(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for l := range s.open {
+		if l.Name == name {
+			return true
+		}
+	}
+	return false
 }
 
 // Open opens a socket that the caller serves and closes itself.
@@ -128,6 +141,9 @@ func (s *Set) BeginDrain() { s.draining.Store(true) }
 
 // Close closes every listener, and waits until their connections have ended, or been closed at DrainTimeout.
 func (s *Set) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
 	_ = s.Apply(nil) // it opens nothing, so it cannot fail
 	s.running.Wait()
 }

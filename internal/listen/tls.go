@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gateway/gateway/internal/upstream"
@@ -18,10 +19,14 @@ type Divert func(ctx context.Context, conn net.Conn) (read []byte, serve func())
 
 // tlsServer returns what serves each connection of an HTTPS listener.
 func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
-	config, divert := k.set.TLS(l), k.set.Divert
+	config := k.set.TLS(l)
+	var divert Divert
+	if k.set.Divert != nil {
+		divert = k.set.Divert(l)
+	}
 	return func(client *Client, conn net.Conn) {
 		peer := conn.RemoteAddr().String() // which reads the PROXY header, under a deadline of its own
-		if divert != nil && l.Name == "" {
+		if divert != nil {
 			stop := context.AfterFunc(k.ctx, client.close)
 			read, serve := divert(withClient(client.Context, conn), conn)
 			stop()
@@ -46,6 +51,25 @@ func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
 			k.serveHTTP1(client, secured, state)
 		}
 	}
+}
+
+// Secure ends TLS on a connection that has been diverted, given what has been read from it.
+func Secure(ctx context.Context, conn net.Conn, read []byte, config *tls.Config) (*tls.Conn, error) {
+	secured := tls.Server(resume(ClientOf(ctx), conn, read), config)
+	return secured, handshake(ctx, secured)
+}
+
+// Offering returns a copy of a configuration that serves the first of the certificates which suits the client.
+func Offering(base *tls.Config, certificates []*tls.Certificate) *tls.Config {
+	config := base.Clone()
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if len(certificates) == 0 {
+			return nil, errors.New("the listener has no usable certificate")
+		}
+		suits := func(c *tls.Certificate) bool { return hello.SupportsCertificate(c) == nil }
+		return certificates[max(0, slices.IndexFunc(certificates, suits))], nil
+	}
+	return config
 }
 
 func handshake(ctx context.Context, conn *tls.Conn) error {

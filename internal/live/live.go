@@ -84,8 +84,18 @@ func (s *Snapshot) Target(route *routes.Route) Target {
 
 // EndpointCount returns how many endpoints a route has, or -1 if it is no longer in force.
 func (s *State) EndpointCount(route *routes.Route) int {
-	if pool := s.Current().Target(route).Pool; pool != nil {
-		return pool.Size()
+	target := s.Current().Target(route)
+	if traffic := route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
+		count := 0
+		for i := range traffic.Shares {
+			if pool := target.Others[&traffic.Shares[i].Backend]; traffic.Shares[i].Fault == "" {
+				count += pool.Size()
+			}
+		}
+		return count
+	}
+	if target.Pool != nil {
+		return target.Pool.Size()
 	}
 	return -1
 }

@@ -17,6 +17,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/gateway/gateway/internal/livefile"
@@ -31,6 +32,14 @@ type File struct {
 	Objects []metav1.Object
 	// Documents counts objects of every kind.
 	Documents int
+	// NeedsGatewayAPI says that objects of that API were skipped.
+	NeedsGatewayAPI bool
+}
+
+// A Reader reads files.
+type Reader struct {
+	// GatewayAPI has the objects of that API read too, and with them Namespaces, whose labels it selects by.
+	GatewayAPI bool
 }
 
 // List returns the manifests in a folder, or the file itself.
@@ -42,17 +51,17 @@ func List(path string) ([]string, error) {
 }
 
 // Read reads one file.
-func Read(path string) (*File, error) {
+func (r Reader) Read(path string) (*File, error) {
 	text, err := livefile.ReadText(path, MaxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return Parse(path, text)
+	return r.Parse(path, text)
 }
 
 // Parse reads documents and lists. It skips kinds that the gateway does not use, and fails as a
 // whole on the first mistake, naming the file and line.
-func Parse(path, text string) (*File, error) {
+func (r Reader) Parse(path, text string) (*File, error) {
 	file := &File{Path: path}
 	limits := bounds{sizes: map[*yaml.Node]int{}}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
@@ -66,7 +75,7 @@ func Parse(path, text string) (*File, error) {
 			_, err = limits.prepare(&document)
 		}
 		if err == nil {
-			err = file.add(document.Content[0], "")
+			err = r.add(file, document.Content[0], "")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
@@ -92,9 +101,25 @@ var kinds = map[string]struct {
 	"EndpointSlice": {"discovery.k8s.io/v1", func() metav1.Object { return &discoveryv1.EndpointSlice{} }},
 	"Ingress":       {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.Ingress{} }},
 	"IngressClass":  {"networking.k8s.io/v1", func() metav1.Object { return &networkingv1.IngressClass{} }},
+	"Namespace":     {"v1", func() metav1.Object { return &corev1.Namespace{} }},
+
+	"GatewayClass":     {gatewayAPI, func() metav1.Object { return &gatewayv1.GatewayClass{} }},
+	"Gateway":          {gatewayAPI, func() metav1.Object { return &gatewayv1.Gateway{} }},
+	"ListenerSet":      {gatewayAPI, func() metav1.Object { return &gatewayv1.ListenerSet{} }},
+	"HTTPRoute":        {gatewayAPI, func() metav1.Object { return &gatewayv1.HTTPRoute{} }},
+	"GRPCRoute":        {gatewayAPI, func() metav1.Object { return &gatewayv1.GRPCRoute{} }},
+	"TLSRoute":         {gatewayAPI, func() metav1.Object { return &gatewayv1.TLSRoute{} }},
+	"TCPRoute":         {gatewayAPI, func() metav1.Object { return &gatewayv1.TCPRoute{} }},
+	"ReferenceGrant":   {gatewayAPI, func() metav1.Object { return &gatewayv1.ReferenceGrant{} }},
+	"BackendTLSPolicy": {gatewayAPI, func() metav1.Object { return &gatewayv1.BackendTLSPolicy{} }},
 }
 
-func (f *File) add(node *yaml.Node, listKind string) error {
+const gatewayAPI = gatewayv1.GroupName + "/v1"
+
+// IsOfGatewayAPI reports whether a kind is one of that API's that are read.
+func IsOfGatewayAPI(kind string) bool { return kinds[kind].version == gatewayAPI }
+
+func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 	if node.Tag == "!!null" {
 		return nil
 	}
@@ -117,7 +142,7 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 			return fmt.Errorf("line %d: the %s has no list of items; is the file complete?", node.Line, h.Kind)
 		}
 		for _, item := range h.Items.Content {
-			if err := f.add(item, itemKind); err != nil {
+			if err := r.add(f, item, itemKind); err != nil {
 				return err
 			}
 		}
@@ -130,7 +155,13 @@ func (f *File) add(node *yaml.Node, listKind string) error {
 		if !strings.EqualFold(name, h.Kind) {
 			continue
 		}
-		if name != h.Kind || h.APIVersion != kind.version && listKind == "" {
+		if !r.GatewayAPI && (IsOfGatewayAPI(name) || name == "Namespace") {
+			f.NeedsGatewayAPI = f.NeedsGatewayAPI || group == gatewayv1.GroupName
+			continue
+		}
+		// That API's older versions have the same fields.
+		isVersion := h.APIVersion == kind.version || IsOfGatewayAPI(name) && grouped && group == gatewayv1.GroupName
+		if name != h.Kind || !isVersion && listKind == "" {
 			return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s",
 				node.Line, h.APIVersion, h.Kind, kind.version, name)
 		}

@@ -27,7 +27,7 @@ spec:
 )
 
 func TestFilesAsPeopleAndToolsWriteThemReadAlike(t *testing.T) {
-	want := kit.Must(Parse("", clean)).Objects
+	want := kit.Must(Reader{}.Parse("", clean)).Objects
 	for name, text := range map[string]string{
 		"BOM and CRLF":  "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"UTF-16":        kit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
@@ -41,7 +41,7 @@ func TestFilesAsPeopleAndToolsWriteThemReadAlike(t *testing.T) {
 		"kubectl's list":    "apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(clean, "\n", "\n  "),
 		"the server's list": `{"apiVersion": "v1", "kind": "ServiceList", "items": [{` + members + `}]}`,
 	} {
-		file, err := Read(kit.WriteFile(t.TempDir(), "app.yaml", text))
+		file, err := Reader{}.Read(kit.WriteFile(t.TempDir(), "app.yaml", text))
 		if err != nil || len(file.Objects) != 1 || file.Objects[0].GetName() != "app" ||
 			!reflect.DeepEqual(file.Objects[0].GetAnnotations(), want[0].GetAnnotations()) {
 			t.Errorf("%s: got %+v, %v", name, file, err)
@@ -68,7 +68,7 @@ func TestAMistakeNamesTheFileAndTheCause(t *testing.T) {
 		"just text":                               "not a Kubernetes object",
 		strings.Repeat("#", MaxBytes+1):           "larger than the limit",
 	} {
-		_, err := Read(kit.WriteFile(t.TempDir(), "app.yaml", text))
+		_, err := Reader{}.Read(kit.WriteFile(t.TempDir(), "app.yaml", text))
 		if err == nil || kit.Lacks(err.Error(), "app.yaml", cause) != nil {
 			t.Errorf("%.300s\ngives %v, want %q", text, err, cause)
 		}
@@ -77,7 +77,7 @@ func TestAMistakeNamesTheFileAndTheCause(t *testing.T) {
 
 func TestAliasesAndMergesAreExpandedWithinALimit(t *testing.T) {
 	merged := strings.Replace(clean, "annotations:", "labels: &shared {a: b}\n  annotations:\n    <<: *shared", 1)
-	kit.Equal(t, "a merged annotation", kit.Must(Parse("", merged)).Objects[0].GetAnnotations()["a"], "b")
+	kit.Equal(t, "a merged annotation", kit.Must(Reader{}.Parse("", merged)).Objects[0].GetAnnotations()["a"], "b")
 
 	levels := "a0: &a0 {apiVersion: v1, kind: List, items: []}\n"
 	for i := range 12 {
@@ -89,7 +89,7 @@ func TestAliasesAndMergesAreExpandedWithinALimit(t *testing.T) {
 		levels + "<<: *a12\n":                                       "aliases add more than the limit",
 		clean + long + "b: [" + strings.Repeat("*a,", 10_000) + "]": "aliases add more than the limit",
 	} {
-		_, err := Parse("app.yaml", text)
+		_, err := Reader{}.Parse("app.yaml", text)
 		kit.Contains(t, fmt.Sprint(err), "app.yaml: line", cause)
 	}
 }
@@ -103,14 +103,15 @@ func TestALargeMappingReadsAsASmallOneDoes(t *testing.T) {
 	with := func(first string) string {
 		return strings.Replace(clean, "    gateway/prefix: /app\n", first+lines.String(), 1)
 	}
-	annotations := kit.Must(Parse("", with("    <<: {key-999: merged, more: merged}\n"))).Objects[0].GetAnnotations()
+	file := kit.Must(Reader{}.Parse("", with("    <<: {key-999: merged, more: merged}\n")))
+	annotations := file.Objects[0].GetAnnotations()
 	read := fmt.Sprintln(len(annotations), annotations["key-999"], annotations["more"])
 	kit.Equal(t, "what was read", read, "100001 own merged\n")
 	for first, cause := range map[string]string{
 		"    key-999: a\n": "already defined at line 6",
 		"    a: on\n":      "quote it",
 	} {
-		_, err := Parse("", with(first))
+		_, err := Reader{}.Parse("", with(first))
 		kit.Contains(t, fmt.Sprint(err), cause)
 	}
 }
@@ -127,7 +128,7 @@ func FuzzManifest(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse("app.yaml", text)
+		file, err := Reader{}.Parse("app.yaml", text)
 		if err != nil {
 			kit.Contains(t, err.Error(), "app.yaml: ")
 			return

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 // oldBooleans are booleans to kubectl, which reads YAML 1.1.
@@ -54,8 +56,11 @@ func complete(object metav1.Object) error {
 	if object.GetName() == "" {
 		return errors.New("metadata.name is missing; is the file complete?")
 	}
-	if _, clusterWide := object.(*networkingv1.IngressClass); !clusterWide && object.GetNamespace() == "" {
-		object.SetNamespace(metav1.NamespaceDefault)
+	switch object.(type) {
+	case *networkingv1.IngressClass, *gatewayv1.GatewayClass, *corev1.Namespace:
+		object.SetNamespace("")
+	default:
+		object.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
@@ -72,6 +77,14 @@ func complete(object metav1.Object) error {
 	case *networkingv1.Ingress:
 		if len(o.Spec.Rules) == 0 && o.Spec.DefaultBackend == nil {
 			return errors.New("spec needs rules or a defaultBackend; is the file complete?")
+		}
+	case *gatewayv1.GatewayClass:
+		if o.Spec.ControllerName == "" {
+			return errors.New("spec.controllerName is missing; is the file complete?")
+		}
+	case *gatewayv1.Gateway:
+		if o.Spec.GatewayClassName == "" || len(o.Spec.Listeners) == 0 {
+			return errors.New("spec needs a gatewayClassName and listeners; is the file complete?")
 		}
 	case *discoveryv1.EndpointSlice:
 		return checkSlice(o)

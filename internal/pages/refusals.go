@@ -34,3 +34,7 @@ func WrongAddress(client netip.Addr) Page {
 func Maintenance(text string) Page {
 	return Page{Status: http.StatusServiceUnavailable, Title: "This app is down for maintenance", Text: text}
 }
+
+// Misdirected has a browser open another connection.
+var Misdirected = Page{Status: http.StatusMisdirectedRequest, Title: "This connection was made for another host",
+	Advice: "Connect again, with this host as the TLS server name."}

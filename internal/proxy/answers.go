@@ -87,13 +87,16 @@ func cutSlash(address string) string {
 	return strings.TrimSuffix(address, "/")
 }
 
-// answerPreflight answers any OPTIONS from an origin that the route's CORS allows.
+// answerPreflight answers an OPTIONS for which the route's CORS speaks, and reports whether it has.
 func (x *exchange) answerPreflight() bool {
-	if x.request.Method != http.MethodOptions || x.allowedOrigin() == "" {
-		return false
+	answers := x.request.Method == http.MethodOptions && x.allowedOrigin() != ""
+	if cors := x.controlled.CORS; cors != nil && cors.OnlyPreflights {
+		answers = x.request.IsPreflight()
 	}
-	x.own().WriteHeader(http.StatusNoContent)
-	return true
+	if answers {
+		x.own().WriteHeader(http.StatusNoContent)
+	}
+	return answers
 }
 
 // allowedOrigin returns the value for Access-Control-Allow-Origin, or "".

@@ -1,16 +1,22 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/expand"
+	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/upstream"
 )
 
 // maxAuthCacheBytes bounds the auth servers' answers that are kept.
@@ -24,6 +30,7 @@ type authKey struct {
 type authAnswer struct {
 	status  int
 	header  http.Header
+	body    []byte // only with an AuthRelay
 	bytes   uint32
 	expires time.Time
 }
@@ -43,6 +50,8 @@ func (x *exchange) askAuthServer(server *routes.AuthServer) *refusal {
 		c.values.AuthStatus, c.values.AuthHeader = answer.status, answer.header
 		c.authCookies = answer.header["Set-Cookie"]
 		switch {
+		case server.Relay != nil:
+			return x.judgeRelayed(server.Relay, answer)
 		case answer.status/100 == 2:
 			return nil
 		case answer.status == http.StatusUnauthorized:
@@ -60,6 +69,36 @@ func (x *exchange) askAuthServer(server *routes.AuthServer) *refusal {
 	}
 	return &refusal{page: pages.Page{Status: http.StatusInternalServerError, Title: "This request could not be checked",
 		Text: "The app's own auth server could not be asked, or gave no verdict.", Advice: tryAgain}}
+}
+
+func (x *exchange) judgeRelayed(relay *routes.AuthRelay, answer *authAnswer) *refusal {
+	c := x.controlled
+	if answer.status != http.StatusOK && answer.status/100 == 2 { // passed on, it would look like the app's success
+		return &refusal{page: pages.Page{Status: http.StatusForbidden, Title: "You do not have access",
+			Detail: fmt.Sprintf("The app's own auth server answered %d, and only 200 allows.", answer.status)}}
+	}
+	if answer.status != http.StatusOK {
+		c.authCookies = nil // they are in the answer
+		return &refusal{page: pages.Page{Status: answer.status, Title: "The app's own auth server refused"}, relayed: answer}
+	}
+	for name := range answer.header {
+		_, err := header.ParseName(name)
+		isAboutAnswer := strings.HasPrefix(name, "Content-") ||
+			slices.Contains([]string{"Date", "Server", "Set-Cookie"}, name)
+		if relay.CopiesAll && err == nil && !isAboutAnswer {
+			value := expand.Text{{Source: expand.AuthHeader, Text: name}}
+			c.authFields = append(c.authFields, routes.HeaderEdit{Name: name, Value: value})
+		}
+	}
+	return nil
+}
+
+func (x *exchange) relayRefusal(answer *authAnswer) {
+	w := x.own()
+	maps.Copy(w.Header(), answer.header)
+	w.WriteHeader(answer.status)
+	n, _ := w.Write(answer.body) // the client may have left
+	x.written = int64(n)
 }
 
 func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {
@@ -89,15 +128,20 @@ func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {
 
 func (x *exchange) callAuthServer(server *routes.AuthServer) (*authAnswer, error) {
 	fields := editFields(x.appendClientFields(nil), server.Headers, &x.controlled.values)
-	call, err := x.callTo(&server.Callout, server.Method, fields)
+	if server.Relay != nil {
+		isUnlisted := func(f upstream.Field) bool { return !slices.Contains(server.Relay.Sends, f.Name) }
+		fields = editFields(slices.DeleteFunc(fields, isUnlisted), arrival, &x.controlled.values)
+	}
+	call, err := x.callTo(&server.Callout, cmp.Or(server.Method, x.request.Method), fields)
 	if err != nil {
 		return nil, err
 	}
-	response, _, err := call.do(x.clientContext())
+	call.wantsBody = server.Relay != nil
+	response, body, err := call.do(x.clientContext())
 	if err != nil {
 		return nil, err
 	}
-	answer := &authAnswer{status: response.Status, header: http.Header{}, bytes: 512}
+	answer := &authAnswer{status: response.Status, header: http.Header{}, body: body, bytes: 512}
 	copyResponseHeader(answer.header, response.Header, "")
 	for _, f := range response.Header {
 		answer.bytes += uint32(len(f.Name) + len(f.Value) + 64) //nolint:gosec // a header is bounded

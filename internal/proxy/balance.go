@@ -2,13 +2,19 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/gateway/gateway/internal/expand"
+	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/upstream"
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -19,14 +25,56 @@ const (
 	canarySide = "c"
 )
 
+func sideOf(share *routes.Share) string {
+	return fmt.Sprintf("s%08x", crc32.ChecksumIEEE([]byte(share.Backend.Service.String()+share.Backend.PortName)))
+}
+
+// chooseShare reports false if it has refused the request, since the share that it fell on has no backend.
+func (x *exchange) chooseShare() bool {
+	c := x.controlled
+	if len(c.Shares) == 0 {
+		return true
+	}
+	c.share = c.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+	if c.Affinity != nil {
+		c.share = c.stickyShare()
+		c.side = sideOf(c.share)
+	}
+	if c.share.Fault != "" {
+		x.refuse(pages.Page{Status: c.share.Status, Title: "This app has no backend", Detail: c.share.Fault,
+			Advice: "Send this page to the app's owner."})
+		return false
+	}
+	x.target.Pool = x.target.Others[&c.share.Backend]
+	return true
+}
+
+// stickyShare keeps a caller on one share, for as long as that has any weight.
+func (c *controlled) stickyShare() *routes.Share {
+	if c.Affinity.Cookie == nil {
+		return c.PickShare(xxhash.Sum64String(c.values.Raw(c.Affinity.Key)))
+	}
+	cookie := c.affinityCookie()
+	for i := range c.Shares {
+		if strings.HasPrefix(cookie, sideOf(&c.Shares[i])) {
+			return &c.Shares[i]
+		}
+	}
+	return c.share
+}
+
+func (c *controlled) affinityCookie() string {
+	if c.Affinity == nil || c.Affinity.Cookie == nil {
+		return ""
+	}
+	return c.cookie(c.Affinity.Cookie.Name)
+}
+
 // chooseBackend settles which pool takes the request, and which of its endpoints is wanted.
 func (x *exchange) chooseBackend() {
 	c := x.controlled
-	var cookie string
-	if c.Affinity != nil && c.Affinity.Cookie != nil {
-		cookie = c.cookie(c.Affinity.Cookie.Name)
-	}
-	c.side = mainSide
+	cookie := c.affinityCookie()
+	c.side = cmp.Or(c.side, mainSide)
 	if c.Canary != nil {
 		if pool := x.target.Others[&c.Canary.Backend]; pool.Size() > 0 && c.wantsCanary(cookie) {
 			x.target.Pool, c.side = pool, canarySide

@@ -3,8 +3,10 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -51,6 +53,9 @@ func (x *exchange) newCall(pool *upstream.Pool, method, host, target string, fie
 func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.Field) (*call, error) {
 	values := &x.controlled.values
 	r := &request.Request{Method: method, Scheme: to.Scheme, Host: values.URL(to.Host), Target: values.URL(to.Target)}
+	if to.Target == nil {
+		r.Target = cmp.Or(x.controlled.target, x.request.Target)
+	}
 	if !strings.HasPrefix(r.Target, "/") {
 		r.Target = "/" + r.Target
 	}
@@ -81,7 +86,15 @@ func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.F
 	})
 	r.Client = x.request.Client
 	fields = editFields(fields, arrival, &expand.Values{Request: r})
-	return x.newCall(current.Target(m.Route).Pool, method, r.Host, target, fields), nil
+	pool := current.Target(m.Route).Pool
+	if traffic := m.Route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
+		share := traffic.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+		if share.Fault != "" {
+			return nil, errors.New(share.Fault)
+		}
+		pool = current.Target(m.Route).Others[&share.Backend]
+	}
+	return x.newCall(pool, method, r.Host, target, fields), nil
 }
 
 // arrival tells a route's backend how a call came to it.

@@ -51,11 +51,13 @@ type controlled struct {
 
 	target  string // the rewritten path and query, or ""
 	pin     *upstream.Pin
-	side    string // of the affinity cookie
-	standby bool   // the standby takes the backend's place
+	side    string        // of the affinity cookie
+	share   *routes.Share // nil unless the route has some
+	standby bool          // the standby takes the backend's place
 	// authCookies are those that the auth server set.
 	authCookies []string
-	mirrored    *boundedCopy // of the body; nil unless a mirror waits for it
+	authFields  []routes.HeaderEdit // that it has for the backend
+	mirrored    *boundedCopy        // of the body; nil unless a mirror waits for it
 	atEnd       []func()
 }
 
@@ -96,8 +98,10 @@ func (x *exchange) serve() {
 		x.refuse(pages.Maintenance(c.Maintenance))
 	case c.Final != nil:
 		x.answer(c.Final)
-	default:
-		c.atEnd = append(c.atEnd, x.mirror())
+	case x.chooseShare():
+		for i := range c.Mirrors {
+			c.atEnd = append(c.atEnd, x.mirror(&c.Mirrors[i]))
+		}
 		x.chooseBackend()
 		x.forward()
 	}
@@ -105,7 +109,7 @@ func (x *exchange) serve() {
 
 // valuesOf returns what a route's texts are filled in from.
 func (x *exchange) valuesOf(r *request.Request, m *routes.Selection) expand.Values {
-	values := expand.Values{Request: r, Header: x.visibleHeader}
+	values := expand.Values{Request: r, Header: x.visibleHeader, Prefix: m.Prefix}
 	if m.Pattern != nil && m.Pattern.Regexp != nil {
 		values.Captures = m.Pattern.Regexp.FindStringSubmatch(urlpath.Normal(r.Path))
 	}
@@ -116,7 +120,7 @@ func (x *exchange) valuesOf(r *request.Request, m *routes.Selection) expand.Valu
 func (x *exchange) visibleHeader(name string) string {
 	switch {
 	case name == "Cookie":
-		return appCookies(x.request.Header[name])
+		return header.AppCookies(x.request.Header[name])
 	case name == header.Token, name == "Authorization" && x.ownsAuthorization():
 		return ""
 	}

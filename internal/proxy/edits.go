@@ -20,7 +20,7 @@ func editFields(fields []upstream.Field, edits []routes.HeaderEdit, values *expa
 		edit := &edits[i]
 		folded := header.AppendFolded(wanted[:0], edit.Name)
 		fields = slices.DeleteFunc(fields, func(f upstream.Field) bool {
-			return bytes.Equal(header.AppendFolded(got[:0], f.Name), folded)
+			return !edit.Append && bytes.Equal(header.AppendFolded(got[:0], f.Name), folded)
 		})
 		if value := values.Field(edit.Value); value != "" {
 			fields = append(fields, upstream.Field{Name: edit.Name, Value: value})
@@ -34,7 +34,11 @@ func (c *controlled) editRequest(fields []upstream.Field) []upstream.Field {
 	if c.DropUnderscores {
 		fields = slices.DeleteFunc(fields, func(f upstream.Field) bool { return strings.Contains(f.Name, "_") })
 	}
+	fields = editFields(fields, c.authFields, &c.values)
 	fields = editFields(fields, c.RequestHeaders, &c.values)
+	if c.share != nil {
+		fields = editFields(fields, c.share.RequestHeaders, &c.values)
+	}
 	if c.standby {
 		fields = c.tellStandby(fields, http.StatusServiceUnavailable)
 	}
@@ -43,8 +47,9 @@ func (c *controlled) editRequest(fields []upstream.Field) []upstream.Field {
 
 // editsRequest reports whether the route sets or removes a header, given its folded name.
 func (c *controlled) editsRequest(folded string) bool {
-	return c != nil &&
-		slices.ContainsFunc(c.RequestHeaders, func(edit routes.HeaderEdit) bool { return header.Fold(edit.Name) == folded })
+	isFor := func(edit routes.HeaderEdit) bool { return header.Fold(edit.Name) == folded }
+	return c != nil && (slices.ContainsFunc(c.RequestHeaders, isFor) || slices.ContainsFunc(c.authFields, isFor) ||
+		c.share != nil && slices.ContainsFunc(c.share.RequestHeaders, isFor))
 }
 
 // editResponse makes the changes that are for every answer, the backend's or the gateway's own.
@@ -69,6 +74,9 @@ func (x *exchange) editResponse(h http.Header, status int) {
 		}
 	}
 	c.editHeader(h, c.ResponseHeaders, status)
+	if c.share != nil {
+		c.editHeader(h, c.share.ResponseHeaders, status)
+	}
 }
 
 func (c *controlled) editHeader(h http.Header, edits []routes.HeaderEdit, status int) {

@@ -52,7 +52,7 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	route := x.selected.Route
 	slow := func(key string, limit time.Duration) pages.Page {
 		return pages.Page{Status: http.StatusGatewayTimeout, Title: "The app took too long",
-			Text: fmt.Sprintf("It did not answer within the limit of %v (gateway/%s).", limit, key), Advice: tryAgain}
+			Text: fmt.Sprintf("It did not answer within the limit of %v (%s).", limit, key), Advice: tryAgain}
 	}
 	_, unreached := errors.AsType[*upstream.DialError](err)
 	switch clientErr := x.body.err(); {
@@ -64,11 +64,15 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 		return "", pages.Page{Status: http.StatusRequestTimeout, Title: "The upload stalled",
 			Text: "No more of it arrived in time (gateway/idle-timeout).", Advice: "Check your connection, then try again."}
 	case errors.Is(err, errResponseTimeout):
-		return "timeout", slow("timeout", x.watchdog.limits.response)
+		return "timeout", slow("gateway/timeout", x.watchdog.limits.response)
 	case errors.Is(err, errIdleTimeout):
-		return "timeout", slow("idle-timeout", x.watchdog.limits.idle)
+		return "timeout", slow("gateway/idle-timeout", x.watchdog.limits.idle)
+	case errors.Is(err, errAttemptTimeout):
+		return "timeout", slow("for each attempt", route.Action.Traffic.Retry.Timeout)
+	case errors.Is(err, errTotalTimeout) && route.ID.Source.Kind == routes.KindHTTPRoute:
+		return "timeout", slow("the rule's timeouts, or gateway/total-timeout", route.Action.Timeouts.Total)
 	case errors.Is(err, errTotalTimeout):
-		return "timeout", slow("total-timeout", route.Action.Timeouts.Total)
+		return "timeout", slow("gateway/total-timeout", route.Action.Timeouts.Total)
 	case clientErr != nil:
 		return "", pages.Page{Status: http.StatusBadRequest, Title: "The request's body is incomplete or malformed",
 			Advice: "Send it again."}
@@ -77,7 +81,7 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 		return "no_endpoint", pages.Page{Status: status, Title: "The app is not running",
 			Text: "None of its pods is ready. It may be starting, or scaled to zero.", Advice: tryAgain}
 	case unreached && errors.Is(err, context.DeadlineExceeded):
-		return "connect", slow("connect-timeout", route.Action.Timeouts.Connect)
+		return "connect", slow("gateway/connect-timeout", route.Action.Timeouts.Connect)
 	case unreached:
 		return "connect", pages.Page{Status: http.StatusBadGateway, Title: "The app cannot be reached",
 			Text: "No connection to it could be made.", Advice: tryAgain}

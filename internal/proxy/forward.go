@@ -65,6 +65,9 @@ func (x *exchange) forward() {
 	if c := x.controlled; c != nil {
 		x.out.Target = cmp.Or(c.target, target)
 		x.out.Host = cmp.Or(c.values.URL(c.Host), r.Host)
+		if c.share != nil {
+			x.out.Host = cmp.Or(c.values.URL(c.share.Host), x.out.Host)
+		}
 		x.out.Pin = c.pin
 	}
 	if !x.admit() {
@@ -140,6 +143,9 @@ func (x *exchange) roundTrip() (*upstream.Response, error) {
 	defer fieldBuffers.Put(buffer)
 	defer clear(buffer[:])
 	x.out.Fields = x.appendFields(buffer[:0])
+	if c := x.controlled; c != nil && c.Retry != nil {
+		return x.roundTripAgain(c.Retry)
+	}
 	return x.target.Pool.RoundTrip(x.ctx, &x.out)
 }
 

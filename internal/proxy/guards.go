@@ -18,6 +18,7 @@ type refusal struct {
 	page       pages.Page
 	challenges []string       // for WWW-Authenticate
 	signIn     *routes.Answer // takes the place of the page
+	relayed    *authAnswer    // does so too
 }
 
 // passGuards reports false if it has refused the request.
@@ -27,6 +28,10 @@ func (x *exchange) passGuards(g *routes.Guards) bool {
 		return true
 	}
 	x.logRefusal(refused.page)
+	if refused.relayed != nil {
+		x.relayRefusal(refused.relayed)
+		return false
+	}
 	if refused.signIn != nil {
 		x.answer(refused.signIn)
 		return false
@@ -107,10 +112,9 @@ func (x *exchange) passCertificate(rule *routes.ClientCertificate) bool {
 	state, shown := x.wire.TLS, &x.controlled.values.Certificate
 	var err error
 	switch {
-	case state != nil && urlpath.LowerASCII(state.ServerName) != x.request.Hostname:
-		// No certificate was asked for. On this status, a browser opens another connection.
-		x.refuse(pages.Page{Status: http.StatusMisdirectedRequest, Title: "This connection was made for another host",
-			Advice: "Connect again, with this host as the TLS server name."})
+	case state != nil && !rule.AlwaysAsked && urlpath.LowerASCII(state.ServerName) != x.request.Hostname:
+		// No certificate was asked for.
+		x.refuse(pages.Misdirected)
 		return false
 	case state != nil && len(state.PeerCertificates) > 0:
 		*shown, err = x.handler.Controls.certificates.Verify(rule, state.PeerCertificates)

@@ -72,6 +72,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		pages.Write(x.own(), r, pages.Starting)
 		return
 	}
+	if h.Listener != "" && wire.TLS != nil &&
+		current.Table.Misdirected(h.Listener, urlpath.LowerASCII(wire.TLS.ServerName), r.Hostname) {
+		pages.Write(x.own(), r, pages.Misdirected)
+		return
+	}
 
 	reserved := h.SignIn.Reserved(r.Path)
 	if !reserved {

@@ -71,7 +71,7 @@ func (x *exchange) appendClientFields(fields []upstream.Field) []upstream.Field 
 	for name, values := range r.Header {
 		switch {
 		case name == "Cookie":
-			fields = appendUnlessEmpty(fields, name, appCookies(values))
+			fields = appendUnlessEmpty(fields, name, header.AppCookies(values))
 		case name == "Te":
 			if httpguts.HeaderValuesContainsToken(values, "trailers") {
 				fields = append(fields, upstream.Field{Name: name, Value: "trailers"})
@@ -135,20 +135,6 @@ func appendListed(names []string, line string) []string {
 		}
 	}
 	return names
-}
-
-// appCookies returns the Cookie header less our cookies. The rest keep their bytes.
-func appCookies(lines []string) string {
-	var buffer [512]byte
-	kept := buffer[:0]
-	for _, line := range lines {
-		for pair := range strings.SplitSeq(line, ";") {
-			if pair = strings.TrimLeft(pair, " \t"); pair != "" && !header.IsOurCookie(pair) {
-				kept = append(append(kept, "; "...), pair...)
-			}
-		}
-	}
-	return string(kept[min(len("; "), len(kept)):])
 }
 
 // requestTrailer returns the client's trailer, under the rules of its header.

@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"time"
+
+	"github.com/gateway/gateway/internal/routes"
 )
 
 const (
@@ -28,20 +31,20 @@ func (c *boundedCopy) add(p []byte) {
 	}
 }
 
-// mirror copies the request to the route's mirror, which never holds up the client. The
+// mirror copies the request to a mirror, which never holds up the client. The
 // result is to be called when the exchange is over. A mirror is told nothing of who is signed in.
-func (x *exchange) mirror() (finish func()) {
+func (x *exchange) mirror(to *routes.Mirror) (finish func()) {
 	c, slots, nothing := x.controlled, x.handler.Controls.mirrors, func() {}
-	if c.Mirror == nil {
+	if rand.Float64() < to.Skipped { //nolint:gosec // only spreads the load
 		return nothing
 	}
-	call, err := x.callTo(&c.Mirror.Callout, x.request.Method, x.appendAppFields(nil))
+	call, err := x.callTo(&to.Callout, x.request.Method, x.appendAppFields(nil))
 	if err != nil {
 		x.request.Log(x.handler.Log, slog.LevelDebug, "request not mirrored", slog.String("error", err.Error()))
 		return nothing
 	}
 	call.timeout = mirrorTimeout
-	call.request.Host = cmp.Or(c.values.URL(c.Mirror.HostHeader), call.request.Host)
+	call.request.Host = cmp.Or(c.values.URL(to.HostHeader), call.request.Host)
 	select {
 	case slots <- struct{}{}:
 	default:
@@ -51,11 +54,11 @@ func (x *exchange) mirror() (finish func()) {
 		defer func() { <-slots }()
 		_, _, _ = call.do(context.Background()) // whatever comes of it is discarded
 	}
-	if !c.Mirror.WithBody || x.wire.ContentLength == 0 {
+	if !to.WithBody || x.wire.ContentLength == 0 {
 		go send()
 		return nothing
 	}
-	c.mirrored = &boundedCopy{tooLarge: x.wire.ContentLength > maxMirrorBytes}
+	c.mirrored = cmp.Or(c.mirrored, &boundedCopy{tooLarge: x.wire.ContentLength > maxMirrorBytes})
 	return func() {
 		if x.body == nil || !x.body.ended.Load() || c.mirrored.tooLarge {
 			<-slots

@@ -2,12 +2,16 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/gateway/gateway/internal/budget"
 	"github.com/gateway/gateway/internal/listen"
@@ -21,6 +25,7 @@ import (
 type TCPHandler struct {
 	Live      *live.State
 	Listener  string
+	TLS       *tls.Config // for the routes that end TLS; they bring the certificates
 	Shedding  *Shedding
 	Log       *slog.Logger
 	AccessLog *slog.Logger // nil for none
@@ -52,23 +57,23 @@ func (h *TCPHandler) routesByName() bool {
 	return table != nil && table.RoutesByName(h.Listener)
 }
 
-// Divert implements listen.Divert, for the handler of routes.Passthrough.
+// Divert implements listen.Divert.
 func (h *TCPHandler) Divert(ctx context.Context, conn net.Conn) (read []byte, serve func()) {
 	if !h.routesByName() {
 		return nil, nil
 	}
 	began := readHello(ctx, conn)
-	if !began.postgres && h.match(h.Live.Table(), began.serverName) == nil {
+	if !began.postgres && h.Live.Table().MatchTCP(h.Listener, began.serverName) == nil && !h.isForConnections(began) {
 		return began.read, nil
 	}
 	return nil, func() { h.serve(ctx, conn, began) }
 }
 
-func (h *TCPHandler) match(table *routes.Table, serverName string) *routes.Route {
-	if h.Listener == routes.Passthrough {
-		return table.MatchPassthrough(serverName)
-	}
-	return table.MatchTCP(h.Listener, serverName)
+// isForConnections reports whether a port has no HTTPS for the name.
+func (h *TCPHandler) isForConnections(began hello) bool {
+	port := h.Live.Table().Port(h.Listener)
+	section := port.Section(began.serverName)
+	return port != nil && (section == nil || section.Connections)
 }
 
 func (h *TCPHandler) serve(ctx context.Context, conn net.Conn, began hello) {
@@ -83,7 +88,7 @@ func (h *TCPHandler) serve(ctx context.Context, conn net.Conn, began hello) {
 	to, status := p.find()
 	var written int64
 	if status == http.StatusOK {
-		written, status = p.carry(ctx, upstream.NewEnd(conn.(upstream.Stream), began.read), to)
+		written, status = p.carry(ctx, conn, to)
 	}
 	if status != http.StatusOK {
 		to.Series.Observe(status, time.Since(start))
@@ -108,7 +113,7 @@ func (p *tcpSession) find() (live.Target, int) {
 	if current == nil {
 		return to, http.StatusServiceUnavailable
 	}
-	p.route = h.match(current.Table, p.serverName)
+	p.route = current.Table.MatchTCP(h.Listener, p.serverName)
 	if p.route == nil {
 		return to, http.StatusNotFound
 	}
@@ -116,11 +121,21 @@ func (p *tcpSession) find() (live.Target, int) {
 	if !p.admittedBy(p.route) {
 		return to, http.StatusForbidden
 	}
+	if traffic := p.route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
+		share := traffic.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+		if traffic.Affinity != nil {
+			share = traffic.PickShare(xxhash.Sum64String(p.client.String()))
+		}
+		if share.Fault != "" {
+			return to, share.Status
+		}
+		to.Pool = to.Others[&share.Backend]
+	}
 	return to, http.StatusOK
 }
 
 // carry joins the client to a backend. It counts the connection as soon as that has been reached.
-func (p *tcpSession) carry(ctx context.Context, client *upstream.End, to live.Target) (written int64, status int) {
+func (p *tcpSession) carry(ctx context.Context, conn net.Conn, to live.Target) (written int64, status int) {
 	if err := to.Pool.Enter(); err != nil {
 		return 0, p.fail(to, err)
 	}
@@ -131,6 +146,10 @@ func (p *tcpSession) carry(ctx context.Context, client *upstream.End, to live.Ta
 		return 0, p.fail(to, errNoMemory)
 	}
 	defer account.Release(charge)
+	client, err := p.clientEnd(ctx, conn)
+	if err != nil {
+		return 0, http.StatusBadRequest
+	}
 	var pin *upstream.Pin
 	if traffic := p.route.Action.Traffic; traffic != nil && traffic.Affinity != nil {
 		pin = &upstream.Pin{Key: p.client.String()}
@@ -150,6 +169,17 @@ func (p *tcpSession) carry(ctx context.Context, client *upstream.End, to live.Ta
 	defer p.watchdog.stop()
 	p.watchdog.stream(timeouts.StreamIdle)
 	return join(ctx, client, upstream.NewEnd(backend, nil), account, &p.watchdog), http.StatusOK
+}
+
+// clientEnd returns the client's side of the connection, decrypted if the route ends TLS.
+func (p *tcpSession) clientEnd(ctx context.Context, conn net.Conn) (*upstream.End, error) {
+	traffic := p.route.Action.Traffic
+	if traffic == nil || traffic.EndsTLS == nil {
+		return upstream.NewEnd(conn.(upstream.Stream), p.read), nil
+	}
+	p.postgres = false // the backend gets no TLS
+	secured, err := listen.Secure(ctx, conn, p.read, listen.Offering(p.handler.TLS, traffic.EndsTLS))
+	return upstream.NewEnd(secured, nil), err
 }
 
 func (p *tcpSession) fail(to live.Target, err error) (status int) {
@@ -176,8 +206,8 @@ func (p *tcpSession) checkAccess() access {
 	table := p.handler.Live.Table()
 	route := table.Route(p.route.ID)
 	// It may have been renamed, or its host may since have been put behind sign-in.
-	if route == nil || p.handler.Listener == routes.Passthrough {
-		route = p.handler.match(table, p.serverName)
+	if route == nil || p.handler.Listener == routes.Passthrough || route.ID.Source.Kind == routes.KindTLSRoute {
+		route = table.MatchTCP(p.handler.Listener, p.serverName)
 	}
 	allowed := route != nil && route.ID.Source == p.route.ID.Source && p.admittedBy(route)
 	return access{allowed: allowed, standsFor: forever}

@@ -41,6 +41,8 @@ type Backend struct {
 	ClientPair string // PEM of a certificate to show, and its key
 	Unverified bool   // any certificate will do
 	OmitsSNI   bool
+	// AltNames, one to a line, are host names and URIs. If set, the certificate needs one in place of ServerName.
+	AltNames string
 	// Remote forbids loopback and link-local addresses.
 	Remote bool
 

@@ -111,7 +111,7 @@ func (b *Builder) eachBid(declaration *Declaration, do func(*bid)) {
 // checkWhole finds the problems that show only in the table as a whole. It returns a
 // change for the sources that gain or lose one.
 func (b *Builder) checkWhole() (changes []Change) {
-	former, found := b.next.wholeProblems, b.next.passthroughProblems()
+	former, found := b.next.wholeProblems, b.next.hostProblems()
 	if problem := b.next.lockout(); problem != (Outcome{}) {
 		found = append(found, problem)
 	}

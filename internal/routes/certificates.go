@@ -3,6 +3,7 @@ package routes
 import (
 	"crypto/tls"
 	"iter"
+	"strings"
 
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -49,6 +50,8 @@ func (t *Table) offersOf(route *Route) []offer {
 func narrowerHost(certified, routed string) string {
 	switch {
 	case routed == certified || routed == urlpath.WildcardOf(certified) || routed == AnyHost:
+		return certified
+	case strings.HasPrefix(routed, DeepWildcard) && strings.HasSuffix(urlpath.Parent(certified), routed[len("*.*"):]):
 		return certified
 	case certified == urlpath.WildcardOf(routed):
 		return routed

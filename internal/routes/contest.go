@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -134,28 +135,72 @@ func (c *contest) settle(changed func(*bid)) {
 	c.unsettled = nil
 }
 
-// settleInOrder gives each place to its first bid that has no other conflict.
+// settleInOrder settles each place that the bids are for.
 func settleInOrder(bids iter.Seq[*bid], otherConflict func(*bid) string, changed func(*bid)) {
-	var holder *bid
+	var rivals []*bid
 	for b := range bids {
-		var r result
+		if len(rivals) > 0 && placeOf(rivals[0].match) != placeOf(b.match) {
+			settlePlace(rivals, otherConflict, changed)
+			rivals = rivals[:0]
+		}
+		rivals = append(rivals, b)
+	}
+	settlePlace(rivals, otherConflict, changed)
+}
+
+// settlePlace gives a place to its first bid that has no other conflict. Later ones
+// may have a part of it, under other conditions, if that first one admits them.
+func settlePlace(rivals []*bid, otherConflict func(*bid) string, changed func(*bid)) {
+	var owner *bid
+	var winners []*bid
+	holders := map[string]*bid{} // by conditions
+	results := make([]result, len(rivals))
+	for i, b := range rivals {
+		conditions := b.match.When.String()
+		holder := holders[conditions]
+		if holder == nil && owner != nil && !owner.rule.admits(b.rule) {
+			holder = owner
+		}
 		switch {
-		case holder == nil || placeOf(holder.match) != placeOf(b.match):
-			r.conflict = otherConflict(b)
+		case holder == nil:
+			results[i].conflict = otherConflict(b)
 		case holder.rule.ID.Source == b.rule.ID.Source:
-			r.twin = holder.rule
+			results[i].twin = holder.rule
 		default:
-			r.conflict = fmt.Sprintf("is already routed to %s, which has precedence; choose another place",
+			results[i].conflict = fmt.Sprintf("is already routed to %s, which has precedence; choose another place",
 				holder.rule.ID.Source)
 		}
-		if r != b.result {
-			b.result = r
-			changed(b)
-		}
-		if b.won() {
-			holder = b
+		if results[i] == (result{}) {
+			owner = cmp.Or(owner, b)
+			holders[conditions] = b
+			winners = append(winners, b)
 		}
 	}
+	slices.SortStableFunc(winners, func(a, b *bid) int { return a.match.When.tests() - b.match.When.tests() })
+	for i, b := range rivals {
+		if results[i] == (result{}) {
+			results[i].conflict = guardConflict(b, winners)
+		}
+		if results[i] != b.result {
+			b.result = results[i]
+			changed(b)
+		}
+	}
+}
+
+// guardConflict returns how a caller could use a bid's tests to get round another rule's guard, or "".
+// The others have the same place, and those with the fewest tests come first.
+func guardConflict(b *bid, others []*bid) string {
+	for _, other := range others {
+		if other.match.When.tests() >= b.match.When.tests() {
+			break
+		}
+		if b.match.When.narrow(other.match.When) && !b.rule.keepsOut(other.rule) {
+			return fmt.Sprintf("would let any caller get round the rules of %s by adding to a request; "+
+				"give it the same rules, or stricter ones", other.rule.ID)
+		}
+	}
+	return ""
 }
 
 // nestingConflict returns why a bid may not lie under the nearest older prefix, or "".

@@ -6,6 +6,7 @@ func newTable(limits Limits) *Table {
 	return &Table{
 		listeners:  map[string]*hosts{},
 		challenges: &hosts{},
+		ports:      map[string]*Port{},
 		sources:    newTree(func(a, b *compiled) bool { return a.Source.compare(&b.Source.SourceKey) < 0 }),
 		offers:     newTree(offerBefore),
 		limits:     limits,
@@ -29,6 +30,7 @@ func (t *Table) publish() *Table {
 // add puts a source in the table, and returns its routes.
 func (t *Table) add(c *compiled) []*Route {
 	t.sources.Set(c)
+	t.replacePorts(nil, c.Ports)
 	for _, route := range c.routes {
 		for _, m := range route.Won {
 			t.hostsOf(m).edit(m.Host, t.generation, func(s *site) { s.add(m, route) })
@@ -47,9 +49,13 @@ func (t *Table) remove(key SourceKey) []*Route {
 		return nil
 	}
 	t.sources.Delete(c)
+	t.replacePorts(c.Ports, nil)
 	for _, route := range c.routes {
 		for _, m := range route.Won {
 			t.hostsOf(m).edit(m.Host, t.generation, func(s *site) { s.remove(m, route) })
+			if t.listeners[m.Listener].isEmpty() {
+				delete(t.listeners, m.Listener)
+			}
 		}
 		for _, o := range t.offersOf(route) {
 			t.offers.Delete(o)

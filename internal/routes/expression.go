@@ -8,13 +8,17 @@ import (
 
 // An expression is a Regexp match on a site.
 type expression struct {
-	route   *Route
+	candidate
 	pattern *Pattern
 }
 
 // compare puts the expression that ranks higher later.
 func (e expression) compare(other expression) int {
-	return cmp.Or(cmp.Compare(e.pattern.Length, other.pattern.Length), strings.Compare(e.pattern.Text, other.pattern.Text))
+	return cmp.Or(
+		cmp.Compare(e.pattern.Length, other.pattern.Length),
+		strings.Compare(e.pattern.Text, other.pattern.Text),
+		other.candidate.compare(e.candidate),
+	)
 }
 
 func (s *site) addExpression(e expression) {
@@ -23,9 +27,9 @@ func (s *site) addExpression(e expression) {
 }
 
 // matchExpressions returns the selection that stands once each expression has had its turn.
-func (s *site) matchExpressions(path string, found Selection) Selection {
+func (s *site) matchExpressions(path string, r reading, found Selection) Selection {
 	for _, e := range s.expressions {
-		if e.pattern.matches(path) && (found.Route == nil || e.takesFrom(found)) {
+		if e.pattern.matches(path) && e.when.holdFor(r) && (found.Route == nil || e.takesFrom(found)) {
 			found = Selection{Route: e.route, Pattern: e.pattern, Prefix: "/"}
 			if e.pattern.Regexp == nil {
 				found.Prefix = e.pattern.Head

@@ -58,7 +58,7 @@ type Passwords struct {
 	Hashes map[string]string // by user; each has passed password.CheckHash
 }
 
-// An AuthServer is asked about each request. A 2xx admits it.
+// An AuthServer is asked about each request. Without Relay, a 2xx admits it.
 type AuthServer struct {
 	Callout
 	Method  string
@@ -68,6 +68,15 @@ type AuthServer struct {
 	// AlwaysSetCookie passes on the server's cookies whatever the response's status.
 	AlwaysSetCookie bool
 	Cache           *AuthCache
+	Relay           *AuthRelay
+}
+
+// An AuthRelay asks with the client's method and few of its headers. Only a 200 admits,
+// and the client gets any other answer as it is.
+type AuthRelay struct {
+	Sends []string // canonical names
+	// CopiesAll gives the backend the headers of the 200, less those that are about that answer itself.
+	CopiesAll bool
 }
 
 // An AuthCache keeps an auth server's answers.
@@ -85,4 +94,6 @@ type ClientCertificate struct {
 	MaxIntermediates int
 	Subject          *regexp.Regexp // nil for any
 	ErrorPage        string         // a URL that takes the place of the refusal
+	// AlwaysAsked says that the listener asks for one whatever the TLS server name.
+	AlwaysAsked bool
 }

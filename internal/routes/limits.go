@@ -25,6 +25,9 @@ type Limits struct {
 
 // MayUse reports whether a namespace may claim a host.
 func (l *Limits) MayUse(namespace, host string) bool {
+	if strings.HasPrefix(host, DeepWildcard) {
+		host = host[len("*."):]
+	}
 	allowed, limited := l.HostNamespaces[host]
 	if !limited && len(l.HostNamespaces) > 0 {
 		allowed, limited = l.HostNamespaces[urlpath.WildcardOf(host)]

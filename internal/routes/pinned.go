@@ -60,7 +60,7 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 		whole.Policy = &Policy{}
 		whole.Fault = "the check is pinned to this Service, which does not exist or is not enabled"
 	}
-	selected := c.pinned.parts.find(r.Hostname, &Limits{}).match(r.Path, &Route{Rule: whole})
+	selected := c.pinned.parts.find(r.Hostname, &Limits{}).match(reading{Request: r}, &Route{Rule: whole})
 	selected.Guarded = true
 	if selected.Route.Policy.Tells(Fact.IsProof) {
 		routed := t.match(r)

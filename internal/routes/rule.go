@@ -74,6 +74,9 @@ func (id *RuleID) Precedence(other *RuleID) int {
 // AnyHost in a Match takes the hosts that no rule names.
 const AnyHost = "*"
 
+// DeepWildcard, before a domain in a Match, stands for two or more labels.
+const DeepWildcard = "*.*."
+
 // A MatchKind says what a Match takes.
 type MatchKind uint8
 
@@ -92,9 +95,10 @@ const (
 type Match struct {
 	Kind     MatchKind
 	Listener string // empty for the main HTTP and HTTPS pair
-	Host     string // in the form of urlpath.ParseHost, or AnyHost
+	Host     string // in the form of urlpath.ParseHost, a DeepWildcard, or AnyHost
 	Path     string // in the form of urlpath.ParsePrefix or ParsePath
 	Patterns []Pattern
+	When     *Conditions // only for Prefix, Exact and Regexp
 }
 
 // String names the place for people.
@@ -107,6 +111,9 @@ func (m Match) String() string {
 		path = " ~ " + path
 	case Fallback:
 		path = " (any other path)"
+	}
+	if m.When != nil {
+		path += " [" + m.When.String() + "]"
 	}
 	switch {
 	case m.Kind == Connection && m.Host == AnyHost:

@@ -20,8 +20,16 @@ func (o Object) Compare(other Object) int {
 
 // The kinds of Source.
 const (
-	KindService = "Service"
-	KindIngress = "Ingress"
+	KindService          = "Service"
+	KindIngress          = "Ingress"
+	KindGateway          = "Gateway"
+	KindListenerSet      = "ListenerSet"
+	KindGatewayClass     = "GatewayClass"
+	KindBackendTLSPolicy = "BackendTLSPolicy"
+	KindHTTPRoute        = "HTTPRoute"
+	KindGRPCRoute        = "GRPCRoute"
+	KindTLSRoute         = "TLSRoute"
+	KindTCPRoute         = "TCPRoute"
 )
 
 // A SourceKey names an object that can declare rules.
@@ -32,6 +40,9 @@ type SourceKey struct {
 }
 
 func (k SourceKey) String() string {
+	if k.Namespace == "" && k.Kind != "" {
+		return k.Kind + " " + k.Name
+	}
 	if k.Cluster != "" {
 		return k.Kind + " " + k.Object.String() + " in cluster " + k.Cluster
 	}
@@ -73,6 +84,7 @@ type Declaration struct {
 	Pinned *Policy
 	// PinnedFault, if set, says why those checks are refused.
 	PinnedFault string
+	Ports       []*Port
 	Outcomes    []Outcome
 }
 
@@ -81,13 +93,14 @@ type Reason string
 
 // The kinds of Outcome.
 const (
-	ReasonAccepted  Reason = "Accepted"       // the object is ours, and its status should say so
-	ReasonBroken    Reason = "RouteBroken"    // the route refuses traffic
-	ReasonConflict  Reason = "RouteConflict"  // an older route has the place
-	ReasonForbidden Reason = "RouteForbidden" // the namespace may not have the place
-	ReasonIgnored   Reason = "SettingIgnored" // the route works without the setting
-	ReasonLockout   Reason = "IssuerGuarded"  // the route keeps everyone from signing in
-	ReasonNote      Reason = "Note"           // for "gateway check" alone; nothing is amiss
+	ReasonAccepted   Reason = "Accepted"       // the object is ours, and its status should say so
+	ReasonBroken     Reason = "RouteBroken"    // the route refuses traffic
+	ReasonConflict   Reason = "RouteConflict"  // an older route has the place
+	ReasonForbidden  Reason = "RouteForbidden" // the namespace may not have the place
+	ReasonIgnored    Reason = "SettingIgnored" // the route works without the setting
+	ReasonLockout    Reason = "IssuerGuarded"  // the route keeps everyone from signing in
+	ReasonUnresolved Reason = "RefNotResolved" // something that it names cannot be used
+	ReasonNote       Reason = "Note"           // for "gateway check" alone; nothing is amiss
 )
 
 // An Outcome is something that the gateway has to say of an object: in an

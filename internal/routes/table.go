@@ -25,6 +25,7 @@ type Table struct {
 	listeners map[string]*hosts
 	// challenges are apart, or a solver would hide a wildcard's routes from its host.
 	challenges    *hosts
+	ports         map[string]*Port         // by name
 	sources       *btree.BTreeG[*compiled] // by key
 	offers        *btree.BTreeG[offer]
 	wholeProblems []Outcome // that no one source shows
@@ -76,7 +77,12 @@ func (t *Table) match(r *request.Request) Selection {
 			return Selection{Route: solver.exact, Prefix: r.Path, Exact: true, Public: true}
 		}
 	}
-	selected := t.listeners[r.Listener].find(r.Hostname, &t.limits).match(r.Path, nil)
+	var selected Selection
+	if port := t.Port(r.Listener); port == nil {
+		selected = t.listeners[r.Listener].find(r.Hostname, &t.limits).match(reading{Request: r}, nil)
+	} else if section := port.Section(r.Hostname); section != nil && !section.Connections {
+		selected = t.listeners[section.Listener].matchAll(reading{Request: r}, &t.limits)
+	}
 	selected.Partial = t.Partial
 	return selected
 }
@@ -113,19 +119,10 @@ func (t *Table) Route(id RuleID) *Route {
 	return nil
 }
 
-// MatchTCP finds the route of a TCP listener for a TLS server name, which is
-// empty unless the listener RoutesByName.
-func (t *Table) MatchTCP(listener, serverName string) *Route {
-	return t.listeners[listener].find(serverName, &t.limits).longestMatch("/").Route
-}
-
-// RoutesByName reports whether a TCP listener picks its route by TLS server name.
-func (t *Table) RoutesByName(listener string) bool { return t.listeners[listener].hasNames() }
-
 // Serves reports whether some HTTP route names the host. AnyHost names none.
 func (t *Table) Serves(host string) bool {
-	for _, h := range t.listeners {
-		if s := h.find(host, &t.limits); !h.tcp && s != noSite && s != h.any {
+	for listener, h := range t.listeners {
+		if !h.tcp && t.namedSite(listener, host) != noSite {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"crypto/tls"
 	"net/http"
 	"net/netip"
 	"regexp"
@@ -29,12 +30,17 @@ type Traffic struct {
 
 	Maintenance string
 	// Final, if set, takes the place of a backend.
-	Final  *Answer
-	Mirror *Mirror
+	Final   *Answer
+	Mirrors []Mirror
 
+	// Shares, if any, take the place of the backend.
+	Shares   []Share
 	Canary   *Canary
 	Affinity *Affinity
 	Standby  *Standby
+	Retry    *Retry
+	// EndsTLS, on a route of connections, has the gateway decrypt them.
+	EndsTLS []*tls.Certificate
 
 	Host            expand.Text // for the backend; empty for the client's
 	DropUnderscores bool        // no header with one in its name reaches the backend
@@ -114,6 +120,8 @@ type CORS struct {
 	// Origins are echoed if they match. If it is nil, "*" is sent.
 	Origins *regexp.Regexp
 	Headers []HeaderEdit // that go with an allowed origin
+	// OnlyPreflights answers those, from whatever origin, and leaves any other OPTIONS to the backend.
+	OnlyPreflights bool
 }
 
 // A RateLimit is a token bucket for each caller.
@@ -123,73 +131,4 @@ type RateLimit struct {
 	// ByAddress counts each address, even where the caller is known.
 	ByAddress bool
 	Status    int
-}
-
-// An Affinity keeps related requests on one endpoint, by a cookie or else by a key.
-type Affinity struct {
-	// Cookie lacks its value. If it has no path, it gets the one that matched.
-	Cookie *http.Cookie
-	// Expires gives the cookie a date, so many seconds on.
-	Expires int
-	// Rebalances lets new endpoints take over their share of the cookies.
-	Rebalances bool
-	Key        expand.Text
-	// Subset, if set, spreads a key over so many endpoints.
-	Subset int
-}
-
-// A Canary takes some of a route's requests.
-type Canary struct {
-	Backend Backend
-	// Header decides by "always" or "never", or else by matching HeaderMatches. Cookie decides after it.
-	Header        string
-	HeaderMatches *regexp.Regexp
-	Cookie        string
-	Weight, Total int
-}
-
-// A Standby serves when the backend has no endpoint, and gives the pages for some statuses.
-type Standby struct {
-	Backend  Backend
-	Statuses []int
-	// SparesBackend leaves the backend's own answers as they are.
-	SparesBackend bool
-	Headers       []HeaderEdit // that tell it of the request
-}
-
-// A Mirror gets a copy of each request. Its answer is discarded.
-type Mirror struct {
-	Callout
-	HostHeader expand.Text // empty for the URL's
-	WithBody   bool
-}
-
-// A Callout is a URL that the gateway calls for a request.
-type Callout struct {
-	Scheme       string
-	Host, Target expand.Text // Host has no port
-	// Routed has a public route take the call, if the table has the host.
-	Routed bool
-	// Backend takes it otherwise. It may be nil.
-	Backend *Backend
-}
-
-// OtherBackends lists those that a rule uses beside its own.
-func (r *Rule) OtherBackends() []*Backend {
-	var all []*Backend
-	if g := r.Policy.Guards; g != nil && g.Server != nil {
-		all = append(all, g.Server.Backend)
-	}
-	if t := r.Action.Traffic; t != nil {
-		if t.Canary != nil {
-			all = append(all, &t.Canary.Backend)
-		}
-		if t.Standby != nil {
-			all = append(all, &t.Standby.Backend)
-		}
-		if t.Mirror != nil {
-			all = append(all, t.Mirror.Backend)
-		}
-	}
-	return slices.DeleteFunc(all, func(b *Backend) bool { return b == nil })
 }

@@ -25,7 +25,16 @@ func (g *gateway) setUpRoutes() error {
 	if err != nil {
 		return err
 	}
-	reporter := status.New(g.log, addresses)
+	var api *status.GatewayAPI
+	if g.flags.GatewayAPI {
+		g.flags.AddListeners(&building.Options.GatewayAPI)
+		api = &status.GatewayAPI{
+			Controller: g.flags.GatewayControllerName,
+			Namespaces: watching.Namespaces,
+			IsOpen:     g.ports.isOpen,
+		}
+	}
+	reporter := status.New(g.log, addresses, api)
 
 	watching.PolicyOnly = !g.flags.Proxies()
 	watching.WhileConnected = reporter.Write
@@ -50,6 +59,10 @@ func (g *gateway) setUpRoutes() error {
 	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()
 	building.Live = g.live
 	building.Report = reporter.Report
+	building.Published = g.ports.follow
+	if g.flags.Manifests == "" {
+		building.ReportResults = reporter.ReportResults
+	}
 	g.pipeline = build.New(building)
 	g.pipeline.Build() // with manifests, no request need find the gateway starting
 	g.conditions = append(g.conditions, g.pipeline.Ready)

@@ -3,12 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
@@ -29,11 +31,13 @@ type gateway struct {
 	home    *url.URL
 	trusted []netip.Prefix
 	wanted  []listen.Listener
+	ports   *tablePorts
 
 	client    *kube.Client // nil until something needs the cluster
 	live      *live.State
 	pipeline  *build.Pipeline
 	signIn    *signin.Flows
+	baseTLS   *tls.Config
 	shedding  *proxy.Shedding
 	controls  *proxy.Controls
 	accessLog *slog.Logger // nil for none
@@ -46,6 +50,7 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g := &gateway{server: newServer(env, flags.Network, flags.Logger(env.Stderr)), flags: flags}
 	g.live = live.New(&upstream.Shared{Budget: g.budget, Log: g.log, Metrics: g.metrics})
 	g.shedding = proxy.NewShedding(g.log, g.metrics)
+	g.ports = &tablePorts{log: g.log}
 	g.controls = proxy.NewControls()
 	defer g.live.Close()
 	if flags.AccessLog {
@@ -90,16 +95,32 @@ func (g *gateway) cluster(hint string) (*kube.Client, error) {
 }
 
 func (g *gateway) setUpListeners() error {
-	secure, err := g.tlsConfig()
-	if err != nil {
+	if err := g.setUpTLS(); err != nil {
 		return err
 	}
-	c := listen.Config{HTTPHandler: g.httpHandler, TCPHandler: g.tcpHandler, TLS: secure}
-	c.Divert = g.newTCPHandler(routes.Passthrough).Divert
+	c := listen.Config{HTTPHandler: g.httpHandler, TCPHandler: g.tcpHandler, TLS: g.tlsConfig, Divert: g.divert}
 	if g.flags.ProxyProtocol {
 		c.ProxyProtocolFrom = g.trusted
 	}
-	return g.openListeners(c, g.wanted)
+	if err := g.openListeners(c, g.wanted); err != nil {
+		return err
+	}
+	g.ports.start(g.listeners, g.wanted)
+	return nil
+}
+
+// isOfTable reports whether a listener is a Gateway's port, and not one of the flags'.
+func (g *gateway) isOfTable(l listen.Listener) bool { return !slices.Contains(g.wanted, l) }
+
+// divert lets routes for whole connections share the main HTTPS port, and those of Gateways.
+func (g *gateway) divert(l listen.Listener) listen.Divert {
+	switch {
+	case l.Name == "":
+		return g.newTCPHandler(routes.Passthrough).Divert
+	case g.isOfTable(l):
+		return g.newTCPHandler(l.Name).Divert
+	}
+	return nil
 }
 
 func (g *gateway) httpHandler(l listen.Listener) http.Handler {
@@ -128,8 +149,14 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 	if g.flags.HSTS > 0 {
 		handler.HSTS = []string{fmt.Sprintf("max-age=%.0f", g.flags.HSTS.Seconds())}
 	}
-	// With no HTTPS of our own, an https URL means that something in front ends TLS.
-	if l.Protocol == listen.HTTP && g.flags.TLSListen != config.Off {
+	switch {
+	case l.Protocol != listen.HTTP:
+	case g.isOfTable(l):
+		handler.Scheme = "http"
+		if g.home.Scheme == "https" { // the cookie is sent only there
+			handler.RedirectTo = "443"
+		}
+	case g.flags.TLSListen != config.Off: // else an https URL means that something in front ends TLS
 		handler.Scheme = "http"
 		if l.Name == "" {
 			handler.RedirectTo = cmp.Or(g.home.Port(), "443")
@@ -143,5 +170,14 @@ func (g *gateway) tcpHandler(l listen.Listener) func(context.Context, net.Conn) 
 }
 
 func (g *gateway) newTCPHandler(listener string) *proxy.TCPHandler {
-	return &proxy.TCPHandler{Live: g.live, Listener: listener, Shedding: g.shedding, Log: g.log, AccessLog: g.accessLog}
+	secure := g.baseTLS.Clone()
+	secure.NextProtos = nil // what is inside is the backend's affair
+	return &proxy.TCPHandler{
+		Live:      g.live,
+		Listener:  listener,
+		TLS:       secure,
+		Shedding:  g.shedding,
+		Log:       g.log,
+		AccessLog: g.accessLog,
+	}
 }

@@ -9,9 +9,11 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/gateway/gateway/internal/clientcert"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/livefile"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -22,8 +24,7 @@ var forwardSecretAEAD = []uint16{
 	tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
 }
 
-// tlsConfig returns what gives each HTTPS listener its configuration.
-func (g *gateway) tlsConfig() (func(listen.Listener) *tls.Config, error) {
+func (g *gateway) setUpTLS() error {
 	var files atomic.Pointer[[]*tls.Certificate]
 	err := g.keepLoaded(func() error {
 		pairs := make([]*tls.Certificate, len(g.flags.TLSCert))
@@ -52,7 +53,48 @@ func (g *gateway) tlsConfig() (func(listen.Listener) *tls.Config, error) {
 	case "intermediate":
 		base.CipherSuites = forwardSecretAEAD
 	}
-	return func(l listen.Listener) *tls.Config { return g.askingForCertificates(base, l.Name) }, err
+	g.baseTLS = base
+	return err
+}
+
+func (g *gateway) tlsConfig(l listen.Listener) *tls.Config {
+	if g.isOfTable(l) {
+		return g.offeringSections(l.Name)
+	}
+	return g.askingForCertificates(g.baseTLS, l.Name)
+}
+
+// offeringSections configures a Gateway's port, which serves no certificate but those of its own listeners.
+func (g *gateway) offeringSections(name string) *tls.Config {
+	config, verifier := g.baseTLS.Clone(), clientcert.NewVerifier()
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		host, _, _ := urlpath.SplitHost(hello.ServerName)
+		port := g.live.Table().Port(name)
+		section := port.Section(host)
+		if section == nil {
+			return nil, fmt.Errorf("Gateway %s has no listener for %q", name, host) //nolint:staticcheck // a kind's name
+		}
+		offered := listen.Offering(g.baseTLS, section.Certificates)
+		if port.Clients != nil {
+			checkClients(offered, port.Clients, verifier)
+		}
+		return offered, nil
+	}
+	return config
+}
+
+// checkClients fails the handshake itself, as Gateway API requires.
+func checkClients(config *tls.Config, rule *routes.ClientCertificate, verifier *clientcert.Verifier) {
+	config.SessionTicketsDisabled = true
+	config.ClientAuth = tls.RequestClientCert
+	if rule.Optional {
+		return
+	}
+	config.ClientAuth = tls.RequireAnyClientCert
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		_, err := verifier.Verify(rule, state.PeerCertificates)
+		return err
+	}
 }
 
 // askingForCertificates asks only on the hosts that check one, since a browser may show a dialog.

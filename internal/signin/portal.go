@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
@@ -37,8 +38,7 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 	var apps []pages.App
 	listed := map[routes.RuleID]bool{}
 	for route := range f.Table().Routes() {
-		id := route.ID
-		id.Part = "" // an Ingress makes many rules of one app
+		id := appID(route)
 		if app, ok := f.appOf(ctx, r, route, d.Session); ok && !listed[id] {
 			apps = append(apps, app)
 			listed[id] = true
@@ -50,6 +50,16 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 	pages.Write(w, r, pages.Portal(cmp.Or(d.User(), d.Machine()), f.site.at(originAsked(r), logoutPath), apps))
 }
 
+// appID is the same for the many rules that an Ingress or an HTTPRoute makes of one app.
+func appID(route *routes.Route) routes.RuleID {
+	id := route.ID
+	id.Part = ""
+	if id.Source.Kind == routes.KindHTTPRoute {
+		id.Name = ""
+	}
+	return id
+}
+
 // appOf reports false for a route that is no page, or that does not admit the person.
 func (f *Flows) appOf(
 	ctx context.Context, r *request.Request, route *routes.Route, s *session.Session,
@@ -57,9 +67,11 @@ func (f *Flows) appOf(
 	i := slices.IndexFunc(route.Won, func(m routes.Match) bool {
 		hasPath := m.Kind == routes.Prefix || m.Kind == routes.Exact ||
 			m.Kind == routes.Regexp && route.Action.Backend.Service != routes.Object{}
-		return hasPath && !strings.HasPrefix(m.Host, "*")
+		port := f.Table().Port(m.Listener)
+		hasCookie := port == nil || port.Protocol == routes.PortTLS || f.site.home.scheme == "http"
+		return hasPath && (hasCookie || route.Policy.Open()) && !strings.HasPrefix(m.Host, "*") && m.When.HoldForLink()
 	})
-	if i < 0 {
+	if i < 0 || route.ID.Source.Kind == routes.KindGRPCRoute {
 		return pages.App{}, false
 	}
 	place := route.Won[i]
@@ -82,8 +94,12 @@ func (f *Flows) appOf(
 		at.scheme = listener.Scheme
 		at.port = listener.Port()
 	}
+	if port := f.Table().Port(place.Listener); port != nil {
+		at.scheme = string(port.Protocol)
+		at.port = strconv.Itoa(int(port.Number))
+	}
 	app := pages.App{
-		Title:     strings.TrimSuffix(route.ID.Source.Name+" "+route.ID.Name, " "),
+		Title:     strings.TrimSuffix(route.ID.Source.Name+" "+appID(route).Name, " "),
 		URL:       at.String() + (&url.URL{Path: place.Path}).EscapedPath(),
 		Endpoints: f.Endpoints(route),
 	}

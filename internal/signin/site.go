@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gateway/gateway/internal/request"
@@ -102,6 +103,11 @@ func (s *site) configured(host string) origin {
 	o := origin{s.home.scheme, host, s.home.port}
 	if i := slices.IndexFunc(s.allowedHosts, func(p HostPattern) bool { return p.matches(host) }); i >= 0 {
 		o.port = cmp.Or(s.allowedHosts[i].port, o.port)
+	} else if host != s.home.host && !s.eachHostIsHome() {
+		usual := cmp.Or(o.port, urlpath.DefaultPort(o.scheme))
+		if port := s.table().PortOf(host, routes.PortProtocol(o.scheme), usual); port != nil {
+			o.port = strconv.Itoa(int(port.Number))
+		}
 	}
 	return o
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/routes"
@@ -19,6 +21,7 @@ import (
 
 const eventsPerSecond = 20
 
+// apiVersions has the kinds that are not of Gateway API.
 var apiVersions = map[string]string{routes.KindService: "v1", routes.KindIngress: "networking.k8s.io/v1"}
 
 func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube.Client) {
@@ -56,9 +59,12 @@ func eventFor(problem routes.Outcome) *corev1.Event {
 	source, now := &problem.Source, metav1.Now()
 	sum := sha256.Sum256([]byte(source.UID + string(problem.Reason) + problem.Message))
 	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace, Name: fmt.Sprintf("gateway.%x", sum[:12])},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cmp.Or(source.Namespace, metav1.NamespaceDefault),
+			Name:      fmt.Sprintf("gateway.%x", sum[:12]),
+		},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: apiVersions[source.Kind],
+			APIVersion: cmp.Or(apiVersions[source.Kind], gatewayv1.GroupVersion.String()),
 			Kind:       source.Kind,
 			Namespace:  source.Namespace,
 			Name:       source.Name,

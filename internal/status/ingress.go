@@ -2,10 +2,8 @@ package status
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"net/netip"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,12 +19,12 @@ import (
 	"github.com/gateway/gateway/internal/store"
 )
 
-// Addresses says what to write into the status of our Ingresses: the addresses
+// Addresses says what to write into the status of our Ingresses and shared Gateways: the addresses
 // that are given, or those of a Service.
 type Addresses struct {
 	Given   []string
 	Service routes.Object
-	// IngressClass names the lease, so that each class has a writer.
+	// IngressClass names the lease, so that each class has a writer. If it is empty, no Ingress's status is written.
 	IngressClass string
 }
 
@@ -40,13 +38,8 @@ type ingressWriter struct {
 }
 
 func (r *Reporter) writeIngresses(ctx context.Context, objects *store.Store, client *kube.Client) {
-	host, _ := os.Hostname() // only for whoever reads the lease
 	w := &ingressWriter{Reporter: r, objects: objects, client: client}
-	w.lease = &kube.Lease{
-		Client: client,
-		Name:   "gateway-status-" + r.addresses.IngressClass,
-		Holder: host + "_" + rand.Text(),
-	}
+	w.lease = kube.NewLease(client, "gateway-status-"+r.addresses.IngressClass)
 	w.setAddresses(r.addresses.Given)
 	var following sync.WaitGroup
 	defer following.Wait()

@@ -1,5 +1,5 @@
 // Package status tells the owners of objects what came of them: in the log, in
-// Events, and in the status of an Ingress.
+// Events, and in the status of an Ingress or of an object of Gateway API.
 package status
 
 import (
@@ -20,7 +20,9 @@ const writeRetry = 2 * time.Second
 // A Reporter passes on each outcome once, when it first appears.
 type Reporter struct {
 	log       *slog.Logger
-	addresses *Addresses // nil if no status is written
+	addresses *Addresses  // nil if they are not known
+	api       *GatewayAPI // nil if that is off
+	results   *results
 
 	mu        sync.Mutex
 	problems  map[routes.SourceKey][]routes.Outcome // as last reported
@@ -29,9 +31,11 @@ type Reporter struct {
 	ingresses *queue[routes.Object]                 // those whose status may be outdated
 }
 
-// New returns a Reporter. With no addresses, it writes no Ingress's status.
-func New(log *slog.Logger, addresses *Addresses) *Reporter {
+// New returns a Reporter. With no addresses, it writes no Ingress's status. The api may be nil too.
+func New(log *slog.Logger, addresses *Addresses, api *GatewayAPI) *Reporter {
 	return &Reporter{
+		api:       api,
+		results:   newResults(),
 		log:       log,
 		addresses: addresses,
 		problems:  map[routes.SourceKey][]routes.Outcome{},
@@ -64,7 +68,7 @@ func (r *Reporter) Report(key routes.SourceKey, outcomes []routes.Outcome) {
 		delete(r.problems, key)
 	}
 
-	if r.addresses == nil || key.Kind != routes.KindIngress || key.Cluster != "" {
+	if !r.writesIngresses() || key.Kind != routes.KindIngress || key.Cluster != "" {
 		return
 	}
 	if i := slices.IndexFunc(outcomes, isAccepted); i >= 0 {
@@ -89,10 +93,17 @@ func (r *Reporter) eventsOf(cluster string) *queue[routes.Outcome] {
 func (r *Reporter) Write(ctx context.Context, source *watch.Source, client *kube.Client) {
 	var writers sync.WaitGroup
 	defer writers.Wait()
-	if source.Name == "" && r.addresses != nil {
+	if source.Name == "" && r.api != nil {
+		writers.Go(func() { r.writeGatewayAPI(ctx, source.Store, client) })
+	}
+	if source.Name == "" && r.writesIngresses() {
 		writers.Go(func() { r.writeIngresses(ctx, source.Store, client) })
 	}
 	r.writeEvents(ctx, source.Name, client)
+}
+
+func (r *Reporter) writesIngresses() bool {
+	return r.addresses != nil && r.addresses.IngressClass != ""
 }
 
 func isAccepted(o routes.Outcome) bool { return o.Reason == routes.ReasonAccepted }

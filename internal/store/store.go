@@ -142,3 +142,17 @@ func Owned[T any](v View, owner routes.Object) []*T {
 	})
 	return objects
 }
+
+// All returns copies of the objects of a kind, by name. An empty namespace stands for all.
+func All[T any](v View, namespace string) []*T {
+	scope := Key{KindOf[T](), routes.Object{Namespace: namespace}}
+	var objects []*T
+	v.store.items.Ascend(newItem(scope, "", nil), func(item Item) bool {
+		within := scope.covers(item.Key())
+		if within {
+			objects = append(objects, unpack[T](item))
+		}
+		return within
+	})
+	return objects
+}

@@ -113,3 +113,16 @@ func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
 	all.Text = all.Head + "*"
 	return []routes.Pattern{all}
 }
+
+// serviceOnlyKeys say what other kinds of object say in their spec.
+var serviceOnlyKeys = []string{PrefixKey, ExactKey, SubdomainKey, HostKey, SNIKey, PortKey, TLSSecretKey}
+
+// RefuseServiceKeys fails an object, such as "an Ingress", for each setting that only a Service can have.
+func (a *Annotations) RefuseServiceKeys(object string, more ...string) {
+	for _, s := range a.Settings() {
+		isForServices := s.Route != "" || slices.Contains(serviceOnlyKeys, s.Key) || slices.Contains(more, s.Key)
+		if s.Key != StrayPaths && isForServices {
+			a.FailObject("%s", Describe(s, a.Text(s), fmt.Errorf("that is for Services; %s says it in its spec", object)))
+		}
+	}
+}

@@ -55,7 +55,8 @@ func ParseProtocol(text string) (routes.Protocol, error) {
 
 // ReadBackendProtocol reads how a backend is spoken to. What the backend holds already is
 // the default. An HTTPS backend is verified against its Service's DNS name, unless something says otherwise.
-func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opts Options) {
+// The namespace is that of the object with the annotations.
+func ReadBackendProtocol(r *Reader, backend *routes.Backend, namespace string, others Objects, opts Options) {
 	backend.Protocol = Value(r, backendProtocolKey, backend.Protocol, ParseProtocol)
 	if backend.Protocol != routes.HTTPS {
 		for _, key := range []string{backendCASecretKey, backendServerNameKey, backendVerifyKey} {
@@ -77,12 +78,11 @@ func ReadBackendProtocol(r *Reader, backend *routes.Backend, others Objects, opt
 	backend.OmitsSNI = backend.OmitsSNI && !r.Has(backendServerNameKey)
 	backend.ServerName = Value(r, backendServerNameKey, cmp.Or(backend.ServerName, name), urlpath.ParseHost)
 	backend.CA = Value(r, backendCASecretKey, backend.CA, func(name string) (string, error) {
-		secret := others.Secret(routes.Object{Namespace: backend.Service.Namespace, Name: name})
+		secret := others.Secret(routes.Object{Namespace: namespace, Name: name})
 		if secret == nil && opts.SecretsUnknown {
 			return "", nil
 		} else if secret == nil {
-			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it",
-				backend.Service.Namespace)
+			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it", namespace)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[CAKey]) {
 			return "", errors.New("the Secret has no PEM certificate under " + CAKey)
@@ -108,7 +108,7 @@ func (a *Annotations) ReadCertificate(
 	} else if secret == nil {
 		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))
 	}
-	pair, err := parsePair(secret)
+	pair, err := ParsePair(secret)
 	if err != nil {
 		cause := fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err)
 		pair = others.LastCertificate(name)
@@ -132,7 +132,8 @@ func (a *Annotations) ReadCertificate(
 	return []routes.Certificate{certificate}
 }
 
-func parsePair(secret *corev1.Secret) (*tls.Certificate, error) {
+// ParsePair reads the certificate and key in a Secret.
+func ParsePair(secret *corev1.Secret) (*tls.Certificate, error) {
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	return &pair, err
 }

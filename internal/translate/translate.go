@@ -35,7 +35,27 @@ type Options struct {
 	TokenNamespaces []string
 	KeepsNoTokens   bool
 	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
-	Unpinned bool
+	Unpinned   bool
+	GatewayAPI GatewayAPI
+}
+
+// GatewayAPI holds the operator's settings for that API.
+type GatewayAPI struct {
+	Controller string // empty while the API is off
+	Auth       routes.Auth
+	// Owners, if any, are the only namespaces that may have a Gateway.
+	Owners []string
+	// Service leads to the gateway's pods. Only its namespace, if it is set, may have a shared Gateway.
+	Service routes.Object
+	// Named gives the protocol of each named listener.
+	Named map[string]routes.PortProtocol
+	// HasHTTP and HasHTTPS say which of the main listeners are on.
+	HasHTTP, HasHTTPS bool
+	// AllShared says that the gateway only answers checks, so that no Gateway has ports.
+	AllShared bool
+	// OwnPorts has each Gateway listen on the very ports that it names, at Host, as there is no Service in front.
+	OwnPorts bool
+	Host     string
 }
 
 // Objects finds the other objects that a translation depends on. Each method

@@ -139,7 +139,7 @@ func (p *Pool) RoundTrip(ctx context.Context, request *Request) (*Response, erro
 		response.Endpoint = e.name()
 		return response, nil
 	}
-	if err == nil && cannotServe(response.Status) && request.replayable() {
+	if err == nil && cannotServe(response.Status) && request.replayable() && !request.CallerRetries {
 		return b.retry(ctx, request, e, response)
 	}
 	return response, err

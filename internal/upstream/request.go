@@ -48,6 +48,8 @@ type Request struct {
 	Upgrade        string // the protocol to switch to, if any
 	ExpectContinue bool
 	GRPC           bool
+	// CallerRetries leaves it to the caller to ask again after an answer.
+	CallerRetries bool
 
 	// Private keeps the connections on which Caller has signed in. If it is nil,
 	// such a connection serves this one request.

@@ -78,10 +78,21 @@ func ParseOrigin(text string) (string, error) {
 
 // Origin joins the parts of an origin, leaving out the scheme's default port.
 func Origin(scheme, host, port string) string {
-	if port == "" || scheme == "http" && port == "80" || scheme == "https" && port == "443" {
+	if port == "" || port == DefaultPort(scheme) {
 		return scheme + "://" + host
 	}
 	return scheme + "://" + host + ":" + port
+}
+
+// DefaultPort returns the port of a URL that names none, or "" for a scheme other than http and https.
+func DefaultPort(scheme string) string {
+	switch scheme {
+	case "http":
+		return "80"
+	case "https":
+		return "443"
+	}
+	return ""
 }
 
 // ParseEmailDomain reads the domain of an email rule.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gateway/gateway/internal/kube"
+	"github.com/gateway/gateway/internal/manifest"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/store"
 )
@@ -31,6 +32,7 @@ type cluster struct {
 type feed struct {
 	scope  store.Key
 	listed bool
+	absent bool // the cluster does not know the kind
 	err    error
 	stop   context.CancelFunc
 }
@@ -92,6 +94,29 @@ func (c *cluster) followRoutes() {
 			c.feeds = append(c.feeds, follow(c, c.client.Ingresses, in))
 		}
 	}
+	if c.sources.GatewayAPI && c.source.Name == "" {
+		c.followGatewayAPI(namespaces)
+	}
+}
+
+func (c *cluster) followGatewayAPI(namespaces []string) {
+	c.feeds = append(c.feeds,
+		follow(c, c.client.GatewayClasses, routes.Object{}),
+		follow(c, c.client.Namespaces, routes.Object{}),
+	)
+	for _, namespace := range namespaces {
+		in := routes.Object{Namespace: namespace}
+		c.feeds = append(c.feeds,
+			follow(c, c.client.Gateways, in),
+			follow(c, c.client.ListenerSets, in),
+			follow(c, c.client.HTTPRoutes, in),
+			follow(c, c.client.GRPCRoutes, in),
+			follow(c, c.client.TLSRoutes, in),
+			follow(c, c.client.TCPRoutes, in),
+			follow(c, c.client.ReferenceGrants, in),
+			follow(c, c.client.BackendTLSPolicies, in),
+		)
+	}
 }
 
 // follow feeds the objects in a scope into the store. An empty namespace or name means all.
@@ -141,7 +166,27 @@ func (c *cluster) preview(page []store.Item) {
 	}
 }
 
+// noteAbsence takes a kind of Gateway API that the cluster does not know for one with no objects.
+// It returns any other failure.
+func (c *cluster) noteAbsence(f *feed, err error) error {
+	if err == nil && f.absent {
+		c.log.Info("the cluster now has a kind of Gateway API", "kind", f.scope.Kind)
+		f.absent = false
+	}
+	if !apierrors.IsNotFound(err) || !manifest.IsOfGatewayAPI(f.scope.Kind) {
+		return err
+	}
+	if !f.absent {
+		c.log.Warn("the cluster lacks a kind of Gateway API at v1; apply its CustomResourceDefinition, "+
+			"which needs no restart", "kind", f.scope.Kind)
+	}
+	f.absent, f.listed = true, true
+	c.source.Store.Replace(f.scope, nil)
+	return nil
+}
+
 func (c *cluster) setState(f *feed, err error) {
+	err = c.noteAbsence(f, err)
 	switch {
 	case f.scope.Kind == kindSecret && f.scope.Name == "" && !f.listed && apierrors.IsForbidden(err):
 		c.log.Warn("Secrets cannot be read together, so each takes a watch of its own", "error", err)

@@ -145,10 +145,13 @@ func (m *manifests) reread(path string) *manifestFile {
 		next.err = fmt.Errorf("%s: the file is empty; to withdraw its routes, delete it or leave a comment in it", path)
 		return next
 	}
-	file, err := manifest.Parse(path, text)
+	file, err := manifest.Reader{GatewayAPI: m.sources.GatewayAPI}.Parse(path, text)
 	if err != nil {
 		next.err = err
 		return next
+	}
+	if file.NeedsGatewayAPI {
+		m.sources.Log.Warn("a manifest has objects of Gateway API, which are not read; add --gateway-api", "file", path)
 	}
 	next.good = m.sources.packFile(file)
 	return next

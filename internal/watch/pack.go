@@ -5,7 +5,10 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gateway/gateway/internal/manifest"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/ingress"
@@ -39,8 +42,23 @@ func pack(object metav1.Object) store.Item {
 		return store.Pack(trimSecret(o), "")
 	case *corev1.ConfigMap:
 		return store.Pack(&corev1.ConfigMap{ObjectMeta: nameOnly(&o.ObjectMeta), Data: o.Data}, "")
+	case *corev1.Namespace:
+		return store.Pack(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}}, "")
+	}
+	if manifest.IsOfGatewayAPI(store.KeyOf(object).Kind) {
+		return store.Pack(trimAPIObject(object), "")
 	}
 	return store.Pack(object, "")
+}
+
+// trimAPIObject keeps the status and the version, for writing the next status.
+func trimAPIObject(object metav1.Object) metav1.Object {
+	kept := object.(runtime.Object).DeepCopyObject()
+	kept.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	meta := kept.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	*meta = trimMeta(meta, translate.Reads)
+	meta.ResourceVersion = object.GetResourceVersion()
+	return kept.(metav1.Object)
 }
 
 func nameOnly(meta *metav1.ObjectMeta) metav1.ObjectMeta {

@@ -19,6 +19,8 @@ type Config struct {
 	Namespaces []string
 	// IngressClass is the class of the Ingress objects to read, or empty for none.
 	IngressClass string
+	// GatewayAPI has the objects of that API read too, in the gateway's own cluster.
+	GatewayAPI bool
 	// PolicyOnly says that no traffic is carried, so no EndpointSlice or Secret is read.
 	PolicyOnly bool
 	// WhileConnected, if set, runs beside each cluster's watches until ctx ends.

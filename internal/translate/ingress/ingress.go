@@ -3,7 +3,6 @@ package ingress
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,14 +19,6 @@ import (
 
 const legacyClassAnnotation = "kubernetes.io/ingress.class"
 
-// serviceOnlyKeys say what an Ingress says in its spec.
-var serviceOnlyKeys = []string{
-	translate.PrefixKey, translate.ExactKey, translate.SubdomainKey, translate.HostKey,
-	translate.SNIKey, translate.PortKey, translate.TLSSecretKey,
-}
-
-var errServiceOnly = errors.New("that is for Services; an Ingress says it in its spec")
-
 // Reads reports whether translation looks at an annotation of an Ingress or an IngressClass.
 func Reads(name string) bool {
 	return translate.Reads(name) || nginx.Reads(name) || name == legacyClassAnnotation ||
@@ -42,11 +33,7 @@ func Translate(ingress *networkingv1.Ingress, others translate.Objects, opts tra
 	}
 	a := translate.ReadAnnotations(&ingress.ObjectMeta)
 	a.CheckEmptyRules(nil)
-	for _, s := range a.Settings() {
-		if s.Key != translate.StrayPaths && (s.Route != "" || slices.Contains(serviceOnlyKeys, s.Key)) {
-			a.FailObject("%s", translate.Describe(s, a.Text(s), errServiceOnly))
-		}
-	}
+	a.RefuseServiceKeys("an Ingress")
 	source := translate.SourceOf(routes.KindIngress, &ingress.ObjectMeta, opts)
 	t := translation{
 		ingress: ingress,

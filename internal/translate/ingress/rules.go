@@ -101,7 +101,7 @@ func (t *translation) draft(s *site, to networkingv1.IngressBackend, v variant) 
 func (t *translation) readProtocol(s *site, backend *routes.Backend) (faults []string) {
 	r := t.reader.Reader("")
 	t.nginx.ApplyToBackend(backend, s.Host)
-	translate.ReadBackendProtocol(r, backend, t.others, t.opts)
+	translate.ReadBackendProtocol(r, backend, backend.Service.Namespace, t.others, t.opts)
 	translate.ReadMaxRequests(r, backend)
 	return r.RouteFaults
 }

@@ -118,7 +118,7 @@ func (t *translation) readRoute(r *translate.Reader, place translate.Place, port
 			r.FailRoute("TCP has no sign-in; to publish it all the same, set %s: none", auth)
 		}
 	} else {
-		translate.ReadBackendProtocol(r, &action.Backend, t.others, t.opts)
+		translate.ReadBackendProtocol(r, &action.Backend, action.Backend.Service.Namespace, t.others, t.opts)
 		if s, name, found := r.Lookup(translate.TLSSecretKey); found {
 			secret := routes.Object{Namespace: t.service.Namespace, Name: name}
 			d.Rule.Certificates = t.annotations.ReadCertificate(s.String(), secret, place.Hosts, t.others, t.opts)

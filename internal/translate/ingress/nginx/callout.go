@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/gateway/gateway/internal/expand"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
@@ -30,6 +31,9 @@ func (r *Reader) parseCallout(text string) (routes.Callout, error) {
 	}
 	host, err := r.newScope().parse(hostText)
 	target, bad := r.newScope().parse(parts[4])
+	if target == nil {
+		target = expand.Fixed("/")
+	}
 	callout := routes.Callout{Scheme: scheme, Host: host, Target: target, Routed: true}
 	if err != nil || bad != nil || !host.IsFixed() {
 		return callout, cmp.Or(err, bad)

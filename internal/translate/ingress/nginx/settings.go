@@ -62,7 +62,9 @@ func (r *Reader) Read(rule *routes.Rule, replacesAuthURL bool) *Settings {
 	s.rewrite = r.readRewrite(rule.Action.StripPrefix)
 	s.Traffic.CORS = r.readCORS()
 	s.Traffic.Affinity = r.readAffinity()
-	s.Traffic.Mirror = r.readMirror()
+	if mirror := r.readMirror(); mirror != nil {
+		s.Traffic.Mirrors = []routes.Mirror{*mirror}
+	}
 	s.Traffic.Standby = r.readStandby()
 	r.readRateLimits(&s.Traffic)
 	r.readHeaders(&s.Traffic)

@@ -1,0 +1,184 @@
+package build
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/store"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/gatewayapi"
+)
+
+type apiTranslator func(l *lookups, name routes.Object) gatewayapi.Translation
+
+// apiTranslators are the kinds of Gateway API that have a status.
+var apiTranslators = map[string]apiTranslator{
+	routes.KindGatewayClass:     ifPresent(gatewayapi.TranslateClass),
+	routes.KindGateway:          ifPresent(gatewayapi.TranslateGateway),
+	routes.KindListenerSet:      ifPresent(gatewayapi.TranslateListenerSet),
+	routes.KindBackendTLSPolicy: ifPresent(gatewayapi.TranslatePolicy),
+	routes.KindHTTPRoute:        asRoute(gatewayapi.FromHTTP),
+	routes.KindGRPCRoute:        asRoute(gatewayapi.FromGRPC),
+	routes.KindTLSRoute:         asRoute(gatewayapi.FromTLS),
+	routes.KindTCPRoute:         asRoute(gatewayapi.FromTCP),
+}
+
+func ifPresent[T any](read func(*T, gatewayapi.Objects, translate.Options) gatewayapi.Translation) apiTranslator {
+	return func(l *lookups, name routes.Object) gatewayapi.Translation {
+		if object := store.Get[T](l.view, name); object != nil {
+			return read(object, l, l.options)
+		}
+		return gatewayapi.Translation{}
+	}
+}
+
+func asRoute[T any](convert func(*T) *gatewayapi.Route) apiTranslator {
+	return ifPresent(func(object *T, others gatewayapi.Objects, options translate.Options) gatewayapi.Translation {
+		return gatewayapi.TranslateRoute(convert(object), others, options)
+	})
+}
+
+// apiState is what the translations of Gateway API leave beside their rules.
+type apiState struct {
+	parents map[store.Key]*gatewayapi.Parent // by the parentKey of a Gateway, and of each of its ListenerSets
+	results map[routes.SourceKey]*gatewayapi.Result
+	// changed are the objects whose result has, since moveChangedTo.
+	changed map[routes.SourceKey]bool
+
+	// These are the lists that were read, by listKey, each until one of its objects changes.
+	grants   map[store.Key][]*gatewayv1.ReferenceGrant
+	policies map[store.Key][]*gatewayv1.BackendTLSPolicy
+	sets     map[store.Key][]*gatewayv1.ListenerSet
+}
+
+func newAPIState() *apiState {
+	return &apiState{
+		parents:  map[store.Key]*gatewayapi.Parent{},
+		results:  map[routes.SourceKey]*gatewayapi.Result{},
+		changed:  map[routes.SourceKey]bool{},
+		grants:   map[store.Key][]*gatewayv1.ReferenceGrant{},
+		policies: map[store.Key][]*gatewayv1.BackendTLSPolicy{},
+		sets:     map[store.Key][]*gatewayv1.ListenerSet{},
+	}
+}
+
+// parentKey is noted by a route in place of the Gateway's own key, so that it is
+// translated again only when the listeners change, and not for each write of status.
+func parentKey(kind string, name routes.Object) store.Key {
+	return store.Key{Kind: "listeners of " + kind, Object: name}
+}
+
+// listKey stands for all objects of a kind in a namespace, or in every one.
+func listKey(kind, namespace string) store.Key {
+	return store.Key{Kind: kind, Object: routes.Object{Namespace: namespace}}
+}
+
+// forgetList is given an object that has changed. It returns the list that has it, if its kind is read in lists.
+func (s *apiState) forgetList(changed store.Key) (list store.Key, found bool) {
+	list = listKey(changed.Kind, changed.Namespace)
+	switch changed.Kind {
+	case store.KindOf[gatewayv1.ReferenceGrant]():
+		delete(s.grants, list)
+	case routes.KindBackendTLSPolicy:
+		delete(s.policies, list)
+	case routes.KindListenerSet:
+		list.Namespace = ""
+		delete(s.sets, list)
+	default:
+		return list, false
+	}
+	return list, true
+}
+
+// set keeps a translation. It returns the keys of the parents that it has changed.
+func (s *apiState) set(source routes.SourceKey, translation gatewayapi.Translation) []store.Key {
+	if !reflect.DeepEqual(s.results[source], translation.Result) {
+		s.changed[source] = true
+	}
+	s.results[source] = translation.Result
+	if translation.Result == nil {
+		delete(s.results, source)
+	}
+	if source.Kind != routes.KindGateway {
+		return nil
+	}
+	// Its ports are in no result, and its status waits for them.
+	s.changed[source] = true
+	former, next := s.parents[parentKey(source.Kind, source.Object)], translation.Parent
+	if reflect.DeepEqual(former, next) {
+		return nil
+	}
+	for _, key := range parentKeys(former) {
+		if s.parents[key] == former { // else the set has moved to another Gateway
+			delete(s.parents, key)
+		}
+	}
+	for _, key := range parentKeys(next) {
+		s.parents[key] = next
+	}
+	return slices.Concat(parentKeys(former), parentKeys(next))
+}
+
+func parentKeys(parent *gatewayapi.Parent) []store.Key {
+	if parent == nil {
+		return nil
+	}
+	keys := []store.Key{parentKey(routes.KindGateway, parent.Name)}
+	for set := range parent.Sets {
+		keys = append(keys, parentKey(routes.KindListenerSet, set))
+	}
+	return keys
+}
+
+func (s *apiState) moveChangedTo(all map[routes.SourceKey]bool) {
+	maps.Copy(all, s.changed)
+	s.changed = map[routes.SourceKey]bool{}
+}
+
+func lookUpAll[T any](l *lookups, known map[store.Key][]*T, namespace string) []*T {
+	key := listKey(store.KindOf[T](), namespace)
+	l.note(key)
+	objects, found := known[key]
+	if !found {
+		objects = store.All[T](l.view, namespace)
+	}
+	if len(objects) > 0 {
+		known[key] = objects
+	}
+	return objects
+}
+
+func (l *lookups) Grants(namespace string) []*gatewayv1.ReferenceGrant {
+	return lookUpAll(l, l.api.grants, namespace)
+}
+
+func (l *lookups) Policies(namespace string) []*gatewayv1.BackendTLSPolicy {
+	return lookUpAll(l, l.api.policies, namespace)
+}
+
+func (l *lookups) ListenerSets() []*gatewayv1.ListenerSet { return lookUpAll(l, l.api.sets, "") }
+
+func (l *lookups) GatewayClass(name string) *gatewayv1.GatewayClass {
+	return lookUp[gatewayv1.GatewayClass](l, routes.Object{Name: name})
+}
+
+// NamespaceLabels has the one that the API server gives each namespace, even if a manifest leaves that out.
+func (l *lookups) NamespaceLabels(name string) map[string]string {
+	labels := map[string]string{}
+	if namespace := lookUp[corev1.Namespace](l, routes.Object{Name: name}); namespace != nil {
+		maps.Copy(labels, namespace.Labels)
+	}
+	labels[corev1.LabelMetadataName] = name
+	return labels
+}
+
+func (l *lookups) Parent(source routes.SourceKey) *gatewayapi.Parent {
+	key := parentKey(source.Kind, source.Object)
+	l.note(key)
+	return l.api.parents[key]
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+
+	"github.com/gateway/gateway/internal/listen"
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+)
+
+// controllerName is the API's own pattern, less the odd characters that it allows in the path.
+var controllerName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[-A-Za-z0-9/._~]+$`)
+
+// gatewayAPI returns the settings for a command that only looks. It supposes that both main listeners are on.
+func (r *Routing) gatewayAPI(named []listen.Listener) (settings translate.GatewayAPI, err error) {
+	if !r.GatewayAPI {
+		return settings, nil
+	}
+	if !controllerName.MatchString(r.GatewayControllerName) {
+		return settings, fmt.Errorf("--gateway-controller-name is %q: write DOMAIN/PATH, such as example.com/gateway",
+			r.GatewayControllerName)
+	}
+	settings = translate.GatewayAPI{
+		Controller: r.GatewayControllerName,
+		Named:      map[string]routes.PortProtocol{},
+		HasHTTP:    true,
+		HasHTTPS:   true,
+	}
+	for _, l := range named {
+		settings.Named[l.Name] = routes.PortProtocol(l.Protocol)
+	}
+	settings.Auth, err = translate.ParseAuth(r.GatewayAuth)
+	if err != nil {
+		return settings, fmt.Errorf("--gateway-auth is %q: %w", r.GatewayAuth, err)
+	}
+	settings.Owners, err = parseAll("--gateway-namespaces", r.GatewayNamespaces, parseNamespace)
+	if err != nil || r.PublishService == "" {
+		return settings, err
+	}
+	settings.Service, err = parseObject("--publish-service", r.PublishService)
+	return settings, err
+}
+
+// AddListeners tells the settings of Gateway API what this server listens on.
+func (s *Serve) AddListeners(settings *translate.GatewayAPI) {
+	settings.HasHTTP, settings.HasHTTPS = s.Listen != Off, s.TLSListen != Off
+	settings.AllShared = !s.Proxies()
+	settings.OwnPorts = s.Manifests != ""
+	// Gateways listen on no more interfaces than the main listeners do.
+	main := s.Listen
+	if main == Off {
+		main = s.TLSListen
+	}
+	settings.Host, _, _ = net.SplitHostPort(main) // if it is no address, that is reported when it is opened
+}

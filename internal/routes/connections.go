@@ -1,0 +1,117 @@
+package routes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// Passthrough is the listener of the TCP routes that share the main HTTPS port. No flag can give this name.
+const Passthrough = "--tls-listen"
+
+// MatchTCP finds the route of a listener's connection for a TLS server name, which is
+// empty unless the listener RoutesByName.
+func (t *Table) MatchTCP(listener, serverName string) *Route {
+	if port := t.Port(listener); port != nil {
+		section := port.Section(serverName)
+		if section == nil || !section.Connections {
+			return nil
+		}
+		listener = section.Listener
+	}
+	route := t.listeners[listener].find(serverName, &t.limits).connectionRoute()
+	if route != nil && (listener == Passthrough && route.Broken() || t.hostFault(route, listener, serverName) != "") {
+		return nil
+	}
+	return route
+}
+
+// RoutesByName reports whether a listener picks the route of a connection by TLS server name.
+func (t *Table) RoutesByName(listener string) bool {
+	if port := t.Port(listener); port != nil {
+		return port.Protocol == PortTLS && port.TakesConnections()
+	}
+	return t.listeners[listener].hasNames()
+}
+
+// hostFault returns why a route may not have a host's connections, or "".
+// Whoever ends TLS gets the host's cookies, and every request for its other routes.
+func (t *Table) hostFault(route *Route, listener, host string) string {
+	if listener != Passthrough && route.ID.Source.Kind != KindTLSRoute {
+		return ""
+	}
+	if host == t.limits.Home {
+		return "is the host of --url"
+	}
+	if slices.ContainsFunc(t.limits.CookieDomains, func(domain string) bool { return urlpath.InDomain(host, domain) }) {
+		return "is in a --cookie-domain"
+	}
+	for name, h := range t.listeners { // since a cookie goes to every port
+		// A route for any host gives the host no cookie, and matters only at the same address.
+		isNeighbour := t.Port(name) == nil && t.Port(listener) == nil
+		if !h.tcp && t.signsInOn(h, host, isNeighbour) {
+			return "has a route that needs sign-in"
+		}
+	}
+	if listener != Passthrough {
+		return ""
+	}
+	_, isNamed := t.listeners[Passthrough].full.Get(host)
+	for other := range t.listeners[""].find(host, &t.limits).routes {
+		if !isNamed && t.Names(host) || other.ID.Precedence(&route.ID) < 0 && !other.admits(route.Rule) {
+			return "is served by " + other.ID.Source.String()
+		}
+	}
+	return ""
+}
+
+func (t *Table) signsInOn(h *hosts, host string, evenByAnyHost bool) (found bool) {
+	if evenByAnyHost {
+		return h.find(host, &t.limits).signsIn()
+	}
+	h.eachSite(host, &t.limits, func(s *site) bool {
+		found = s != h.any && s.signsIn()
+		return !found
+	})
+	return found
+}
+
+func (s *site) signsIn() bool {
+	if s.guards > 0 {
+		return true
+	}
+	for route := range s.routes {
+		if route.Policy.Auth == AuthOptional {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Table) hostProblems() (problems []Outcome) {
+	for _, listener := range slices.Sorted(maps.Keys(t.listeners)) {
+		if !t.listeners[listener].tcp {
+			continue
+		}
+		t.listeners[listener].full.Scan(func(host string, s *site) bool {
+			route := s.connectionRoute()
+			if fault := t.hostFault(route, listener, host); fault != "" && !route.Broken() {
+				message := fmt.Sprintf("TLS is not passed through for %s, which %s; give it a host of its own", host, fault)
+				problems = append(problems, Outcome{Source: route.ID.Source, Reason: ReasonForbidden, Message: message})
+			}
+			return true
+		})
+	}
+	return problems
+}
+
+// TakesTraffic reports whether any route of an object is in working order, and has a place.
+func (t *Table) TakesTraffic(key SourceKey) bool {
+	return slices.ContainsFunc(t.compiledOf(key).routes, func(route *Route) bool {
+		return !route.Broken() && slices.ContainsFunc(route.Won, func(m Match) bool {
+			return m.Kind != Connection || t.hostFault(route, m.Listener, m.Host) == ""
+		})
+	})
+}

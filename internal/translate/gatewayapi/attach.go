@@ -1,0 +1,220 @@
+package gatewayapi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	v1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// This file finds the listeners and hosts that a route is on.
+
+// A site is one host on one listener of the table.
+type site struct {
+	listener, host string
+	plainOnly      bool
+}
+
+// A setting is what a listener adds to the rules on it. Sites with equal settings share their rules.
+type setting struct {
+	parent    *Parent
+	plainHTTP bool
+	clients   *routes.ClientCertificate
+	endsTLS   *Listener // for connections
+	fault     string
+}
+
+// A group is the sites with one setting.
+type group struct {
+	setting
+	sites        []site
+	certificates []routes.Certificate
+}
+
+// An attachment is one host of a route on one listener.
+type attachment struct {
+	parent   *Parent
+	listener *Listener
+	host     string
+}
+
+// attach returns what comes of a parentRef, or false if that is none of ours.
+func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
+	ref.Group, ref.Kind = new(ptr.Deref(ref.Group, v1.GroupName)), new(ptr.Deref(ref.Kind, routes.KindGateway))
+	owner := routes.SourceKey{Kind: string(*ref.Kind), Object: t.named(ref.Namespace, ref.Name)}
+	if *ref.Group != v1.GroupName {
+		return ParentResult{}, false
+	}
+	parent := t.others.Parent(owner)
+	if parent == nil {
+		return ParentResult{}, false
+	}
+	result := ParentResult{Ref: ref, Gateway: parent.Name}
+	listeners := slices.DeleteFunc(parent.listenersOf(owner), func(l *Listener) bool {
+		return string(ptr.Deref(ref.SectionName, v1.SectionName(l.Name))) != l.Name ||
+			ptr.Deref(ref.Port, l.number) != l.number
+	})
+	isNamed := len(listeners) > 0
+	listeners = slices.DeleteFunc(listeners, func(l *Listener) bool {
+		return !slices.Contains(l.kinds, t.source.Kind) || !l.from.admits(owner.Namespace, t.source.Namespace, t.others)
+	})
+	isAllowed := len(listeners) > 0
+	listeners = slices.DeleteFunc(listeners, func(l *Listener) bool { return !l.placed })
+	for _, l := range listeners {
+		hosts := intersect(l.host, t.hosts)
+		for _, host := range hosts {
+			t.attachments = append(t.attachments, attachment{parent, l, host})
+		}
+		if len(hosts) > 0 {
+			result.Listeners = append(result.Listeners, l)
+		}
+	}
+	var refused *refusal
+	switch {
+	case !isNamed:
+		refused = refuse(
+			v1.RouteReasonNoMatchingParent,
+			"%s has no listener in force%s; correct the parentRef",
+			owner,
+			wanted(ref),
+		)
+	case !isAllowed:
+		refused = refuse(v1.RouteReasonNotAllowedByListeners, "no listener of %s%s takes a %s from namespace %q; "+
+			"have its owner widen allowedRoutes", owner, wanted(ref), t.source.Kind, t.source.Namespace)
+	case len(listeners) == 0:
+		refused = refuse(
+			v1.RouteReasonNotAllowedByListeners,
+			"%s, or its listener, is not accepted; its status says why",
+			owner,
+		)
+	case len(result.Listeners) == 0:
+		refused = refuse(v1.RouteReasonNoMatchingListenerHostname,
+			"no listener of %s%s is for any of its hostnames; add a listener, or correct them", owner, wanted(ref))
+	}
+	result.Conditions = []Condition{unless(Accepted, refused), {}}
+	return result, true
+}
+
+func wanted(ref v1.ParentReference) (text string) {
+	if ref.SectionName != nil {
+		text += fmt.Sprintf(" named %q", *ref.SectionName)
+	}
+	if ref.Port != nil {
+		text += fmt.Sprintf(" on port %d", *ref.Port)
+	}
+	return text
+}
+
+// covers reports whether one host takes all that another does. Here a wildcard stands for any number of labels.
+func covers(broad, narrow string) bool {
+	domain, isWildcard := strings.CutPrefix(broad, "*")
+	return broad == narrow || isWildcard && strings.HasSuffix(narrow, domain)
+}
+
+func intersect(listenerHost string, routeHosts []string) (hosts []string) {
+	for _, host := range routeHosts {
+		if covers(listenerHost, host) {
+			hosts = append(hosts, host)
+		} else if covers(host, listenerHost) {
+			hosts = append(hosts, listenerHost)
+		}
+	}
+	return hosts
+}
+
+// isShadowed reports whether a more specific listener has the host. A port of its own settles that for each request.
+func (a attachment) isShadowed() bool {
+	own := a.listener
+	return a.parent.Shared && slices.ContainsFunc(a.parent.Listeners, func(l *Listener) bool {
+		return l.placed && l.number == own.number && l.host != own.host && covers(own.host, l.host) && covers(l.host, a.host)
+	})
+}
+
+// groups sorts the route's attachments by their settings.
+func (t *routeReader) groups() (groups []*group) {
+	t.attachments = slices.DeleteFunc(t.attachments, attachment.isShadowed)
+	taken := map[site]bool{}
+	for _, a := range t.attachments {
+		s, plainOnly, isCovered := t.settingOf(a)
+		if isCovered {
+			continue
+		}
+		at := slices.IndexFunc(groups, func(g *group) bool { return g.setting == s })
+		if at < 0 {
+			at, groups = len(groups), append(groups, &group{setting: s})
+		}
+		g := groups[at]
+		for _, host := range t.tableHosts(a) {
+			if s := (site{a.listener.place, host, plainOnly}); !taken[s] {
+				taken[s] = true
+				g.sites = append(g.sites, s)
+			}
+		}
+		if a.parent.Shared && a.listener.protocol == v1.HTTPSProtocolType {
+			g.addCertificates(a.listener.certificates)
+		}
+	}
+	return groups
+}
+
+func (g *group) addCertificates(certificates []routes.Certificate) {
+	if g.certificates == nil {
+		g.certificates = slices.Clip(certificates) // shared, since nearly every route has one listener's
+		return
+	}
+	for _, c := range certificates {
+		if !slices.ContainsFunc(g.certificates, func(other routes.Certificate) bool { return other.Secret == c.Secret }) {
+			g.certificates = append(g.certificates, c)
+		}
+	}
+}
+
+// settingOf also settles the main pair, which is one listener in the table. There a rule for HTTPS
+// can stand for its twin on HTTP, which is then covered.
+func (t *routeReader) settingOf(a attachment) (s setting, plainOnly, isCovered bool) {
+	l := a.listener
+	s = setting{parent: a.parent, plainHTTP: true, fault: l.fault}
+	if l.clients != nil && !l.clients.Optional {
+		s.clients = l.clients
+	}
+	if l.endsTLS && l.takesConnections() {
+		s.endsTLS = l
+	}
+	if l.place != "" {
+		return s, false, false
+	}
+	hasTwin := slices.ContainsFunc(t.attachments, func(other attachment) bool {
+		o := other.listener
+		return other.parent == a.parent && other.host == a.host && o.place == "" && o.protocol != l.protocol &&
+			o.fault == l.fault && cmp.Or(o.clients, l.clients) == nil
+	})
+	if l.protocol == v1.HTTPSProtocolType {
+		s.plainHTTP = hasTwin
+		return s, false, false
+	}
+	hasHTTPS := slices.ContainsFunc(
+		a.parent.Listeners,
+		func(o *Listener) bool { return o.protocol == v1.HTTPSProtocolType },
+	)
+	return s, hasHTTPS || t.opts.GatewayAPI.HasHTTPS, hasTwin
+}
+
+// tableHosts returns the hosts in the table that together stand for one of this API.
+func (t *routeReader) tableHosts(a attachment) []string {
+	hosts, home := []string{a.host}, t.opts.Home
+	if domain, found := strings.CutPrefix(a.host, "*."); found {
+		hosts = append(hosts, routes.DeepWildcard+domain)
+	}
+	// On the main listeners a host with routes of its own hides the broader ones.
+	// The home host nearly always has some.
+	mayUseHome := t.opts.MayUse == nil || t.opts.MayUse(t.source.Namespace, home)
+	if a.listener.place == "" && a.host != home && covers(a.host, home) && mayUseHome {
+		hosts = append(hosts, home)
+	}
+	return hosts
+}

@@ -1,0 +1,146 @@
+package gatewayapi
+
+import (
+	"crypto/x509"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	v1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+)
+
+// The kinds in the core group that can be referred to.
+const (
+	kindSecret    = "Secret"
+	kindConfigMap = "ConfigMap"
+)
+
+// named returns the object that a reference names, which is in the reader's own namespace unless it says otherwise.
+func (r reader) named(namespace *v1.Namespace, name v1.ObjectName) routes.Object {
+	return routes.Object{Namespace: string(ptr.Deref(namespace, v1.Namespace(r.source.Namespace))), Name: string(name)}
+}
+
+// permit checks that the object being read may refer to one of the core group.
+func (r reader) permit(kind string, to routes.Object) *refusal {
+	if to.Namespace == r.source.Namespace {
+		return nil
+	}
+	isFrom := func(from v1.ReferenceGrantFrom) bool {
+		return from.Group == v1.GroupName && string(from.Kind) == r.source.Kind &&
+			string(from.Namespace) == r.source.Namespace
+	}
+	isTo := func(granted v1.ReferenceGrantTo) bool {
+		return granted.Group == "" && string(granted.Kind) == kind &&
+			(granted.Name == nil || string(*granted.Name) == to.Name)
+	}
+	for _, grant := range r.others.Grants(to.Namespace) {
+		if slices.ContainsFunc(grant.Spec.From, isFrom) && slices.ContainsFunc(grant.Spec.To, isTo) {
+			return nil
+		}
+	}
+	return refuse(
+		v1.RouteReasonRefNotPermitted,
+		"%s %s is in another namespace; add a ReferenceGrant there, from %s in %q",
+		kind,
+		to,
+		r.source.Kind,
+		r.source.Namespace,
+	)
+}
+
+// readPair loads a certificate with its key. Both results are nil for a Secret that cannot be known.
+func (r reader) readPair(ref v1.SecretObjectReference, invalid string) (*routes.Certificate, *corev1.Secret, *refusal) {
+	name := r.named(ref.Namespace, ref.Name)
+	if kind := ptr.Deref(ref.Kind, kindSecret); ptr.Deref(ref.Group, "") != "" || kind != kindSecret {
+		return nil, nil, refuse(invalid, "%s %s is not a Secret of the core group; name one that is", kind, name)
+	}
+	if refused := r.permit(kindSecret, name); refused != nil {
+		return nil, nil, refused
+	}
+	secret := r.others.Secret(name)
+	if secret == nil && r.opts.SecretsUnknown {
+		return nil, nil, nil
+	} else if secret == nil {
+		return nil, nil, refuse(invalid, "there is no Secret %s; create it, and let the gateway read it", name)
+	}
+	pair, err := translate.ParsePair(secret)
+	if err != nil {
+		return nil, nil, refuse(invalid, "Secret %s: %v; put a matching tls.crt and tls.key in it", name, err)
+	}
+	return &routes.Certificate{Hosts: pair.Leaf.DNSNames, Secret: name, Pair: pair}, secret, nil
+}
+
+// readCAs returns the PEM of those that can be used, and why the first of the others cannot.
+func (r reader) readCAs(refs []v1.ObjectReference, wrongKind string) (pem string, first *refusal) {
+	for _, ref := range refs {
+		text, refused := r.readCA(ref, wrongKind)
+		if refused == nil {
+			pem += strings.TrimSpace(text) + "\n"
+		} else if first == nil {
+			first = refused
+		}
+	}
+	return pem, first
+}
+
+func (r reader) readCA(ref v1.ObjectReference, wrongKind string) (string, *refusal) {
+	const invalid = v1.ListenerReasonInvalidCACertificateRef
+	name, kind := r.named(ref.Namespace, ref.Name), string(ref.Kind)
+	if ref.Group != "" || kind != kindConfigMap && kind != kindSecret {
+		return "", refuse(
+			wrongKind,
+			"the CA %s is of kind %q in group %q; name a ConfigMap or a Secret",
+			name,
+			kind,
+			ref.Group,
+		)
+	}
+	if refused := r.permit(kind, name); refused != nil {
+		return "", refused
+	}
+	text, found := r.caText(kind, name)
+	switch {
+	case !found && r.opts.SecretsUnknown:
+	case !found:
+		return "", refuse(invalid, "there is no %s %s; create it, and let the gateway read it", kind, name)
+	case !x509.NewCertPool().AppendCertsFromPEM([]byte(text)):
+		return "", refuse(invalid, "%s %s has no PEM certificate under %s; put one there", kind, name, translate.CAKey)
+	}
+	return text, nil
+}
+
+func (r reader) caText(kind string, name routes.Object) (text string, found bool) {
+	if kind == kindSecret {
+		if secret := r.others.Secret(name); secret != nil {
+			return string(secret.Data[translate.CAKey]), true
+		}
+	} else if configMap := r.others.ConfigMap(name); configMap != nil {
+		return configMap.Data[translate.CAKey], true
+	}
+	return "", false
+}
+
+// A scope says which namespaces may attach something.
+type scope struct {
+	From     v1.FromNamespaces
+	Selector *metav1.LabelSelector
+}
+
+func (s scope) admits(owner, namespace string, others Objects) bool {
+	switch s.From {
+	case v1.NamespacesFromAll:
+		return true
+	case v1.NamespacesFromSame:
+		return owner == namespace
+	case v1.NamespacesFromSelector:
+		selector, err := metav1.LabelSelectorAsSelector(s.Selector) // nil selects nothing
+		return err == nil && selector.Matches(labels.Set(others.NamespaceLabels(namespace)))
+	}
+	return false
+}

@@ -1,0 +1,163 @@
+package gatewayapi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/utils/ptr"
+	v1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/guess"
+	"github.com/gateway/gateway/internal/urlpath"
+)
+
+// maxPlaces bounds the hosts times listeners times matches of one route.
+const maxPlaces = 10_000
+
+type routeReader struct {
+	reader
+	*Route
+	settings *translate.Reader
+
+	hosts       []string
+	attachments []attachment
+	base        routes.Rule // what all its rules share
+	// taken are the places that its earlier rules have, which win them.
+	taken      map[string]bool
+	unresolved []*refusal
+	policies   []routes.Object
+}
+
+// TranslateRoute translates a route into rules for the listeners that it is attached to.
+// As with a Service, a rule with a mistake is kept, with a Fault.
+func TranslateRoute(route *Route, others Objects, opts translate.Options) Translation {
+	a := translate.ReadAnnotations(route.meta)
+	t := &routeReader{
+		reader:   newReader(route.kind, route.meta, others, opts),
+		Route:    route,
+		settings: a.Reader(""),
+		taken:    map[string]bool{},
+	}
+	t.readHosts()
+	result := newResult(route.meta)
+	for _, ref := range route.parents {
+		if parent, isOurs := t.attach(ref); isOurs {
+			result.Parents = append(result.Parents, parent)
+		}
+	}
+	if len(result.Parents) == 0 && !opts.Offline {
+		return t.disown(result)
+	}
+	if len(result.Parents) == 0 {
+		t.supposeGateway()
+	}
+	t.readSettings()
+	drafts := t.readRules()
+	a.ObjectFaults = append(a.ObjectFaults, t.settings.RouteFaults...)
+	declaration := translate.Finish(t.source, drafts, a)
+	declaration.Rules = slices.DeleteFunc(declaration.Rules, func(r *routes.Rule) bool { return len(r.Matches) == 0 })
+	for i := range result.Parents {
+		conditions := result.Parents[i].Conditions
+		conditions[1] = unless(ResolvedRefs, cmp.Or(t.unresolved...))
+		reportConditions(declaration, "", conditions[:1])
+	}
+	for _, refused := range t.unresolved {
+		translate.Report(declaration, routes.ReasonUnresolved, refused.message)
+	}
+	translate.ReportAdvice(declaration, a, opts)
+	result.Policies = t.policies
+	return Translation{Declaration: declaration, Result: result}
+}
+
+// disown has a result only if the route's status still has something of ours to remove.
+func (t *routeReader) disown(result *Result) (translation Translation) {
+	isOurs := func(p v1.RouteParentStatus) bool { return string(p.ControllerName) == t.opts.GatewayAPI.Controller }
+	if slices.ContainsFunc(t.status.Parents, isOurs) {
+		translation.Result = result
+	}
+	return translation
+}
+
+// supposeGateway lets a route be checked alone, as an app's manifests seldom have the Gateway.
+func (t *routeReader) supposeGateway() {
+	t.settings.Note("the input has no Gateway of this controller for it, so it was checked as if on a shared one")
+	if t.takesConnections() {
+		return // it needs a listener of its own
+	}
+	parent := &Parent{Shared: true}
+	listener := &Listener{protocol: v1.HTTPSProtocolType, host: routes.AnyHost}
+	for _, host := range t.hosts {
+		t.attachments = append(t.attachments, attachment{parent, listener, host})
+	}
+}
+
+func (t *routeReader) readHosts() {
+	for _, text := range t.hostnames {
+		host, err := urlpath.ParseHost(string(text))
+		if err == nil {
+			t.hosts = append(t.hosts, host)
+			continue
+		}
+		t.settings.FailRoute("spec.hostnames has %.200q: %v", text, err)
+		t.hosts = append(t.hosts, guess.Hosts(string(text))...)
+	}
+	switch {
+	case len(t.hostnames) > 0:
+	case t.kind == routes.KindTLSRoute:
+		t.settings.FailRoute("spec.hostnames is empty; name the hosts that it is for")
+	default:
+		t.hosts = []string{routes.AnyHost}
+	}
+}
+
+func (t *routeReader) readSettings() {
+	r, base := t.settings, &t.base
+	r.CheckEmptyRules(nil)
+	r.RefuseServiceKeys("a route of Gateway API", translate.ListenerKey, translate.EnabledKey)
+	base.ID.Source = t.source
+	base.Policy = translate.ReadPolicy(r, t.opts.GatewayAPI.Auth, t.source.Namespace, t.opts)
+	base.ShareWith = translate.List(r, translate.ShareWithKey, translate.Verbatim)
+	base.Card = translate.ReadCard(r)
+	base.Action.Timeouts = translate.DefaultTimeouts
+	translate.ReadForwarding(r, &base.Action)
+	if !t.takesConnections() {
+		return
+	}
+	translate.RefuseHTTPControls(r)
+	if base.Policy.Auth != routes.AuthNone {
+		r.FailRoute("a %s has no sign-in; to publish it all the same, set gateway/auth: none", t.kind)
+	}
+}
+
+func (t *routeReader) readRules() (drafts []*translate.Draft) {
+	groups, rules := t.groups(), t.rules
+	if len(groups) == 0 {
+		groups = []*group{{setting: setting{parent: &Parent{}}}} // so that its mistakes are still found
+	}
+	if len(rules) == 0 && t.kind == routes.KindHTTPRoute {
+		rules = []v1.HTTPRouteRule{{}} // the API's default
+	}
+	var names []string
+	for i, spec := range rules {
+		name := string(ptr.Deref(spec.Name, ""))
+		if name == "" && len(rules) > 1 || slices.Contains(names, name) {
+			name += "#" + strconv.Itoa(i)
+		}
+		names = append(names, name)
+		for j, g := range groups {
+			d := &ruleReader{routeReader: t, group: g, field: fmt.Sprintf("spec.rules[%d]", i)}
+			d.Rule = t.base
+			d.Rule.ID.Name = name
+			if j > 0 {
+				d.Rule.ID.Part = strconv.Itoa(j)
+			}
+			d.read(spec, i)
+			drafts = append(drafts, &d.Draft)
+		}
+	}
+	return drafts
+}

@@ -1,0 +1,142 @@
+package gatewayapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/utils/ptr"
+	v1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
+)
+
+const (
+	maxAttempts    = 10
+	defaultBackoff = 25 * time.Millisecond
+)
+
+// A ruleReader reads one of a route's rules for one group of sites.
+type ruleReader struct {
+	*routeReader
+	translate.Draft
+	group *group
+	field string // names the rule in messages
+
+	traffic routes.Traffic
+	guards  routes.Guards
+	// onlyPrefixes says that each of its matches is of a prefix, which a filter may then replace.
+	onlyPrefixes bool
+}
+
+func (d *ruleReader) fail(format string, values ...any) {
+	d.Faults = append(d.Faults, d.field+": "+fmt.Sprintf(format, values...))
+}
+
+func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
+	g, rule := d.group, &d.Rule
+	if g.fault != "" {
+		d.Faults = append(d.Faults, g.fault)
+	}
+	// A Gateway of its own has one owner, who has let these routes in. The main listeners have many.
+	rule.Merges = !g.parent.Shared
+	rule.Certificates = g.certificates
+	rule.Action.PlainHTTP = g.plainHTTP
+	d.guards.Certificate = g.clients
+	if g.endsTLS != nil {
+		d.traffic.EndsTLS = g.endsTLS.pairs()
+	}
+	d.readMatches(spec.Matches, index)
+	translate.ReadTraffic(d.settings, &d.traffic, rule)
+	d.readFilters(spec.Filters)
+	d.readRetry(spec.Retry)
+	d.readTimeouts(ptr.Deref(spec.Timeouts, v1.HTTPRouteTimeouts{}))
+	d.readBackends(spec.BackendRefs)
+	d.advise(spec)
+
+	rule.Action.Traffic = translate.UnlessZero(d.traffic)
+	if guards := translate.UnlessZero(d.guards); guards != nil {
+		rule.Policy = new(*rule.Policy)
+		rule.Policy.Guards = guards
+	}
+}
+
+func (d *ruleReader) advise(spec v1.HTTPRouteRule) {
+	policy := d.Rule.Policy
+	if spec.SessionPersistence != nil {
+		d.settings.Warn("%s.sessionPersistence has no effect; set gateway/affinity: cookie", d.field)
+	}
+	if policy.Auth != routes.AuthRequired {
+		return
+	}
+	if d.traffic.CORS != nil && len(policy.Origins) == 0 {
+		d.settings.Warn("%s has a CORS filter, but sign-in comes first and refuses other origins; "+
+			"list them in gateway/allow-origins too", d.field)
+	}
+	for _, s := range d.group.sites {
+		if s.plainOnly && d.traffic.Final == nil && !d.isOnHTTPS(s.host) {
+			d.settings.Warn(
+				"it needs sign-in, which is over HTTPS, and has %s on HTTP alone; attach it to an HTTPS listener",
+				s.host,
+			)
+		}
+	}
+}
+
+func (d *ruleReader) isOnHTTPS(host string) bool {
+	for _, a := range d.attachments {
+		if a.listener.protocol == v1.HTTPSProtocolType && covers(a.host, host) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *ruleReader) duration(field string, text *v1.Duration, otherwise time.Duration) time.Duration {
+	if text == nil {
+		return otherwise
+	}
+	duration, err := translate.ParseDuration(string(*text))
+	if err != nil {
+		d.fail("%s is %.200q: %v", field, *text, err)
+	}
+	return duration
+}
+
+func (d *ruleReader) readRetry(spec *v1.HTTPRouteRetry) {
+	if spec == nil {
+		return
+	}
+	retry := &routes.Retry{
+		Attempts: ptr.Deref(spec.Attempts, 1),
+		Backoff:  d.duration("retry.backoff", spec.Backoff, defaultBackoff),
+	}
+	if retry.Attempts < 0 || retry.Attempts > maxAttempts {
+		d.fail("retry.attempts is %d; write %d or fewer", retry.Attempts, maxAttempts)
+	}
+	for _, code := range spec.Codes {
+		if code < http.StatusBadRequest || code > 599 {
+			d.fail("retry.codes has %d; write statuses from 400 to 599", code)
+		}
+		retry.Statuses = append(retry.Statuses, int(code))
+	}
+	d.traffic.Retry = retry
+}
+
+// readTimeouts lets the rule's limits replace the wait for response headers, which could otherwise end first.
+func (d *ruleReader) readTimeouts(spec v1.HTTPRouteTimeouts) {
+	if spec == (v1.HTTPRouteTimeouts{}) {
+		return
+	}
+	timeouts := &d.Rule.Action.Timeouts
+	timeouts.Response, timeouts.GRPCResponse = 0, 0
+	timeouts.Total = d.duration("timeouts.request", spec.Request, timeouts.Total)
+	switch attempt := d.duration("timeouts.backendRequest", spec.BackendRequest, 0); {
+	case d.traffic.Retry != nil:
+		d.traffic.Retry.Timeout = attempt
+	case attempt > 0:
+		timeouts.Total = min(attempt, cmp.Or(timeouts.Total, attempt))
+	}
+}
