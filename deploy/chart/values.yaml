@@ -90,11 +90,33 @@ ingressClass:
   create: true
   writeStatus: true
 
+# Gateway API. Apply its CRDs first.
+gatewayAPI:
+  enabled: false
+  className: gateway
+  # Each release in a cluster needs its own, and its own className.
+  controllerName: gateway.internal/gateway
+  # Default of gateway/auth on its routes.
+  auth: required
+  # A Gateway on the main address, named like the release's Service.
+  shared:
+    create: true
+    # The namespaces that may attach routes, and ListenerSets, as that API writes them.
+    routes: {from: All}
+    listenerSets: {from: None}
+    # More listeners, as that API writes them, such as one with a certificate for another host.
+    listeners: []
+  # Lets the gateway write Services and EndpointSlices in every namespace that it
+  # reads, so that each Gateway that is not shared gets a load balancer of its own.
+  manageServices: false
+  # The only namespaces that may have such a Gateway. Default: all.
+  namespaces: []
+
 rbac:
   # Lets the gateway read the Secrets that routes name for TLS. RBAC cannot
   # narrow that to TLS Secrets; turn it off if tls.secretName is all you need.
   readSecrets: true
-  # For the ConfigMaps of headers that Ingress objects name. The nginx dialect implies it.
+  # For the ConfigMaps of headers that Ingress objects name. The nginx dialect and Gateway API imply it.
   readConfigMaps: false
 
 drain:

@@ -17,6 +17,7 @@ labels: {{- include "gateway.selector" . | nindent 2 }}
 {{/* Each of these is "true" or empty. */}}
 {{- define "gateway.proxies" }}{{ if ne .Values.mode "forward-auth" }}true{{ end }}{{ end }}
 {{- define "gateway.checks" }}{{ if or (eq .Values.mode "forward-auth") .Values.traefikMiddleware.enabled }}true{{ end }}{{ end }}
+{{- define "gateway.api" }}{{ if (default dict .Values.gatewayAPI).enabled }}true{{ end }}{{ end }}
 {{- define "gateway.tls" }}{{ if and (include "gateway.proxies" .) .Values.tls.secretName }}true{{ end }}{{ end }}
 
 {{/* The ports of the public Service: its own, and the container's. */}}
@@ -58,10 +59,12 @@ labels: {{- include "gateway.selector" . | nindent 2 }}
 {{- if and $v.tls.secretName (hasPrefix "http:" $v.url) }}{{ fail "tls.secretName is set; start url with https://" }}{{ end -}}
 {{- if and $v.proxyProtocol (not $v.trustedProxies) }}{{ fail "proxyProtocol needs trustedProxies; list the load balancer's addresses" }}{{ end -}}
 {{- if regexMatch ":[^/]*$" $v.image.repository }}{{ fail (printf "image.repository is %s; put the tag in image.tag" $v.image.repository) }}{{ end -}}
+{{- if and (include "gateway.api" .) (not (include "gateway.proxies" .)) }}{{ fail "gatewayAPI.enabled needs a gateway that carries traffic; set mode to edge or namespace" }}{{ end -}}
 {{- $taken := list 4181 8080 8443 9090 -}}
 {{- range $v.listeners -}}
 {{- $port := int (.containerPort | default .port) -}}
 {{- if has $port $taken }}{{ fail (printf "listener %s is on port %d, which the pod already uses; give it another containerPort" .name $port) }}{{ end -}}
+{{- if and (include "gateway.api" $) $v.gatewayAPI.manageServices (ge $port 20000) (lt $port 30000) }}{{ fail (printf "listener %s is on port %d, and Gateways get 20000 to 29999; give it another containerPort" .name $port) }}{{ end -}}
 {{- $taken = append $taken $port -}}
 {{- if lt $port 1024 }}{{ fail (printf "listener %s is on a privileged port; give it a containerPort of 1024 or more" .name) }}{{ end -}}
 {{- end -}}

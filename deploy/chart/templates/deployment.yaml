@@ -80,8 +80,19 @@ spec:
             - --ingress-auth={{ $v.ingressClass.auth }}
             - --ingress-dialect={{ $v.ingressClass.dialect | default "standard" }}
             - --auth-service={{ .Release.Namespace }}/{{ include "gateway.name" . }}
-            {{- if dig "writeStatus" true $v.ingressClass }}
+            {{- if or (dig "writeStatus" true $v.ingressClass) (include "gateway.api" .) }}
             - --publish-service={{ .Release.Namespace }}/{{ include "gateway.name" . }}
+            {{- end }}
+            {{- if include "gateway.api" . }}
+            - --gateway-api
+            - {{ print "--gateway-controller-name=" $v.gatewayAPI.controllerName | quote }}
+            - --gateway-auth={{ $v.gatewayAPI.auth }}
+            {{- with $v.gatewayAPI.namespaces }}
+            - {{ print "--gateway-namespaces=" (join "," .) | quote }}
+            {{- end }}
+            {{- if not (dig "writeStatus" true $v.ingressClass) }}
+            - --no-ingress-status
+            {{- end }}
             {{- end }}
             {{- range $v.listeners }}
             - --listener={{ .name }}={{ .protocol }}://:{{ .containerPort | default .port }}

@@ -1,5 +1,6 @@
 {{- $name := include "gateway.name" . -}}
 {{- $proxies := include "gateway.proxies" . -}}
+{{- $api := include "gateway.api" . -}}
 {{- $kind := eq .Values.mode "namespace" | ternary "Role" "ClusterRole" -}}
 {{- $routes := printf "%s-%s-routes" $name .Release.Namespace -}}
 apiVersion: v1
@@ -24,11 +25,23 @@ rules:
   {{- if eq $kind "ClusterRole" }}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], resourceNames: [{{ quote .Values.ingressClass.name }}], verbs: [list, watch]}
   {{- end }}
-  {{- if or .Values.rbac.readConfigMaps (eq (toString .Values.ingressClass.dialect) "nginx") }}
+  {{- if or $api .Values.rbac.readConfigMaps (eq (toString .Values.ingressClass.dialect) "nginx") }}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   {{- end }}
   {{- if .Values.rbac.readSecrets }}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+  {{- end }}
+  {{- end }}
+  {{- if $api }}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, backendtlspolicies, referencegrants]
+    verbs: [list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways/status, listenersets/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, backendtlspolicies/status]
+    verbs: [update]
+  {{- if .Values.gatewayAPI.manageServices }}
+  - {apiGroups: [""], resources: [services], verbs: [get, create, patch, delete]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, create, update, delete]}
   {{- end }}
   {{- end }}
 ---
@@ -55,6 +68,14 @@ rules:
   {{- if $proxies }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gateway-status-{{ .Values.ingressClass.name }}], verbs: [get, update]}
+  {{- end }}
+  {{- if $api }}
+  {{- $install := print "gateway-api-" (sha256sum .Values.gatewayAPI.controllerName | trunc 8) }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $install }}], verbs: [get, update]}
+  {{- if .Values.gatewayAPI.manageServices }}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $install }}], verbs: [update]}
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

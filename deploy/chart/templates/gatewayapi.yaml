@@ -1,0 +1,55 @@
+{{- if include "gateway.api" . }}
+{{- $api := .Values.gatewayAPI -}}
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata:
+  name: {{ quote $api.className }}
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+spec:
+  controllerName: {{ quote $api.controllerName }}
+{{- if $api.shared.create }}
+{{- $protocols := dict "http" "HTTP" "https" "HTTPS" -}}
+{{- range .Values.listeners }}{{ $_ := set $protocols .name (upper .protocol) }}{{ end }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {{- include "gateway.metadata" . | nindent 2 }}
+  annotations:
+    gateway/shared: "true"
+spec:
+  gatewayClassName: {{ quote $api.className }}
+  allowedListeners:
+    namespaces: {{ toJson $api.shared.listenerSets }}
+  listeners:
+    {{- range include "gateway.ports" . | fromYamlArray }}
+    - name: {{ quote .name }}
+      port: {{ .port }}
+      protocol: {{ get $protocols .name }}
+      allowedRoutes:
+        namespaces: {{ toJson $api.shared.routes }}
+    {{- end }}
+    {{- range $api.shared.listeners }}
+    - {{ toJson . }}
+    {{- end }}
+{{- end }}
+---
+# These two kinds are in no namespace, so no Role can grant them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes
+  labels: {{- include "gateway.selector" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "gateway.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
