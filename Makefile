@@ -5,7 +5,7 @@ IMAGE ?= gateway:dev
 # RUN narrows e2e or bench to the tests whose names match.
 RUN ?= .
 
-.PHONY: build test lint e2e bench profile manifests image release
+.PHONY: build test lint e2e conformance conformance-suite bench profile manifests image release
 
 build:
 	scripts/build-binary bin/gateway $(VERSION)
@@ -24,6 +24,16 @@ e2e:
 	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
 	go test $(RACE) -count=1 -tags e2e -timeout 20m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
 	go test -count=1 -tags e2e -timeout 15m -run '$(RUN)' ./test/release
+
+# SUITE_FLAGS go to Gateway API's suite, such as --run-test=HTTPRouteWeight. Its log and report are in bin/conformance.
+conformance: conformance-suite
+	scripts/install-tools e2e
+	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
+	go test $(RACE) -count=1 -v -tags e2e -timeout 20m -exec $(CURDIR)/scripts/in-namespace ./test/conformance
+
+conformance-suite:
+	cd test/conformance/suite && go test -c -vet=off -o $(CURDIR)/bin/conformance/suite .
+	cd test/conformance/suite && go build -o $(CURDIR)/bin/conformance/ sigs.k8s.io/gateway-api/conformance/echo-basic
 
 bench: build
 	scripts/install-tools e2e bench

@@ -22,34 +22,56 @@ const (
 
 // A routeSet is a namespace with many routes, and a gateway that reads only that.
 type routeSet struct {
-	b         *testing.B
-	cluster   *rig.Cluster
-	namespace string
-	origin    string
-	backend   string
-	gateway   *rig.Gateway
-	cookie    string
-	row       string // of the report, so far
+	b            *testing.B
+	cluster      *rig.Cluster
+	namespace    string
+	asHTTPRoutes bool // rather than as annotations
+	origin       string
+	backend      string
+	gateway      *rig.Gateway
+	cookie       string
+	row          string // of the report, so far
 }
 
 func BenchmarkRoutes(b *testing.B) {
-	c, backend, issuer := rig.NewCluster(b), startBackend(b), startProvider(b)
+	c, backend, issuer := rig.NewCluster(b).WithGatewayAPI("standard"), startBackend(b), startProvider(b)
 	var sets []*routeSet
 	var targets []target
-	for i, size := range []int{10, 5000, 50_000} {
+	c.Apply(kit.GatewayClass)
+	for i, set := range []struct {
+		size         int
+		asHTTPRoutes bool
+	}{{10, false}, {5000, false}, {5000, true}, {50_000, false}} {
 		address := fmt.Sprint("127.0.0.1:", 8000+i)
-		s := &routeSet{b: b, cluster: c, backend: backend, namespace: fmt.Sprint("routes-", size)}
+		s := &routeSet{
+			b:            b,
+			cluster:      c,
+			backend:      backend,
+			namespace:    fmt.Sprint("routes-", i),
+			asHTTPRoutes: set.asHTTPRoutes,
+		}
 		s.origin = "http://" + host + ":" + kit.Port(address)
 		c.Apply(rig.Namespace(s.namespace))
-		inParallel(b, size, s.create)
+		inParallel(b, set.size, s.create)
+		label := fmt.Sprint(set.size)
+		if s.asHTTPRoutes {
+			label += " HTTPRoutes"
+			c.Apply(kit.OfGatewayAPI("Gateway", s.namespace+"/main",
+				"gatewayClassName: gateway, listeners: ["+kit.Listener("http", "HTTP", "80")+"]", "shared: true"))
+		}
 
 		began := time.Now()
 		s.gateway = rig.Serve(b, onProxyCore(gatewayCommand(issuer, s.origin, "--kubeconfig", c.Kubeconfig,
-			"--namespaces", s.namespace, "--listen", address, "--auth-listen", rig.PodIP()+":4181")...)...)
+			"--namespaces", s.namespace, "--listen", address, "--auth-listen", rig.PodIP()+":4181",
+			fmt.Sprint("--gateway-api=", s.asHTTPRoutes))...)...)
 		ready := time.Since(began)
+		if s.asHTTPRoutes {
+			s.awaitStatus(set.size)
+			b.Logf("%d HTTPRoutes had their status %.0f s after the start", set.size, time.Since(began).Seconds())
+		}
 		s.cookie = signIn(b, kit.NewBrowser(b), s.origin+"/_oauth/start", 1)[0]
 		delays, afterReply := s.editDelays()
-		s.row = fmt.Sprintf("| %d | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", size, ready.Seconds(),
+		s.row = fmt.Sprintf("| %s | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", label, ready.Seconds(),
 			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)), milliseconds(percentile(afterReply, 99)),
 			s.cpuPerChange(s.setPrefix), s.cpuPerChange(s.setEndpoints))
 		sets = append(sets, s)
@@ -76,14 +98,48 @@ func BenchmarkRoutes(b *testing.B) {
 func (s *routeSet) create(n int) error {
 	name := fmt.Sprint("app-", n)
 	ip, port, _ := strings.Cut(s.backend, ":")
+	annotations := kit.Annotations("prefix: /"+name, "allow-groups: staff")
+	if s.asHTTPRoutes {
+		annotations = "{}"
+		route := fmt.Sprintf(`{"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute",
+			"metadata": {"name": %q, "annotations": %s},
+			"spec": {"parentRefs": [{"name": "main"}], "hostnames": [%q], "rules": %s}}`,
+			name, kit.Annotations("allow-groups: staff"), host, rulesFor("/"+name, name))
+		if err := s.cluster.Call("POST", s.routesPath(), route).Unless(http.StatusCreated); err != nil {
+			return err
+		}
+	}
 	service := fmt.Sprintf(`{"metadata": {"name": %q, "annotations": %s},
 		"spec": {"clusterIP": "None", "ports": [{"name": "http", "port": 80}]}}`,
-		name, kit.Annotations("prefix: /"+name, "allow-groups: staff"))
+		name, annotations)
 	slice := fmt.Sprintf(`{"metadata": {"name": %[1]q, "labels": {"kubernetes.io/service-name": %[1]q}},
 		"addressType": "IPv4", "endpoints": [{"addresses": [%q]}], "ports": [{"name": "http", "port": %s}]}`, name, ip, port)
 	return cmp.Or(
 		s.cluster.Call("POST", "/api/v1/namespaces/"+s.namespace+"/services", service).Unless(http.StatusCreated),
 		s.cluster.Call("POST", s.slicesPath(), slice).Unless(http.StatusCreated))
+}
+
+func rulesFor(prefix, service string) string {
+	return fmt.Sprintf(
+		`[{"matches": [{"path": {"value": %q}}], "backendRefs": [{"name": %q, "port": 80}]}]`,
+		prefix,
+		service,
+	)
+}
+
+func (s *routeSet) routesPath() string {
+	return "/apis/gateway.networking.k8s.io/v1/namespaces/" + s.namespace + "/httproutes"
+}
+
+// awaitStatus waits until each HTTPRoute has had its first.
+func (s *routeSet) awaitStatus(size int) {
+	const series = `apiserver_request_total{code="200",component="apiserver",dry_run="",` +
+		`group="gateway.networking.k8s.io",resource="httproutes",scope="resource",subresource="status",verb="PUT"`
+	for began := time.Now(); kit.Metric(s.cluster.Get("/metrics"), series) < float64(size); time.Sleep(time.Second) {
+		if time.Since(began) > 10*time.Minute {
+			s.b.Fatal("the HTTPRoutes do not get their status")
+		}
+	}
 }
 
 func (s *routeSet) slicesPath() string {
@@ -93,7 +149,12 @@ func (s *routeSet) slicesPath() string {
 // setPrefix moves a route, and returns the path and status that show the change.
 func (s *routeSet) setPrefix(i int) (string, int) {
 	prefix := fmt.Sprint("/edit-", i)
-	s.cluster.Annotate(s.namespace+"/app-0", kit.Annotations("prefix: "+prefix))
+	if s.asHTTPRoutes {
+		s.cluster.Call("PATCH", s.routesPath()+"/app-0", `{"spec": {"rules": `+rulesFor(prefix, "app-0")+"}}").
+			Want(http.StatusOK)
+	} else {
+		s.cluster.Annotate(s.namespace+"/app-0", kit.Annotations("prefix: "+prefix))
+	}
 	return prefix, http.StatusOK
 }
 

@@ -10,89 +10,19 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/gateway/gateway/test/kit"
 	"github.com/gateway/gateway/test/rig"
 )
 
-func helmTemplate(args ...string) []string {
-	return append([]string{"helm", "template", "gateway", rig.Path("deploy/chart"), "--include-crds"}, args...)
-}
-
-type podSpec struct {
-	ServiceAccountName string `yaml:"serviceAccountName"`
-	Containers         []struct {
-		Args   []string
-		Env    []struct{ Name, Value string }
-		Mounts []struct {
-			Name string
-			Path string `yaml:"mountPath"`
-		} `yaml:"volumeMounts"`
-	}
-}
-
-// runPod does what a kubelet and kube-proxy would for a rendered chart: it runs the
-// binary with the pod's args, environment, volumes and token, and forwards ports 80 and 443.
+// runPod runs a rendered chart's pod, and forwards ports 80 and 443 to it as kube-proxy would.
 func runPod(t *testing.T, c *rig.Cluster, namespace, rendered string) *rig.Gateway {
-	objects := rig.Objects(rendered)
-	var deployment struct {
-		Spec struct{ Template struct{ Spec podSpec } }
-	}
-	index := slices.IndexFunc(objects, func(o rig.Object) bool { return o.Kind == "Deployment" })
-	kit.Check(yaml.Unmarshal([]byte(objects[index].Text), &deployment))
-	pod, certificate := deployment.Spec.Template.Spec, kit.Issue("default", "apps.example.com", "platform.example.com")
-	volumes := map[string]map[string]string{
-		"secret": {"client-secret": rig.ClientSecret, "cookie-secret": rig.CookieSecret + "\n"},
-		"tls":    {"tls.crt": certificate.PEM, "tls.key": certificate.KeyPEM},
-		"ca":     {"ca.crt": kit.CA().PEM},
-		"token":  {"token": c.Token(namespace, pod.ServiceAccountName), "ca.crt": kit.CA().PEM, "namespace": namespace},
-	}
-	folders := map[string]string{}
-	for name, files := range volumes {
-		folders[name] = t.TempDir()
-		for file, content := range files {
-			kit.WriteFile(folders[name], file, content)
-		}
-	}
-	container := pod.Containers[0]
-	words := []string{
-		"KUBERNETES_SERVICE_HOST=" + c.IP,
-		"KUBERNETES_SERVICE_PORT=6443",
-		"GATEWAY_PORT=tcp://10.96.0.9:80",
-		"GATEWAY_SERVICE_HOST=10.96.0.9",
-		"GATEWAY_SERVICE_PORT=80",
-	}
-	for _, variable := range container.Env {
-		words = append(words, variable.Name+"="+variable.Value)
-	}
-	words = append(words, "unshare", "--mount", "sh", "-ec",
-		`mount -t tmpfs none /var/run; mkdir -p /var/run/secrets/kubernetes.io; `+
-			`ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount; exec "$@"`,
-		folders["token"], binary)
-	for _, arg := range container.Args {
-		for _, mount := range container.Mounts {
-			arg = strings.Replace(arg, mount.Path, folders[mount.Name], 1)
-		}
-		// All pods share this network, where a listener on every address would take its port from the others.
-		words = append(words, strings.Replace(arg, "://:", "://127.0.0.1:", 1))
-	}
-	if !slices.Contains(words, "--listen=off") {
-		words = append(words, "--listen=127.0.0.1:8080")
-	}
 	for _, port := range regexp.MustCompile(`port: (80|443), targetPort: (\d+)`).FindAllStringSubmatch(rendered, -1) {
 		kit.ServeRaw(kit.Listen(t, "127.0.0.1:"+port[1]), forwardTo("127.0.0.1:"+port[2]))
 	}
-	g := &rig.Gateway{
-		Process: rig.Start(t, words...).AwaitStatus("http://127.0.0.1:9090/readyz", http.StatusOK),
-		Admin:   "http://127.0.0.1:9090",
-	}
-	t.Cleanup(func() { kit.Omits(t, g.Log.String(), "forbidden", "RBAC", `"level":"ERROR"`) })
-	return g
+	return c.RunChart(t, namespace, rendered, "127.0.0.1")
 }
 
 func forwardTo(address string) func(net.Conn, *bufio.Reader) {
@@ -114,7 +44,7 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 		rig.OpenKinds("traefik.io", "v1alpha1", "Middleware") +
 		deployFile("network-policy.yaml"))
 	install := func(t *testing.T, mode, values string) *rig.Gateway {
-		rendered := rig.Run(t, helmTemplate("--namespace", mode, "--set",
+		rendered := rig.Run(t, rig.HelmTemplate("--namespace", mode, "--set",
 			"mode="+mode+",oidc.issuer="+p.Issuer+",oidc.clientID=gateway,existingSecret=s,allow.groups={staff},"+
 				"session.refresh=200ms,serviceMonitor.enabled=true,traefikMiddleware.enabled=true,"+values)...)
 		c.Apply(fmt.Sprintf(restrictedNamespace, mode) + rendered +
@@ -191,18 +121,26 @@ func checkMonitoring(t *testing.T, c *rig.Cluster, g *rig.Gateway) {
 }
 
 func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
-	kit.Contains(t, rig.Start(t, helmTemplate()...).Failure(),
+	kit.Contains(t, rig.Start(t, rig.HelmTemplate()...).Failure(),
 		"url:", "oidc.issuer:", "oidc.clientID:", "existingSecret:", "allow.groups")
 	values := []string{"--values", rig.Path("deploy/manifests/values.yaml")}
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(), "tls.external")
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
+	kit.Contains(
+		t,
+		rig.Start(t, rig.HelmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(),
+		"tls.external",
+	)
+	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
 	const clashingPort = "listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090"
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", clashingPort)...)...).Failure(),
+	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", clashingPort)...)...).Failure(),
 		"another containerPort")
 	const taggedImage = "image.repository=registry.test:5000/gateway:v1"
-	kit.Contains(t, rig.Start(t, helmTemplate(append(values, "--set", taggedImage)...)...).Failure(), "image.tag")
-	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "session.refresh=0")...)...), "--session-refresh=0")
-	kit.Contains(t, rig.Run(t, helmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...),
+	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", taggedImage)...)...).Failure(), "image.tag")
+	kit.Contains(
+		t,
+		rig.Run(t, rig.HelmTemplate(append(values, "--set", "session.refresh=0")...)...),
+		"--session-refresh=0",
+	)
+	kit.Contains(t, rig.Run(t, rig.HelmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...),
 		"port: 443, targetPort: 8080")
 	rig.Run(t, append([]string{"helm", "lint", "--strict", rig.Path("deploy/chart")}, values...)...)
 	if rig.Run(t, rig.Path("scripts/render-manifests")) != deployFile("manifests/gateway.yaml") {
@@ -214,7 +152,7 @@ func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
 func TestPlatformExampleFromAColdStart(t *testing.T) {
 	const public, id = "https://platform.example.com", "0123456789abcdef0123456789abcdef"
 	c := rig.NewCluster(t).WithControllers()
-	rendered := rig.Run(t, helmTemplate("--namespace", "default",
+	rendered := rig.Run(t, rig.HelmTemplate("--namespace", "default",
 		"--values", rig.Path("deploy/examples/platform/values.yaml"), "--set", "oidc.caConfigMap=ca")...)
 	c.Apply(rendered)
 	g := runPod(t, c, "default", rendered)

@@ -88,7 +88,7 @@ func lostInRollout(t *testing.T, probePath, delay string, probePeriod time.Durat
 }
 
 func TestARolloutLosesNothingBehindASlowBalancer(t *testing.T) {
-	rendered := rig.Run(t, helmTemplate("--set", "url=https://apps.example.com,tls.external=true,existingSecret=s,"+
+	rendered := rig.Run(t, rig.HelmTemplate("--set", "url=https://apps.example.com,tls.external=true,existingSecret=s,"+
 		"oidc.issuer=https://id.example.com,oidc.clientID=gateway,allow.anyone=true")...)
 	kit.Contains(t, rendered, "externalTrafficPolicy: Local")
 	path := setting(rendered, `(?s)readinessProbe:.*?path: (.*?),`)

@@ -8,7 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -45,7 +47,7 @@ func NewCluster(t testing.TB) *Cluster {
 		"--service-account-key-file", c.folder + "/api.crt",
 		"--service-account-signing-key-file", key,
 		"--token-auth-file", kit.WriteFile(c.folder, "tokens", adminToken+",admin,admin,system:masters\n"),
-		"--authorization-mode", "RBAC",
+		"--authorization-mode", "RBAC", "--kubelet-preferred-address-types", "InternalIP",
 		"--disable-admission-plugins", "ServiceAccount", "--service-cluster-ip-range", "10.96.0.0/16"}
 	c.Kubeconfig = c.KubeconfigFor(adminToken, "default")
 	c.StartServer()
@@ -106,6 +108,28 @@ func (c *Cluster) Call(method, path, body string) kit.Reply {
 // Get returns the JSON at a path.
 func (c *Cluster) Get(path string) string { return c.Call("GET", path, "").Want(http.StatusOK).Body }
 
+// Read decodes the JSON at a path.
+func Read[T any](c *Cluster, path string) (value T, err error) {
+	reply := c.Call("GET", path, "")
+	if err := reply.Unless(http.StatusOK); err != nil {
+		return value, err
+	}
+	err = json.Unmarshal([]byte(reply.Body), &value)
+	return value, err
+}
+
+// Repeat calls step, with a pause between, until the test ends. It stands in for a controller's watch.
+func (c *Cluster) Repeat(step func()) {
+	var running sync.WaitGroup
+	c.t.Cleanup(running.Wait)
+	running.Go(func() {
+		for c.t.Context().Err() == nil {
+			step()
+			time.Sleep(150 * time.Millisecond)
+		}
+	})
+}
+
 // An Object is one document of a manifest.
 type Object struct {
 	APIVersion string `yaml:"apiVersion"`
@@ -134,7 +158,7 @@ func (o Object) Path() string {
 		path = "/api/v1"
 	}
 	clusterWide := []string{
-		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "IngressClass", "CustomResourceDefinition",
+		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "IngressClass", "CustomResourceDefinition", "GatewayClass",
 	}
 	if !slices.Contains(clusterWide, o.Kind) {
 		path += "/namespaces/" + cmp.Or(o.Metadata.Namespace, "default")
@@ -143,7 +167,8 @@ func (o Object) Path() string {
 }
 
 func plural(kind string) string {
-	return strings.NewReplacer("ss$", "sses", "s$", "s", "y$", "ies", "$", "s").Replace(strings.ToLower(kind) + "$")
+	endings := strings.NewReplacer("ss$", "sses", "s$", "s", "ay$", "ays", "y$", "ies", "$", "s")
+	return endings.Replace(strings.ToLower(kind) + "$")
 }
 
 // Apply applies manifests strictly, and fails on any warning.
@@ -194,11 +219,11 @@ func OpenKinds(group, version string, kinds ...string) (manifests string) {
 	return manifests
 }
 
-// WithControllers starts the controller that makes EndpointSlices of Pods.
-func (c *Cluster) WithControllers() *Cluster {
+// WithControllers starts the controller that makes EndpointSlices of Pods, and any more that are named.
+func (c *Cluster) WithControllers(more ...string) *Cluster {
 	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: node}}")
 	Start(c.t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig,
-		"--controllers", "endpointslice-controller,endpointslice-mirroring-controller",
+		"--controllers", strings.Join(append(more, "endpointslice-controller", "endpointslice-mirroring-controller"), ","),
 		"--leader-elect=false", "--secure-port", "0", "--kube-api-qps", "1000", "--kube-api-burst", "1000")
 	return c
 }

@@ -166,6 +166,9 @@ const CookieSecret = "0123456789abcdef0123456789abcdef"
 type Gateway struct {
 	*Process
 	Admin string // URL
+	// Rendered is the chart that it runs from, if any. Its log may then tell of missing rights only with MayLackRights.
+	Rendered      string
+	MayLackRights bool
 }
 
 // Serve starts a gateway with the command given, and waits until it is ready.
@@ -173,7 +176,7 @@ func Serve(t testing.TB, words ...string) *Gateway {
 	t.Helper()
 	admin := PodIP() + ":9090"
 	p := Start(t, append(words, "--admin-listen", admin)...)
-	return &Gateway{p.AwaitStatus("http://"+admin+"/readyz", http.StatusOK), "http://" + admin}
+	return &Gateway{Process: p.AwaitStatus("http://"+admin+"/readyz", http.StatusOK), Admin: "http://" + admin}
 }
 
 // Metric returns the sum of the series whose line starts with the text.
