@@ -111,16 +111,16 @@ func (c *cluster) addReaders(stale map[store.Key]bool, changed ...store.Key) {
 func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 	stale := map[store.Key]bool{}
 	for key := range view.TakeChanges() {
-		if translators[key.Kind] != nil || apiTranslators[key.Kind] != nil {
+		if translators[key.Kind] != nil {
 			stale[key] = true
+		} else if apiTranslators[key.Kind] != nil {
+			stale[key.Detached()] = true // the object is about to be replaced by one with its status
 		}
 		if key.Kind == kindSlice || key.Kind == routes.KindService {
 			c.moved[key.Object] = true
 		}
 		c.addReaders(stale, key)
-		if list, found := c.api.forgetList(key); found {
-			c.addReaders(stale, list)
-		}
+		c.addReaders(stale, c.api.forgetList(view, key)...)
 	}
 	var changedHosts []store.Key
 	for key := range stale {

@@ -45,8 +45,9 @@ func asRoute[T any](convert func(*T) *gatewayapi.Route) apiTranslator {
 
 // apiState is what the translations of Gateway API leave beside their rules.
 type apiState struct {
-	parents map[store.Key]*gatewayapi.Parent // by the parentKey of a Gateway, and of each of its ListenerSets
-	results map[routes.SourceKey]*gatewayapi.Result
+	parents     map[store.Key]*gatewayapi.Parent // by the parentKey of a Gateway, and of each of its ListenerSets
+	results     map[routes.SourceKey]*gatewayapi.Result
+	lastParents []gatewayapi.ParentResult
 	// changed are the objects whose result has, since moveChangedTo.
 	changed map[routes.SourceKey]bool
 
@@ -78,25 +79,42 @@ func listKey(kind, namespace string) store.Key {
 	return store.Key{Kind: kind, Object: routes.Object{Namespace: namespace}}
 }
 
-// forgetList is given an object that has changed. It returns the list that has it, if its kind is read in lists.
-func (s *apiState) forgetList(changed store.Key) (list store.Key, found bool) {
-	list = listKey(changed.Kind, changed.Namespace)
+// forgetList is given an object that has changed. If its kind is read in lists, it returns what their readers noted.
+func (s *apiState) forgetList(view store.View, changed store.Key) (noted []store.Key) {
+	list := listKey(changed.Kind, changed.Namespace)
 	switch changed.Kind {
 	case store.KindOf[gatewayv1.ReferenceGrant]():
 		delete(s.grants, list)
-	case routes.KindBackendTLSPolicy:
-		delete(s.policies, list)
 	case routes.KindListenerSet:
 		list.Namespace = ""
 		delete(s.sets, list)
+	case routes.KindBackendTLSPolicy:
+		// Nearly every route reads this list, so it notes only its Services.
+		versions := append(slices.Clip(s.policies[list]), store.Get[gatewayv1.BackendTLSPolicy](view, changed.Object))
+		for _, policy := range versions {
+			if policy != nil {
+				noted = append(noted, servicesOf(policy)...)
+			}
+		}
+		delete(s.policies, list)
+		return noted
 	default:
-		return list, false
+		return nil
 	}
-	return list, true
+	return []store.Key{list}
+}
+
+func servicesOf(policy *gatewayv1.BackendTLSPolicy) (keys []store.Key) {
+	for _, ref := range policy.Spec.TargetRefs {
+		name := routes.Object{Namespace: policy.Namespace, Name: string(ref.Name)}
+		keys = append(keys, store.Key{Kind: routes.KindService, Object: name})
+	}
+	return keys
 }
 
 // set keeps a translation. It returns the keys of the parents that it has changed.
 func (s *apiState) set(source routes.SourceKey, translation gatewayapi.Translation) []store.Key {
+	s.shareParents(translation.Result)
 	if !reflect.DeepEqual(s.results[source], translation.Result) {
 		s.changed[source] = true
 	}
@@ -124,6 +142,17 @@ func (s *apiState) set(source routes.SourceKey, translation gatewayapi.Translati
 	return slices.Concat(parentKeys(former), parentKeys(next))
 }
 
+// shareParents saves memory, as most routes have the same to say of the same Gateway.
+func (s *apiState) shareParents(result *gatewayapi.Result) {
+	switch {
+	case result == nil || len(result.Parents) == 0:
+	case slices.EqualFunc(result.Parents, s.lastParents, gatewayapi.ParentResult.Equal):
+		result.Parents = s.lastParents
+	default:
+		s.lastParents = result.Parents
+	}
+}
+
 func parentKeys(parent *gatewayapi.Parent) []store.Key {
 	if parent == nil {
 		return nil
@@ -141,11 +170,15 @@ func (s *apiState) moveChangedTo(all map[routes.SourceKey]bool) {
 }
 
 func lookUpAll[T any](l *lookups, known map[store.Key][]*T, namespace string) []*T {
+	l.note(listKey(store.KindOf[T](), namespace))
+	return listOf(l.view, known, namespace)
+}
+
+func listOf[T any](view store.View, known map[store.Key][]*T, namespace string) []*T {
 	key := listKey(store.KindOf[T](), namespace)
-	l.note(key)
 	objects, found := known[key]
 	if !found {
-		objects = store.All[T](l.view, namespace)
+		objects = store.All[T](view, namespace)
 	}
 	if len(objects) > 0 {
 		known[key] = objects
@@ -157,8 +190,9 @@ func (l *lookups) Grants(namespace string) []*gatewayv1.ReferenceGrant {
 	return lookUpAll(l, l.api.grants, namespace)
 }
 
-func (l *lookups) Policies(namespace string) []*gatewayv1.BackendTLSPolicy {
-	return lookUpAll(l, l.api.policies, namespace)
+func (l *lookups) Policies(service routes.Object) []*gatewayv1.BackendTLSPolicy {
+	l.note(store.Key{Kind: routes.KindService, Object: service})
+	return listOf(l.view, l.api.policies, service.Namespace)
 }
 
 func (l *lookups) ListenerSets() []*gatewayv1.ListenerSet { return lookUpAll(l, l.api.sets, "") }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
 // retry is far shorter than an informer's, which reaches a minute and cannot be
@@ -60,11 +61,11 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := listInPages(ctx, options.ResourceVersion, get, &f)
+			list, err := listInPages(ctx, options.ResourceVersion, r.group == gatewayv1.GroupName, get, &f)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
-			if apierrors.IsNotFound(err) && r.group != sessionVersion.Group {
+			if apierrors.IsNotFound(err) && r.group == gatewayv1.GroupName {
 				select {
 				case <-time.After(absentPause):
 				case <-ctx.Done():

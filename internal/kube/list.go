@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Pages grow, as each costs the server a look at all that is left.
+// Pages grow, as each costs the server a look at all that is left. Those of bulky objects do not, to save memory.
 const (
 	firstPageSize = 500
 	maxPageSize   = 6000
@@ -30,7 +30,7 @@ type kept[K any] struct {
 // listInPages is for an API server that cannot stream a list. The reflector's own
 // paging would have every object whole in memory at once.
 func listInPages[P, K any](
-	ctx context.Context, notOlderThan string, get func(metav1.ListOptions) *rest.Request, f *Follower[P, K],
+	ctx context.Context, notOlderThan string, isBulky bool, get func(metav1.ListOptions) *rest.Request, f *Follower[P, K],
 ) (runtime.Object, error) {
 	var previewing sync.WaitGroup
 	defer previewing.Wait()
@@ -59,6 +59,9 @@ func listInPages[P, K any](
 		})
 		all.ResourceVersion = position.GetResourceVersion()
 		limit := min(max(firstPageSize, len(all.Items)), maxPageSize)
+		if isBulky {
+			limit = firstPageSize
+		}
 		options = metav1.ListOptions{Limit: int64(limit), Continue: position.GetContinue()}
 		if err != nil || options.Continue == "" {
 			return all, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,6 +81,9 @@ func (r *Reporter) writeGatewayAPI(ctx context.Context, objects *store.Store, cl
 
 // try reports false if the whole queue should pause. One object's failure holds up no other.
 func (w *apiWriter) try(ctx context.Context, key routes.SourceKey) bool {
+	if !w.results.isSettled(key) {
+		return true
+	}
 	err := w.write(ctx, key)
 	if err == nil {
 		w.failures.Delete(key)
@@ -95,7 +97,7 @@ func (w *apiWriter) try(ctx context.Context, key routes.SourceKey) bool {
 	if !hasListeners(key) && !isRefusal || errors.Is(err, errNotOurTurn) || apierrors.IsTooManyRequests(err) {
 		return false
 	}
-	time.AfterFunc(writeRetry, func() { w.results.queueOf(key).add(key) })
+	w.results.queueOf(key).addLater(key, writeRetry)
 	return true
 }
 

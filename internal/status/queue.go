@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -12,17 +13,37 @@ import (
 type queue[T comparable] struct {
 	due wake.Signal
 
-	mu    sync.Mutex
-	items map[T]bool
+	mu      sync.Mutex
+	items   map[T]bool
+	delayed map[time.Duration]map[T]bool // what addLater will add
 }
 
-func newQueue[T comparable]() *queue[T] { return &queue[T]{due: wake.New(), items: map[T]bool{}} }
+func newQueue[T comparable]() *queue[T] {
+	return &queue[T]{due: wake.New(), items: map[T]bool{}, delayed: map[time.Duration]map[T]bool{}}
+}
 
 func (q *queue[T]) add(item T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.items[item] = true
 	q.due.Send()
+}
+
+// addLater adds an item within a delay, together with all others that wait out the same one.
+func (q *queue[T]) addLater(item T, delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.delayed[delay] == nil {
+		q.delayed[delay] = map[T]bool{}
+		time.AfterFunc(delay, func() {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			maps.Copy(q.items, q.delayed[delay])
+			delete(q.delayed, delay)
+			q.due.Send()
+		})
+	}
+	q.delayed[delay][item] = true
 }
 
 func (q *queue[T]) remove(item T) {
@@ -38,6 +59,7 @@ func (q *queue[T]) take() (item T, found bool) {
 		delete(q.items, item)
 		return item, true
 	}
+	q.items = map[T]bool{} // an emptied map keeps its size
 	return item, false
 }
 

@@ -4,10 +4,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate/gatewayapi"
 )
+
+// settleTime lets the other replicas take in a change before its status says so, and a burst of edits get one write.
+const settleTime = 100 * time.Millisecond
 
 // results are those of the objects of Gateway API in the table in force, with what follows from the routes' together.
 type results struct {
@@ -18,11 +22,16 @@ type results struct {
 	begin func()
 
 	mu       sync.Mutex
-	byKey    map[routes.SourceKey]*gatewayapi.Result
+	byKey    map[routes.SourceKey]reported
 	owners   map[routes.SourceKey]bool // the Gateways and ListenerSets among them
 	attached map[listenerName]int32
 	// ancestors counts, for each BackendTLSPolicy and Gateway, the routes that lead from one to the other.
 	ancestors map[routes.Object]map[routes.Object]int32
+}
+
+type reported struct {
+	result *gatewayapi.Result
+	at     *time.Time // shared by all of one build
 }
 
 type listenerName struct {
@@ -35,7 +44,7 @@ func newResults() *results {
 		gateways:  newQueue[routes.SourceKey](),
 		others:    newQueue[routes.SourceKey](),
 		begun:     make(chan struct{}),
-		byKey:     map[routes.SourceKey]*gatewayapi.Result{},
+		byKey:     map[routes.SourceKey]reported{},
 		owners:    map[routes.SourceKey]bool{},
 		attached:  map[listenerName]int32{},
 		ancestors: map[routes.Object]map[routes.Object]int32{},
@@ -63,10 +72,11 @@ func (r *Reporter) ReportResults(changed map[routes.SourceKey]*gatewayapi.Result
 func (r *results) set(changed map[routes.SourceKey]*gatewayapi.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	now := time.Now()
 	for key, result := range changed {
-		r.count(r.byKey[key], -1)
+		r.count(r.byKey[key].result, -1)
 		r.count(result, 1)
-		r.byKey[key] = result
+		r.byKey[key] = reported{result, &now}
 		if hasListeners(key) {
 			r.owners[key] = true
 			r.queueSetsOf(key.Object)
@@ -83,7 +93,7 @@ func (r *results) set(changed map[routes.SourceKey]*gatewayapi.Result) {
 // queueSetsOf is for a change to a Gateway, which may be that its ports have opened.
 func (r *results) queueSetsOf(gateway routes.Object) {
 	for key := range r.owners {
-		if result := r.byKey[key]; result != nil && result.Gateway == gateway {
+		if result := r.byKey[key].result; result != nil && result.Gateway == gateway {
 			r.gateways.add(key)
 		}
 	}
@@ -103,7 +113,7 @@ func (r *results) count(route *gatewayapi.Result, step int32) {
 			if name := (listenerName{l.Owner, l.Name}); !slices.Contains(listeners, name) {
 				listeners = append(listeners, name)
 				addTo(r.attached, name, step)
-				r.gateways.add(l.Owner)
+				r.gateways.addLater(l.Owner, settleTime)
 			}
 		}
 		for _, policy := range route.Policies {
@@ -129,7 +139,19 @@ func addTo[K comparable](counts map[K]int32, key K, step int32) {
 func (r *results) get(key routes.SourceKey) *gatewayapi.Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.byKey[key]
+	return r.byKey[key].result
+}
+
+// isSettled reports whether an object's result has stood for settleTime. If not, it queues the object for later.
+func (r *results) isSettled(key routes.SourceKey) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at := r.byKey[key].at
+	if at == nil || time.Since(*at) >= settleTime {
+		return true
+	}
+	r.queueOf(key).addLater(key, settleTime)
+	return false
 }
 
 func (r *results) attachedTo(owner routes.SourceKey, listener string) int32 {

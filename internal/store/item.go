@@ -2,9 +2,9 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
 	"reflect"
 	"strings"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,7 +66,7 @@ func asProtobuf(object any) (protobuf, bool) {
 	return message, ok && strings.HasPrefix(reflect.TypeOf(object).Elem().PkgPath(), "k8s.io/api/")
 }
 
-// Pack encodes an object of any kind: a built-in one as protobuf, and a custom resource as JSON.
+// Pack encodes an object of any kind: a built-in one as protobuf, and a custom resource as compressed JSON.
 // An owner, if given, is the name under which Owned finds the object and changes to it are reported.
 func Pack(object metav1.Object, owner string) Item {
 	var data []byte
@@ -74,7 +74,7 @@ func Pack(object metav1.Object, owner string) Item {
 	if message, ok := asProtobuf(object); ok {
 		data, err = message.Marshal()
 	} else {
-		data, err = json.Marshal(object)
+		data, err = compress(object)
 	}
 	if err != nil {
 		panic(err) // it was decoded from one of these forms
@@ -88,7 +88,7 @@ func unpack[T any](item Item) *T {
 	if message, ok := asProtobuf(object); ok {
 		err = message.Unmarshal(data)
 	} else {
-		err = json.Unmarshal(data, object)
+		err = decompress(data, object)
 	}
 	if err != nil {
 		panic(err) // Pack wrote it
@@ -101,6 +101,12 @@ func (i Item) changeKey() Key {
 	key := i.Key()
 	key.Name = cmp.Or(i.owner(), key.Name)
 	return key
+}
+
+// Detached returns a copy that does not keep an Item in memory, as that item's own key does.
+func (k Key) Detached() Key {
+	shared := func(text string) string { return unique.Make(text).Value() }
+	return Key{shared(k.Kind), routes.Object{Namespace: shared(k.Namespace), Name: strings.Clone(k.Name)}}
 }
 
 // Compare orders keys by kind, namespace and name.

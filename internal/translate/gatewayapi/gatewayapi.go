@@ -20,7 +20,8 @@ type Objects interface {
 	GatewayClass(name string) *v1.GatewayClass
 	NamespaceLabels(name string) map[string]string
 	Grants(namespace string) []*v1.ReferenceGrant
-	Policies(namespace string) []*v1.BackendTLSPolicy
+	// Policies returns those that may target a Service, and perhaps others of its namespace.
+	Policies(service routes.Object) []*v1.BackendTLSPolicy
 	ListenerSets() []*v1.ListenerSet
 	// Parent returns what a Gateway was translated to, given it or one of its ListenerSets. It is nil unless that is ours.
 	Parent(routes.SourceKey) *Parent

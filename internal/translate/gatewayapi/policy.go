@@ -41,7 +41,7 @@ func oldestFor(target policyTarget, policies []*v1.BackendTLSPolicy) (oldest *v1
 // findPolicy returns the one that holds for a backend, or nil. It notes all that target its Service, for their status.
 func (t *routeReader) findPolicy(backend *routes.Backend) *v1.BackendTLSPolicy {
 	service := backend.Service.Name
-	policies := t.others.Policies(backend.Service.Namespace)
+	policies := t.others.Policies(backend.Service)
 	for _, p := range policies {
 		name := routes.Object{Namespace: p.Namespace, Name: p.Name}
 		isFor := func(target policyTarget) bool { return target.service == service }
@@ -89,7 +89,8 @@ func TranslatePolicy(policy *v1.BackendTLSPolicy, others Objects, opts translate
 	r := newReader(routes.KindBackendTLSPolicy, &policy.ObjectMeta, others, opts)
 	refused, unresolved := r.readValidation(policy.Spec.Validation, &routes.Backend{})
 	for _, target := range targetsOf(policy) {
-		if holder := oldestFor(target, others.Policies(policy.Namespace)); holder.Name != policy.Name {
+		rivals := others.Policies(routes.Object{Namespace: policy.Namespace, Name: target.service})
+		if holder := oldestFor(target, rivals); holder.Name != policy.Name {
 			refused = refuse(v1.PolicyReasonConflicted, "BackendTLSPolicy %s is older, and has Service %s too; remove one",
 				holder.Name, target.service)
 		} else if !r.hasPort(target) {

@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -52,6 +53,12 @@ type ParentResult struct {
 	Gateway    routes.Object
 	Listeners  []*Listener // that the route is attached to
 	Conditions []Condition
+}
+
+// Equal reports whether two results can stand for each other.
+func (p ParentResult) Equal(other ParentResult) bool {
+	return p.Gateway == other.Gateway && reflect.DeepEqual(p.Ref, other.Ref) &&
+		slices.Equal(p.Listeners, other.Listeners) && slices.Equal(p.Conditions, other.Conditions)
 }
 
 // Needs is what a Gateway asks of the cluster.
