@@ -15,6 +15,7 @@ import (
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/translate/gatewayapi"
 	"github.com/gateway/gateway/internal/watch"
 	"github.com/gateway/gateway/test/kit"
 )
@@ -24,9 +25,13 @@ func newReader() func(manifests string) string { return newReaderOf(false) }
 
 func newReaderOf(dialect bool) func(manifests string) string {
 	m, reported := metrics.New(), map[string]string{}
+	api := translate.GatewayAPI{
+		Controller: "gateway.internal/gateway", Auth: routes.AuthRequired, HasHTTP: true, OwnPorts: true,
+	}
 	p := New(Config{
 		Options: translate.Options{
 			Home: "a.test", IngressClass: "gateway", IngressAuth: routes.AuthRequired, NginxDialect: dialect,
+			GatewayAPI: api,
 		},
 		Sources: watch.New(watch.Config{Log: slog.New(slog.DiscardHandler), Metrics: m}),
 		Live:    live.Offline(m),
@@ -36,13 +41,24 @@ func newReaderOf(dialect bool) func(manifests string) string {
 				delete(reported, key.String())
 			}
 		},
+		ReportResults: func(results map[routes.SourceKey]*gatewayapi.Result) {
+			for key, result := range results {
+				reported["status of "+key.String()] = string(kit.Must(json.Marshal(result)))
+				if result == nil {
+					delete(reported, "status of "+key.String())
+				}
+			}
+		},
 	})
 	return func(manifests string) (outcome string) {
-		kit.Check(p.Sources.SetFiles([]*manifest.File{kit.Must(manifest.Reader{}.Parse("", manifests))}))
+		kit.Check(p.Sources.SetFiles([]*manifest.File{kit.Must(manifest.Reader{GatewayAPI: true}.Parse("", manifests))}))
 		p.Build()
 		for route := range p.Live.Table().Routes() {
 			outcome += fmt.Sprintln(route.ID, route.Won, route.Broken(), route.Action.Backend, p.Live.EndpointCount(route))
 			outcome += fmt.Sprintln(string(kit.Must(json.Marshal(route.Action.Traffic))), route.Policy.Guards != nil)
+		}
+		for _, port := range p.Live.Table().Ports() {
+			outcome += fmt.Sprintln(port.Name, port.Protocol, slices.Sorted(maps.Keys(port.Sections)))
 		}
 		return outcome + fmt.Sprint(p.Live.Table().Problems(), reported)
 	}
@@ -104,6 +120,60 @@ func TestEditsOfNeighboursGiveWhatAFreshStartWould(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEditsOfGatewayAPIGiveWhatAFreshStartWould(t *testing.T) {
+	random, running, objects := rand.New(rand.NewPCG(15, 16)), newReader(), map[string]string{}
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	listener := func() string {
+		from := pick("from: All", "from: Same", "from: Selector, selector: {matchLabels: {in: 'yes'}}")
+		return strings.Replace(kit.Listener(pick("a", "b"), pick("HTTP", "HTTP", "TCP"), pick("80", "81"),
+			pick("hostname: b.test", "hostname: '*.b.test'", "tls: null")), "from: All", from, 1)
+	}
+	accepted := 0
+	for range 600 {
+		namespace, name := pick("x", "y"), pick("a", "b")
+		object, gateway := namespace+"/"+name, "name: "+pick("a", "b")+", namespace: "+pick("x", "y")
+		var manifest string
+		kind := pick("Gateway", "ListenerSet", "HTTPRoute", "HTTPRoute", "Service", "grant", "policy", "Namespace")
+		switch kind {
+		case "Gateway":
+			manifest = kit.OfGatewayAPI(kind, object, "gatewayClassName: "+pick("gateway", "gateway", "gateway", "other")+
+				", allowedListeners: {namespaces: {from: All}}, listeners: ["+listener()+"]", "shared: "+pick("true", "false"))
+		case "ListenerSet":
+			manifest = kit.OfGatewayAPI(kind, object, "parentRef: {"+gateway+"}, listeners: ["+listener()+"]")
+		case "HTTPRoute":
+			manifest = kit.OfGatewayAPI(kind, object, fmt.Sprintf("parentRefs: [{kind: %s, %s}], hostnames: [%s], "+
+				"rules: [{matches: [{%s}], backendRefs: [{namespace: %s, name: %s, port: 80}]}]",
+				pick("Gateway", "Gateway", "ListenerSet"), gateway, pick("b.test", "c.b.test"),
+				pick("", "method: GET", "headers: [{name: h, value: v}]"), pick("x", "y"), pick("a", "b")),
+				pick("auth: none", "auth: required", "auth: typo"))
+		case "Service":
+			manifest = kit.Service(object)
+		case "grant":
+			manifest = kit.OfGatewayAPI("ReferenceGrant", object, "to: [{group: '', kind: Service}], "+
+				"from: [{group: gateway.networking.k8s.io, kind: HTTPRoute, namespace: "+pick("x", "y")+"}]")
+		case "policy":
+			manifest = kit.OfGatewayAPI("BackendTLSPolicy", object, "targetRefs: [{group: '', kind: Service, name: "+
+				pick("a", "b")+"}], validation: {wellKnownCACertificates: System, hostname: "+pick("p.test", "q.test")+"}")
+		case "Namespace":
+			manifest = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + namespace + ", labels: {in: '" +
+				pick("yes", "no") + "'}}}\n"
+			object = namespace
+		}
+		key := kind + object
+		objects[key] = manifest
+		if random.IntN(6) == 0 {
+			delete(objects, key)
+		}
+		manifests := kit.GatewayClass + strings.Join(slices.Sorted(maps.Values(objects)), "")
+		got, want := running(manifests), newReader()(manifests)
+		if got != want {
+			t.Fatalf("after edits:\n%s\nafter a fresh start:\n%s", got, want)
+		}
+		accepted += strings.Count(got, "httproute/")
+	}
+	kit.Between(t, "routes seen", accepted, 100, 5000)
 }
 
 func TestARuleAmongTheLabelsOfABareServiceIsNotPassedOver(t *testing.T) {

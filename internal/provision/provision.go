@@ -103,14 +103,17 @@ func (p *Provisioner) unread() error {
 }
 
 // Provide brings a Gateway's objects in line with its needs. It returns the Service as it is, if there is one,
-// even with an error. A Gateway with no usable port keeps its Service, and so its address, until it is put right.
+// even with an error. A Gateway with no needs or no usable port keeps its Service, and so its address.
 func (p *Provisioner) Provide(
 	ctx context.Context, gateway *gatewayv1.Gateway, needs *gatewayapi.Needs,
 ) (*corev1.Service, error) {
 	name := routes.Object{Namespace: gateway.Namespace, Name: gateway.Name}
 	current := p.services.get(routes.Object{Namespace: name.Namespace, Name: serviceName(gateway)})
-	if err := p.unread(); err != nil || len(needs.Ports) == 0 {
+	if err := p.unread(); err != nil {
 		return current, err
+	}
+	if needs == nil || len(needs.Ports) == 0 {
+		return current, p.keepUp(ctx, current)
 	}
 	main := p.main.get(p.Main)
 	if main == nil {
@@ -128,24 +131,28 @@ func (p *Provisioner) Provide(
 	if err := p.writeService(ctx, service, current); err != nil {
 		return current, err
 	}
-	if err := p.deleteAllBut(ctx, name, service.Name); err != nil {
-		return current, err
-	}
 	return current, p.freePortsBut(ctx, name, needs.Ports)
+}
+
+// keepUp leaves a Service as it is, but for its endpoints, whose former addresses other pods may get.
+func (p *Provisioner) keepUp(ctx context.Context, service *corev1.Service) error {
+	if service == nil {
+		return nil
+	}
+	return p.writeSlices(ctx, service)
 }
 
 // Withdraw removes all that a Gateway has.
 func (p *Provisioner) Withdraw(ctx context.Context, gateway routes.Object) error {
-	if err := p.deleteAllBut(ctx, gateway, ""); err != nil {
+	if err := p.deleteAll(ctx, gateway); err != nil {
 		return err
 	}
 	return p.freePortsBut(ctx, gateway, nil)
 }
 
-// deleteAllBut also finds what an earlier Gateway of the same name had.
-func (p *Provisioner) deleteAllBut(ctx context.Context, gateway routes.Object, service string) error {
+func (p *Provisioner) deleteAll(ctx context.Context, gateway routes.Object) error {
 	for _, s := range p.services.all() {
-		if gatewayOf(s) != gateway || s.Name == service {
+		if gatewayOf(s) != gateway || s.DeletionTimestamp != nil {
 			continue
 		}
 		if err := p.write(ctx, func() error { return p.Client.Services.Delete(ctx, s.Namespace, s.Name) }); err != nil {
@@ -153,7 +160,7 @@ func (p *Provisioner) deleteAllBut(ctx context.Context, gateway routes.Object, s
 		}
 	}
 	for _, s := range p.slices.all() {
-		if gatewayOf(s) != gateway || s.Labels[discoveryv1.LabelServiceName] == service {
+		if gatewayOf(s) != gateway || s.DeletionTimestamp != nil {
 			continue
 		}
 		err := p.write(ctx, func() error { return p.Client.EndpointSlices.Delete(ctx, s.Namespace, s.Name) })

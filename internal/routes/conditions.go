@@ -3,13 +3,9 @@ package routes
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/gateway/gateway/internal/header"
-	"github.com/gateway/gateway/internal/request"
 )
 
 // Conditions narrow a Match to some of its requests. Nil narrows nothing.
@@ -40,14 +36,7 @@ func (t Test) equals(other Test) bool {
 	return t.Name == other.Name && t.Value == other.Value && (t.Regexp == nil) == (other.Regexp == nil)
 }
 
-func (t Test) passes(values []string, last bool) bool {
-	if len(values) == 0 {
-		return false
-	}
-	value := values[0]
-	if last {
-		value = values[len(values)-1]
-	}
+func (t Test) passes(value string) bool {
 	if t.Regexp != nil {
 		return t.Regexp.MatchString(value)
 	}
@@ -75,40 +64,24 @@ func (c *Conditions) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// A reading is a request as an app may see it: with the first or the last of a repeated header or parameter.
-type reading struct {
-	*request.Request
-	last bool
-}
-
 func (c *Conditions) holdFor(r reading) bool {
 	if c == nil {
 		return true
 	}
-	if c.PlainOnly && r.Scheme != "http" || c.Method != "" && c.Method != r.Method {
+	if c.PlainOnly && r.Scheme != "http" || c.Method != "" && !r.hasMethod(c.Method) || slices.Contains(r.without, c) {
 		return false
 	}
 	for _, test := range c.Headers {
-		if !test.passes(r.headerValues(test.Name), r.last) {
+		if !slices.ContainsFunc(r.headerValues(test.Name), test.passes) {
 			return false
 		}
 	}
-	if len(c.Query) == 0 {
-		return true
+	for _, test := range c.Query {
+		if !slices.ContainsFunc(r.queryValues(test.Name), test.passes) {
+			return false
+		}
 	}
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // a malformed pair passes no test
-	return !slices.ContainsFunc(c.Query, func(test Test) bool { return !test.passes(query[test.Name], r.last) })
-}
-
-// headerValues hides the gateway's cookies, which a tenant could otherwise learn from which rule matches.
-func (r reading) headerValues(name string) []string {
-	switch name {
-	case "Host":
-		return []string{r.Host}
-	case "Cookie":
-		return []string{header.AppCookies(r.Header[name])}
-	}
-	return r.Header[name]
+	return true
 }
 
 var noConditions = &Conditions{}

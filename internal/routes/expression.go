@@ -30,7 +30,7 @@ func (s *site) addExpression(e expression) {
 func (s *site) matchExpressions(path string, r reading, found Selection) Selection {
 	for _, e := range s.expressions {
 		if e.pattern.matches(path) && e.when.holdFor(r) && (found.Route == nil || e.takesFrom(found)) {
-			found = Selection{Route: e.route, Pattern: e.pattern, Prefix: "/"}
+			found = Selection{Route: e.route, Pattern: e.pattern, Prefix: "/", when: e.when}
 			if e.pattern.Regexp == nil {
 				found.Prefix = e.pattern.Head
 			}
@@ -55,9 +55,26 @@ func (e expression) takesFrom(found Selection) bool {
 		return true // the other nests where it may not
 	case !isRoot && !found.Route.admits(e.route.Rule) && (!isOlder || !isBelow):
 		return false
+	case isRoot && !isOlder && !found.Route.admits(e.route.Rule):
+		return isBelow // it may have a part of another namespace's root, and not the whole
 	case found.Route.ID.Source.Kind == KindService && (found.Route.Restricts() || !e.route.Restricts()):
 		// It may tighten a Service's route, and must not stand in for it.
 		return !found.Exact && isBelow // as a longer prefix would
+	case !e.route.isOfGatewayAPI() && !found.Route.isOfGatewayAPI():
+	case found.Exact:
+		return false
+	case found.Pattern == nil && e.guardsAPartOf(found):
+		return true
 	}
 	return e.pattern.Length > length
+}
+
+// guardsAPartOf reports whether the expression is stricter than a prefix's route, and is for only some paths below it.
+func (e expression) guardsAPartOf(found Selection) bool {
+	return e.route.keepsOut(found.Route.Rule) && !found.Route.keepsOut(e.route.Rule) &&
+		!e.pattern.matches(found.Prefix) && !e.pattern.matches(found.Prefix+"/")
+}
+
+func (r *Rule) isOfGatewayAPI() bool {
+	return r.ID.Source.Kind == KindHTTPRoute || r.ID.Source.Kind == KindGRPCRoute
 }

@@ -14,7 +14,7 @@ type holders struct {
 // narrowHolders have a path under conditions. The first that holds takes a request.
 type narrowHolders struct{ prefix, exact []candidate }
 
-func (h holders) take(exact bool, r reading) *Route {
+func (h holders) take(exact bool, r reading) candidate {
 	route, narrow := h.prefix, []candidate(nil)
 	if h.narrow != nil {
 		narrow = h.narrow.prefix
@@ -27,10 +27,10 @@ func (h holders) take(exact bool, r reading) *Route {
 	}
 	for _, c := range narrow {
 		if c.when.holdFor(r) {
-			return c.route
+			return c
 		}
 	}
-	return route
+	return candidate{route: route}
 }
 
 // with returns a copy with the candidate, or without it, since published tables share the original.

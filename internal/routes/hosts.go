@@ -76,15 +76,16 @@ func (h *hosts) eachSite(host string, limits *Limits, yield func(*site) bool) {
 
 // matchAll lets each site of the host in turn take a request that the more specific ones do not.
 func (h *hosts) matchAll(r reading, limits *Limits) (selected Selection) {
-	guarded := false
+	guarded, conditioned := false, false
 	h.eachSite(r.Hostname, limits, func(s *site) bool {
 		guarded = guarded || s.guards > 0
+		conditioned = conditioned || s.conditioned > 0
 		if selected.Route == nil && !selected.Ambiguous {
 			selected = s.match(r, nil)
 		}
 		return true
 	})
-	selected.Guarded = guarded
+	selected.Guarded, selected.conditioned = guarded, conditioned
 	return selected
 }
 

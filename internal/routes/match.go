@@ -2,9 +2,9 @@ package routes
 
 import (
 	"cmp"
-	"reflect"
 	"strings"
 
+	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
@@ -12,26 +12,6 @@ import (
 
 // match selects the route for a request, or otherwise if the site has none.
 func (s *site) match(r reading, otherwise *Route) Selection {
-	selected := s.matchPath(r, otherwise)
-	if s.conditioned == 0 {
-		return selected
-	}
-	other := s.matchPath(reading{r.Request, true}, otherwise)
-	if other.Ambiguous || other.Route != selected.Route && !haveOnePolicy(other.Route, selected.Route) {
-		selected.Ambiguous = true
-		selected.Public = false
-	}
-	return selected
-}
-
-func haveOnePolicy(a, b *Route) bool {
-	if a == nil || b == nil {
-		return !cmp.Or(a, b).Restricts()
-	}
-	return reflect.DeepEqual(a.Policy, b.Policy)
-}
-
-func (s *site) matchPath(r reading, otherwise *Route) Selection {
 	escaped := r.Path
 	selected := s.matchCanonical(urlpath.Canonical(escaped), r, otherwise)
 	if urlpath.IsPlain(escaped) {
@@ -68,6 +48,7 @@ func (s *site) matchCanonical(path string, r reading, otherwise *Route) Selectio
 	selected.Route = route
 	selected.Public = route != nil && !route.Broken() && route.Policy.public(path)
 	selected.Guarded = s.guards > 0
+	selected.conditioned = s.conditioned > 0
 	return selected
 }
 
@@ -85,12 +66,12 @@ func (s *site) longestMatch(path string, r reading) Selection {
 	for {
 		held, _ := s.paths.Get(path)
 		if whole {
-			if route := held.take(true, r); route != nil {
-				return Selection{Route: route, Prefix: path, Exact: true}
+			if c := held.take(true, r); c.route != nil {
+				return Selection{Route: c.route, Prefix: path, Exact: true, when: c.when}
 			}
 		}
-		if route := held.take(false, r); route != nil {
-			return Selection{Route: route, Prefix: path}
+		if c := held.take(false, r); c.route != nil {
+			return Selection{Route: c.route, Prefix: path, when: c.when}
 		}
 		if path == "/" {
 			return Selection{}
@@ -111,4 +92,20 @@ func parentPath(path string) string {
 		return path[:slash]
 	}
 	return "/"
+}
+
+// Match returns the one of the route's matches that was met, for people. A route that only closes a URL may have none.
+func (s *Selection) Match(r *request.Request) (best Match, found bool) {
+	for _, m := range s.Route.Won {
+		isPath := m.Kind != Regexp && m.Path == s.Prefix && m.IsExact() == s.Exact && s.Pattern == nil ||
+			m.Kind == Regexp && s.Pattern != nil && m.Path == s.Pattern.Text
+		port, _, _ := strings.Cut(m.Listener, " ")
+		isHost := m.Host == r.Hostname || strings.HasPrefix(m.Host, "*") &&
+			strings.HasSuffix(r.Hostname, strings.TrimLeft(m.Host, "*."))
+		isBetter := !found || m.Host == r.Hostname && best.Host != r.Hostname
+		if isPath && isHost && isBetter && port == r.Listener && m.When == s.when {
+			best, found = m, true
+		}
+	}
+	return best, found
 }

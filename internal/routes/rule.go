@@ -27,6 +27,8 @@ type Rule struct {
 	// FaultIsPublic says that the rule admits everyone and lacks only a backend,
 	// so anyone may be told of the Fault.
 	FaultIsPublic bool
+	// Intended, with a Fault, is the policy that the rule would have, if that can still be read. It admits no request.
+	Intended *Policy
 }
 
 // Broken reports whether the rule refuses all traffic.
@@ -140,6 +142,29 @@ type Certificate struct {
 type Card struct {
 	Title, Description string
 	Icon               string // a data: URL
+	Listing            Listing
+}
+
+// A Listing says whether the portal has a card for a route.
+type Listing uint8
+
+// The listings.
+const (
+	IfMain Listing = iota // only for the object's main route
+	Listed
+	Unlisted
+)
+
+// AppName returns what people know the rule's app by.
+func (r *Rule) AppName() string {
+	switch {
+	case r.Card == nil:
+	case r.Card.Title != "":
+		return r.Card.Title
+	case r.Card.Listing == Listed && r.ID.Name != "":
+		return r.ID.Source.Name + " " + r.ID.Name
+	}
+	return r.ID.Source.Name
 }
 
 // A Route is a Rule in a Table.

@@ -55,6 +55,9 @@ type Selection struct {
 	Borrowed bool
 	// Partial is the table's.
 	Partial bool
+
+	when        *Conditions // that the request met
+	conditioned bool        // some route on this host has any
 }
 
 // Match finds the route for a request that has been parsed.
@@ -77,14 +80,23 @@ func (t *Table) match(r *request.Request) Selection {
 			return Selection{Route: solver.exact, Prefix: r.Path, Exact: true, Public: true}
 		}
 	}
-	var selected Selection
-	if port := t.Port(r.Listener); port == nil {
-		selected = t.listeners[r.Listener].find(r.Hostname, &t.limits).match(reading{Request: r}, nil)
-	} else if section := port.Section(r.Hostname); section != nil && !section.Connections {
-		selected = t.listeners[section.Listener].matchAll(reading{Request: r}, &t.limits)
+	selected := t.matchAs(reading{Request: r})
+	if selected.conditioned {
+		selected = checkConditions(r, selected, t.matchAs)
 	}
 	selected.Partial = t.Partial
 	return selected
+}
+
+func (t *Table) matchAs(r reading) Selection {
+	port := t.Port(r.Listener)
+	if port == nil {
+		return t.listeners[r.Listener].find(r.Hostname, &t.limits).match(r, nil)
+	}
+	if section := port.Section(r.Hostname); section != nil && !section.Connections {
+		return t.listeners[section.Listener].matchAll(r, &t.limits)
+	}
+	return Selection{}
 }
 
 // Rematch is Match for a request that is under way on a route of another table.

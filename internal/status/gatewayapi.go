@@ -89,7 +89,8 @@ func (w *apiWriter) try(ctx context.Context, key routes.SourceKey) bool {
 		w.failures.Delete(key)
 		return true
 	}
-	isExpected := errors.Is(err, errNotOurTurn) || errors.Is(err, errLookAgain) || ctx.Err() != nil
+	isExpected := errors.Is(err, errNotOurTurn) || errors.Is(err, errLookAgain) ||
+		errors.Is(err, provision.ErrWaiting) || ctx.Err() != nil
 	if last, _ := w.failures.Swap(key, err.Error()); !isExpected && last != err.Error() {
 		w.log.Warn("an object of Gateway API cannot be brought up to date", "object", key.String(), "error", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -35,10 +36,17 @@ func (w *apiWriter) writeGateway(ctx context.Context, key routes.SourceKey) erro
 	switch {
 	case result == nil && w.isOurs(gateway): // it is yet to be reported
 		return nil
+	case result == nil && gateway == nil:
+		return w.withdrawIfGone(ctx, key.Object)
 	case result == nil:
 		return w.withdraw(ctx, key.Object)
-	case gateway == nil || result.Needs == nil || result.Version != gateway.ResourceVersion:
+	case gateway == nil || result.Version != gateway.ResourceVersion:
 		return nil
+	case result.Needs == nil && w.provisioner == nil:
+		return nil
+	case result.Needs == nil: // its class is missing
+		_, err := w.provisioner.Provide(ctx, gateway, nil)
+		return err
 	}
 	var way access
 	if result.Needs.Shared {
@@ -49,11 +57,8 @@ func (w *apiWriter) writeGateway(ctx context.Context, key routes.SourceKey) erro
 	} else {
 		way = w.ownAccess(ctx, gateway, result.Needs)
 	}
-	if errors.Is(way.failure, errNotOurTurn) {
+	if errors.Is(way.failure, errNotOurTurn) || errors.Is(way.failure, provision.ErrWaiting) {
 		return way.failure
-	}
-	if errors.Is(way.failure, provision.ErrWaiting) {
-		return errLookAgain
 	}
 	err := update(ctx, w, w.client.Gateways, key, func(gateway *gatewayv1.Gateway, current *gatewayapi.Result) {
 		if current == result {
@@ -79,11 +84,22 @@ func (w *apiWriter) withdraw(ctx context.Context, gateway routes.Object) error {
 	if w.provisioner == nil {
 		return nil
 	}
-	err := w.provisioner.Withdraw(ctx, gateway)
-	if errors.Is(err, provision.ErrWaiting) {
-		return errLookAgain
+	return w.provisioner.Withdraw(ctx, gateway)
+}
+
+// withdrawIfGone asks the API server first. This replica may only be behind, and an address cannot be got back.
+func (w *apiWriter) withdrawIfGone(ctx context.Context, gateway routes.Object) error {
+	if w.provisioner == nil || !slices.Contains(w.provisioner.Provided(), gateway) {
+		return nil
 	}
-	return err
+	_, err := w.client.Gateways.Get(ctx, gateway.Namespace, gateway.Name)
+	switch {
+	case !apierrors.IsNotFound(err):
+		return err
+	case apierrors.IsUnexpectedServerError(err): // the whole kind is missing, which is left to the garbage collector
+		return nil
+	}
+	return w.withdraw(ctx, gateway)
 }
 
 func (w *apiWriter) sharedAccess() access {

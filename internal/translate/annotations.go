@@ -49,6 +49,10 @@ type Annotations struct {
 	Notes []string
 	// Strange says that some key is like none of ours, and so may have been meant as a place.
 	Strange bool
+	// AccessUnclear says that a mistake is in, or may be meant as, a rule on who may pass.
+	AccessUnclear bool
+	// harmless counts the ObjectFaults that are surely about something else.
+	harmless int
 }
 
 // FailObject notes a mistake that breaks every route of the object.
@@ -78,6 +82,9 @@ func (a *Annotations) Text(s Setting) string { return a.values[s] }
 
 // Reads reports whether ReadAnnotations looks at an annotation or label with this name.
 func Reads(name string) bool { return isOurs(name) || strayRule(name) != "" || isStrayPlace(name) }
+
+// IsAccessRule reports whether the name of an annotation or label is, or is nearly, that of a rule on who may pass.
+func IsAccessRule(name string) bool { return strayRule(name) != "" || name == annotationPrefix+AuthKey }
 
 // ReadAnnotations reads an object's annotations, and reports those that are misspelt or misplaced.
 func ReadAnnotations(meta *metav1.ObjectMeta) *Annotations {

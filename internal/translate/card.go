@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gateway/gateway/internal/routes"
 )
@@ -20,29 +21,57 @@ var (
 	titleKey       = Define("title")
 	DescriptionKey = Define("description")
 	iconKey        = Define("icon")
+	portalKey      = Define("portal")
 )
 
 var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped or not")
 
 // ReadCard reads how the portal shows a route. A mistake here only warns.
 func ReadCard(r *Reader) *routes.Card {
+	titleSetting, title, _ := r.Lookup(titleKey)
+	card := routes.Card{Title: title, Description: Value(r, DescriptionKey, "", Verbatim)}
+	if titleSetting.Route != "" {
+		card.Listing = routes.Listed
+	}
 	s, icon, _ := r.Lookup(iconKey)
-	return r.Card(Value(r, titleKey, "", Verbatim), Value(r, DescriptionKey, "", Verbatim), s.String(), icon)
+	return r.Card(card, s.String(), icon)
 }
 
-// Card returns a card, or nil if it would be empty.
-func (a *Annotations) Card(title, description, iconKey, icon string) *routes.Card {
-	card := routes.Card{Title: fmt.Sprintf("%.100s", title), Description: fmt.Sprintf("%.300s", description)}
+// Card completes a card with an icon and with gateway/portal. It returns nil if that leaves it empty.
+func (r *Reader) Card(card routes.Card, iconKey, icon string) *routes.Card {
+	card.Title, card.Description = shorten(card.Title, 100), shorten(card.Description, 300)
+	if s, text, found := r.Lookup(portalKey); found {
+		switch listed, err := ParseBool(text); {
+		case err != nil:
+			r.Warn("%s", Describe(s, text, err))
+		case !listed:
+			card.Listing = routes.Unlisted
+		case s.Route != "":
+			card.Listing = routes.Listed
+		}
+	}
 	if icon != "" {
 		var err error
 		if card.Icon, err = parseIcon(icon); err != nil {
-			a.Warn("%s is %.40q: %v", iconKey, icon, err)
+			r.Warn("%s is %.40q: %v", iconKey, icon, err)
 		}
 	}
 	if card == (routes.Card{}) {
 		return nil
 	}
 	return &card
+}
+
+// shorten cuts a text to so many characters, between words if it has any.
+func shorten(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	cut := fmt.Sprintf("%.*s", limit, text)
+	if space := strings.LastIndexByte(cut, ' '); space > len(cut)/2 {
+		cut = cut[:space]
+	}
+	return cut + "…"
 }
 
 // parseIcon returns a data: URL. Browsers run no script in an image shown from one.
@@ -70,6 +99,9 @@ func parseIcon(text string) (string, error) {
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	if err != nil || decoder.Decode(&root) != nil {
 		return "", errNotAnIcon
+	}
+	if root.XMLName.Space == "" { // as when it is copied out of a web page; alone, it needs one
+		svg = bytes.Replace(svg, []byte("<svg"), []byte(`<svg xmlns="http://www.w3.org/2000/svg"`), 1)
 	}
 	return scheme + base64.StdEncoding.EncodeToString(svg), nil
 }

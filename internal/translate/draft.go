@@ -40,6 +40,9 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 			rule.Fault = faults[0]
 		}
 		if rule.Fault != "" {
+			if !a.AccessUnclear && len(a.ObjectFaults) == a.harmless {
+				rule.Intended = rule.Policy
+			}
 			rule.Policy = NoOne
 		}
 		declaration.Rules = append(declaration.Rules, rule)

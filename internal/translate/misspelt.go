@@ -24,6 +24,9 @@ func (a *Annotations) readMisspelt(name string, all map[string]string) {
 	near := isNear(strings.ToLower(written.Key), meant.Key)
 	a.Strange = a.Strange || !near
 	a.ObjectFaults = append(a.ObjectFaults, unknownAnnotation(name, meant.String()))
+	if near && !slices.Contains(accessKeys, meant.Key) {
+		a.harmless++
+	}
 	_, alreadySet := all[meant.String()]
 	switch {
 	case near && slices.Contains(placeKeys, meant.Key):

@@ -29,8 +29,12 @@ var (
 
 var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey, allowMachinesKey}
 
+// accessKeys are all that say who may open an app.
+var accessKeys = append([]string{AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey}, identityRuleKeys...)
+
 // ReadPolicy reads who may use a route.
 func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Options) *routes.Policy {
+	faults := len(r.RouteFaults)
 	policy := &routes.Policy{
 		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
 		Allow: routes.Allow{
@@ -40,15 +44,16 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Optio
 			EmailDomains: List(r, allowEmailDomainsKey, urlpath.ParseEmailDomain),
 			Machines:     List(r, allowMachinesKey, ParseMachine),
 		},
-		PublicPaths:   List(r, publicPathsKey, urlpath.ParsePrefix),
-		CIDRs:         List(r, AllowCIDRsKey, request.ParseNetwork),
-		DenyCIDRs:     List(r, denyCIDRsKey, request.ParseNetwork),
-		PublicCIDRs:   List(r, publicCIDRsKey, request.ParseNetwork),
-		Origins:       List(r, allowOriginsKey, urlpath.ParseOrigin),
-		ForwardGroups: List(r, forwardGroupsKey, parseName),
-		Audiences:     List(r, audiencesKey, Verbatim),
-		Headers:       readIdentityHeaders(r, namespace, opts),
+		PublicPaths: List(r, publicPathsKey, urlpath.ParsePrefix),
+		CIDRs:       List(r, AllowCIDRsKey, request.ParseNetwork),
+		DenyCIDRs:   List(r, denyCIDRsKey, request.ParseNetwork),
+		PublicCIDRs: List(r, publicCIDRsKey, request.ParseNetwork),
 	}
+	r.AccessUnclear = r.AccessUnclear || len(r.RouteFaults) > faults
+	policy.Origins = List(r, allowOriginsKey, urlpath.ParseOrigin)
+	policy.ForwardGroups = List(r, forwardGroupsKey, parseName)
+	policy.Audiences = List(r, audiencesKey, Verbatim)
+	policy.Headers = readIdentityHeaders(r, namespace, opts)
 	for _, key := range identityRuleKeys {
 		rule, _, found := r.Lookup(key)
 		if !found {

@@ -105,6 +105,9 @@ func ParseDuration(text string) (time.Duration, error) {
 		text += "s"
 	}
 	d, err := time.ParseDuration(text)
+	if err != nil && strings.Contains(text, "d") {
+		return 0, errors.New("write a duration such as 30s, 5m or 1h; the largest unit is h, so a week is 168h")
+	}
 	if err != nil || d < 0 {
 		return 0, errors.New("write a duration such as 30s, 5m or 1h, or 0 for no limit")
 	}

@@ -194,6 +194,18 @@ func TestAGatewaysServiceFollowsItAndGoesWithIt(t *testing.T) {
 		return kit.Differ("it is made again", len(servicesOf(c, "own")), 1)
 	})
 
+	// With no class, it keeps its Service, which still follows the replicas.
+	set := kit.OfGatewayAPI("ListenerSet", "team/set", "parentRef: {name: own}, listeners: ["+more+"]")
+	c.Apply(kit.WithListenerSets(kit.Gateway("team/own", web)) + set)
+	awaitObject(t, c, set, "accepted by gateway.internal/gateway")
+	c.Delete(kit.GatewayClass)
+	awaitObject(t, c, set, "ParentNotAccepted")
+	c.SetReplicas(replicas[1])
+	kit.Eventually(t, func() error {
+		slice := c.Get("/apis/discovery.k8s.io/v1/namespaces/team/endpointslices/" + service.Name + "-ipv4")
+		return kit.Differ("the former replica is listed", strings.Contains(slice, `"`+replicas[0].IP()+`"`), false)
+	})
+
 	// No garbage collector runs here.
 	c.Delete(own(""))
 	kit.Eventually(t, func() error {

@@ -36,7 +36,7 @@ func TestAnHTTPRouteIsBehindSignInLikeAnyOther(t *testing.T) {
 	s.browser().SignIn(shop+"/till", "admin").Want(http.StatusOK)
 
 	portal := viewer.Visit(s.home + "/").Want(http.StatusOK).Body
-	kit.Equal(t, "cards of the shop", strings.Count(portal, "The shop"), 1)
+	kit.Equal(t, "cards of the shop", strings.Count(portal, ">The shop<"), 1)
 	kit.Omits(t, portal, "/till", "stock")
 	kit.Contains(t, s.metrics(), `route="httproute/default/till"`)
 
@@ -57,6 +57,20 @@ func TestAMistakeOnARouteOrItsGatewayLetsNoOneIn(t *testing.T) {
 		"a misspelt rule": {sharedGateway + route("alow-groups: ops"), "gateway/allow-groups"},
 		"a bad value":     {sharedGateway + route("auth: maybe"), "maybe"},
 		"a Service's key": {sharedGateway + route("prefix: /x"), "gateway/prefix"},
+		"a rule among the Gateway's labels": {
+			strings.Replace(sharedGateway, "annotations:", "labels: {gateway/allow-groups: ops}, annotations:", 1) + route(),
+			"in its labels",
+		},
+		"a rule for the Gateway's Service": {
+			strings.Replace(sharedGateway, "spec: {gatewayC",
+				"spec: {infrastructure: {annotations: {gateway/allow-cidrs: 10.0.0.0/8}}, gatewayC", 1) + route(),
+			"in spec.infrastructure",
+		},
+		"expressions that would fill the memory": {
+			sharedGateway + strings.Replace(route(), "path: {", "headers: [{type: RegularExpression, name: a, value: '"+
+				strings.Repeat(".{1000}", 140)+"'}], path: {", 1),
+			"too large together",
+		},
 		"a rule on the Gateway": {
 			strings.Replace(sharedGateway, `"gateway/shared"`, `"gateway/allow-groups":"ops","gateway/shared"`, 1) + route(),
 			"move it to the routes",
@@ -177,4 +191,76 @@ func TestWithTheFlagOffGatewayAPIIsPassedOverAndTheLogSaysSo(t *testing.T) {
 	b.Get(s.home + "/site").Want(http.StatusOK)
 	b.Get(s.home + "/route").Want(http.StatusNotFound)
 	s.log.Await(t, "add --gateway-api")
+}
+
+func TestNoKindOfMatchIsAWayRoundAGuard(t *testing.T) {
+	t.Parallel()
+	const marked, debug = "headers: [{name: x-c, value: '1'}]", "queryParams: [{name: debug, value: '1'}]"
+	rule := func(kind, path, more string) string {
+		return "{matches: [{path: {type: " + kind + ", value: '" + path + "'}, " + more + "}], " + kit.To("site") + "},"
+	}
+	const prefix, exact, regexp = "PathPrefix", "Exact", "RegularExpression"
+	s := startShared(t, app(t, "site")+app(t, "other/site")+
+		kit.HTTPRoute("guarded", homeHost, rule(prefix, "/exact", "")+rule(prefix, "/below", "")+rule(prefix, "/regexp", "")+
+			rule(prefix, "/both", debug)+rule(prefix, "/query", debug)+rule(prefix, "/header", marked)+
+			rule(prefix, "/method", "method: GET")+rule(exact, "/one", "")+rule(regexp, "/[a-z]+/admin", ""),
+			"allow-groups: ops")+
+		kit.HTTPRoute("open", homeHost, rule(exact, "/exact", marked)+rule(prefix, "/below/x", marked)+
+			rule(regexp, "/regexp.*", marked)+rule(prefix, "/both", marked)+rule(prefix, "/query", "")+
+			rule(prefix, "/header", "")+rule(prefix, "/method", "")+rule(regexp, "/one.*", "")+rule(prefix, "/site", ""),
+			"auth: none")+
+		kit.HTTPRoute("root", "root.example.test", rule(prefix, "/", ""), "allow-groups: ops")+
+		kit.HTTPRoute("other/all", "root.example.test", rule(regexp, ".*", "")+rule(regexp, "/part/.*", ""), "auth: none"))
+	stranger, admin := s.browser(), s.signedIn("admin")
+
+	for _, path := range []string{"/exact", "/below/x", "/regexp", "/both?debug=1", "/one", "/site/admin"} {
+		stranger.Get(s.home+path, "X-C: 1").Want(http.StatusSeeOther)
+		admin.Get(s.home+path, "X-C: 1").Want(http.StatusOK)
+	}
+	tooMany := "debug=1" + strings.Repeat("&", 10_001)
+	for _, query := range []string{tooMany, "debug=0&debug=1&debug=0", "debug=1;a=b", "DEBUG=1"} {
+		stranger.Get(s.home + "/query?" + query).Want(http.StatusSeeOther)
+	}
+	stranger.Get(s.home+"/header", "X_c: 1").Want(http.StatusSeeOther)
+	stranger.Do(http.MethodHead, s.home+"/method", nil).Want(http.StatusSeeOther)
+	stranger.Get(s.on("root.example.test") + "/").Want(http.StatusSeeOther)
+
+	for _, path := range []string{"/query?debug=0&debug=2;a", "/header", "/one/more", "/site/page"} {
+		stranger.Get(s.home + path).Want(http.StatusOK)
+	}
+	stranger.Get(s.home+"/both", "X-C: 1").Want(http.StatusOK)
+	stranger.Do(http.MethodPost, s.home+"/method", nil).Want(http.StatusOK)
+	stranger.Get(s.on("root.example.test") + "/part/x").Want(http.StatusOK)
+}
+
+func TestNoListenerTakesAGuardOffAPath(t *testing.T) {
+	t.Parallel()
+	const host = "shop.example.test"
+	both := []string{kit.Listener("http", "HTTP", "80"), kit.Listener("https", "HTTPS", "443")}
+	routes := app(t, "site", "host: "+host, "auth: none") +
+		kit.HTTPRoute("admin", host, kit.Rule("/admin", "site"), "allow-groups: ops")
+	const own = "{name: shop, protocol: HTTPS, port: 443, hostname: " + host + "}"
+	withSets := kit.WithListenerSets(kit.SharedGateway(both...))
+	for name, c := range map[string]struct {
+		manifests string
+		status    int
+	}{
+		"one that does not take the route": {kit.SharedGateway(append(both, own)...) + routes, http.StatusServiceUnavailable},
+		"a tenant's on a kept host": {withSets + routes + kit.OfGatewayAPI("ListenerSet", "rogue/set",
+			"parentRef: {namespace: gateway, name: gateway}, listeners: ["+own+"]"), http.StatusOK},
+		"HTTPS beside a route on HTTP alone": {kit.SharedGateway(both...) +
+			strings.Replace(routes, "name: gateway}", "name: gateway, sectionName: http}", 1), http.StatusOK},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStack(t)
+			main := s.reserve()
+			s.home = "https://" + homeHost + ":" + kit.Port(main)
+			s.start(kit.GatewayClass+c.manifests, append(kit.Issue("main", homeHost, host).Flags(t.TempDir()),
+				"--tls-listen", main, "--gateway-api", "--host-namespaces", host+"=default")...)
+			s.browser().Get(s.on(host) + "/").Want(http.StatusOK)
+			s.browser().Get(s.on(host) + "/admin").Want(http.StatusSeeOther)
+			dialects["traefik"](s.browser(), s.checks, "GET", "http://"+host+"/admin").Want(http.StatusSeeOther)
+			s.browser().SignIn(s.on(host)+"/admin", "admin").Want(c.status)
+		})
+	}
 }

@@ -59,3 +59,8 @@ func Rule(prefix, service string, more ...string) string {
 
 // To returns the field of a rule that sends all to port 80 of a Service.
 func To(service string) string { return "backendRefs: [{name: " + service + ", port: 80}]" }
+
+// WithListenerSets returns a Gateway's manifest that lets every namespace attach those.
+func WithListenerSets(gateway string) string {
+	return strings.Replace(gateway, "spec: {", "spec: {allowedListeners: {namespaces: {from: All}}, ", 1)
+}

@@ -41,6 +41,7 @@ type attachment struct {
 	parent   *Parent
 	listener *Listener
 	host     string
+	fault    string // closes the route there
 }
 
 // attach returns what comes of a parentRef, or false if that is none of ours.
@@ -68,7 +69,7 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 	for _, l := range listeners {
 		hosts := intersect(l.host, t.hosts)
 		for _, host := range hosts {
-			t.attachments = append(t.attachments, attachment{parent, l, host})
+			t.attachments = append(t.attachments, attachment{parent, l, host, l.fault})
 		}
 		if len(hosts) > 0 {
 			result.Listeners = append(result.Listeners, l)
@@ -127,17 +128,52 @@ func intersect(listenerHost string, routeHosts []string) (hosts []string) {
 	return hosts
 }
 
-// isShadowed reports whether a more specific listener has the host. A port of its own settles that for each request.
-func (a attachment) isShadowed() bool {
+// shadow returns a more specific listener that has the host, or nil. A port of its own settles that for each request.
+func (a attachment) shadow() *Listener {
 	own := a.listener
-	return a.parent.Shared && slices.ContainsFunc(a.parent.Listeners, func(l *Listener) bool {
+	at := slices.IndexFunc(a.parent.Listeners, func(l *Listener) bool {
 		return l.placed && l.number == own.number && l.host != own.host && covers(own.host, l.host) && covers(l.host, a.host)
 	})
+	if at < 0 || !a.parent.Shared {
+		return nil
+	}
+	return a.parent.Listeners[at]
+}
+
+// settleShadows takes the route off the hosts that other listeners have. One that keeps
+// anyone out stays there, closed, or a broader route would serve what it guards.
+func (t *routeReader) settleShadows() {
+	var kept []attachment
+	for _, a := range t.attachments {
+		shadow := a.shadow()
+		isOnIt := func(other attachment) bool {
+			return other.host == a.host && other.listener.number == a.listener.number && other.shadow() == nil
+		}
+		switch {
+		case shadow == nil:
+		case !t.mayRestrict() || slices.ContainsFunc(t.attachments, isOnIt):
+			continue
+		default:
+			a.fault = fmt.Sprintf("%s belongs to listener %q of %s; attach the route there", a.host, shadow.Name, shadow.Owner)
+		}
+		kept = append(kept, a)
+	}
+	t.attachments = kept
+}
+
+func (t *routeReader) mayRestrict() bool {
+	asksServer := func(rule v1.HTTPRouteRule) bool { return hasFilter(rule, v1.HTTPRouteFilterExternalAuth) }
+	return t.base.Policy.Restricts() || len(t.settings.ObjectFaults)+len(t.settings.RouteFaults) > 0 ||
+		slices.ContainsFunc(t.rules, asksServer)
+}
+
+func hasFilter(rule v1.HTTPRouteRule, wanted v1.HTTPRouteFilterType) bool {
+	return slices.ContainsFunc(rule.Filters, func(f v1.HTTPRouteFilter) bool { return f.Type == wanted })
 }
 
 // groups sorts the route's attachments by their settings.
 func (t *routeReader) groups() (groups []*group) {
-	t.attachments = slices.DeleteFunc(t.attachments, attachment.isShadowed)
+	t.settleShadows()
 	taken := map[site]bool{}
 	for _, a := range t.attachments {
 		s, plainOnly, isCovered := t.settingOf(a)
@@ -178,7 +214,7 @@ func (g *group) addCertificates(certificates []routes.Certificate) {
 // can stand for its twin on HTTP, which is then covered.
 func (t *routeReader) settingOf(a attachment) (s setting, plainOnly, isCovered bool) {
 	l := a.listener
-	s = setting{parent: a.parent, plainHTTP: true, fault: l.fault}
+	s = setting{parent: a.parent, plainHTTP: true, fault: a.fault}
 	if l.clients != nil && !l.clients.Optional {
 		s.clients = l.clients
 	}
@@ -191,7 +227,7 @@ func (t *routeReader) settingOf(a attachment) (s setting, plainOnly, isCovered b
 	hasTwin := slices.ContainsFunc(t.attachments, func(other attachment) bool {
 		o := other.listener
 		return other.parent == a.parent && other.host == a.host && o.place == "" && o.protocol != l.protocol &&
-			o.fault == l.fault && cmp.Or(o.clients, l.clients) == nil
+			other.fault == a.fault && cmp.Or(o.clients, l.clients) == nil
 	})
 	if l.protocol == v1.HTTPSProtocolType {
 		s.plainHTTP = hasTwin

@@ -44,6 +44,10 @@ type gatewayReader struct {
 // TranslateGateway settles the listeners of a Gateway and of its ListenerSets.
 func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Options) Translation {
 	class := others.GatewayClass(string(gateway.Spec.GatewayClassName))
+	isSupposed := class == nil && opts.Offline // an app's manifests seldom have the class
+	if isSupposed {
+		class = &v1.GatewayClass{Spec: v1.GatewayClassSpec{ControllerName: v1.GatewayController(opts.GatewayAPI.Controller)}}
+	}
 	if class == nil {
 		// It may be ours again in a moment, and must not lose its address meanwhile.
 		return Translation{Result: newResult(&gateway.ObjectMeta)}
@@ -58,7 +62,12 @@ func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Option
 	if g.parent.refused == nil {
 		g.readClientPair()
 	}
-	fault := annotationFault(&gateway.ObjectMeta, g.source.SourceKey, SharedAnnotation)
+	infrastructure := ptr.Deref(gateway.Spec.Infrastructure, v1.GatewayInfrastructure{})
+	fault := cmp.Or(
+		annotationFault(&gateway.ObjectMeta, g.source.SourceKey, SharedAnnotation),
+		ruleFault(g.source.SourceKey, "spec.infrastructure", infrastructure.Annotations),
+		ruleFault(g.source.SourceKey, "spec.infrastructure", infrastructure.Labels),
+	)
 	for _, l := range gateway.Spec.Listeners {
 		g.add(g.reader, l, fault)
 	}
@@ -66,6 +75,9 @@ func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Option
 
 	result := g.result(fault)
 	declaration := g.declare(result)
+	if isSupposed {
+		translate.Report(declaration, routes.ReasonNote, "its GatewayClass is not in the input, and was taken to be ours")
+	}
 	declaration.Ports = g.ports()
 	needs.Shared = g.parent.Shared
 	for _, port := range declaration.Ports {
@@ -116,6 +128,15 @@ func annotationFault(meta *metav1.ObjectMeta, key routes.SourceKey, known string
 		if name != known && translate.Reads(name) {
 			return fmt.Sprintf("%s has the annotation %s, which has no meaning there; move it to the routes, or remove it",
 				key, name)
+		}
+	}
+	return ruleFault(key, "its labels", meta.Labels)
+}
+
+func ruleFault[K, V ~string](key routes.SourceKey, where string, values map[K]V) string {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if translate.IsAccessRule(string(name)) {
+			return fmt.Sprintf("%s has %s in %s, where it restricts nothing; move it to the routes", key, name, where)
 		}
 	}
 	return ""

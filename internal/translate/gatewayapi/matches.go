@@ -38,7 +38,7 @@ func (d *ruleReader) readMatches(specs []v1.HTTPRouteMatch, order int) {
 
 func (d *ruleReader) addMatch(m routes.Match, s site, order int) {
 	m.Listener, m.Host = s.listener, s.host
-	if s.plainOnly && m.Kind != routes.Unreadable {
+	if s.plainOnly && m.Kind != routes.Unreadable && (!d.followsToHTTPS || d.isOnHTTPS(s.host)) {
 		m.When = new(ptr.Deref(m.When, routes.Conditions{Order: order}))
 		m.When.PlainOnly = true
 	}
@@ -59,6 +59,14 @@ func (d *ruleReader) readMatch(spec v1.HTTPRouteMatch, order int) routes.Match {
 	}
 	path := ptr.Deref(spec.Path, v1.HTTPPathMatch{})
 	kind, text := ptr.Deref(path.Type, v1.PathMatchPathPrefix), ptr.Deref(path.Value, "/")
+	d.regexpSize += regexpSizeOf(spec)
+	if d.regexpSize > maxRegexpSize {
+		d.fail("its regular expressions are too large together; use fewer, or smaller counts in {}")
+		spec, kind = v1.HTTPRouteMatch{}, v1.PathMatchPathPrefix
+		if path.Type != nil && *path.Type == v1.PathMatchRegularExpression {
+			text = "/"
+		}
+	}
 	m, err := parsePath(kind, text)
 	if err != nil {
 		d.fail("the path %.200q: %v", text, err)
@@ -72,6 +80,26 @@ func (d *ruleReader) readMatch(spec v1.HTTPRouteMatch, order int) routes.Match {
 		return routes.Match{Kind: routes.Unreadable, Patterns: []routes.Pattern{guess.Regexp(text, false)}}
 	}
 	return routes.Match{Kind: routes.Unreadable, Patterns: guess.Paths(text).AsPatterns()}
+}
+
+// maxRegexpSize bounds the memory of one route's expressions, at about 4 MB.
+const maxRegexpSize = 50_000
+
+func regexpSizeOf(spec v1.HTTPRouteMatch) (size int) {
+	if path := spec.Path; path != nil && ptr.Deref(path.Type, "") == v1.PathMatchRegularExpression {
+		size += guess.RegexpSize(ptr.Deref(path.Value, ""))
+	}
+	for _, h := range spec.Headers {
+		if ptr.Deref(h.Type, "") == v1.HeaderMatchRegularExpression {
+			size += guess.RegexpSize(h.Value)
+		}
+	}
+	for _, q := range spec.QueryParams {
+		if ptr.Deref(q.Type, "") == v1.QueryParamMatchRegularExpression {
+			size += guess.RegexpSize(q.Value)
+		}
+	}
+	return size
 }
 
 func parsePath(kind v1.PathMatchType, text string) (m routes.Match, err error) {

@@ -78,6 +78,11 @@ func (g *gatewayReader) placeShared(l *Listener) *refusal {
 	if l.takesConnections() {
 		wanted = routes.PortTCP
 	}
+	isTenants := l.Owner.Kind == routes.KindListenerSet && g.opts.MayUse != nil
+	if isTenants && !g.opts.MayUse(l.Owner.Namespace, l.host) {
+		return refuse(v1.ListenerReasonUnsupportedValue, "%s may not be claimed by namespace %q; "+
+			"choose another hostname, or add it to --host-namespaces", l.host, l.Owner.Namespace)
+	}
 	// A tenant's set must not reach a listener that the operator keeps for others.
 	if settings.Named[l.Name] == wanted && l.Owner.Kind == routes.KindGateway {
 		l.place = l.Name

@@ -28,6 +28,7 @@ type routeReader struct {
 	base        routes.Rule // what all its rules share
 	// taken are the places that its earlier rules have, which win them.
 	taken      map[string]bool
+	regexpSize int // of all its expressions so far
 	unresolved []*refusal
 	policies   []routes.Object
 }
@@ -91,7 +92,7 @@ func (t *routeReader) supposeGateway() {
 	parent := &Parent{Shared: true}
 	listener := &Listener{protocol: v1.HTTPSProtocolType, host: routes.AnyHost}
 	for _, host := range t.hosts {
-		t.attachments = append(t.attachments, attachment{parent, listener, host})
+		t.attachments = append(t.attachments, attachment{parent: parent, listener: listener, host: host})
 	}
 }
 

@@ -29,6 +29,9 @@ type ruleReader struct {
 	guards  routes.Guards
 	// onlyPrefixes says that each of its matches is of a prefix, which a filter may then replace.
 	onlyPrefixes bool
+	// followsToHTTPS says that its visitors are sent there to sign in,
+	// so it holds there too if it is attached to HTTP alone.
+	followsToHTTPS bool
 }
 
 func (d *ruleReader) fail(format string, values ...any) {
@@ -39,6 +42,7 @@ func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
 	g, rule := d.group, &d.Rule
 	if g.fault != "" {
 		d.Faults = append(d.Faults, g.fault)
+		d.settings.AccessUnclear = true
 	}
 	// A Gateway of its own has one owner, who has let these routes in. The main listeners have many.
 	rule.Merges = !g.parent.Shared
@@ -48,6 +52,7 @@ func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
 	if g.endsTLS != nil {
 		d.traffic.EndsTLS = g.endsTLS.pairs()
 	}
+	d.followsToHTTPS = rule.Policy.Auth == routes.AuthRequired && !hasFilter(spec, v1.HTTPRouteFilterRequestRedirect)
 	d.readMatches(spec.Matches, index)
 	translate.ReadTraffic(d.settings, &d.traffic, rule)
 	d.readFilters(spec.Filters)
@@ -74,14 +79,6 @@ func (d *ruleReader) advise(spec v1.HTTPRouteRule) {
 	if d.traffic.CORS != nil && len(policy.Origins) == 0 {
 		d.settings.Warn("%s has a CORS filter, but sign-in comes first and refuses other origins; "+
 			"list them in gateway/allow-origins too", d.field)
-	}
-	for _, s := range d.group.sites {
-		if s.plainOnly && d.traffic.Final == nil && !d.isOnHTTPS(s.host) {
-			d.settings.Warn(
-				"it needs sign-in, which is over HTTPS, and has %s on HTTP alone; attach it to an HTTPS listener",
-				s.host,
-			)
-		}
 	}
 }
 

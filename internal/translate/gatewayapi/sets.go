@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	v1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -61,10 +62,19 @@ func (g *gatewayReader) addSet(r reader, set *v1.ListenerSet, gatewayFault strin
 func TranslateListenerSet(set *v1.ListenerSet, others Objects, opts translate.Options) Translation {
 	r := newReader(routes.KindListenerSet, &set.ObjectMeta, others, opts)
 	parent := others.Parent(r.source.SourceKey)
+	// The status of this kind names no controller, so ours signs it.
+	signature := "accepted by " + opts.GatewayAPI.Controller
+	isSigned := slices.ContainsFunc(set.Status.Conditions, func(c metav1.Condition) bool { return c.Message == signature })
+	if parent == nil && isSigned {
+		gone := refuse(v1.ListenerSetReasonParentNotAccepted, "its Gateway is gone, or is now another controller's")
+		return Translation{Result: newResult(&set.ObjectMeta, unless(Accepted, gone))}
+	}
 	if parent == nil {
 		return Translation{}
 	}
-	result := newResult(&set.ObjectMeta, unless(Accepted, parent.Sets[r.source.Object]))
+	accepted := unless(Accepted, parent.Sets[r.source.Object])
+	accepted.Message = cmp.Or(accepted.Message, signature)
+	result := newResult(&set.ObjectMeta, accepted)
 	result.Listeners = resultsOf(parent.listenersOf(r.source.SourceKey))
 	result.Gateway = parent.Name
 	return Translation{Declaration: r.declare(result), Result: result}

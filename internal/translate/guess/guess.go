@@ -175,7 +175,7 @@ func Subdomains(text, home string) []string {
 // expressions: in any case, and anchored only at the start.
 func Regexp(text string, compile bool) routes.Pattern {
 	pattern := routes.Pattern{Text: text, Head: RegexpHead(text), Length: max(len(text), 2)}
-	if compile && len(text) <= MaxRegexpBytes && pattern.Head != text {
+	if compile && len(text) <= MaxRegexpBytes && pattern.Head != text && RegexpSize(text) <= MaxRegexpSize {
 		pattern.Regexp, _ = regexp.Compile("(?i)^" + text) // with none, the head alone decides
 	}
 	return pattern

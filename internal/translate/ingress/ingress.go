@@ -47,20 +47,28 @@ func Translate(ingress *networkingv1.Ingress, others translate.Objects, opts tra
 		aliased: map[string]bool{},
 	}
 	t.closesRegexps = readTraefik(a, ingress.Annotations) || nginx.MeantRegexp(ingress.Annotations)
-	if translate.Value(t.reader, translate.EnabledKey, true, translate.ParseBool) {
+	enabled := translate.Value(t.reader, translate.EnabledKey, true, translate.ParseBool)
+	if enabled {
 		t.read()
 	}
 	a.ObjectFaults = append(a.ObjectFaults, t.reader.RouteFaults...)
 	declaration := translate.Finish(source, t.drafts, a)
+	if enabled { // even if no rule is left to be closed by them
+		translate.Report(declaration, routes.ReasonBroken, a.ObjectFaults...)
+	}
 	translate.ReportAdvice(declaration, a, opts)
 	accepted := routes.Outcome{Source: source, Reason: routes.ReasonAccepted, Version: ingress.ResourceVersion}
 	declaration.Outcomes = append(declaration.Outcomes, accepted)
 	return declaration
 }
 
+// ClassOf returns the class that an Ingress names, or "".
+func ClassOf(ingress *networkingv1.Ingress) string {
+	return cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[legacyClassAnnotation])
+}
+
 func inClass(ingress *networkingv1.Ingress, others translate.Objects, ours string) bool {
-	named := cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[legacyClassAnnotation])
-	if named != "" {
+	if named := ClassOf(ingress); named != "" {
 		return named == ours
 	}
 	class := others.IngressClass(ours)

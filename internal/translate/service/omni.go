@@ -109,10 +109,14 @@ func (t *translation) readOmniRoutes() {
 		if len(ports) > 1 {
 			title += ":" + number
 		}
-		_, label, _ := t.omniValue("label", number)
+		_, label, hasOwnLabel := t.omniValue("label", number)
 		iconKey, icon, _ := t.omniValue("icon", number)
 		description := translate.Value(r, translate.DescriptionKey, "", translate.Verbatim)
-		d.Rule.Card = t.annotations.Card(cmp.Or(label, title), description, iconKey, icon)
+		card := routes.Card{Title: cmp.Or(label, title), Description: description}
+		if hasOwnLabel {
+			card.Listing = routes.Listed
+		}
+		d.Rule.Card = r.Card(card, iconKey, icon)
 		t.drafts = append(t.drafts, d)
 	}
 }

@@ -189,6 +189,9 @@ func parseRegexp(text string) (*regexp.Regexp, error) {
 	if len(text) > guess.MaxRegexpBytes {
 		return nil, fmt.Errorf("the regular expression is longer than %d bytes; shorten it", guess.MaxRegexpBytes)
 	}
+	if guess.RegexpSize(text) > guess.MaxRegexpSize {
+		return nil, errors.New("the regular expression is too large once compiled; use smaller counts in {}")
+	}
 	compiled, err := regexp.Compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("%.200w; write it in RE2's syntax, which has no look-around or back-references", err)

@@ -1,0 +1,126 @@
+package routes
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/gateway/gateway/internal/header"
+	"github.com/gateway/gateway/internal/request"
+)
+
+// This file keeps a method, a header or a parameter from being a way round a guard.
+
+// maxOverlaps bounds how many rules with tests may all hold for one request.
+const maxOverlaps = 16
+
+// A reading is a request as the API has it, where the first of repeated values counts. A loose one has
+// all that any app might find in it: each repeated value, names in another spelling,
+// and parameters after a semicolon.
+type reading struct {
+	*request.Request
+	loose *looseValues // nil for the API's
+	// without are conditions that are taken not to hold.
+	without []*Conditions
+}
+
+type looseValues struct{ headers, query map[string][]string }
+
+func looseReading(r *request.Request) reading {
+	loose := &looseValues{headers: make(map[string][]string, len(r.Header)), query: map[string][]string{}}
+	for name, values := range r.Header {
+		folded := header.Fold(name)
+		loose.headers[folded] = append(loose.headers[folded], values...)
+	}
+	for whole := range strings.SplitSeq(strings.TrimPrefix(r.Query, "?"), "&") {
+		loose.addParameter(whole)
+		if strings.Contains(whole, ";") {
+			for part := range strings.SplitSeq(whole, ";") {
+				loose.addParameter(part)
+			}
+		}
+	}
+	return reading{Request: r, loose: loose}
+}
+
+func (l *looseValues) addParameter(pair string) {
+	unescape := func(text string) string {
+		unescaped, _ := url.QueryUnescape(text) // empty if it is malformed, when apps take it as it is
+		return cmp.Or(unescaped, text)
+	}
+	name, value, _ := strings.Cut(pair, "=")
+	name = strings.ToLower(unescape(name))
+	l.query[name] = append(l.query[name], unescape(value))
+}
+
+func (r reading) hasMethod(method string) bool {
+	if r.loose == nil {
+		return r.Method == method
+	}
+	return strings.EqualFold(r.Method, method) || r.Method == http.MethodHead && method == http.MethodGet
+}
+
+func first(values []string) []string { return values[:min(len(values), 1)] }
+
+// headerValues hides the gateway's cookies, which a tenant could otherwise learn from which rule matches.
+func (r reading) headerValues(name string) []string {
+	switch {
+	case name == "Host":
+		return []string{r.Host}
+	case name == "Cookie":
+		return []string{header.AppCookies(r.Header[name])}
+	case r.loose == nil:
+		return first(r.Header[name])
+	}
+	folded := header.Fold(name)
+	if folded == "cookie" || folded == "authorization" || folded == header.Fold(header.Token) {
+		return r.Header[name] // another spelling of the test's name must not reach these
+	}
+	return r.loose.headers[folded]
+}
+
+func (r reading) queryValues(name string) []string {
+	if r.loose != nil {
+		return r.loose.query[strings.ToLower(name)]
+	}
+	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // a malformed pair passes no test
+	return first(query[name])
+}
+
+// checkConditions is given what a request matched on a host that has conditions, and how to match it again.
+// It is ambiguous if an app could take it for one that is under another policy.
+func checkConditions(r *request.Request, selected Selection, match func(reading) Selection) Selection {
+	selected = strictest(reading{Request: r}, selected, match)
+	loose := looseReading(r)
+	other := strictest(loose, match(loose), match)
+	if other.Ambiguous || other.Route != selected.Route && !isSafeInPlaceOf(selected.Route, other.Route) {
+		selected.Ambiguous = true
+		selected.Public = false
+	}
+	return selected
+}
+
+func isSafeInPlaceOf(selected, other *Route) bool {
+	return selected == nil || other == nil ||
+		reflect.DeepEqual(selected.Policy, other.Policy) || selected.keepsOut(other.Rule)
+}
+
+// strictest passes over a rule that won by its tests,
+// if the one that would otherwise have the request keeps more people out.
+func strictest(r reading, selected Selection, match func(reading) Selection) Selection {
+	for last := selected; last.when.tests() > 0; {
+		if len(r.without) == maxOverlaps {
+			selected.Ambiguous = true
+			selected.Public = false
+			break
+		}
+		r.without = append(r.without, last.when)
+		last = match(r)
+		if last.Route != nil && !selected.Route.keepsOut(last.Route.Rule) {
+			selected = last
+		}
+	}
+	return selected
+}
