@@ -64,8 +64,7 @@ metadata:
   annotations:
     gateway/host: %q
     gateway/auth: none
-    gateway/title: By address
-    gateway/description: A host route. It sends you back here.
+    gateway/portal: "false"
 spec: {ports: [{port: 80}]}
 `
 

@@ -1,4 +1,8 @@
 # The demo's Services. Edit an annotation and save: it takes effect at once.
+#
+# A Service that you add also needs an EndpointSlice, which a cluster would write for its pods.
+# To send it to the Hello app, copy that app's slice from endpoints.yaml, beside this file,
+# and change both "hello" in the copy to your Service's name. For an app of your own, also change the port.
 apiVersion: v1
 kind: Service
 metadata:

@@ -132,7 +132,7 @@ func (h *Handler) answer(
 		return
 	}
 	if page, refused := routesRefusal(r, &d, selected.Route); refused {
-		pages.Write(refusal, r, page)
+		h.SignIn.Show(refusal, r, &d, page)
 		return
 	}
 	switch {

@@ -82,22 +82,40 @@ func (s *Snapshot) Target(route *routes.Route) Target {
 	return target
 }
 
-// EndpointCount returns how many endpoints a route has, or -1 if it is no longer in force.
-func (s *State) EndpointCount(route *routes.Route) int {
-	target := s.Current().Target(route)
-	if traffic := route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
-		count := 0
-		for i := range traffic.Shares {
-			if pool := target.Others[&traffic.Shares[i].Backend]; traffic.Shares[i].Fault == "" {
-				count += pool.Size()
-			}
+// poolsOf returns those that take a route's requests, and false if the route is no longer in force.
+func (s *State) poolsOf(route *routes.Route) (pools []*upstream.Pool, inForce bool) {
+	current := s.Current()
+	if route = current.Table.Route(route.ID); route == nil {
+		return nil, false
+	}
+	target, traffic := current.Target(route), route.Action.Traffic
+	if traffic == nil || len(traffic.Shares) == 0 {
+		return []*upstream.Pool{target.Pool}, true
+	}
+	for i := range traffic.Shares {
+		if share := &traffic.Shares[i]; share.Fault == "" {
+			pools = append(pools, target.Others[&share.Backend])
 		}
-		return count
 	}
-	if target.Pool != nil {
-		return target.Pool.Size()
+	return pools, true
+}
+
+// EndpointCount returns how many endpoints a route has, or -1 if it is no longer in force.
+func (s *State) EndpointCount(route *routes.Route) (count int) {
+	pools, inForce := s.poolsOf(route)
+	if !inForce {
+		return -1
 	}
-	return -1
+	for _, pool := range pools {
+		count += pool.Size()
+	}
+	return count
+}
+
+// IsFailing reports whether this replica's last requests to each endpoint of a route have failed.
+func (s *State) IsFailing(route *routes.Route) bool {
+	pools, inForce := s.poolsOf(route)
+	return inForce && !slices.ContainsFunc(pools, func(p *upstream.Pool) bool { return p.Size() > 0 && !p.IsFailing() })
 }
 
 // Publish puts a table in force, given how it differs from the last. Pools and series carry over.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,9 +40,13 @@ type Page struct {
 	Status  int
 	Title   string
 	Text    string // what happened
-	Detail  string // the cause, for whoever can put it right
+	Detail  string // the cause, for whoever can put it right; only here may a setting be named
 	Advice  string // what to do
 	Actions []Action
+	App     string // the name of the one that an error is about, if the visitor may know it
+	// PortalURL, if set, is offered as the way onward from an error. Otherwise that is the host's root, unless NoSite.
+	PortalURL string
+	NoSite    bool
 	// Content and Script must come from the program, never from a request.
 	Content template.HTML
 	Script  template.JS
@@ -52,8 +57,8 @@ type Page struct {
 }
 
 // Starting is the answer until the first route table is in force.
-var Starting = Page{Status: http.StatusServiceUnavailable, Title: "The gateway is starting",
-	Text: "It has not read its routes yet.", Advice: "Try again in a moment."}
+var Starting = Page{Status: http.StatusServiceUnavailable, Title: "This site is starting",
+	Detail: "The gateway has not read its routes yet.", Advice: "Try again in a moment."}
 
 // An Action is a link or, if Post is set, a button that submits to the URL.
 type Action struct {
@@ -83,6 +88,7 @@ func Write(w http.ResponseWriter, r *request.Request, p Page) {
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		header.Set("Content-Security-Policy", policy)
 		header.Set("Referrer-Policy", "same-origin")
+		p.Actions = p.withWaysOnward(r)
 		p.writeHTML(&body, r.ID)
 	} else {
 		header.Set("Content-Type", "text/plain; charset=utf-8")
@@ -91,6 +97,28 @@ func Write(w http.ResponseWriter, r *request.Request, p Page) {
 	header.Set("Content-Length", strconv.Itoa(body.Len()))
 	w.WriteHeader(p.Status)
 	_, _ = body.WriteTo(w) // the client may have left
+}
+
+// IsError reports whether the page tells of a refusal or a failure.
+func (p Page) IsError() bool { return p.Status >= http.StatusBadRequest }
+
+// withWaysOnward returns the page's own actions, and those that every error offers.
+func (p Page) withWaysOnward(r *request.Request) []Action {
+	if !p.IsError() || p.NoSite {
+		return p.Actions
+	}
+	actions := slices.Clip(p.Actions)
+	mayPass := p.Status >= http.StatusInternalServerError || p.Status == http.StatusTooManyRequests
+	if len(actions) == 0 && mayPass && r.IsRead() {
+		actions = append(actions, Action{Label: "Try again"}) // an empty URL is the page's own
+	}
+	switch {
+	case p.PortalURL != "":
+		actions = append(actions, Action{Label: "Your apps", URL: p.PortalURL})
+	case len(p.Actions) == 0 && r.Path != "/":
+		actions = append(actions, Action{Label: "Home page", URL: "/"})
+	}
+	return actions
 }
 
 func (p Page) writeHTML(body *bytes.Buffer, requestID string) {

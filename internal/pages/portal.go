@@ -2,9 +2,13 @@ package pages
 
 import (
 	_ "embed"
+	"fmt"
 	"html/template"
 	"net/http"
+	"net/url"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // maxIconBytes bounds all the icons on one page. Later apps show an initial.
@@ -16,46 +20,85 @@ var (
 	//go:embed portal.js
 	portalScript string
 
-	portal = template.Must(template.New("portal").Parse(portalHTML))
+	portalLayout = template.Must(template.New("portal").Parse(portalHTML))
 )
 
-// An App is an entry in the portal. All its text may come from a tenant.
-type App struct {
+// Health is what a card says of its app's state.
+type Health string
+
+// The states.
+const (
+	Unknown       Health = ""
+	Running       Health = "Running"
+	NotRunning    Health = "Not running"
+	NotAnswering  Health = "Not answering"
+	Misconfigured Health = "Not set up correctly"
+	InMaintenance Health = "Down for maintenance"
+)
+
+// IsDown reports whether the app is known not to work.
+func (h Health) IsDown() bool { return h != Unknown && h != Running }
+
+// A Card is an entry in the portal. All its text may come from a tenant.
+type Card struct {
 	Title, Description string
-	URL                string
+	Initial            string // stands in for an icon
+	Origin, Path       string // the path is not escaped
 	Icon               string // a data: URL of an image, or ""
-	Endpoints          int    // how many are ready; negative if not known
+	Health             Health
 }
 
-// Portal returns the page that lists a person's apps.
-func Portal(user, signOutURL string, apps []App) Page {
-	type tile struct {
-		App
-		Address, Initial string
-		Image            template.URL
+// URL returns where the card leads.
+func (c Card) URL() string { return c.Origin + (&url.URL{Path: c.Path}).EscapedPath() }
+
+// Address returns that URL as a person reads it.
+func (c Card) Address() string {
+	readable := c.Origin + c.Path
+	if !utf8.ValidString(readable) || strings.ContainsFunc(readable, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		readable = c.URL()
 	}
+	_, address, _ := strings.Cut(readable, "://")
+	return strings.TrimSuffix(address, "/")
+}
+
+// Image returns the icon for an img, where no script runs.
+func (c Card) Image() template.URL { return template.URL(c.Icon) } //nolint:gosec // see Page
+
+// A Portal is the list of a person's apps.
+type Portal struct {
+	User                  string
+	SignOutURL, SearchURL string
+	Query                 string
+	Cards                 []Card
+	More                  int // how many apps are left out
+}
+
+// IsSearch reports whether the cards are in the order of how well they match.
+func (p Portal) IsSearch() bool { return strings.TrimSpace(p.Query) != "" }
+
+// Page drops the icons that are no images, or that the page has no room for.
+func (p Portal) Page() Page {
 	page := Page{
 		Status:  http.StatusOK,
 		Title:   "Your apps",
-		Text:    "Signed in as " + user + ".",
+		Text:    "Signed in as " + p.User + ".",
 		Wide:    true,
-		Actions: []Action{{Label: "Sign out", URL: signOutURL, Post: true}},
+		Actions: []Action{{Label: "Sign out", URL: p.SignOutURL, Post: true}},
 		Script:  template.JS(portalScript), //nolint:gosec // our own file
 	}
-	tiles := make([]tile, len(apps))
 	iconBytes := 0
-	for i, app := range apps {
-		_, address, _ := strings.Cut(app.URL, "://")
-		initial := strings.ToUpper(string([]rune(app.Title + " ")[:1]))
-		tiles[i] = tile{App: app, Address: strings.TrimSuffix(address, "/"), Initial: initial}
-		iconBytes += len(app.Icon)
-		if iconBytes <= maxIconBytes && strings.HasPrefix(app.Icon, "data:image/") {
-			tiles[i].Image = template.URL(app.Icon) //nolint:gosec // only ever the source of an img, where no script runs
+	for i, card := range p.Cards {
+		iconBytes += len(card.Icon)
+		if iconBytes > maxIconBytes || !strings.HasPrefix(card.Icon, "data:image/") {
+			p.Cards[i].Icon = ""
 		}
-		page.Lines = append(page.Lines, app.URL)
+		page.Lines = append(page.Lines, card.URL())
+	}
+	if p.More > 0 {
+		page.Lines = append(page.Lines, fmt.Sprintf("There are %d more. To search, add ?q=WORDS to the address.", p.More))
 	}
 	var content strings.Builder
-	if err := portal.Execute(&content, tiles); err != nil {
+	if err := portalLayout.Execute(&content, p); err != nil {
 		panic(err) // only a mistake in the template can fail
 	}
 	page.Content = template.HTML(content.String()) //nolint:gosec // escaped by the template

@@ -1,13 +1,35 @@
-const filter = document.getElementById("filter");
-if (filter) {
-  const apps = [...document.querySelectorAll(".apps li")];
-  filter.hidden = false;
-  filter.addEventListener("input", () => {
-    const wanted = filter.value.trim().toLowerCase();
-    for (const app of apps) app.hidden = !app.querySelector(".about").textContent.toLowerCase().includes(wanted);
-    document.getElementById("nothing").hidden = apps.some((app) => !app.hidden);
-  });
-  filter.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") apps.find((app) => !app.hidden)?.querySelector("a").click();
-  });
+// The server does the searching, so the page works the same without this script.
+const form = document.getElementById("search");
+const byID = (id, page = document) => page.getElementById(id);
+let shown = form?.q.value;
+let pending;
+
+// show reports whether the list is now that of the text in the box.
+async function show() {
+  const query = form.q.value;
+  pending?.abort();
+  if (query === shown) return true;
+  pending = new AbortController();
+  try {
+    const reply = await fetch(form.action + "?q=" + encodeURIComponent(query), {
+      headers: { Accept: "text/html" },
+      signal: pending.signal,
+    });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (!reply.ok) throw new Error(reply.statusText);
+    byID("count").textContent = byID("count", page).textContent;
+    byID("apps").replaceWith(byID("apps", page));
+    shown = query;
+    return true;
+  } catch (error) {
+    if (error.name !== "AbortError") form.submit(); // the session may have ended
+    return false;
+  }
 }
+
+form?.addEventListener("input", show);
+// A browser does not submit on the Enter that confirms an input method's text.
+form?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (await show()) document.querySelector(".ranked a")?.click();
+});

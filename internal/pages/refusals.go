@@ -19,15 +19,15 @@ var Ambiguous = Page{Status: http.StatusBadRequest, Title: "This address is ambi
 func NotFound(r *request.Request) Page {
 	return Page{Status: http.StatusNotFound, Title: "There is nothing at this address",
 		Text:   fmt.Sprintf("No app is published at %.200s.", r.Hostname+r.Path),
-		Advice: "Check the address. If the app is new, ask its owner to check its gateway annotations."}
+		Advice: "Check the address. If someone sent you this link, tell them that it does not work."}
 }
 
 // WrongAddress returns the page for a client whose network is kept out.
 func WrongAddress(client netip.Addr) Page {
 	return Page{Status: http.StatusForbidden, Title: "This app is closed to your network",
-		Text: fmt.Sprintf("Your address is %s.", client),
-		Advice: "Connect from an allowed network, or ask the app's owner to let yours in " +
-			"(gateway/allow-cidrs, gateway/deny-cidrs)."}
+		Text:   fmt.Sprintf("Your address is %s.", client),
+		Detail: "The app's rules on addresses, such as gateway/allow-cidrs and gateway/deny-cidrs, refuse it.",
+		Advice: "Connect from an allowed network, or ask the app's owner to let yours in."}
 }
 
 // Maintenance returns the page that shows an owner's text.
@@ -37,4 +37,4 @@ func Maintenance(text string) Page {
 
 // Misdirected has a browser open another connection.
 var Misdirected = Page{Status: http.StatusMisdirectedRequest, Title: "This connection was made for another host",
-	Advice: "Connect again, with this host as the TLS server name."}
+	Detail: "The TLS server name belongs to another listener than the Host header does.", Advice: "Load the page again."}

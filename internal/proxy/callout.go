@@ -73,7 +73,7 @@ func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.F
 		return nil, fmt.Errorf("%.200s is no public route of this gateway; publish it with gateway/auth: none and no guard",
 			r.Hostname+r.Path)
 	}
-	target, err := x.targetOn(r, &m)
+	target, err := TargetFor(r, &m, x.visibleHeader)
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +105,11 @@ var arrival = []routes.HeaderEdit{
 	{Name: "X-Forwarded-Proto", Value: expand.Of(expand.Scheme)},
 }
 
-// targetOn returns the path and query that a route's backend gets for a call.
-func (x *exchange) targetOn(r *request.Request, m *routes.Selection) (string, error) {
+// TargetFor returns the path and query that a route's backend gets, given what it may see of each header.
+func TargetFor(r *request.Request, m *routes.Selection, header func(name string) string) (string, error) {
 	switch action := &m.Route.Action; {
 	case action.Traffic != nil && action.Traffic.Rewrite != nil:
-		return rewritten(action.Traffic.Rewrite, new(x.valuesOf(r, m)))
+		return rewritten(action.Traffic.Rewrite, new(valuesOf(r, m, header)))
 	case action.StripPrefix:
 		return cmp.Or(urlpath.Strip(r.Path, m.Prefix), "/") + r.Query, nil
 	}

@@ -73,7 +73,8 @@ func (x *exchange) serve() {
 		x.forward()
 		return
 	}
-	c := &controlled{Traffic: cmp.Or(route.Action.Traffic, noTraffic), values: x.valuesOf(&x.request, &x.selected)}
+	c := &controlled{Traffic: cmp.Or(route.Action.Traffic, noTraffic)}
+	c.values = valuesOf(&x.request, &x.selected, x.visibleHeader)
 	x.controlled = c
 	if c.RefusesClimbs && urlpath.Climbs(x.request.Path) {
 		x.refuse(pages.Ambiguous)
@@ -108,8 +109,8 @@ func (x *exchange) serve() {
 }
 
 // valuesOf returns what a route's texts are filled in from.
-func (x *exchange) valuesOf(r *request.Request, m *routes.Selection) expand.Values {
-	values := expand.Values{Request: r, Header: x.visibleHeader, Prefix: m.Prefix}
+func valuesOf(r *request.Request, m *routes.Selection, header func(name string) string) expand.Values {
+	values := expand.Values{Request: r, Header: header, Prefix: m.Prefix}
 	if m.Pattern != nil && m.Pattern.Regexp != nil {
 		values.Captures = m.Pattern.Regexp.FindStringSubmatch(urlpath.Normal(r.Path))
 	}

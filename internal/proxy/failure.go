@@ -38,7 +38,7 @@ func (x *exchange) fail(err error) {
 		x.report(cause, err)
 	}
 	if !x.serveStandbyPage(page.Status) {
-		pages.Write(ownWriter{x.w, x}, &x.request, page)
+		x.show(ownWriter{x.w, x}, page)
 	}
 }
 
@@ -52,7 +52,8 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	route := x.selected.Route
 	slow := func(key string, limit time.Duration) pages.Page {
 		return pages.Page{Status: http.StatusGatewayTimeout, Title: "The app took too long",
-			Text: fmt.Sprintf("It did not answer within the limit of %v (%s).", limit, key), Advice: tryAgain}
+			Text: "It did not answer in time.", Advice: tryAgain,
+			Detail: fmt.Sprintf("It reached the limit of %v (%s).", limit, key)}
 	}
 	_, unreached := errors.AsType[*upstream.DialError](err)
 	switch clientErr := x.body.err(); {
@@ -62,7 +63,8 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 		return "", pages.Page{Status: http.StatusForbidden, Title: "Your access has ended", Advice: "Load the page again."}
 	case errors.Is(err, errIdleTimeout) && x.body != nil && x.body.reading.Load():
 		return "", pages.Page{Status: http.StatusRequestTimeout, Title: "The upload stalled",
-			Text: "No more of it arrived in time (gateway/idle-timeout).", Advice: "Check your connection, then try again."}
+			Text: "No more of it arrived in time.", Advice: "Check your connection, then try again.",
+			Detail: "The limit is gateway/idle-timeout."}
 	case errors.Is(err, errResponseTimeout):
 		return "timeout", slow("gateway/timeout", x.watchdog.limits.response)
 	case errors.Is(err, errIdleTimeout):
@@ -79,7 +81,7 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 	case errors.Is(err, upstream.ErrNoEndpoints):
 		status := cmp.Or(route.Action.NoEndpointStatus, http.StatusServiceUnavailable)
 		return "no_endpoint", pages.Page{Status: status, Title: "The app is not running",
-			Text: "None of its pods is ready. It may be starting, or scaled to zero.", Advice: tryAgain}
+			Text: "It may be starting, or have been stopped.", Advice: tryAgain, Detail: "None of its pods is ready."}
 	case unreached && errors.Is(err, context.DeadlineExceeded):
 		return "connect", slow("gateway/connect-timeout", route.Action.Timeouts.Connect)
 	case unreached:
@@ -87,13 +89,15 @@ func (x *exchange) explain(err error) (cause string, page pages.Page) {
 			Text: "No connection to it could be made.", Advice: tryAgain}
 	}
 	return "broken_reply", pages.Page{Status: http.StatusBadGateway, Title: "The app did not answer properly",
-		Text: "It closed the connection, or sent something that is not HTTP.", Advice: tryAgain}
+		Text: "It may have stopped while it worked on your request.", Advice: tryAgain,
+		Detail: "It closed the connection, or sent something that is not HTTP."}
 }
 
 func tooLarge(route *routes.Route) pages.Page {
 	return pages.Page{Status: http.StatusRequestEntityTooLarge, Title: "The upload is too large",
 		Text:   fmt.Sprintf("This app takes at most %d bytes in one request.", route.Action.MaxBody),
-		Advice: "Send less, or ask the app's owner to raise gateway/max-body."}
+		Detail: "The limit is gateway/max-body.",
+		Advice: "Send less, or ask the app's owner to raise the limit."}
 }
 
 // breakOff ends a response that cannot be finished, in a way that the client

@@ -72,7 +72,7 @@ func (x *exchange) backlogBytes() int {
 func (x *exchange) shed(w http.ResponseWriter, err error) {
 	x.handler.Shedding.report(x.selected.Route, err)
 	w.Header().Set("Retry-After", "1")
-	pages.Write(w, &x.request, pages.Page{
+	x.show(w, pages.Page{
 		Status: http.StatusServiceUnavailable,
 		Title:  "The app is too busy",
 		Text:   "It cannot take another request just now.",

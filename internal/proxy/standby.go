@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 
@@ -14,8 +15,12 @@ import (
 func (x *exchange) refuse(page pages.Page) {
 	w := x.own()
 	if !x.serveStandbyPage(page.Status) {
-		pages.Write(w, &x.request, page)
+		x.show(w, page)
 	}
+}
+
+func (x *exchange) show(w http.ResponseWriter, page pages.Page) {
+	x.handler.SignIn.Show(w, &x.request, &x.decision, page)
 }
 
 func (c *controlled) hasPageFor(status int) bool {

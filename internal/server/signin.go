@@ -13,7 +13,6 @@ import (
 	"github.com/gateway/gateway/internal/kubestore"
 	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/provider"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/signin"
@@ -28,7 +27,6 @@ func (g *gateway) setUpSignIn() error {
 		Lifetime:      g.flags.SessionLifetime,
 		KeepFragments: g.flags.KeepFragments,
 		Table:         g.live.Table,
-		Endpoints:     g.live.EndpointCount,
 		Listeners:     map[string]*url.URL{},
 		Log:           g.log,
 		Metrics:       g.metrics,
@@ -38,8 +36,8 @@ func (g *gateway) setUpSignIn() error {
 			c.Listeners[l.Name] = &url.URL{Scheme: string(l.Protocol), Host: l.Address}
 		}
 	}
-	if !g.flags.Proxies() {
-		c.Endpoints = func(*routes.Route) int { return -1 }
+	if g.flags.Proxies() {
+		c.Backends = g.live
 	}
 	if g.flags.OIDCIssuer == "" {
 		g.log.Warn("there is no --oidc-issuer, so routes that need sign-in answer 503")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gateway/gateway/internal/audit"
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
@@ -37,10 +38,9 @@ type Config struct {
 	Store    session.Store
 	Table    func() *routes.Table
 
-	// For the portal: each named HTTP listener's scheme and port, and how many
-	// endpoints a route has, or -1 if that is not known.
+	// For the portal: each named HTTP listener's scheme and port, and the backends, unless no traffic is carried.
 	Listeners map[string]*url.URL
-	Endpoints func(*routes.Route) int
+	Backends  *live.State
 
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
@@ -59,6 +59,7 @@ type Flows struct {
 
 	site    *site
 	cookies *cookieJar
+	catalog catalog
 }
 
 // New returns Flows.

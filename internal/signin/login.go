@@ -94,7 +94,8 @@ func (f *Flows) beginLogin(ctx context.Context, w http.ResponseWriter, r *reques
 		f.fail(w, r, "unknown_host", errors.New("add the host to --allowed-hosts"), pages.Page{
 			Status: http.StatusForbidden,
 			Title:  "Sign-in is not set up for this host",
-			Advice: fmt.Sprintf("Whoever runs this site can add %s to --allowed-hosts.", r.Hostname),
+			Detail: fmt.Sprintf("Add %s to --allowed-hosts.", r.Hostname),
+			Advice: "Send this page to whoever runs this site.",
 		})
 		return
 	}

@@ -3,18 +3,24 @@ package signin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"weak"
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/portal"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
+
+// maxCards bounds the page. A search finds the rest.
+const maxCards = 300
 
 // WantsPortal reports whether a refused request is for the home page, with
 // nothing routed there, by someone who is signed in.
@@ -35,78 +41,98 @@ func (f *Flows) ServePortal(ctx context.Context, w http.ResponseWriter, r *reque
 		f.SignInOrRefuse(ctx, w, r, &d)
 		return
 	}
-	var apps []pages.App
-	listed := map[routes.RuleID]bool{}
-	for route := range f.Table().Routes() {
-		id := appID(route)
-		if app, ok := f.appOf(ctx, r, route, d.Session); ok && !listed[id] {
-			apps = append(apps, app)
-			listed[id] = true
+	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	view := pages.Portal{
+		User:       cmp.Or(d.User(), d.Machine()),
+		SignOutURL: f.site.at(originAsked(r), logoutPath),
+		SearchURL:  f.Conventions.BasePath + portalPath,
+		Query:      query.Get("q"),
+	}
+	table := f.Table()
+	for _, app := range portal.Search(f.catalog.of(table, f.site.home), view.Query) {
+		switch {
+		case !f.admits(ctx, r, table, app, d.Session):
+		case len(view.Cards) == maxCards:
+			view.More++
+		default:
+			view.Cards = append(view.Cards, f.cardOf(table, app))
 		}
 	}
-	slices.SortFunc(apps, func(a, b pages.App) int {
-		return cmp.Or(cmp.Compare(strings.ToLower(a.Title), strings.ToLower(b.Title)), cmp.Compare(a.URL, b.URL))
-	})
-	pages.Write(w, r, pages.Portal(cmp.Or(d.User(), d.Machine()), f.site.at(originAsked(r), logoutPath), apps))
+	pages.Write(w, r, view.Page())
 }
 
-// appID is the same for the many rules that an Ingress or an HTTPRoute makes of one app.
-func appID(route *routes.Route) routes.RuleID {
-	id := route.ID
-	id.Part = ""
-	if id.Source.Kind == routes.KindHTTPRoute {
-		id.Name = ""
-	}
-	return id
+// A catalog keeps the apps of the last table that was asked for, since a search asks at each key.
+type catalog struct {
+	mu    sync.Mutex
+	table weak.Pointer[routes.Table]
+	apps  []portal.App
 }
 
-// appOf reports false for a route that is no page, or that does not admit the person.
-func (f *Flows) appOf(
-	ctx context.Context, r *request.Request, route *routes.Route, s *session.Session,
-) (pages.App, bool) {
-	i := slices.IndexFunc(route.Won, func(m routes.Match) bool {
-		hasPath := m.Kind == routes.Prefix || m.Kind == routes.Exact ||
-			m.Kind == routes.Regexp && route.Action.Backend.Service != routes.Object{}
-		port := f.Table().Port(m.Listener)
-		hasCookie := port == nil || port.Protocol == routes.PortTLS || f.site.home.scheme == "http"
-		return hasPath && (hasCookie || route.Policy.Open()) && !strings.HasPrefix(m.Host, "*") && m.When.HoldForLink()
-	})
-	if i < 0 || route.ID.Source.Kind == routes.KindGRPCRoute {
-		return pages.App{}, false
+func (c *catalog) of(table *routes.Table, home origin) []portal.App {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.table.Value() != table {
+		c.table = weak.Make(table)
+		c.apps = portal.Catalog(table, portal.Site{Home: home.host, IsHTTPS: home.scheme == "https"})
 	}
-	place := route.Won[i]
-	if place.Kind == routes.Regexp {
-		place.Path = place.Patterns[0].Head
+	return c.apps
+}
+
+// admits reports whether the person could open an app, or could once its mistake is put right.
+func (f *Flows) admits(
+	ctx context.Context, r *request.Request, table *routes.Table, app portal.App, s *session.Session,
+) bool {
+	route, policy := app.Route, app.Policy()
+	if route.Broken() {
+		route = routes.Standalone(route.ID.Source.Object, policy)
 	}
-	visit := &request.Request{Method: http.MethodGet, Hostname: place.Host, Client: r.Client}
-	selected := routes.Selection{Route: route, Public: route.Policy.Auth == routes.AuthNone, Guarded: true}
-	if service := route.Policy.Check; service != nil {
-		visit.Path = place.Path
-		selected.Check = new(f.Table().MatchService(*service, visit))
+	visit := &request.Request{Method: http.MethodGet, Hostname: app.Place.Host, Path: app.Place.Path, Client: r.Client}
+	selected := routes.Selection{Route: route, Public: policy.Auth == routes.AuthNone, Guarded: true}
+	if policy.Check != nil {
+		selected.Check = new(table.MatchService(*policy.Check, visit))
 	}
 	d := f.Decider.Suppose(ctx, visit, selected, auth.Caller{Session: s})
-	if d.Verdict() != auth.Allow {
-		return pages.App{}, false
-	}
+	return d.Verdict() == auth.Allow
+}
 
-	at := f.site.configured(place.Host)
-	if listener, named := f.Listeners[place.Listener]; named {
+func (f *Flows) cardOf(table *routes.Table, app portal.App) pages.Card {
+	at := f.site.configured(app.Place.Host)
+	if listener, named := f.Listeners[app.Place.Listener]; named {
 		at.scheme = listener.Scheme
 		at.port = listener.Port()
 	}
-	if port := f.Table().Port(place.Listener); port != nil {
+	if port := table.Port(app.Place.Listener); port != nil {
 		at.scheme = string(port.Protocol)
 		at.port = strconv.Itoa(int(port.Number))
 	}
-	app := pages.App{
-		Title:     strings.TrimSuffix(route.ID.Source.Name+" "+appID(route).Name, " "),
-		URL:       at.String() + (&url.URL{Path: place.Path}).EscapedPath(),
-		Endpoints: f.Endpoints(route),
+	card := pages.Card{
+		Title:  app.Route.AppName(),
+		Origin: at.String(),
+		Path:   app.Place.Path,
+		Health: f.healthOf(app.Route),
 	}
-	if card := route.Card; card != nil {
-		app.Title = cmp.Or(card.Title, app.Title)
-		app.Description = card.Description
-		app.Icon = card.Icon
+	card.Initial = fmt.Sprintf("%.1s", portal.Gist(card.Title))
+	if set := app.Route.Card; set != nil {
+		card.Description = set.Description
+		card.Icon = set.Icon
 	}
-	return app, true
+	return card
+}
+
+func (f *Flows) healthOf(route *routes.Route) pages.Health {
+	switch traffic := route.Action.Traffic; {
+	case route.Broken():
+		return pages.Misconfigured
+	case traffic != nil && traffic.Maintenance != "":
+		return pages.InMaintenance
+	case f.Backends == nil, traffic.NeedsNoBackend():
+		return pages.Unknown
+	case f.Backends.EndpointCount(route) == 0:
+		return pages.NotRunning
+	case f.Backends.IsFailing(route):
+		return pages.NotAnswering
+	case route.Action.Backend.External != "": // nothing says that it is ready
+		return pages.Unknown
+	}
+	return pages.Running
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 const askOperator = "If it goes on, give the request ID below to whoever runs this site."
@@ -46,7 +47,22 @@ func (f *Flows) Refuse(w http.ResponseWriter, r *request.Request, d *auth.Decisi
 	if d.Verdict() == auth.SignIn && f.JWTs != nil {
 		f.challenge(w.Header(), r, d)
 	}
-	pages.Write(w, r, f.RefusalPage(r, d))
+	f.Show(w, r, d, f.RefusalPage(r, d))
+}
+
+// Show writes a page about a request that has been decided, with what its visitor may know: the app's
+// name, and where the portal is. A stranger on a public site of its own learns of neither a Service nor the portal.
+func (f *Flows) Show(w http.ResponseWriter, r *request.Request, d *auth.Decision, page pages.Page) {
+	isMember := d.Session != nil && d.Reason != auth.NotAMember
+	isNearHome := d.Session == nil && urlpath.IsAtOrJustBelow(r.Hostname, f.site.home.host)
+	if f.Conventions.AllPaths && len(f.Providers) > 0 && (isMember || isNearHome) {
+		page.PortalURL = f.site.at(f.site.home, portalPath)
+	}
+	isAboutApp := d.Verdict() == auth.Allow || d.Reason == auth.BrokenRoute
+	if route := d.Route; isAboutApp && (isMember || route.Card != nil && route.Card.Title != "") {
+		page.App = route.AppName()
+	}
+	pages.Write(w, r, page)
 }
 
 // RefusalPage returns the page for a decision that does not allow.
@@ -70,24 +86,26 @@ func (f *Flows) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 		return pages.NotFound(r)
 	case auth.NoRouteYet:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This address is not known yet",
-			Text:   "It may belong to a cluster that the gateway has not been able to read.",
+			Detail: "It may belong to a cluster that the gateway has not been able to read.",
 			Advice: "Try again in a moment. " + askOperator}
 	case auth.BrokenRoute:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
-			Text:   fmt.Sprintf("It stays closed until the settings of %s are put right.", d.Route.ID.Source),
-			Detail: d.Route.Fault, Advice: "Send this page to the app's owner."}
+			Text:   "It stays closed until its settings are put right.",
+			Detail: fmt.Sprintf("%s: %s", d.Route.ID.Source, d.Route.Fault), Advice: "Send this page to the app's owner."}
 	case auth.AmbiguousPath:
 		return pages.Ambiguous
 	case auth.CrossOrigin:
 		return pages.Page{Status: http.StatusForbidden, Title: "Another site may not send this request",
 			Text:   "It came from a page on another origin, and would have acted in your name.",
-			Advice: "If that is intended, the app's owner can list the origin in gateway/allow-origins."}
+			Detail: "If that is intended, the app's owner can list the origin in gateway/allow-origins.",
+			Advice: "Open the app itself, and try again from there."}
 	case auth.WrongAddress:
 		return pages.WrongAddress(r.Client)
 	case auth.NoProvider:
 		return pages.Page{Status: http.StatusServiceUnavailable, Title: "Sign-in is not set up",
-			Text:   "This address needs sign-in, and the gateway has no identity provider.",
-			Advice: "Whoever runs this site can set --oidc-issuer, or publish the app with gateway/auth: none."}
+			Text:   "This address needs sign-in, and the site has no way to sign in yet.",
+			Detail: "The gateway has no identity provider. Set --oidc-issuer, or publish the app with gateway/auth: none.",
+			Advice: "Send this page to whoever runs this site."}
 	case auth.Unavailable:
 		return unavailable("Your sign-in cannot be checked at the moment.")
 	case auth.NotAMember:
@@ -152,9 +170,9 @@ func (f *Flows) forbidden(
 		page.Advice = "Both the gateway's --allow-machines and the route's gateway/allow-machines must name it."
 		page.Actions = nil
 	case !id.EmailVerified && rules.Admits(id.User, id.Email, nil):
-		page.Detail = fmt.Sprintf("The identity provider has not verified your address, %s. "+
-			"Verify it there, then sign in again. "+
-			"If the provider never reports verification, the gateway needs --trust-unverified-email.", id.Email)
+		page.Advice = fmt.Sprintf("The identity provider has not verified your address, %s. "+
+			"Verify it there, then sign in again.", id.Email)
+		page.Detail = "If the provider never reports verification, the gateway needs --trust-unverified-email."
 	case id.GroupsWithheld && len(rules.Groups) > 0:
 		page.Detail = "The identity provider left your groups out because you are in too many (group overage). " +
 			"Its administrator can send only the groups assigned to this application, or use app roles."

@@ -126,7 +126,7 @@ func (l *login) takeCode(granted chan<- *Grant) http.HandlerFunc {
 		}
 		grant, err := l.site.redeem(r.Context(), code, l.verifier)
 		if err != nil {
-			pages.Write(w, asked, pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token",
+			pages.Write(w, asked, pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token", NoSite: true,
 				Detail: err.Error()})
 			return
 		}

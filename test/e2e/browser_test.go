@@ -37,7 +37,9 @@ func TestTheDemoInChromium(t *testing.T) {
 		prefer("dark").photograph("portal-dark").prefer("light")
 	b.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile)).photograph("portal-phone").
 		awaitValue("document.documentElement.scrollWidth", "360").do(chromedp.EmulateViewport(1100, 640))
-	b.do(chromedp.KeyEvent(kb.Tab+"SUBDOM"+kb.Enter)).awaitValue("location.host", "wiki.localhost")
+	b.do(chromedp.KeyEvent("SUBDOM"+kb.Enter)).awaitValue("location.host", "wiki.localhost")
+
+	kit.Omits(t, kit.Must(chromedp.Run(b.open(demo).ctx, chromedp.Evaluate[string](titles))), "localhost")
 
 	path := regexp.MustCompile(`Edit (\S+)`).FindStringSubmatch(p.Log.String())[1]
 	mistyped := strings.Replace(kit.ReadFile(path), "gateway/timeout: 2s", "gateway/timeout: soon", 1)

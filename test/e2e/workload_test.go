@@ -130,9 +130,8 @@ func (s *workloadSuite) readPortal() {
 	icon := base64.StdEncoding.EncodeToString([]byte(iconSVG))
 	kit.Equal(s.t, "icons", strings.Count(strings.ReplaceAll(page, "&#43;", "+"), icon), 120)
 	hosts := map[string]string{}
-	tiles := regexp.MustCompile(`(?s)class="choice" href="http://(.*?)/".*?<bdi>(.*?)</bdi>`)
-	for _, tile := range tiles.FindAllStringSubmatch(page, -1) {
-		hosts[tile[2]] = tile[1]
+	for _, card := range regexp.MustCompile(`(.*) http://(.*?)/`).FindAllStringSubmatch(kit.Cards(page), -1) {
+		hosts[card[1]] = card[2]
 	}
 	for _, e := range s.services {
 		for i, port := range e.ports {

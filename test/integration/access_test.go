@@ -137,18 +137,3 @@ func TestOtherOriginsCannotActWithTheCookie(t *testing.T) {
 	b.Do("POST", s.home+"/", nil, "Origin: "+s.home).Want(http.StatusOK)
 	kit.Equal(t, "a socket to an app that checks Origin", kit.Ping(b.Socket(s.home+"/ws", "Origin: "+s.home)), nil)
 }
-
-func TestPortalListsWhatTheUserMayOpen(t *testing.T) {
-	t.Parallel()
-	s := start(t, app(t, "lab", "prefix: /lab", "title: <script>alert(1)</script>", `icon: <svg onload="alert(1)"/>`)+
-		kit.Service("idle", "subdomain: idle")+app(t, "admin", "prefix: /secret-admin", "allow-groups: ops"))
-	s.browser().Get(s.home + "/_oauth/apps").Want(http.StatusSeeOther)
-	for _, path := range []string{"/", "/_oauth/apps"} {
-		page := s.signedIn("viewer").Visit(s.home+path).Want(http.StatusOK,
-			"Signed in as viewer", "&lt;script&gt;alert", `<img class="icon" src="data:image/svg`,
-			"Not running", s.on("idle.apps.example.test"), "/_oauth/logout")
-		kit.Omits(t, page.Body, "secret-admin", "<script>alert", "onload")
-		kit.Contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'sha256-")
-	}
-	s.signedIn("admin").Visit(s.home+"/").Want(http.StatusOK, "secret-admin")
-}

@@ -89,8 +89,9 @@ func TestTheLongestIdleConnectionMakesWay(t *testing.T) {
 		return err
 	}
 	older, newer := kit.Dial(t, s.address), kit.Dial(t, s.address)
-	for _, conn := range []net.Conn{older, newer, newer} {
-		kit.Check(ask(conn))
+	kit.Check(ask(older))
+	for range 200 { // the server counts the older as idle only some time after its answer has arrived
+		kit.Check(ask(newer))
 	}
 	s.browser().Get(s.home + "/").Want(http.StatusOK)
 	kit.Equal(t, "the older is closed", ask(older) != nil, true)
