@@ -42,10 +42,10 @@ func TestCheckKnowsGatewayAPI(t *testing.T) {
 	typo := strings.Replace(canary, "allow-groups", "alow-groups", 1)
 	for _, c := range []struct{ manifests, flags, want string }{
 		{sharedGateway + canary, "--gateway-api", "ok: 2 routes in 1 file\n" + succeeded},
-		{sharedGateway + canary, "", "were not checked; add --gateway-api"},
+		{sharedGateway + canary, "", "are not read; add --gateway-api"},
 		{sharedGateway + typo, "--gateway-api", "HTTPRoute default/shop: "},
 		{typo, "--gateway-api", "did you mean gateway/allow-groups"},
-		{canary, "--gateway-api", "it was checked as if on a shared one\n" + succeeded},
+		{canary, "--gateway-api", "it was checked as if on a shared one\nno problem in the rest: 2 routes"},
 		{sharedGateway + strings.Replace(canary, "hostnames", "hostname", 1), "--gateway-api", `"spec.hostname"`},
 		{sharedGateway + strings.Replace(canary, "name: old,", "name: odl,", 1), "--gateway-api", "no Service default/odl"},
 		{sharedGateway + strings.ReplaceAll(canary, "k8s.io/v1", "k8s.io/v1beta1"), "--gateway-api", "ok: 2 routes"},

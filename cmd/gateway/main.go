@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -77,6 +78,9 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 		kong.BindTo(env.Stdout, (*io.Writer)(nil)),
 	)
 	command, err := parser.Parse(args)
+	if err != nil && strings.Contains(err.Error(), `unknown unit "d"`) {
+		return fmt.Errorf("%w; the largest unit is h, so a week is 168h", err)
+	}
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)
 	}

@@ -47,7 +47,7 @@ func (r *Routing) gatewayAPI(named []listen.Listener) (settings translate.Gatewa
 func (s *Serve) AddListeners(settings *translate.GatewayAPI) {
 	settings.HasHTTP, settings.HasHTTPS = s.Listen != Off, s.TLSListen != Off
 	settings.AllShared = !s.Proxies()
-	settings.OwnPorts = s.Manifests != ""
+	settings.OwnPorts = s.ReadsFiles()
 	// Gateways listen on no more interfaces than the main listeners do.
 	main := s.Listen
 	if main == Off {

@@ -45,9 +45,17 @@ func (c *Cluster) Connect(hint string) (*kube.Client, error) {
 type Source struct {
 	Cluster
 	Namespaces []string `placeholder:"NS" help:"Read only these namespaces. Default: all."`
-	Manifests  string   `placeholder:"PATH" help:"Read Kubernetes YAML or JSON from a file or folder, live, in place of a cluster."`
+	Manifests  []string `sep:"none" placeholder:"PATH" help:"Read Kubernetes YAML or JSON from a file or folder, live, in place of a cluster. Repeatable."`
 	Clusters   string   `placeholder:"DIR" help:"More clusters, one kubeconfig per file. Files may come and go."`
 }
+
+// Files returns --manifests. An empty value, as from a variable that is not set, is none.
+func (s *Source) Files() []string {
+	return slices.DeleteFunc(slices.Clone(s.Manifests), func(path string) bool { return path == "" })
+}
+
+// ReadsFiles reports whether manifests stand in for the cluster.
+func (s *Source) ReadsFiles() bool { return len(s.Files()) > 0 }
 
 // Routing says how objects become routes.
 type Routing struct {

@@ -77,7 +77,7 @@ func (s *Serve) Check() error {
 		broken  bool
 		message string
 	}{
-		{s.Manifests != "" && s.NoCluster,
+		{s.ReadsFiles() && s.NoCluster,
 			"--manifests is a route source, and --no-cluster says that there is none; remove one"},
 		{s.Unrouted != "" && s.Unrouted != "deny" && s.Unrouted != "allow",
 			fmt.Sprintf("--unrouted is %q: write deny or allow", s.Unrouted)},

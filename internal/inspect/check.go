@@ -33,23 +33,38 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	}
 	r.Build()
 
-	report := newReport(r.Live.Table(), files, failures)
+	table := r.Live.Table()
+	report, found := newReport(table, files, failures), newSurvey(table, r.Options, files)
+	for _, folder := range manifest.UnreadFolders(c.Paths) {
+		found.miss(folder + ": this folder was not read; give it too")
+	}
+	report.Unserved = append([]string{}, found.notes...)
 	// For a move, a difference from another controller is to be known of, and is no failure.
 	isMove := c.Partial || c.SpeaksNginx()
+	count, failure := len(slices.Collect(table.Routes())), report.failure(isMove)
+	if failure == nil && count == 0 && found.missed && !isMove {
+		failure = errors.New("nothing in the input would be served")
+	}
 	if c.Output.Output == "json" {
-		return errors.Join(WriteJSON(out, report), report.failure(isMove))
+		return errors.Join(WriteJSON(out, report), failure)
 	}
-	rows := report.problemRows()
+
+	var rows [][]string
+	for _, note := range report.Unserved {
+		rows = append(rows, []string{note})
+	}
 	if isMove {
-		rows = report.moveRows(r.Options.IngressAuth)
-	} else if len(rows) == 0 {
-		count := len(slices.Collect(r.Live.Table().Routes()))
-		rows = [][]string{{fmt.Sprintf("ok: %s in %s", counted(count, "route"), counted(len(files), "file"))}}
+		return errors.Join(writeTable(out, append(rows, report.moveRows(r.Options.IngressAuth)...)), failure)
 	}
-	if !isMove {
-		rows = append(rows, report.uncheckedRows(files)...)
+	rows = append(rows, report.problemRows()...)
+	switch total := counted(count, "route") + " in " + counted(len(files), "file"); {
+	case failure != nil:
+	case len(rows) > 0:
+		rows = append(rows, []string{"no problem in the rest: " + total})
+	default:
+		rows = [][]string{{"ok: " + total}}
 	}
-	return errors.Join(writeTable(out, rows), report.failure(isMove))
+	return errors.Join(writeTable(out, rows), failure)
 }
 
 func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {

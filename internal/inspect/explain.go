@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
@@ -21,6 +20,8 @@ import (
 	"github.com/gateway/gateway/internal/urlpath"
 )
 
+var someClient = netip.MustParseAddr("127.0.0.1")
+
 // Explain is the command that says what becomes of one request.
 type Explain struct {
 	Target           string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
@@ -28,7 +29,7 @@ type Explain struct {
 	Group            []string   `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
 	Email            string     `env:"-" help:"Their verified email address."`
 	Machine          string     `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
-	From             netip.Addr `env:"-" default:"127.0.0.1" help:"The client's address."`
+	From             netip.Addr `env:"-" placeholder:"ADDR" help:"The client's address. Default: 127.0.0.1."`
 	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
 	Method           string     `env:"-" default:"GET" help:"The request's method."`
 	Header           []string   `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
@@ -41,15 +42,6 @@ type Explain struct {
 	Output
 }
 
-// An Explanation is the outcome of Explain.
-type Explanation struct {
-	URL     string `json:"url"`
-	Route   *Route `json:"route"`
-	Verdict string `json:"verdict"`
-	Reason  string `json:"reason"`
-	Why     string `json:"why"`
-}
-
 // Run implements the command.
 func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	asked, err := c.request()
@@ -57,14 +49,15 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	// Prefix routes are on the home host, which is most likely the one asked about.
-	note := guessNote(c.URL, asked.Scheme+"://"+asked.Host)
+	notes := append(unreadNotes(c.Source), guessNote(c.URL, asked.Scheme+"://"+asked.Host))
 	c.URL = cmp.Or(c.URL, asked.Scheme+"://"+asked.Host)
 	r, err := read(ctx, c.Routing, c.Source)
 	if err != nil {
 		return err
 	}
-	asked.Listener = listenerFor(r.Live.Table(), *asked)
-	note = strings.TrimSpace(c.takeGroupsFromSession(ctx) + " " + note)
+	table := r.Live.Table()
+	asked.Listener = listenerFor(table, *asked)
+	notes = append(notes, c.takeGroupsFromSession(ctx))
 	flows, err := c.flows(r)
 	if err != nil {
 		return err
@@ -76,40 +69,61 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		Why:     "The gateway answers this path itself.",
 	}
 	if !flows.Reserved(asked.Path) {
-		d := flows.Decider.Suppose(ctx, asked, r.Live.Table().Match(asked), c.caller())
+		selected := table.Match(asked)
+		d := flows.Decider.Suppose(ctx, asked, selected, c.caller())
 		e.Verdict = d.Verdict().String()
 		e.Reason = d.Reason.String()
-		e.Why = why(flows, asked, &d)
-		if d.Route != nil {
-			e.Route = new(describe(d.Route, r.Live.EndpointCount(d.Route)))
-			if d.Verdict() == auth.Allow && !d.Route.PassedBy(c.From) {
-				e.Why += " The route's own guards come next, and may still refuse it."
-			}
+		e.Why = why(flows, asked, &d, c.hasMembers())
+		if selected.Route != nil {
+			e.describeRoute(asked, &selected, r.Live)
 		}
+		if d.Verdict() == auth.Allow && !selected.Route.PassedBy(asked.Client) {
+			e.Why += " The route's own guards come next, and may still refuse it."
+		}
+		notes = append(notes, c.notGiven(&d)...)
 	}
-	e.Why = strings.TrimSpace(e.Why + " " + note)
+	e.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	if c.Output.Output == "json" {
+		e.Why = strings.Join(append([]string{e.Why}, e.Notes...), " ") // for those who read only this
 		return WriteJSON(out, e)
 	}
 	return writeTable(out, e.rows(c.URL))
 }
 
-func (e *Explanation) rows(home string) [][]string {
-	rows := [][]string{{"URL:", e.URL}}
-	if e.Route == nil {
-		rows = append(rows, []string{"Route:", "none under " + home})
-	} else {
-		rows = append(rows,
-			[]string{"Route:", e.Route.ID + ", from " + e.Route.Source},
-			[]string{"Access:", e.Route.access()},
-			[]string{"Endpoints:", strconv.Itoa(e.Route.Endpoints)})
+// hasMembers reports whether the flags have a global rule for whoever is supposed to call.
+func (c *Explain) hasMembers() bool {
+	_, forPeople, _ := c.Allow() // it has been checked
+	return forPeople && c.Machine == "" || len(c.AllowMachines) > 0 && c.Machine != ""
+}
+
+// notGiven says what the answer had to do without.
+func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
+	if d.Session != nil && !c.hasMembers() {
+		notes = append(notes, "None of the server's --allow- flags for this caller was given, so they were not applied. "+
+			"They come first, and may refuse.")
 	}
-	return append(rows, []string{"Verdict:", e.Verdict + " (" + e.Reason + ")"}, []string{"Why:", e.Why})
+	if d.Route == nil && !c.GatewayAPI {
+		notes = append(notes, "Objects of Gateway API were not read; if the server reads them, add --gateway-api.")
+	}
+	if d.Route == nil {
+		notes = append(notes, fmt.Sprintf("Ingress objects were read with --ingress-class %s.", c.IngressClass))
+	}
+	if d.Route != nil && !c.From.IsValid() && looksAtAddress(d.Route.Policy) {
+		notes = append(notes, fmt.Sprintf("The route has rules on addresses. With no --from, the client is %s.", someClient))
+	}
+	if d.Route != nil && len(c.HostNamespaces)+len(c.PublicNamespaces) == 0 && d.Reason == auth.Public {
+		notes = append(notes, "No --public-namespaces or --host-namespaces was given; the server's may forbid this route.")
+	}
+	return notes
+}
+
+func looksAtAddress(p *routes.Policy) bool {
+	return len(p.CIDRs)+len(p.DenyCIDRs)+len(p.PublicCIDRs) > 0 || p.Guards != nil && p.Guards.Addresses != nil
 }
 
 // takeGroupsFromSession sets the groups of a user who was given none, and says where they came from.
 func (c *Explain) takeGroupsFromSession(ctx context.Context) (note string) {
-	if c.User == "" || len(c.Group) > 0 || c.Manifests != "" {
+	if c.User == "" || len(c.Group) > 0 || c.ReadsFiles() {
 		return ""
 	}
 	store, err := (&Selection{c.Cluster, c.SessionNamespace, c.User}).find(ctx)
@@ -155,7 +169,12 @@ func (c *Explain) request() (*request.Request, error) {
 	} else if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	r := &request.Request{Method: strings.ToUpper(c.Method), Header: http.Header{}, Client: c.From, Listener: c.On}
+	r := &request.Request{
+		Method:   strings.ToUpper(c.Method),
+		Header:   http.Header{},
+		Client:   cmp.Or(c.From, someClient),
+		Listener: c.On,
+	}
 	for _, line := range c.Header {
 		name, value, found := strings.Cut(line, ":")
 		if !found {
@@ -197,6 +216,9 @@ func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
 		return nil, err
 	}
 	members.Anyone = members.Anyone || !set
+	if len(members.Machines) == 0 {
+		members.Machines = []string{"*"}
+	}
 	decider := auth.New(auth.Config{
 		Members: members,
 		Home:    r.Options.Home,
@@ -213,11 +235,14 @@ func describeUser(s *session.Session) string {
 	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
 }
 
-func why(flows *signin.Flows, r *request.Request, d *auth.Decision) string {
+func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers bool) string {
 	switch d.Reason {
 	case auth.Public:
 		return "This path needs no sign-in."
 	case auth.Admitted:
+		if !hasMembers {
+			return "The route's rules admit " + cmp.Or(d.User(), d.Machine()) + "."
+		}
 		return "The global rules and the route's admit " + cmp.Or(d.User(), d.Machine()) + "."
 	case auth.SignedOut:
 		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."

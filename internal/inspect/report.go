@@ -32,7 +32,9 @@ type Report struct {
 	Services []Finding `json:"services"`
 	// GatewayAPI is the like for the objects of that API.
 	GatewayAPI []Finding `json:"gatewayAPI"`
-	Totals     Totals    `json:"totals"`
+	// Unserved tells of what was not read, or would not be served.
+	Unserved []string `json:"unserved"`
+	Totals   Totals   `json:"totals"`
 
 	paths map[routes.SourceKey]string
 }
@@ -55,21 +57,6 @@ func (f Finding) object() string {
 }
 
 func (r *Report) findings() []Finding { return slices.Concat(r.Services, r.GatewayAPI, r.Ingresses) }
-
-// uncheckedRows tell of what was passed over, so that "ok" is not taken to cover it.
-func (r *Report) uncheckedRows(files []*manifest.File) (rows [][]string) {
-	for _, file := range files {
-		if file.NeedsGatewayAPI {
-			rows = append(rows, []string{file.Path + ": its objects of Gateway API were not checked; add --gateway-api"})
-		}
-	}
-	for _, f := range r.GatewayAPI {
-		for _, note := range f.Notes {
-			rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", f.File, f.object(), note)})
-		}
-	}
-	return rows
-}
 
 // Totals count the Ingresses.
 type Totals struct {
@@ -186,7 +173,7 @@ func (r *Report) failure(allowsDifferences bool) error {
 	return errors.New(counted(count, "problem"))
 }
 
-// problemRows has a line for each problem and difference, with its file.
+// problemRows has a line for each problem and difference, and each note on Gateway API, with its file.
 func (r *Report) problemRows() (rows [][]string) {
 	for _, message := range r.Errors {
 		rows = append(rows, []string{message})
@@ -194,6 +181,11 @@ func (r *Report) problemRows() (rows [][]string) {
 	for _, f := range r.findings() {
 		for _, message := range slices.Concat(f.Problems, f.Differences) {
 			rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", f.File, f.object(), message)})
+		}
+	}
+	for _, f := range r.GatewayAPI {
+		for _, note := range f.Notes {
+			rows = append(rows, []string{fmt.Sprintf("%s: %s: %s", f.File, f.object(), note)})
 		}
 	}
 	return rows

@@ -13,6 +13,7 @@ import (
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/manifest"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/watch"
 )
@@ -29,6 +30,13 @@ func guessNote(given, guess string) string {
 		return ""
 	}
 	return "With no --url, prefix and subdomain routes are taken to be at " + guess + "."
+}
+
+func unreadNotes(source config.Source) (notes []string) {
+	for _, folder := range manifest.UnreadFolders(source.Files()) {
+		notes = append(notes, "The folder "+folder+" was not read; give it with another --manifests.")
+	}
+	return notes
 }
 
 // Output is the flag of commands that also speak JSON.
@@ -62,8 +70,8 @@ func read(ctx context.Context, routing config.Routing, source config.Source) (*b
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	if source.Manifests != "" {
-		if _, err := p.Sources.AddManifests(ctx, source.Manifests); err != nil {
+	if source.ReadsFiles() {
+		if _, err := p.Sources.AddManifests(ctx, source.Files()); err != nil {
 			return nil, err
 		}
 	} else {
@@ -108,8 +116,10 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	slices.SortFunc(rows, slices.Compare)
-	if note := guessNote(c.URL, standInURL); note != "" {
-		rows = append(rows, nil, []string{note})
+	for _, note := range append(unreadNotes(c.Source), guessNote(c.URL, standInURL)) {
+		if note != "" {
+			rows = append(rows, nil, []string{note})
+		}
 	}
 	err = writeTable(out, append([][]string{{"ADDRESS", "ROUTE", "ENDPOINTS", "ACCESS"}}, rows...))
 	if err != nil || len(dump.Problems) == 0 {

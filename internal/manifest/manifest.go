@@ -34,6 +34,8 @@ type File struct {
 	Documents int
 	// NeedsGatewayAPI says that objects of that API were skipped.
 	NeedsGatewayAPI bool
+	// Strays are the objects of other kinds that have a gateway/ annotation, each as its kind and name.
+	Strays []string
 }
 
 // A Reader reads files.
@@ -45,9 +47,11 @@ type Reader struct {
 // List returns the manifests in a folder, or the file itself.
 func List(path string) ([]string, error) {
 	files, err := livefile.List(path)
-	return slices.DeleteFunc(files, func(file string) bool {
-		return file != path && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
-	}), err
+	return slices.DeleteFunc(files, func(file string) bool { return file != path && !isManifest(file) }), err
+}
+
+func isManifest(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
 // Read reads one file.
@@ -78,7 +82,8 @@ func (r Reader) Parse(path, text string) (*File, error) {
 			err = r.add(file, document.Content[0], "")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+			message := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+			return nil, fmt.Errorf("%s: %s%s", path, message, tabAdvice(message, text))
 		}
 	}
 }
@@ -135,6 +140,7 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 	// Skip custom resources, whose kind may have the name of a built-in one, as Knative's Service does.
 	group, _, grouped := strings.Cut(h.APIVersion, "/")
 	if grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
+		f.noteIfStray(h.Kind, node)
 		return nil
 	}
 	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList {
@@ -170,6 +176,9 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 			return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+nameOf(node)), node.Line, err)
 		}
 		f.Objects = append(f.Objects, object)
+	}
+	if _, isRead := kinds[h.Kind]; !isRead {
+		f.noteIfStray(h.Kind, node)
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (g *gateway) setUpRoutes() error {
 	building.Live = g.live
 	building.Report = reporter.Report
 	building.Published = g.ports.follow
-	if g.flags.Manifests == "" {
+	if !g.flags.ReadsFiles() {
 		building.ReportResults = reporter.ReportResults
 	}
 	g.pipeline = build.New(building)
@@ -72,8 +72,8 @@ func (g *gateway) setUpRoutes() error {
 
 func (g *gateway) addSources(sources *watch.Sources) error {
 	switch {
-	case g.flags.Manifests != "":
-		follow, err := sources.AddManifests(g.background, g.flags.Manifests)
+	case g.flags.ReadsFiles():
+		follow, err := sources.AddManifests(g.background, g.flags.Files())
 		if err != nil {
 			return fmt.Errorf("--manifests: %w", err)
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/gateway/gateway/internal/livefile"
@@ -65,7 +66,7 @@ func (s *Sources) setPacked(files []*packedFile) error {
 // manifests keeps the last good content of each file.
 type manifests struct {
 	sources *Sources
-	path    string
+	paths   []string
 	files   map[string]*manifestFile
 	clash   error // between the files as they are
 	logged  error
@@ -77,15 +78,18 @@ type manifestFile struct {
 	err    error // about its present content
 }
 
-// AddManifests reads a file or folder, and fails if any of it is bad. The result
-// follows it until ctx ends; from then on a bad file keeps its last good objects.
-func (s *Sources) AddManifests(ctx context.Context, path string) (follow func(), err error) {
-	m := &manifests{sources: s, path: path}
+// AddManifests reads files and folders, and fails if any is bad. The result
+// follows them until ctx ends; from then on a bad file keeps its last good objects.
+func (s *Sources) AddManifests(ctx context.Context, paths []string) (follow func(), err error) {
+	for _, folder := range manifest.UnreadFolders(paths) {
+		s.Log.Warn("a folder in a folder of manifests is not read; give it with another --manifests", "folder", folder)
+	}
+	m := &manifests{sources: s, paths: paths}
 	if err := m.read(); err != nil {
 		return nil, err
 	}
 	s.Metrics.SetWatchUp("", "manifests", true)
-	return func() { livefile.Watch(ctx, m.readAndReport, path) }, nil
+	return func() { livefile.Watch(ctx, m.readAndReport, paths...) }, nil
 }
 
 func (m *manifests) readAndReport() {
@@ -101,15 +105,20 @@ func (m *manifests) readAndReport() {
 }
 
 func (m *manifests) read() error {
-	paths, err := manifest.List(m.path)
-	if err != nil {
-		return err
+	var paths []string
+	for _, path := range m.paths {
+		found, err := manifest.List(filepath.Clean(path))
+		if err != nil {
+			return err
+		}
+		paths = append(paths, found...)
 	}
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	changed := m.files == nil || len(paths) != len(m.files)
 	files := map[string]*manifestFile{}
 	var good []*packedFile
 	var failures []error
-	for _, path := range slices.Sorted(slices.Values(paths)) {
+	for _, path := range paths {
 		file := m.reread(path)
 		files[path] = file
 		changed = changed || file != m.files[path]
@@ -150,8 +159,8 @@ func (m *manifests) reread(path string) *manifestFile {
 		next.err = err
 		return next
 	}
-	if file.NeedsGatewayAPI {
-		m.sources.Log.Warn("a manifest has objects of Gateway API, which are not read; add --gateway-api", "file", path)
+	for _, note := range file.Unread() {
+		m.sources.Log.Warn("a part of a manifest has no effect", "file", path, "problem", note)
 	}
 	next.good = m.sources.packFile(file)
 	return next
