@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
@@ -19,13 +21,20 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-const eventsPerSecond = 20
+const (
+	eventsPerSecond = 20
+	// renewEvery is well within the hour for which a cluster keeps an Event after its last write.
+	renewEvery = 20 * time.Minute
+)
 
 // apiVersions has the kinds that are not of Gateway API.
 var apiVersions = map[string]string{routes.KindService: "v1", routes.KindIngress: "networking.k8s.io/v1"}
 
 func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube.Client) {
 	limit := rate.NewLimiter(eventsPerSecond, eventsPerSecond)
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	renewing.Go(func() { r.renewEvents(ctx, cluster) })
 	r.eventsOf(cluster).work(ctx, func(problem routes.Outcome) bool {
 		if limit.Wait(ctx) != nil {
 			return false
@@ -33,10 +42,10 @@ func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube
 		if !r.stands(problem) {
 			return true
 		}
-		_, err := client.Events.Create(ctx, eventFor(problem))
+		err := writeEvent(ctx, client, eventFor(problem))
 		_, answered := errors.AsType[*apierrors.StatusError](err)
 		switch {
-		case err == nil || apierrors.IsAlreadyExists(err):
+		case err == nil:
 		case !answered || apierrors.IsTooManyRequests(err):
 			return false
 		default:
@@ -44,6 +53,40 @@ func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube
 		}
 		return true
 	})
+}
+
+func (r *Reporter) renewEvents(ctx context.Context, cluster string) {
+	events := r.eventsOf(cluster)
+	for tick := time.Tick(r.renewEvery); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		r.mu.Lock()
+		for key, problems := range r.problems {
+			for _, problem := range problems {
+				if key.Cluster == cluster {
+					events.add(problem)
+				}
+			}
+		}
+		r.mu.Unlock()
+	}
+}
+
+// writeEvent renews the Event if it is there already.
+func writeEvent(ctx context.Context, client *kube.Client, event *corev1.Event) error {
+	_, err := client.Events.Create(ctx, event)
+	if !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"lastTimestamp": %q}`, event.LastTimestamp.UTC().Format(time.RFC3339))
+	err = client.Events.Patch(ctx, event.Namespace, event.Name, "", patch)
+	if apierrors.IsForbidden(err) {
+		return nil // under a role that can only create, it is made again once it has expired
+	}
+	return err
 }
 
 // stands reports whether a problem has not been put right meanwhile.

@@ -17,12 +17,13 @@ import (
 // writeRetry is the pause after a write that failed.
 const writeRetry = 2 * time.Second
 
-// A Reporter passes on each outcome once, when it first appears.
+// A Reporter passes on each outcome when it first appears, and keeps its Event from expiring.
 type Reporter struct {
-	log       *slog.Logger
-	addresses *Addresses  // nil if they are not known
-	api       *GatewayAPI // nil if that is off
-	results   *results
+	log        *slog.Logger
+	addresses  *Addresses  // nil if they are not known
+	api        *GatewayAPI // nil if that is off
+	renewEvery time.Duration
+	results    *results
 
 	mu        sync.Mutex
 	problems  map[routes.SourceKey][]routes.Outcome // as last reported
@@ -34,14 +35,15 @@ type Reporter struct {
 // New returns a Reporter. With no addresses, it writes no Ingress's status. The api may be nil too.
 func New(log *slog.Logger, addresses *Addresses, api *GatewayAPI) *Reporter {
 	return &Reporter{
-		api:       api,
-		results:   newResults(),
-		log:       log,
-		addresses: addresses,
-		problems:  map[routes.SourceKey][]routes.Outcome{},
-		events:    map[string]*queue[routes.Outcome]{},
-		accepted:  map[routes.Object]string{},
-		ingresses: newQueue[routes.Object](),
+		api:        api,
+		renewEvery: renewEvery,
+		results:    newResults(),
+		log:        log,
+		addresses:  addresses,
+		problems:   map[routes.SourceKey][]routes.Outcome{},
+		events:     map[string]*queue[routes.Outcome]{},
+		accepted:   map[routes.Object]string{},
+		ingresses:  newQueue[routes.Object](),
 	}
 }
 
