@@ -14,6 +14,8 @@ oidc:
   groupsClaim: groups
   # Where the gateway itself reaches the issuer, if not at its public address.
   internalURL: ""
+  # Where to sign out at a provider that does not say so itself.
+  logoutURL: ""
   # A ConfigMap with the provider's CA under ca.crt.
   caConfigMap: ""
   # Audiences of the bearer JWTs to accept.
@@ -41,6 +43,10 @@ machines:
 
 # Namespaces whose routes may be given the provider's tokens.
 tokenNamespaces: []
+# The only namespaces that may publish without sign-in. Default: all.
+publicNamespaces: []
+# The only namespaces that may claim a host, such as {apps.example.com: [platform, tools]}.
+hostNamespaces: {}
 
 # For an https URL, one is required, except in forward-auth mode.
 tls:
@@ -48,20 +54,40 @@ tls:
   secretName: ""
   # True if a load balancer in front ends TLS.
   external: false
+  # Which clients may connect: modern, intermediate or compatible. Default: compatible.
+  profile: ""
+  # The max-age of Strict-Transport-Security, such as 8760h. Default: none is sent.
+  hsts: ""
 
 session:
   store: kubernetes
   lifetime: 12h # the largest unit is h
   refresh: 5m # 0 for never
+  sameSite: "" # default: lax; none is for apps that another site frames
 
 image:
   # No image is published. Build one with "make image", push it, and name it here.
   repository: gateway
   tag: "" # default: the chart's appVersion
+  digest: "" # if set, it takes the place of the tag
   pullPolicy: IfNotPresent
   pullSecrets: [] # such as [{name: registry}]
 
 replicas: 2
+
+# If it is on, it takes the place of replicas. The targets are shares of resources.requests.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  targetCPUUtilizationPercentage: 70
+  targetMemoryUtilizationPercentage: 0 # 0 for none
+  behavior: {}
+
+serviceAccount:
+  create: true
+  name: "" # default: that of the Deployment
+  annotations: {}
 
 service:
   type: "" # default: LoadBalancer, but ClusterIP in forward-auth mode
@@ -69,6 +95,11 @@ service:
   # Local keeps clients' addresses, which gateway/allow-cidrs relies on.
   externalTrafficPolicy: Local
   loadBalancerSourceRanges: []
+  loadBalancerIP: ""
+  loadBalancerClass: ""
+  nodePorts: {} # by the port's name, such as {http: 30080, https: 30443}
+  ipFamilyPolicy: ""
+  ipFamilies: []
 
 # More listeners, such as {name: ssh, protocol: tcp, port: 8022}. For a port below
 # 1024, or one that the pod already uses, add another as containerPort.
@@ -141,7 +172,15 @@ extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
+commonLabels: {} # on every object, and on the pods
+podLabels: {}
 podAnnotations: {}
+# These two add to what the restricted Pod Security level needs. No user is set, since
+# the image has one, and OpenShift assigns its own.
+podSecurityContext: {}
+securityContext: {}
+affinity: {}
+topologySpreadConstraints: [] # default: across nodes and zones, where that is possible
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

@@ -42,8 +42,8 @@ metadata:
   name: gateway
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 spec:
   maxUnavailable: 1
   selector:
@@ -56,11 +56,11 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: gateway
+  name: "gateway"
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 ---
 # Source: gateway/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -68,11 +68,11 @@ kind: ClusterRole
 metadata:
   name: gateway-gateway-routes
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 rules:
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
@@ -85,11 +85,11 @@ kind: ClusterRoleBinding
 metadata:
   name: gateway-gateway-routes
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gateway-gateway-routes}
 subjects:
-  - {kind: ServiceAccount, name: gateway, namespace: "gateway"}
+  - {kind: ServiceAccount, name: "gateway", namespace: "gateway"}
 ---
 # Source: gateway/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -98,8 +98,8 @@ metadata:
   name: gateway
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 rules:
   - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
@@ -112,11 +112,11 @@ metadata:
   name: gateway
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gateway}
 subjects:
-  - {kind: ServiceAccount, name: gateway, namespace: "gateway"}
+  - {kind: ServiceAccount, name: "gateway", namespace: "gateway"}
 
 ---
 # Source: gateway/templates/service.yaml
@@ -126,8 +126,8 @@ metadata:
   name: gateway
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 spec:
   type: LoadBalancer
   externalTrafficPolicy: Local
@@ -146,8 +146,8 @@ metadata:
   name: gateway-private
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 spec:
   selector:
     app.kubernetes.io/name: gateway
@@ -162,8 +162,8 @@ metadata:
   name: gateway
   namespace: "gateway"
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 spec:
   replicas: 2
   strategy:
@@ -175,18 +175,18 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: gateway
         app.kubernetes.io/name: gateway
-        app.kubernetes.io/instance: "gateway"
     spec:
-      serviceAccountName: gateway
+      serviceAccountName: "gateway"
+      automountServiceAccountToken: true
       enableServiceLinks: false
       # The drain, then up to 15 seconds for refreshes of sessions to be stored.
       terminationGracePeriodSeconds: 75
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -249,8 +249,10 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: secret, mountPath: /etc/gateway/secret, readOnly: true}
             - {name: tls, mountPath: /etc/gateway/tls, readOnly: true}
@@ -266,7 +268,7 @@ kind: IngressClass
 metadata:
   name: gateway
   labels:
+    app.kubernetes.io/instance: gateway
     app.kubernetes.io/name: gateway
-    app.kubernetes.io/instance: "gateway"
 spec:
   controller: gateway.internal/gateway

@@ -120,28 +120,81 @@ func checkMonitoring(t *testing.T, c *rig.Cluster, g *rig.Gateway) {
 	rig.Run(t, "sh", "-c", `promtool check metrics <"$0"`, kit.WriteFile(folder, "metrics", exported))
 }
 
+// chartWith returns the command that renders the plain manifests' values, with some more.
+func chartWith(more string) []string {
+	return rig.HelmTemplate("--values", rig.Path("deploy/manifests/values.yaml"), "--set", more)
+}
+
+func TestTheChartTakesWhatPlatformTeamsSet(t *testing.T) {
+	usual := rig.Run(t, chartWith("replicas=2")...)
+	kit.Contains(t, usual, "runAsNonRoot: true", "  replicas: 2")
+	kit.Omits(t, usual, "runAsUser", "runAsGroup", "fsGroup")
+
+	digest := "sha256:" + strings.Repeat("0", 64)
+	rendered := rig.Run(t, append(chartWith("image.digest="+digest), "--namespace", "gateway", "--values",
+		kit.WriteFile(t.TempDir(), "values.yaml", `
+commonLabels: {team: edge, app.kubernetes.io/name: other}
+podLabels: {tier: front}
+affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+  {nodeSelectorTerms: [{matchExpressions: [{key: edge, operator: Exists}]}]}}}
+serviceAccount: {name: ours, annotations: {role: front}}
+autoscaling: {enabled: true, maxReplicas: 5}
+podSecurityContext: {runAsUser: 1000}
+securityContext: {readOnlyRootFilesystem: false}
+service: {loadBalancerIP: 192.0.2.1, loadBalancerClass: example.com/lb,
+  nodePorts: {https: 30443}, ipFamilyPolicy: PreferDualStack}
+tls: {profile: modern, hsts: 8760h}
+session: {sameSite: none}
+oidc: {logoutURL: "https://id.example.com/out"}
+hostNamespaces: {apps.example.com: [a, b], "*.example.com": [c]}
+publicNamespaces: [a, b]
+gatewayAPI: {enabled: true}
+serviceMonitor: {enabled: true, labels: {team: watchers}}
+`))...)
+	c := rig.NewCluster(t).WithGatewayAPI("standard")
+	c.Apply(rig.OpenKinds("monitoring.coreos.com", "v1", "ServiceMonitor") +
+		fmt.Sprintf(restrictedNamespace, "gateway") + rendered)
+	for _, object := range rig.Objects(rendered) {
+		if object.Kind != "CustomResourceDefinition" {
+			kit.Contains(t, c.Get(object.Path()), `"team":"`, `"app.kubernetes.io/name":"gateway"`)
+		}
+	}
+	const in = "/namespaces/gateway/"
+	kit.Contains(t, c.Get("/apis/apps/v1"+in+"deployments/gateway"), `"team":"edge","tier":"front"`, `"key":"edge"`,
+		`"serviceAccountName":"ours"`, `"runAsUser":1000,"runAsNonRoot":true`, `"readOnlyRootFilesystem":false`, "@"+digest)
+	kit.Contains(t, c.Get("/api/v1"+in+"services/gateway"),
+		`"nodePort":30443`, `"loadBalancerIP":"192.0.2.1"`, `"example.com/lb"`, `"PreferDualStack"`)
+	kit.Contains(t, c.Get("/api/v1"+in+"serviceaccounts/ours"), `"role":"front"`)
+	kit.Contains(t, c.Get("/apis/autoscaling/v2"+in+"horizontalpodautoscalers/gateway"), `"maxReplicas":5`)
+	kit.Omits(t, rendered, "\n  replicas:")
+	c.RunChart(t, "gateway", rendered, rig.PodIP()).MayLackRights = true // its provider is not there
+}
+
 func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
 	kit.Contains(t, rig.Start(t, rig.HelmTemplate()...).Failure(),
 		"url:", "oidc.issuer:", "oidc.clientID:", "existingSecret:", "allow.groups")
+	for values, want := range map[string]string{
+		"tls.secretName=":  "tls.external",
+		"alow.anyone=true": "alow",
+		"listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090": "another containerPort",
+		"listeners[0].name=A,listeners[0].protocol=tcp,listeners[0].port=2222": "small letters",
+		"image.repository=registry.test:5000/gateway:v1":                       "image.tag",
+		"image.digest=abc":                          "write sha256:",
+		"url=https://a.test/path":                   "with no path",
+		"session.lifetime=7d":                       "a week is 168h",
+		"session.refresh=5":                         "write a duration",
+		"machines.issuers={github}":                 "write NAME=URL",
+		"service.nodePorts.web=30080":               "the Service's ports are: http, https",
+		"serviceAccount.create=false":               "set serviceAccount.name",
+		"mode=forward-auth,gatewayAPI.enabled=true": "set mode to edge or namespace",
+	} {
+		refusal := rig.Start(t, chartWith(values)...).Failure()
+		kit.Contains(t, refusal, want)
+		kit.Omits(t, refusal, "pattern")
+	}
+	kit.Contains(t, rig.Run(t, chartWith("session.refresh=0")...), "--session-refresh=0")
+	kit.Contains(t, rig.Run(t, chartWith("tls.secretName=,tls.external=true")...), "port: 443, targetPort: 8080")
 	values := []string{"--values", rig.Path("deploy/manifests/values.yaml")}
-	kit.Contains(
-		t,
-		rig.Start(t, rig.HelmTemplate(append(values, "--set", "tls.secretName=")...)...).Failure(),
-		"tls.external",
-	)
-	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", "alow.anyone=true")...)...).Failure(), "alow")
-	const clashingPort = "listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090"
-	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", clashingPort)...)...).Failure(),
-		"another containerPort")
-	const taggedImage = "image.repository=registry.test:5000/gateway:v1"
-	kit.Contains(t, rig.Start(t, rig.HelmTemplate(append(values, "--set", taggedImage)...)...).Failure(), "image.tag")
-	kit.Contains(
-		t,
-		rig.Run(t, rig.HelmTemplate(append(values, "--set", "session.refresh=0")...)...),
-		"--session-refresh=0",
-	)
-	kit.Contains(t, rig.Run(t, rig.HelmTemplate(append(values, "--set", "tls.secretName=,tls.external=true")...)...),
-		"port: 443, targetPort: 8080")
 	rig.Run(t, append([]string{"helm", "lint", "--strict", rig.Path("deploy/chart")}, values...)...)
 	if rig.Run(t, rig.Path("scripts/render-manifests")) != deployFile("manifests/gateway.yaml") {
 		t.Error("deploy/manifests/gateway.yaml is not what the chart renders; run make manifests")

@@ -4,28 +4,29 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
 spec:
+  {{- if not ($v.autoscaling).enabled }}
   replicas: {{ $v.replicas }}
+  {{- end }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {{- include "gateway.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "gateway.selector" . | nindent 8 }}
+      labels: {{- toYaml (merge (include "gateway.selector" . | fromYaml) (default dict $v.podLabels) (default dict $v.commonLabels)) | nindent 8 }}
       {{- with $v.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "gateway.name" . }}
+      serviceAccountName: {{ include "gateway.account" . }}
+      automountServiceAccountToken: true
       enableServiceLinks: false
       # The drain, then up to 15 seconds for refreshes of sessions to be stored.
       terminationGracePeriodSeconds: {{ add $v.drain.delaySeconds $v.drain.timeoutSeconds 15 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- $pod := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{- toYaml (mergeOverwrite $pod (default dict $v.podSecurityContext)) | nindent 8 }}
       topologySpreadConstraints:
+        {{- with $v.topologySpreadConstraints }}{{ toYaml . | nindent 8 }}{{ else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
           maxSkew: 1
@@ -33,14 +34,19 @@ spec:
           labelSelector:
             matchLabels: {{- include "gateway.selector" $ | nindent 14 }}
         {{- end }}
-      {{- range $field, $value := dict "imagePullSecrets" $v.image.pullSecrets "nodeSelector" $v.nodeSelector "tolerations" $v.tolerations "priorityClassName" $v.priorityClassName }}
+        {{- end }}
+      {{- range $field, $value := dict "imagePullSecrets" $v.image.pullSecrets "nodeSelector" $v.nodeSelector "affinity" $v.affinity "tolerations" $v.tolerations "priorityClassName" $v.priorityClassName }}
       {{- if $value }}
       {{ $field }}: {{ toJson $value }}
       {{- end }}
       {{- end }}
       containers:
         - name: gateway
+          {{- if $v.image.digest }}
+          image: {{ printf "%s@%s" $v.image.repository $v.image.digest | quote }}
+          {{- else }}
           image: {{ printf "%s:%s" $v.image.repository ($v.image.tag | default .Chart.AppVersion) | quote }}
+          {{- end }}
           imagePullPolicy: {{ $v.image.pullPolicy }}
           args:
             - serve
@@ -53,7 +59,7 @@ spec:
             - --cookie-secret-file=/etc/gateway/secret/cookie-secret
             - {{ print "--user-claim=" $v.oidc.userClaim | quote }}
             - {{ print "--groups-claim=" $v.oidc.groupsClaim | quote }}
-            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "trusted-proxies" $v.trustedProxies }}
+            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "public-namespaces" $v.publicNamespaces "trusted-proxies" $v.trustedProxies }}
             {{- if $items }}
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}
@@ -63,8 +69,13 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- with $v.oidc.internalURL }}
-            - {{ print "--oidc-internal-url=" . | quote }}
+            {{- range $flag, $value := dict "oidc-internal-url" $v.oidc.internalURL "oidc-logout-url" $v.oidc.logoutURL "cookie-same-site" $v.session.sameSite "tls-profile" $v.tls.profile "hsts" $v.tls.hsts }}
+            {{- if $value }}
+            - {{ printf "--%s=%s" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- range $host, $namespaces := $v.hostNamespaces }}
+            - {{ printf "--host-namespaces=%s=%s" $host (join "," $namespaces) | quote }}
             {{- end }}
             {{- if $v.oidc.caConfigMap }}
             - --oidc-ca-file=/etc/gateway/ca/ca.crt
@@ -137,10 +148,8 @@ spec:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5
           resources: {{- toYaml $v.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{- toYaml (mergeOverwrite $container (default dict $v.securityContext)) | nindent 12 }}
           volumeMounts:
             - {name: secret, mountPath: /etc/gateway/secret, readOnly: true}
             {{- if include "gateway.tls" . }}

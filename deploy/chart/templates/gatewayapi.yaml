@@ -4,7 +4,7 @@ apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata:
   name: {{ quote $api.className }}
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 spec:
   controllerName: {{ quote $api.controllerName }}
 {{- if $api.shared.create }}
@@ -38,7 +38,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
@@ -48,8 +48,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "gateway.name" . }}-{{ .Release.Namespace }}-classes}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "gateway.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "gateway.account" . }}, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

@@ -3,9 +3,17 @@
 {{- $api := include "gateway.api" . -}}
 {{- $kind := eq .Values.mode "namespace" | ternary "Role" "ClusterRole" -}}
 {{- $routes := printf "%s-%s-routes" $name .Release.Namespace -}}
+{{- if ne (toString (.Values.serviceAccount).create) "false" }}
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- include "gateway.metadata" . | nindent 2 }}
+metadata:
+  name: {{ include "gateway.account" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -14,10 +22,10 @@ metadata:
   {{- if eq $kind "Role" }}
   namespace: {{ .Release.Namespace | quote }}
   {{- end }}
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   {{- if $proxies }}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
@@ -40,6 +48,7 @@ rules:
     resources: [gateways/status, listenersets/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, backendtlspolicies/status]
     verbs: [update]
   {{- if .Values.gatewayAPI.manageServices }}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [get, create, patch, delete]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, create, update, delete]}
   {{- end }}
@@ -52,10 +61,10 @@ metadata:
   {{- if eq $kind "Role" }}
   namespace: {{ .Release.Namespace | quote }}
   {{- end }}
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $routes }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "gateway.account" . }}, namespace: {{ .Release.Namespace | quote }}}
 {{- if or $proxies (eq .Values.session.store "kubernetes") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -83,5 +92,5 @@ kind: RoleBinding
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "gateway.account" . }}, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

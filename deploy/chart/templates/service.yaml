@@ -11,13 +11,15 @@ spec:
   {{- if ne $type "ClusterIP" }}
   externalTrafficPolicy: {{ .Values.service.externalTrafficPolicy }}
   {{- end }}
-  {{- with .Values.service.loadBalancerSourceRanges }}
-  loadBalancerSourceRanges: {{ toJson . }}
+  {{- range $field := list "loadBalancerSourceRanges" "loadBalancerIP" "loadBalancerClass" "ipFamilyPolicy" "ipFamilies" }}
+  {{- with get $.Values.service $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
   {{- end }}
   selector: {{- include "gateway.selector" . | nindent 4 }}
   ports:
     {{- range include "gateway.ports" . | fromYamlArray }}
-    - {name: {{ .name | quote }}, port: {{ .port }}, targetPort: {{ .target }}}
+    - {name: {{ .name | quote }}, port: {{ .port }}, targetPort: {{ .target }}{{ with get (default dict $.Values.service.nodePorts) .name }}, nodePort: {{ . }}{{ end }}}
     {{- end }}
     {{- if not $proxies }}
     - {name: auth, port: 4181, targetPort: 4181}
@@ -29,7 +31,7 @@ kind: Service
 metadata:
   name: {{ include "gateway.name" . }}-private
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
 spec:
   selector: {{- include "gateway.selector" . | nindent 4 }}
   ports:
@@ -43,7 +45,7 @@ apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata:
   name: {{ .Values.ingressClass.name }}
-  labels: {{- include "gateway.selector" . | nindent 4 }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
   {{- if .Values.ingressClass.default }}
   annotations:
     ingressclass.kubernetes.io/is-default-class: "true"
