@@ -19,7 +19,10 @@ lint:
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache GOFLAGS="$$(go env GOFLAGS) -pgo=off" .tools/bin/golangci-lint run
 	go vet -pgo=off -tags e2e,bench ./...
 
-e2e:
+bin/e2e/released: scripts/build-released
+	scripts/build-released $@
+
+e2e: bin/e2e/released
 	scripts/install-tools e2e
 	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
 	go test $(RACE) -count=1 -tags e2e -timeout 20m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e

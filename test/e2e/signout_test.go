@@ -4,12 +4,15 @@ package e2e
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gateway/gateway/test/kit"
@@ -139,4 +142,42 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 		}
 		awaitSignedOut(early)
 	})
+}
+
+func TestSignOutAtTheProviderOverHTTPSOnTwoReplicas(t *testing.T) {
+	const public, secureWiki = "https://apps.example.com", "https://wiki.apps.example.com"
+	c, folder := sessionCluster(t), t.TempDir()
+	p := rig.NewProvider(t, rig.ProviderOptions{Issuer: "https://id.example.com:5556", Homes: []string{public}})
+	kit.Serve(t, kit.Issue("provider", "id.example.com").Secure(kit.Listen(t, "127.0.0.1:5556")), p)
+	certificate := kit.Issue("site", "apps.example.com", "*.apps.example.com")
+	flags := append(certificate.Flags(folder),
+		"--url", public, "--listen", "off", "--oidc-ca-file", kit.WriteFile(folder, "ca.crt", kit.CA().PEM),
+		"--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes")
+	addresses := []string{rig.PodIP() + ":443", rig.PodIP() + ":443"}
+	var gateways []*rig.Gateway
+	for _, address := range addresses {
+		gateways = append(gateways, serve(t, p, append(flags, "--tls-listen", address)...))
+	}
+	// Each request goes to the other replica than the last.
+	var turn atomic.Int64
+	front := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "https", addresses[turn.Add(1)%2]
+		},
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
+	}
+	kit.Serve(t, certificate.Secure(kit.Listen(t, "127.0.0.1:443")), front)
+
+	b := newChromium(t).open(secureWiki + "/").signIn("admin").shows(`"Backend":"wiki"`)
+	second := b.another().open(public + "/_oauth/apps").shows("Signed in as admin")
+	kit.Equal(t, "sessions", strings.Count(c.Get(sessionsPath), `"sealed"`), 1)
+	second.front().click("header button").awaitValue("location.origin", p.Issuer).
+		click("button[name=logout]").shows("You are signed out")
+	kit.Equal(t, "sessions afterwards", strings.Count(c.Get(sessionsPath), `"sealed"`), 0)
+	for range addresses {
+		b.front().open(secureWiki+"/").awaitValue("location.origin + document.forms[0].innerHTML", p.Issuer, `name="login"`)
+	}
+	for _, g := range gateways {
+		kit.Omits(t, g.Log.String(), "level=WARN", "level=ERROR")
+	}
 }
