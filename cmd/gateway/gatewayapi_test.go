@@ -17,12 +17,18 @@ var (
 
 func TestRoutesAndExplainKnowGatewayAPI(t *testing.T) {
 	file := kit.WriteFile(t.TempDir(), "all.yaml", sharedGateway+canary+
+		kit.Route("HTTPRoute", "orphan", "gateway", "orphan.test", kit.Rule("/", "old"))+
 		kit.Gateway("own", kit.Listener("web", "HTTP", "8000"))+
 		kit.Route("HTTPRoute", "lab", "own", "lab.test", kit.Rule("/", "old", "method: POST"), "auth: none"))
 	ask := func(words string) string {
 		return gateway(t, "", append(strings.Fields(words), "--gateway-api", "--manifests", file, "--url=https://a.test")...)
 	}
 	kit.Contains(t, ask("routes"), "httproute/default/shop.main", "header X-Canary=always", "groups ops", succeeded)
+	kit.Contains(t, ask("routes"), "HTTPRoute default/orphan", "there is no Gateway default/gateway")
+	kit.Contains(t, ask("explain orphan.test"), "gateway routes lists 1 problem")
+	kit.Contains(t, gateway(t, "", "routes", "--manifests", file), "add --gateway-api")
+	classless := kit.WriteFile(t.TempDir(), "own.yaml", kit.Gateway("own", kit.Listener("web", "HTTP", "80")))
+	kit.Contains(t, gateway(t, "", "routes", "--gateway-api", "--manifests", classless), `no GatewayClass "gateway"`)
 	kit.Contains(t, ask("routes -o json"), `"backend": "default/old:http"`, `"weight": 9`)
 	for words, want := range map[string]string{
 		"shop.test --user a --group ops":                      "shop.main",
@@ -45,6 +51,7 @@ func TestCheckKnowsGatewayAPI(t *testing.T) {
 		{sharedGateway + canary, "", "are not read; add --gateway-api"},
 		{sharedGateway + typo, "--gateway-api", "HTTPRoute default/shop: "},
 		{typo, "--gateway-api", "did you mean gateway/allow-groups"},
+		{canary, "--gateway-api", "the Gateway gateway/gateway, which is not in the input"},
 		{canary, "--gateway-api", "it was checked as if on a shared one\nno problem in the rest: 2 routes"},
 		{sharedGateway + strings.Replace(canary, "hostnames", "hostname", 1), "--gateway-api", `"spec.hostname"`},
 		{sharedGateway + strings.Replace(canary, "name: old,", "name: odl,", 1), "--gateway-api", "no Service default/odl"},

@@ -201,6 +201,10 @@ func (l *lookups) GatewayClass(name string) *gatewayv1.GatewayClass {
 	return lookUp[gatewayv1.GatewayClass](l, routes.Object{Name: name})
 }
 
+func (l *lookups) Gateway(name routes.Object) *gatewayv1.Gateway {
+	return lookUp[gatewayv1.Gateway](l, name)
+}
+
 // NamespaceLabels has the one that the API server gives each namespace, even if a manifest leaves that out.
 func (l *lookups) NamespaceLabels(name string) map[string]string {
 	labels := map[string]string{}

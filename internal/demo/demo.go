@@ -168,7 +168,7 @@ func (d *demo) startApps(folder, home string, address netip.Addr) error {
 	generated := fmt.Appendf(nil, "# Where the sample apps listen.\n"+redirectYAML, host)
 	all := maps.Clone(apps)
 	all["to-localhost"] = func(w http.ResponseWriter, r *http.Request) {
-		pages.Redirect(w, http.StatusSeeOther, home+r.RequestURI, "")
+		pages.Redirect(w, http.StatusSeeOther, home+r.RequestURI, r.Header.Get("X-Request-Id"))
 	}
 	for name, app := range all {
 		port, err := d.start(func(int) http.Handler { return app })

@@ -164,7 +164,7 @@ func routesRefusal(r *request.Request, d *auth.Decision, route *routes.Route) (p
 	case d.Verdict() != auth.Allow:
 	case !route.PassedBy(r.Client):
 		return pages.Page{Status: http.StatusForbidden, Title: "This request cannot be checked here",
-			Text:   fmt.Sprintf("%s has guards of its own, which only the gateway's proxy can apply.", route.ID.Source),
+			Detail: fmt.Sprintf("%s has guards of its own, which only the gateway's proxy can apply.", route.ID.Source),
 			Advice: "Send this page to whoever runs this site."}, true
 	case route.Action.Traffic != nil && route.Action.Traffic.Maintenance != "":
 		return pages.Maintenance(route.Action.Traffic.Maintenance), true

@@ -42,7 +42,7 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	// For a move, a difference from another controller is to be known of, and is no failure.
 	isMove := c.Partial || c.SpeaksNginx()
 	count, failure := len(slices.Collect(table.Routes())), report.failure(isMove)
-	if failure == nil && count == 0 && found.missed && !isMove {
+	if failure == nil && count == 0 && found.missed {
 		failure = errors.New("nothing in the input would be served")
 	}
 	if c.Output.Output == "json" {

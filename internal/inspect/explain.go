@@ -49,7 +49,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	// Prefix routes are on the home host, which is most likely the one asked about.
-	notes := append(unreadNotes(c.Source), guessNote(c.URL, asked.Scheme+"://"+asked.Host))
+	notes := []string{guessNote(c.URL, asked.Scheme+"://"+asked.Host)}
 	c.URL = cmp.Or(c.URL, asked.Scheme+"://"+asked.Host)
 	r, err := read(ctx, c.Routing, c.Source)
 	if err != nil {
@@ -57,8 +57,9 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	}
 	table := r.Live.Table()
 	asked.Listener = listenerFor(table, *asked)
+	notes = append(notes, r.unread...)
 	notes = append(notes, c.takeGroupsFromSession(ctx))
-	flows, err := c.flows(r)
+	flows, err := c.flows(r.Pipeline)
 	if err != nil {
 		return err
 	}
@@ -81,6 +82,9 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 			e.Why += " The route's own guards come next, and may still refuse it."
 		}
 		notes = append(notes, c.notGiven(&d)...)
+		if problems := table.Problems(); selected.Route == nil && len(problems) > 0 {
+			notes = append(notes, "gateway routes lists "+counted(len(problems), "problem")+", which may be why.")
+		}
 	}
 	e.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	if c.Output.Output == "json" {
@@ -232,7 +236,7 @@ func describeUser(s *session.Session) string {
 	if s.Machine != "" {
 		return "the machine " + s.Machine + "."
 	}
-	return fmt.Sprintf("%s, with the groups %q and the address %q.", s.User, s.Groups, s.Email)
+	return fmt.Sprintf("%s, with the groups %q and the email address %q.", s.User, s.Groups, s.Email)
 }
 
 func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers bool) string {

@@ -212,6 +212,9 @@ func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {
 		add("", "Each needs sign-in unless it has gateway/auth. To keep them as open as they are, add --ingress-auth none.")
 	}
 	t := r.Totals
+	if t == (Totals{}) && len(r.GatewayAPI) > 0 {
+		return rows
+	}
 	add("", fmt.Sprintf("Ingresses: %d served as they are, %d with a difference, %d refused, %d of another class",
 		t.Served, t.Different, t.Refused, t.Skipped))
 	return rows

@@ -13,7 +13,6 @@ import (
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/live"
-	"github.com/gateway/gateway/internal/manifest"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/watch"
 )
@@ -30,13 +29,6 @@ func guessNote(given, guess string) string {
 		return ""
 	}
 	return "With no --url, prefix and subdomain routes are taken to be at " + guess + "."
-}
-
-func unreadNotes(source config.Source) (notes []string) {
-	for _, folder := range manifest.UnreadFolders(source.Files()) {
-		notes = append(notes, "The folder "+folder+" was not read; give it with another --manifests.")
-	}
-	return notes
 }
 
 // Output is the flag of commands that also speak JSON.
@@ -62,12 +54,20 @@ func newPipeline(routing config.Routing, namespaces []string) (*build.Pipeline, 
 	return build.New(building), nil
 }
 
-// read returns a pipeline that has built its first table.
-func read(ctx context.Context, routing config.Routing, source config.Source) (*build.Pipeline, error) {
-	p, err := newPipeline(routing, source.Namespaces)
+// A reading is a pipeline that has built its first table.
+type reading struct {
+	*build.Pipeline
+	unread []string // what it passed over in the manifests
+}
+
+func read(ctx context.Context, routing config.Routing, source config.Source) (*reading, error) {
+	pipeline, err := newPipeline(routing, source.Namespaces)
 	if err != nil {
 		return nil, err
 	}
+	p := &reading{Pipeline: pipeline}
+	p.Options.GatewayAPI.ReportsOrphans = true
+	p.Sources.Unread = func(path, why string) { p.unread = append(p.unread, path+": "+why) }
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if source.ReadsFiles() {
@@ -116,7 +116,7 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	slices.SortFunc(rows, slices.Compare)
-	for _, note := range append(unreadNotes(c.Source), guessNote(c.URL, standInURL)) {
+	for _, note := range append(r.unread, guessNote(c.URL, standInURL)) {
 		if note != "" {
 			rows = append(rows, nil, []string{note})
 		}

@@ -74,21 +74,11 @@ func appendListed(apps, ofObject []App) []App {
 // Then it prefers one behind sign-in, so that a public webhook does not show its app to everyone.
 func mainFirst(a, b App) int {
 	return cmp.Or(
-		trueFirst(a.isUnnamed(), b.isUnnamed()),
-		trueFirst(!a.answersItself(), !b.answersItself()),
+		routes.TrueFirst(a.isUnnamed(), b.isUnnamed()),
+		routes.TrueFirst(!a.answersItself(), !b.answersItself()),
 		cmp.Compare(depth(a.Place), depth(b.Place)),
-		trueFirst(!a.Policy().Open(), !b.Policy().Open()),
+		routes.TrueFirst(!a.Policy().Open(), !b.Policy().Open()),
 	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 func (a App) isUnnamed() bool {
@@ -123,21 +113,21 @@ func (s Site) placeOf(table *routes.Table, route *routes.Route) (best routes.Mat
 		return s.IsHTTPS && port != nil && port.Protocol == routes.PortHTTP
 	}
 	for _, m := range route.Won {
-		if m.Kind == routes.Regexp && (App{Route: route}).hasBackend() {
+		if m.Kind == routes.Regexp && hasBackend(&route.Action) {
 			m.Kind, m.Path = routes.Prefix, cmp.Or(m.Patterns[0].Head, "/")
 		}
 		if m.Kind != routes.Prefix && m.Kind != routes.Exact || strings.HasPrefix(m.Host, "*") || !m.When.HoldForLink() {
 			continue
 		}
-		if !found || cmp.Or(trueFirst(!isPlain(m), !isPlain(best)), cmp.Compare(depth(m), depth(best))) < 0 {
+		order := cmp.Or(routes.TrueFirst(!isPlain(m), !isPlain(best)), cmp.Compare(depth(m), depth(best)))
+		if !found || order < 0 {
 			best, found = m, true
 		}
 	}
 	return best, found
 }
 
-func (a App) hasBackend() bool {
-	action := &a.Route.Action
+func hasBackend(action *routes.Action) bool {
 	return action.Backend.Service != routes.Object{} || action.Traffic != nil && len(action.Traffic.Shares) > 0
 }
 

@@ -96,17 +96,18 @@ type candidate struct {
 func (c candidate) compare(other candidate) int {
 	a, b := cmp.Or(c.when, noConditions), cmp.Or(other.when, noConditions)
 	return cmp.Or(
-		trueFirst(a.Method != "", b.Method != ""),
+		TrueFirst(a.Method != "", b.Method != ""),
 		cmp.Compare(len(b.Headers), len(a.Headers)),
 		cmp.Compare(len(b.Query), len(a.Query)),
-		trueFirst(a.PlainOnly, b.PlainOnly),
+		TrueFirst(a.PlainOnly, b.PlainOnly),
 		c.route.ID.Source.Precedence(&other.route.ID.Source),
 		cmp.Compare(a.Order, b.Order),
 		c.route.ID.Precedence(&other.route.ID),
 	)
 }
 
-func trueFirst(a, b bool) int {
+// TrueFirst compares two truths for sorting.
+func TrueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

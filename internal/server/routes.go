@@ -38,6 +38,9 @@ func (g *gateway) setUpRoutes() error {
 
 	watching.PolicyOnly = !g.flags.Proxies()
 	watching.WhileConnected = reporter.Write
+	watching.Unread = func(path, why string) {
+		g.log.Warn("a part of the manifests has no effect", "path", path, "problem", why)
+	}
 	watching.Log = g.log
 	watching.Metrics = g.metrics
 	building.Sources = watch.New(watching)

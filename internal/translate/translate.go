@@ -51,6 +51,9 @@ type GatewayAPI struct {
 	Named map[string]routes.PortProtocol
 	// HasHTTP and HasHTTPS say which of the main listeners are on.
 	HasHTTP, HasHTTPS bool
+	// ReportsOrphans makes a missing Gateway or class a problem of what names it.
+	// A server cannot tell that it is meant for us.
+	ReportsOrphans bool
 	// AllShared says that the gateway only answers checks, so that no Gateway has ports.
 	AllShared bool
 	// OwnPorts has each Gateway listen on the very ports that it names, at Host, as there is no Service in front.

@@ -82,7 +82,7 @@ type manifestFile struct {
 // follows them until ctx ends; from then on a bad file keeps its last good objects.
 func (s *Sources) AddManifests(ctx context.Context, paths []string) (follow func(), err error) {
 	for _, folder := range manifest.UnreadFolders(paths) {
-		s.Log.Warn("a folder in a folder of manifests is not read; give it with another --manifests", "folder", folder)
+		s.Unread(folder, "this folder is not read; give it with another --manifests")
 	}
 	m := &manifests{sources: s, paths: paths}
 	if err := m.read(); err != nil {
@@ -160,7 +160,7 @@ func (m *manifests) reread(path string) *manifestFile {
 		return next
 	}
 	for _, note := range file.Unread() {
-		m.sources.Log.Warn("a part of a manifest has no effect", "file", path, "problem", note)
+		m.sources.Unread(path, note)
 	}
 	next.good = m.sources.packFile(file)
 	return next

@@ -23,6 +23,8 @@ type Config struct {
 	GatewayAPI bool
 	// PolicyOnly says that no traffic is carried, so no EndpointSlice or Secret is read.
 	PolicyOnly bool
+	// Unread is told of each part of the manifests that seems meant for the gateway, but is not read.
+	Unread func(path, why string)
 	// WhileConnected, if set, runs beside each cluster's watches until ctx ends.
 	WhileConnected func(ctx context.Context, source *Source, client *kube.Client)
 

@@ -50,7 +50,13 @@ func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Option
 	}
 	if class == nil {
 		// It may be ours again in a moment, and must not lose its address meanwhile.
-		return Translation{Result: newResult(&gateway.ObjectMeta)}
+		waiting := Translation{Result: newResult(&gateway.ObjectMeta)}
+		if opts.GatewayAPI.ReportsOrphans {
+			waiting.Declaration = &routes.Declaration{Source: translate.SourceOf(routes.KindGateway, &gateway.ObjectMeta, opts)}
+			translate.Report(waiting.Declaration, routes.ReasonUnresolved,
+				fmt.Sprintf("there is no GatewayClass %q; create it, or correct the name", gateway.Spec.GatewayClassName))
+		}
+		return waiting
 	}
 	if string(class.Spec.ControllerName) != opts.GatewayAPI.Controller {
 		return Translation{}

@@ -18,6 +18,7 @@ import (
 type Objects interface {
 	translate.Objects
 	GatewayClass(name string) *v1.GatewayClass
+	Gateway(routes.Object) *v1.Gateway
 	NamespaceLabels(name string) map[string]string
 	Grants(namespace string) []*v1.ReferenceGrant
 	// Policies returns those that may target a Service, and perhaps others of its namespace.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/utils/ptr"
 	v1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -80,12 +81,34 @@ func (t *routeReader) disown(result *Result) (translation Translation) {
 	if slices.ContainsFunc(t.status.Parents, isOurs) {
 		translation.Result = result
 	}
+	if !t.opts.GatewayAPI.ReportsOrphans {
+		return translation
+	}
+	translation.Declaration = &routes.Declaration{Source: t.source}
+	for _, name := range t.missingGateways() {
+		translate.Report(translation.Declaration, routes.ReasonUnresolved,
+			"there is no Gateway "+name+"; correct the name, or the namespace, in parentRefs")
+	}
 	return translation
+}
+
+func (t *routeReader) missingGateways() (names []string) {
+	for _, ref := range t.parents {
+		name := t.named(ref.Namespace, ref.Name)
+		if ptr.Deref(ref.Kind, routes.KindGateway) == routes.KindGateway && t.others.Gateway(name) == nil {
+			names = append(names, name.String())
+		}
+	}
+	return names
 }
 
 // supposeGateway lets a route be checked alone, as an app's manifests seldom have the Gateway.
 func (t *routeReader) supposeGateway() {
-	t.settings.Note("the input has no Gateway of this controller for it, so it was checked as if on a shared one")
+	cause := "none of its parentRefs is a Gateway of this controller"
+	if missing := t.missingGateways(); len(missing) > 0 {
+		cause = "its parentRefs name the Gateway " + strings.Join(missing, " and ") + ", which is not in the input"
+	}
+	t.settings.Note("%s, so it was checked as if on a shared one", cause)
 	if t.takesConnections() {
 		return // it needs a listener of its own
 	}
