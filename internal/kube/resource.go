@@ -3,10 +3,12 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,10 +41,20 @@ func (e endpoint) request(method, namespace string) *rest.Request {
 	return e.client.Verb(method).NamespaceIfScoped(namespace, namespace != "").Resource(e.plural)
 }
 
+// IsNamespaceDeleted reports whether an object could not be created because its namespace is going, or has gone.
+func IsNamespaceDeleted(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil {
+		return false
+	}
+	isGone := apierrors.IsNotFound(err) && status.ErrStatus.Details.Kind == "namespaces"
+	return isGone || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
 func (e endpoint) explain(err error, verb, subresource, namespace string) error {
 	status, _ := err.(*apierrors.StatusError) //nolint:errorlint // the client returns it bare
 	switch {
-	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating"):
+	case apierrors.IsForbidden(err) && !IsNamespaceDeleted(err):
 		role := "a ClusterRole"
 		if namespace != "" {
 			role = "a Role in namespace " + namespace

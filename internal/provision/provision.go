@@ -179,6 +179,8 @@ func (p *Provisioner) write(ctx context.Context, call func() error) error {
 	switch err := call(); {
 	case err == nil, apierrors.IsConflict(err):
 		return ErrWaiting
+	case kube.IsNamespaceDeleted(err): // the Gateway is going too
+		return ErrWaiting
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("attach its routes to a shared Gateway, or let the gateway write Services, "+
 			"as the chart's gatewayAPI.manageServices does: %w", err)

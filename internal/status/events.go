@@ -45,7 +45,7 @@ func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube
 		err := writeEvent(ctx, client, eventFor(problem))
 		_, answered := errors.AsType[*apierrors.StatusError](err)
 		switch {
-		case err == nil:
+		case err == nil, kube.IsNamespaceDeleted(err): // the object is going too
 		case !answered || apierrors.IsTooManyRequests(err):
 			return false
 		default:

@@ -90,14 +90,8 @@ func TestStatusTellsOfMistakesAndIsWrittenOnlyWhenItDiffers(t *testing.T) {
 	awaitObject(t, c, route("good"), `"reason":"Accepted","status":"True"`)
 	kit.NewBrowser(t).Via("80", address+":80").Await(home+"/good", http.StatusOK)
 	awaitObject(t, c, route("typo"), "gateway/allow-groups", `"status":"False","type":"Accepted"`)
-	awaitObject(
-		t,
-		c,
-		route("advised"),
-		"gateway/icon",
-		`"type":"gateway.internal/Problems"`,
-		`"status":"True","type":"Accepted"`,
-	)
+	awaitObject(t, c, route("advised"), "gateway/icon", `"type":"gateway.internal/Problems"`,
+		`"status":"True","type":"Accepted"`)
 	awaitObject(t, c, shared, `"attachedRoutes":2`)
 	awaitEvents(t, c, "HTTPRoute default/typo")
 	kit.Omits(t, c.Get(rig.Objects(foreign)[0].Path()), `"status":{`)
@@ -147,32 +141,11 @@ func TestAGatewaysServiceFollowsItAndGoesWithIt(t *testing.T) {
 	replicas := installWithGatewayAPI(t, c, ",gatewayAPI.manageServices=true,gatewayAPI.auth=none", 2)
 	web, more := kit.Listener("web", "HTTP", "80"), kit.Listener("more", "HTTP", "81")
 	own := func(infrastructure string, listeners ...string) string {
-		return strings.Replace(
-			kit.Gateway("team/own", listeners...),
-			"spec: {",
-			"spec: {infrastructure: {"+infrastructure+"}, ",
-			1,
-		)
+		return strings.Replace(kit.Gateway("team/own", listeners...), "spec: {",
+			"spec: {infrastructure: {"+infrastructure+"}, ", 1)
 	}
-	c.Apply(
-		rig.Namespace(
-			"team",
-		) + app(
-			t,
-			"team/site",
-		) + kit.Route(
-			"HTTPRoute",
-			"team/site",
-			"team/own",
-			"",
-			kit.Rule("/", "site"),
-		) +
-			own(
-				`annotations: {gateway/prefix: /loop, lb.example/size: big}`,
-				web,
-				more,
-			),
-	)
+	site := app(t, "team/site") + kit.Route("HTTPRoute", "team/site", "team/own", "", kit.Rule("/", "site"))
+	c.Apply(rig.Namespace("team") + site + own(`annotations: {gateway/prefix: /loop, lb.example/size: big}`, web, more))
 	address, b := addressOf(t, c, own("")), kit.NewBrowser(t)
 	b.Get("http://" + address + ":81/").Want(http.StatusOK)
 	service := servicesOf(c, "own")[0]
@@ -209,19 +182,11 @@ func TestAGatewaysServiceFollowsItAndGoesWithIt(t *testing.T) {
 	// No garbage collector runs here.
 	c.Delete(own(""))
 	kit.Eventually(t, func() error {
-		left := c.Get(
-			"/api/v1/namespaces/team/services",
-		) + c.Get(
-			"/apis/discovery.k8s.io/v1/namespaces/team/endpointslices",
-		) +
-			c.Get(
-				"/api/v1/namespaces/gateway/configmaps",
-			)
-		return kit.Differ(
-			"something is left",
-			strings.Contains(left, service.Name) || strings.Contains(left, "team/own"),
-			false,
-		)
+		left := c.Get("/api/v1/namespaces/team/services") +
+			c.Get("/apis/discovery.k8s.io/v1/namespaces/team/endpointslices") +
+			c.Get("/api/v1/namespaces/gateway/configmaps")
+		isLeft := strings.Contains(left, service.Name) || strings.Contains(left, "team/own")
+		return kit.Differ("something is left", isLeft, false)
 	})
 }
 
@@ -325,4 +290,24 @@ func TestWeightsShiftUnderLoadOnTwoReplicasAndNoRequestIsLost(t *testing.T) {
 	}
 	c.Delete(oldPods + rig.Service("old", "old"))
 	load.awaitShare(t, 100)
+}
+
+func TestANamespaceThatIsBeingDeletedIsNotTakenForMissingRights(t *testing.T) {
+	c := rig.NewCluster(t).WithGatewayAPI("standard").WithLoadBalancer()
+	web := kit.Listener("web", "HTTP", "80")
+	c.Apply(rig.Namespace("going") + kit.Gateway("going/own", web) + kit.Service("going/typo", "prefx: /typo"))
+	c.Call("DELETE", "/api/v1/namespaces/going", "").Want(http.StatusOK) // no controller finishes that here
+	kit.Eventually(t, func() error {
+		return c.Call("POST", "/api/v1/namespaces/going/configmaps", `{"metadata": {"generateName": "probe"}}`).
+			Unless(http.StatusForbidden)
+	})
+	g := installWithGatewayAPI(t, c, ",gatewayAPI.manageServices=true", 1)[0]
+	g.Log.Await(t, "gateway/prefx", "going/own:80")
+
+	staying := kit.Gateway("own", web)
+	c.Apply(staying + kit.Service("typo", "prefx: /other"))
+	addressOf(t, c, staying)
+	awaitEvents(t, c, "default/typo")
+	g.Stop() // so that the log is complete
+	kit.Omits(t, g.Log.String(), "forbidden", "could not be written", "cannot be brought up to date")
 }
