@@ -120,11 +120,8 @@ func (s *routeSet) create(n int) error {
 }
 
 func rulesFor(prefix, service string) string {
-	return fmt.Sprintf(
-		`[{"matches": [{"path": {"value": %q}}], "backendRefs": [{"name": %q, "port": 80}]}]`,
-		prefix,
-		service,
-	)
+	const format = `[{"matches": [{"path": {"value": %q}}], "backendRefs": [{"name": %q, "port": 80}]}]`
+	return fmt.Sprintf(format, prefix, service)
 }
 
 func (s *routeSet) routesPath() string {

@@ -1,9 +1,10 @@
 package budget
 
-import "time"
+import (
+	"time"
 
-// epoch lets times be kept as numbers on the monotonic clock.
-var epoch = time.Now()
+	"github.com/gateway/gateway/internal/clock"
+)
 
 // A queue holds accounts, the one that has been there longest first.
 // Unlike container/list, it allocates nothing as they move between queues.
@@ -14,7 +15,7 @@ type place struct {
 	account        *Account
 	queue          *queue
 	previous, next *place
-	since          time.Duration // from epoch
+	since          time.Duration // on the clock
 }
 
 // moveTo puts the place at the end of a queue, unless it is in that one already. Nil is no queue.
@@ -29,7 +30,7 @@ func (p *place) moveTo(to *queue) {
 		return
 	}
 	p.queue = to
-	p.since = time.Since(epoch)
+	p.since = clock.Now()
 	p.previous = to.last
 	if to.last == nil {
 		to.first = p
@@ -55,7 +56,7 @@ func (p *place) leave() {
 
 // oldest returns the first account, if it has been there for so long, and otherwise nil.
 func (q *queue) oldest(atLeast time.Duration) *Account {
-	if q.first == nil || time.Since(epoch)-q.first.since < atLeast {
+	if q.first == nil || clock.Now()-q.first.since < atLeast {
 		return nil
 	}
 	return q.first.account

@@ -90,8 +90,8 @@ func (c *strictChunks) nextChunk() error {
 	const maxDigits, maxLineBytes = 15, 1 << 10
 	digits, extension, hasExtension := bytes.Cut(line, []byte(";"))
 	size, err := strconv.ParseUint(string(digits), 16, 63)
-	if err != nil || len(digits) > maxDigits || len(line) > maxLineBytes || hasExtension &&
-		!chunkExtension.Match(extension) {
+	isTooLong := len(digits) > maxDigits || len(line) > maxLineBytes
+	if err != nil || isTooLong || hasExtension && !chunkExtension.Match(extension) {
 		return errChunk
 	}
 	c.overhead = max(0, c.overhead+int64(len(line))-14-2*int64(size))

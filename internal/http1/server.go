@@ -14,12 +14,12 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 // http2Preface is as much of an HTTP/2 client's first bytes as reads like a head.
 const http2Preface = "PRI * HTTP/2.0\r\n\r\n"
-
-var longAgo = time.Unix(1, 0)
 
 // A Server serves HTTP/1.x on the connections that it is given.
 type Server struct {
@@ -121,7 +121,7 @@ func (c *conn) readWithoutLimit() {
 
 func (c *conn) stopIfIdle() {
 	if c.isIdle.Swap(false) {
-		_ = c.Conn.SetReadDeadline(longAgo)
+		_ = c.Conn.SetReadDeadline(clock.LongAgo)
 	}
 }
 

@@ -3,6 +3,8 @@ package http1
 import (
 	"net/http"
 	"sync"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 // A watch reads ahead while a handler runs, so that the client's FIN or reset is seen.
@@ -39,7 +41,7 @@ func (w *watch) stop(c *conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.done != nil && !w.stopped {
-		_ = c.Conn.SetReadDeadline(longAgo)
+		_ = c.Conn.SetReadDeadline(clock.LongAgo)
 		c.hasReadDeadline.Store(true)
 		<-w.done
 	}

@@ -199,7 +199,7 @@ func listenerFor(table *routes.Table, r request.Request) string {
 	if named == "" && table.Match(&r).Route != nil {
 		return ""
 	}
-	number := cmp.Or(r.Port, urlpath.DefaultPort(r.Scheme))
+	number := r.PortOrDefault()
 	for _, port := range table.Ports() {
 		r.Listener = port.Name
 		isCandidate := named == "" && strings.HasSuffix(port.Name, ":"+number)

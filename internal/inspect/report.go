@@ -191,8 +191,11 @@ func (r *Report) problemRows() (rows [][]string) {
 	return rows
 }
 
-var verdictTexts = map[Verdict]string{Served: "served as it is", Different: "served with a difference",
-	Refused: "refused"}
+var verdictTexts = map[Verdict]string{
+	Served:    "served as it is",
+	Different: "served with a difference",
+	Refused:   "refused",
+}
 
 // moveRows has each Ingress's verdict, and then the totals.
 func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {

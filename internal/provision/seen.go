@@ -70,10 +70,8 @@ func follow[T any, P kube.Object[T]](
 }
 
 func (s *seen[P]) replace(namespace string, all []P) {
-	maps.DeleteFunc(
-		s.objects,
-		func(name routes.Object, _ P) bool { return namespace == "" || name.Namespace == namespace },
-	)
+	isReplaced := func(name routes.Object, _ P) bool { return namespace == "" || name.Namespace == namespace }
+	maps.DeleteFunc(s.objects, isReplaced)
 	for _, object := range all {
 		s.objects[nameOf(object)] = object
 	}

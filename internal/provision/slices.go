@@ -96,12 +96,8 @@ func (p *Provisioner) mainEndpoints(family discoveryv1.AddressType) (endpoints [
 				discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions, NodeName: e.NodeName, Zone: e.Zone})
 		}
 	}
-	slices.SortStableFunc(
-		endpoints,
-		func(a, b discoveryv1.Endpoint) int { return slices.Compare(a.Addresses, b.Addresses) },
-	)
-	endpoints = slices.CompactFunc(endpoints, func(a, b discoveryv1.Endpoint) bool {
-		return slices.Equal(a.Addresses, b.Addresses)
-	})
+	byAddress := func(a, b discoveryv1.Endpoint) int { return slices.Compare(a.Addresses, b.Addresses) }
+	slices.SortStableFunc(endpoints, byAddress)
+	endpoints = slices.CompactFunc(endpoints, func(a, b discoveryv1.Endpoint) bool { return byAddress(a, b) == 0 })
 	return endpoints[:min(len(endpoints), maxEndpoints)]
 }

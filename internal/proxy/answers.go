@@ -56,8 +56,7 @@ func (x *exchange) answer(a *routes.Answer) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 		}
 		w.WriteHeader(a.Status)
-		n, _ := io.WriteString(w, values.Raw(a.Body)) // the client may have left
-		x.written = int64(n)
+		_, _ = io.WriteString(w, values.Raw(a.Body)) // the client may have left
 	}
 }
 

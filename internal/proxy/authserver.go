@@ -97,8 +97,7 @@ func (x *exchange) relayRefusal(answer *authAnswer) {
 	w := x.own()
 	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(answer.status)
-	n, _ := w.Write(answer.body) // the client may have left
-	x.written = int64(n)
+	_, _ = w.Write(answer.body) // the client may have left
 }
 
 func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {

@@ -29,13 +29,18 @@ func sideOf(share *routes.Share) string {
 	return fmt.Sprintf("s%08x", crc32.ChecksumIEEE([]byte(share.Backend.Service.String()+share.Backend.PortName)))
 }
 
+// anyShare picks one by chance, as the weights say.
+func anyShare(traffic *routes.Traffic) *routes.Share {
+	return traffic.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+}
+
 // chooseShare reports false if it has refused the request, since the share that it fell on has no backend.
 func (x *exchange) chooseShare() bool {
 	c := x.controlled
 	if len(c.Shares) == 0 {
 		return true
 	}
-	c.share = c.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+	c.share = anyShare(c.Traffic)
 	if c.Affinity != nil {
 		c.share = c.stickyShare()
 		c.side = sideOf(c.share)

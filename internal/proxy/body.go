@@ -6,12 +6,9 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
-)
 
-// lingerTime lets a client that is still sending finish a short body, since a
-// close with bytes unread can reset the connection and lose our answer.
-const lingerTime = 500 * time.Millisecond
+	"github.com/gateway/gateway/internal/clock"
+)
 
 var (
 	errBodyTooLarge = errors.New("the body is larger than gateway/max-body")
@@ -74,7 +71,7 @@ func (b *clientBody) finish() {
 			if b.x.status != 0 && b.x.status != statusClientClosed { // or a flush would make up a 200
 				_ = control.Flush() // the answer need not wait for the read to end
 			}
-			_ = control.SetReadDeadline(time.Now().Add(lingerTime))
+			_ = control.SetReadDeadline(clock.LongAgo) // the listener takes in the rest, before it closes
 		} else {
 			_ = b.x.wire.Body.Close()
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -88,7 +87,7 @@ func (x *exchange) callTo(to *routes.Callout, method string, fields []upstream.F
 	fields = editFields(fields, arrival, &expand.Values{Request: r})
 	pool := current.Target(m.Route).Pool
 	if traffic := m.Route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
-		share := traffic.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+		share := anyShare(traffic)
 		if share.Fault != "" {
 			return nil, errors.New(share.Fault)
 		}

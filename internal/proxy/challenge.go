@@ -30,8 +30,5 @@ func (x *exchange) answerChallenge(response *upstream.Response) {
 	pages.Private(header, x.request.ID)
 	header.Set("Content-Type", "text/plain; charset=utf-8")
 	header.Set("X-Content-Type-Options", "nosniff")
-	x.closeIfBodyUnread()
-	ownWriter{x.w, x}.WriteHeader(status)
-	n, _ := x.w.Write(text) // the client may have left
-	x.written = int64(n)
+	x.sendWhole(status, text)
 }

@@ -13,13 +13,11 @@ import (
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/clock"
 	"github.com/gateway/gateway/internal/http1"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/upstream"
 )
-
-// longAgo is a deadline that interrupts a blocked read or write.
-var longAgo = time.Unix(1, 0)
 
 // forwarding is the part of an exchange that begins once it is allowed.
 type forwarding struct {
@@ -206,6 +204,6 @@ func (x *exchange) checkAccess() access {
 func (x *exchange) abort(cause error, during phase) {
 	x.cancel(cause)
 	if during == streaming {
-		_ = http.NewResponseController(x.w).SetWriteDeadline(longAgo) // the client may be the one that stalls
+		_ = http.NewResponseController(x.w).SetWriteDeadline(clock.LongAgo) // the client may be the one that stalls
 	}
 }

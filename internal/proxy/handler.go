@@ -173,6 +173,12 @@ func (w ownWriter) WriteHeader(status int) {
 	w.x.writeHeader(status)
 }
 
+func (w ownWriter) Write(p []byte) (int, error) {
+	n, err := w.ResponseWriter.Write(p)
+	w.x.written += int64(n)
+	return n, err
+}
+
 func (x *exchange) writeHeader(status int) {
 	x.status, x.latency = status, time.Since(x.start)
 	x.w.WriteHeader(status)

@@ -30,20 +30,33 @@ func shedReason(err error) string {
 	return ""
 }
 
-// admit takes the request's share of the backend and of the memory, or answers 503.
+// enter takes a share of a backend and of the memory. If it succeeds, the caller must
+// leave the pool and release both charges. For a TCP connection, r is nil.
+func enter(
+	pool *upstream.Pool, account *budget.Account, r *http.Request, upload budget.Charge, signedIn bool,
+) (budget.Charge, error) {
+	if err := pool.Enter(); err != nil {
+		return budget.Charge{}, err
+	}
+	charge, admitted := account.Admit(r, upload, signedIn)
+	if !admitted {
+		pool.Leave()
+		return budget.Charge{}, errNoMemory
+	}
+	return charge, nil
+}
+
+// admit reports false if there is no room for the request, which it has then answered.
 func (x *exchange) admit() bool {
-	if err := x.target.Pool.Enter(); err != nil {
+	upload := budget.Upload(x.wire, x.out.GRPC)
+	charge, err := enter(x.target.Pool, x.client.Account, x.wire, upload, x.decision.Session != nil)
+	if err != nil {
 		x.shed(x.own(), err)
 		return false
 	}
-	x.upload = budget.Upload(x.wire, x.out.GRPC)
-	x.out.HeldBytes = budget.WaitingBytes(x.wire, x.upload)
-	x.charge, x.admitted = x.client.Account.Admit(x.wire, x.upload, x.decision.Session != nil)
-	if !x.admitted {
-		x.target.Pool.Leave()
-		x.shed(x.own(), errNoMemory)
-	}
-	return x.admitted
+	x.admitted, x.charge, x.upload = true, charge, upload
+	x.out.HeldBytes = budget.WaitingBytes(x.wire, upload)
+	return true
 }
 
 // leave follows the last read of the body.

@@ -87,6 +87,14 @@ func (x *exchange) respond(response *upstream.Response) {
 	}
 }
 
+// sendWhole sends an answer that has been read into memory, under the header that is set already.
+func (x *exchange) sendWhole(status int, body []byte) {
+	x.closeIfBodyUnread()
+	w := ownWriter{x.w, x}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client may have left
+}
+
 var serverName = []string{"gateway"}
 
 func deadlineIn(limit time.Duration) time.Time {

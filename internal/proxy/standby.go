@@ -47,9 +47,6 @@ func (x *exchange) serveStandbyPage(status int) bool {
 		return false
 	}
 	copyResponseHeader(x.w.Header(), response.Header, "")
-	x.closeIfBodyUnread()
-	ownWriter{x.w, x}.WriteHeader(response.Status)
-	n, _ := x.w.Write(body) // the client may have left
-	x.written = int64(n)
+	x.sendWhole(response.Status, body)
 	return true
 }

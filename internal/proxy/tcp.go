@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
@@ -122,7 +121,7 @@ func (p *tcpSession) find() (live.Target, int) {
 		return to, http.StatusForbidden
 	}
 	if traffic := p.route.Action.Traffic; traffic != nil && len(traffic.Shares) > 0 {
-		share := traffic.PickShare(rand.Uint64()) //nolint:gosec // only spreads the load
+		share := anyShare(traffic)
 		if traffic.Affinity != nil {
 			share = traffic.PickShare(xxhash.Sum64String(p.client.String()))
 		}
@@ -136,15 +135,12 @@ func (p *tcpSession) find() (live.Target, int) {
 
 // carry joins the client to a backend. It counts the connection as soon as that has been reached.
 func (p *tcpSession) carry(ctx context.Context, conn net.Conn, to live.Target) (written int64, status int) {
-	if err := to.Pool.Enter(); err != nil {
+	account, timeouts := listen.ClientOf(ctx).Account, p.route.Action.Timeouts
+	charge, err := enter(to.Pool, account, nil, budget.Charge{}, false)
+	if err != nil {
 		return 0, p.fail(to, err)
 	}
 	defer to.Pool.Leave()
-	account, timeouts := listen.ClientOf(ctx).Account, p.route.Action.Timeouts
-	charge, admitted := account.Admit(nil, budget.Charge{}, false)
-	if !admitted {
-		return 0, p.fail(to, errNoMemory)
-	}
 	defer account.Release(charge)
 	client, err := p.clientEnd(ctx, conn)
 	if err != nil {

@@ -3,6 +3,7 @@
 package request
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -154,12 +155,4 @@ func (r *Request) Log(to *slog.Logger, level slog.Level, message string, attrs .
 }
 
 // PortOrDefault returns the port that the client asked for.
-func (r *Request) PortOrDefault() string {
-	switch {
-	case r.Port != "":
-		return r.Port
-	case r.Scheme == "https":
-		return "443"
-	}
-	return "80"
-}
+func (r *Request) PortOrDefault() string { return cmp.Or(r.Port, urlpath.DefaultPort(r.Scheme)) }

@@ -112,6 +112,9 @@ func IsSuccess(status int) bool {
 	return slices.Contains([]int{200, 201, 204, 206, 301, 302, 303, 304, 307, 308}, status)
 }
 
+// IsRedirect reports whether a status sends a client on to the answer's Location.
+func IsRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 307, 308}, status) }
+
 // A Replacement puts one text in the place of another.
 type Replacement struct{ From, To expand.Text }
 

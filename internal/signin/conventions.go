@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/urlpath"
 )
@@ -46,9 +47,9 @@ type CookieNames struct {
 
 // Standard returns the gateway's own conventions.
 func Standard(home *url.URL) Conventions {
-	cookies := CookieNames{Secure: home.Scheme == "https", Session: plainCookie, DomainSession: plainCookie}
+	cookies := CookieNames{Secure: home.Scheme == "https", Session: header.PlainCookie, DomainSession: header.PlainCookie}
 	if cookies.Secure {
-		cookies.Session = hostCookie
+		cookies.Session = header.HostCookie
 	}
 	return Conventions{
 		Home:     home,

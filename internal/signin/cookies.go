@@ -6,20 +6,14 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
 )
 
-const (
-	hostCookie  = header.HostCookie
-	plainCookie = header.PlainCookie
-
-	// maxCookieBytes is what browsers keep of a name and value, less room for
-	// the attributes, which some count too.
-	maxCookieBytes = 3950
-)
+// maxCookieBytes is what browsers keep of a name and value, less room for
+// the attributes, which some count too.
+const maxCookieBytes = 3950
 
 // A cookieJar reads and writes the gateway's cookies.
 type cookieJar struct {

@@ -134,11 +134,8 @@ func (w *apiWriter) setGateway(gateway *gatewayv1.Gateway, result *gatewayapi.Re
 	if gatewayapi.Holds(result.Conditions, gatewayapi.Accepted) {
 		programmed = cmp.Or(way.refusal(result.Needs.Addresses), programmed)
 	}
-	status.Conditions = conditionsFor(
-		status.Conditions,
-		append(slices.Clip(result.Conditions), programmed),
-		gateway.Generation,
-	)
+	wanted := append(slices.Clip(result.Conditions), programmed)
+	status.Conditions = conditionsFor(status.Conditions, wanted, gateway.Generation)
 	status.Listeners = w.listeners(gateway, status.Listeners, result)
 	status.AttachedListenerSets = &result.Needs.Sets
 	status.Addresses = nil

@@ -67,11 +67,13 @@ var NoOne = &routes.Policy{}
 
 // Report adds the problems that a declaration does not have yet.
 func Report(declaration *routes.Declaration, reason routes.Reason, messages ...string) {
+	most := maxProblems
+	if reason == routes.ReasonNote {
+		most = maxNotes
+	}
 	for _, message := range messages {
 		problem := routes.Outcome{Source: declaration.Source, Reason: reason, Message: message}
-		isRoom := len(declaration.Outcomes) < maxProblems || reason == routes.ReasonNote &&
-			len(declaration.Outcomes) < maxNotes
-		if isRoom && !slices.Contains(declaration.Outcomes, problem) {
+		if len(declaration.Outcomes) < most && !slices.Contains(declaration.Outcomes, problem) {
 			declaration.Outcomes = append(declaration.Outcomes, problem)
 		}
 	}

@@ -144,10 +144,11 @@ func checkValue(value expand.Text) error {
 
 func readRedirect(r *Reader) *routes.Answer {
 	status := Value(r, redirectCodeKey, http.StatusFound, func(text string) (int, error) {
-		if !slices.Contains([]string{"301", "302", "303", "307", "308"}, text) {
+		status, err := strconv.Atoi(text)
+		if err != nil || !routes.IsRedirect(status) {
 			return 0, errors.New("write 301, 302, 303, 307 or 308")
 		}
-		return strconv.Atoi(text)
+		return status, nil
 	})
 	if s, _, found := r.Lookup(redirectCodeKey); found && s.Route == r.Route && !r.Has(redirectKey) {
 		r.Warn("%s has no effect without gateway/redirect; add that, or remove it", s)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gateway/gateway/internal/clock"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/test/kit"
@@ -32,16 +33,16 @@ func TestAnEndpointThatTimedOutIsTriedOnceItsBackoffEnds(t *testing.T) {
 		e.reach.failed()
 	}
 	kit.Equal(t, "during the backoff", timesPicked(b, e, 10), 0)
-	e.reach.until.set(now())
+	e.reach.until.set(clock.Now())
 	kit.Equal(t, "after it", timesPicked(b, e, 10), 1)
 }
 
 func TestAnEndpointThatWasSetAsideComesBackGradually(t *testing.T) {
 	b, e := twoEndpoints()
-	e.standing.asideUntil.set(now() + time.Hour)
+	e.standing.asideUntil.set(clock.Now() + time.Hour)
 	kit.Equal(t, "while it is set aside", timesPicked(b, e, 1000), 0)
-	e.standing.asideUntil.set(now())
+	e.standing.asideUntil.set(clock.Now())
 	kit.Between(t, "at first", timesPicked(b, e, 1000), 30, 300)
-	e.standing.asideUntil.set(now() - rampTime)
+	e.standing.asideUntil.set(clock.Now() - rampTime)
 	kit.Equal(t, "in the end", timesPicked(b, e, 1000), 500)
 }

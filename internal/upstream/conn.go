@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 // A conn is an HTTP/1.1 connection. It has no goroutine of its own: whoever
@@ -17,7 +19,7 @@ type conn struct {
 	socket *Socket
 	reader *bufio.Reader
 
-	idleUntil     time.Duration // since epoch
+	idleUntil     time.Duration // on the clock
 	nothingToRead bool          // set by peek
 
 	// These are the methods of the same names, bound once and not on each use.
@@ -43,7 +45,7 @@ func (c *conn) close() { _ = c.socket.Close() }
 // read means that it cannot: either the backend has closed it, or it has sent
 // bytes that would be taken for the next reply.
 func (c *conn) usable() bool {
-	return now() < c.idleUntil && c.socket.raw.Control(c.peekFunc) == nil && c.nothingToRead
+	return clock.Now() < c.idleUntil && c.socket.raw.Control(c.peekFunc) == nil && c.nothingToRead
 }
 
 func (c *conn) peek(fd uintptr) {
@@ -58,7 +60,7 @@ func (c *conn) drained() bool {
 		return c.reader.Buffered() == 0
 	}
 	// With the deadline past, a read can only return what TLS already holds.
-	_ = c.socket.SetReadDeadline(epoch)
+	_ = c.socket.SetReadDeadline(clock.LongAgo)
 	_, err := c.reader.Peek(1)
 	return errors.Is(err, os.ErrDeadlineExceeded) && c.socket.SetReadDeadline(time.Time{}) == nil
 }

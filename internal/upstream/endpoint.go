@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 const (
@@ -147,7 +149,7 @@ func (e *endpoint) dropConnectionsIfSilentSince(began time.Duration) {
 
 // dropConnections has later requests make new connections. Those in use stay open.
 func (e *endpoint) dropConnections() {
-	e.lastDrop.set(now())
+	e.lastDrop.set(clock.Now())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, c := range e.idle {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 const (
@@ -40,7 +42,7 @@ func (r *reach) takesRequest() bool {
 		return true
 	}
 	until := r.until.get()
-	return now() >= until && r.until.replace(until, now()+r.backoff())
+	return clock.Now() >= until && r.until.replace(until, clock.Now()+r.backoff())
 }
 
 func (r *reach) backoff() time.Duration {
@@ -49,7 +51,7 @@ func (r *reach) backoff() time.Duration {
 
 func (r *reach) failed() {
 	r.failures.Add(1)
-	r.until.set(now() + r.backoff())
+	r.until.set(clock.Now() + r.backoff())
 }
 
 func (r *reach) succeeded() {
@@ -69,22 +71,22 @@ type standing struct {
 }
 
 func (s *standing) isWell() bool  { return s.failures.Load() == 0 && s.asideUntil.get() == 0 }
-func (s *standing) isAside() bool { return now() < s.asideUntil.get() }
+func (s *standing) isAside() bool { return clock.Now() < s.asideUntil.get() }
 
 func (s *standing) takesRequest() bool {
 	until := s.asideUntil.get()
 	if until == 0 {
 		return true
 	}
-	back := now() - until
+	back := clock.Now() - until
 	return back >= 0 && rand.N(rampTime) < back+rampTime/10 //nolint:gosec // only spreads the load
 }
 
 func (b *balancer) succeeded(e *endpoint) {
 	s := &e.standing
 	s.failures.Store(0)
-	s.lastSuccess.set(now())
-	if until := s.asideUntil.get(); until != 0 && now() > until+rampTime && s.asideUntil.replace(until, 0) {
+	s.lastSuccess.set(clock.Now())
+	if until := s.asideUntil.get(); until != 0 && clock.Now() > until+rampTime && s.asideUntil.replace(until, 0) {
 		b.Log.Info("an endpoint is well again", "service", b.backend.Service.String(), "endpoint", e.address)
 	}
 }
@@ -115,7 +117,7 @@ func (b *balancer) failed(e *endpoint, began time.Duration) {
 		b.Log.Warn("an endpoint keeps failing while others do not, and is set aside until it is well",
 			"service", b.backend.Service.String(), "endpoint", e.address)
 	}
-	s.asideUntil.set(now() + s.asideFor)
+	s.asideUntil.set(clock.Now() + s.asideFor)
 	b.Metrics.EndpointSetAside("failing")
 }
 
@@ -134,6 +136,6 @@ func (b *balancer) letBackPastHalf() {
 	defer b.judging.Unlock()
 	aside := b.aside()
 	for _, e := range aside[min(len(aside), len(b.all())/2):] {
-		e.standing.asideUntil.set(now())
+		e.standing.asideUntil.set(clock.Now())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gateway/gateway/internal/clock"
 	"github.com/gateway/gateway/internal/http1"
 	"github.com/gateway/gateway/internal/wake"
 )
@@ -156,7 +157,7 @@ func (x *exchange) Close() error {
 	x.conn = nil
 	x.upload.answer(false)
 	if x.detach() && x.Ended() && x.keepFor > 0 && x.upload.succeeded() && c.drained() {
-		c.idleUntil = now() + x.keepFor
+		c.idleUntil = clock.Now() + x.keepFor
 		x.endpoint.putIdle(c)
 	} else {
 		c.close()

@@ -3,6 +3,8 @@ package upstream
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/clock"
 )
 
 const (
@@ -19,12 +21,7 @@ const (
 	maxProbeWait  = 10 * time.Second
 )
 
-// epoch lets times be kept as numbers, which can be atomic, on the monotonic clock.
-var epoch = time.Now()
-
-func now() time.Duration { return time.Since(epoch) }
-
-// An atomicTime is a length of time, or a moment as the time since epoch.
+// An atomicTime is a length of time, or a moment on the clock.
 type atomicTime struct{ n atomic.Int64 }
 
 func (t *atomicTime) get() time.Duration  { return time.Duration(t.n.Load()) }
@@ -47,7 +44,7 @@ type load struct {
 }
 
 func (l *load) begin(timed bool) (began time.Duration) {
-	began = now()
+	began = clock.Now()
 	l.waiting.Add(1)
 	l.passedOver.Store(0)
 	l.lastSent.set(began)
@@ -64,7 +61,7 @@ func (l *load) end(began time.Duration, timed, answered bool) {
 	if !timed {
 		return
 	}
-	took, last := min(now()-began, maxSlowness), l.latency.get()
+	took, last := min(clock.Now()-began, maxSlowness), l.latency.get()
 	if took > last {
 		l.latency.set(last + (took-last)/4)
 	} else if answered {
@@ -75,7 +72,7 @@ func (l *load) end(began time.Duration, timed, answered bool) {
 func (l *load) slowness() time.Duration {
 	slowness := max(minSlowness, l.latency.get())
 	if since := l.silentSince.get(); since != 0 {
-		slowness = max(slowness, now()-since)
+		slowness = max(slowness, clock.Now()-since)
 	}
 	return min(slowness, maxSlowness)
 }
@@ -91,6 +88,6 @@ func (l *load) makesWayFor(other *load) bool {
 	if cost <= otherCost {
 		return false
 	}
-	rested := now()-l.lastSent.get() > min(probeFactor*slowness, maxProbeWait)
+	rested := clock.Now()-l.lastSent.get() > min(probeFactor*slowness, maxProbeWait)
 	return l.passedOver.Add(1) <= minPassedOver || !rested
 }

@@ -29,12 +29,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestConformance(t *testing.T) {
 	c := rig.NewCluster(t).WithGatewayAPI("experimental").WithLoadBalancer()
-	c.WithControllers(
-		"deployment-controller",
-		"replicaset-controller",
-		"namespace-controller",
-		"garbage-collector-controller",
-	)
+	c.WithControllers("deployment-controller", "replicaset-controller", "namespace-controller",
+		"garbage-collector-controller")
 	startKubelet(t, c)
 	p := rig.NewProvider(t, rig.ProviderOptions{Homes: []string{"http://apps.example.com"}})
 	// The suite sends no credentials.

@@ -41,12 +41,8 @@ type kubelet struct {
 func startKubelet(t *testing.T, c *rig.Cluster) {
 	k := &kubelet{t: t, cluster: c, folder: t.TempDir(), stops: map[types.UID]context.CancelFunc{}}
 	// With no address of its own, the bridge would change it as Pods come and go.
-	rig.Run(
-		t,
-		"sh",
-		"-ec",
-		"ip link add br0 address 02:00:00:00:00:01 up type bridge; ip address add "+nodeIP+"/16 dev br0",
-	)
+	rig.Run(t, "sh", "-ec",
+		"ip link add br0 address 02:00:00:00:00:01 up type bridge; ip address add "+nodeIP+"/16 dev br0")
 	kit.Serve(t, kit.Issue("node", nodeIP).Secure(kit.Listen(t, nodeIP+":10250")), http.HandlerFunc(k.serveLog))
 	c.Call("PATCH", "/api/v1/nodes/node/status", `{"status": {"addresses": [{"type": "InternalIP", "address": "`+nodeIP+
 		`"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}}}}`).Want(http.StatusOK)
@@ -69,11 +65,8 @@ func (k *kubelet) step() {
 		}
 		if pod.DeletionTimestamp != nil {
 			k.stops[pod.UID]()
-			k.cluster.Call(
-				"DELETE",
-				pathOf(&pod),
-				fmt.Sprintf(`{"gracePeriodSeconds": 0, "preconditions": {"uid": %q}}`, pod.UID),
-			)
+			k.cluster.Call("DELETE", pathOf(&pod),
+				fmt.Sprintf(`{"gracePeriodSeconds": 0, "preconditions": {"uid": %q}}`, pod.UID))
 		}
 	}
 }

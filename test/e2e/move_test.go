@@ -116,9 +116,9 @@ func TestOAuth2ProxyBehindAuthURL(t *testing.T) {
 func TestNoNameLeadsAnAuthURLToLoopback(t *testing.T) {
 	server, remote := kit.NewPod(t, "127.0.0.1:8081"), kit.NewPod(t, rig.PodIP()+":8081")
 	named := func(name, host string) string {
-		return app(t, name) + kit.NginxIngress(name, name+".test", "/", "auth-url: http://"+name+"-auth:8081/") + fmt.Sprintf(
-			"---\n{apiVersion: v1, kind: Service, metadata: {name: %s-auth},\n"+
-				" spec: {type: ExternalName, externalName: %s, ports: [{port: 8081}]}}\n", name, host)
+		authServer := fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s-auth},\n"+
+			" spec: {type: ExternalName, externalName: %s, ports: [{port: 8081}]}}\n", name, host)
+		return app(t, name) + kit.NginxIngress(name, name+".test", "/", "auth-url: http://"+name+"-auth:8081/") + authServer
 	}
 	g := serveFiles(t, named("near", "localhost")+named("far", strings.TrimSuffix(remote.Address, ":8081")),
 		append([]string{"--allow-external-name"}, asNginx...)...)

@@ -108,13 +108,8 @@ func TestRoutesForWholeConnectionsMustBePublicAndTakeNoProtectedHost(t *testing.
 		kit.Equal(t, host, greetingOver(secure, host), want)
 	}
 	kit.Equal(t, "heard over TCP", kit.Converse(t, raw, "x"), "")
-	kit.Contains(
-		t,
-		s.problems(),
-		"a TLSRoute has no sign-in",
-		"a TCPRoute has no sign-in",
-		"has a route that needs sign-in",
-	)
+	kit.Contains(t, s.problems(), "a TLSRoute has no sign-in", "a TCPRoute has no sign-in",
+		"has a route that needs sign-in")
 
 	s.apply(manifests + kit.HTTPRoute("late", "a.wide.example.test", kit.Rule("/", "site")))
 	kit.Eventually(t, func() error { return kit.Differ("greeting", greetingOver(secure, "a.wide.example.test"), "") })

@@ -141,9 +141,10 @@ func TestMetricsAndLogsTakeNothingUnboundedOrSecretFromARequest(t *testing.T) {
 	s := start(t, app(t, "site", "prefix: /site"), "--access-log", "--log-level", "debug")
 	b := s.signedIn("admin")
 	id := b.Get(s.home + "/site/page?token=hush").Seen().Header.Get("X-Request-Id")
-	b.Do("ODD", s.on("odd-host.test")+"/odd-path", nil)
+	page := b.Do("ODD", s.on("odd-host.test")+"/odd-path", nil).Body
 	s.log.Await(t, `"request_id":"`+id+`","client":"127.0.0.1","user":"admin"`, `"route":"default/site","status":200`)
-	s.log.Await(t, `"path":"/odd-path"`) // a request is counted before it is logged
+	// A request is counted before it is logged.
+	s.log.Await(t, fmt.Sprintf(`"path":"/odd-path","route":"","status":404,"bytes":%d,`, len(page)))
 	kit.Omits(t, s.log.String(), "hush", "code=", b.Cookies(s.home)[30:60])
 	kit.Contains(t, s.metrics(),
 		`gateway_requests_total{code="200",route="default/site"} 1`,

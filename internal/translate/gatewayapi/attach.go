@@ -78,21 +78,14 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 	var refused *refusal
 	switch {
 	case !isNamed:
-		refused = refuse(
-			v1.RouteReasonNoMatchingParent,
-			"%s has no listener in force%s; correct the parentRef",
-			owner,
-			wanted(ref),
-		)
+		refused = refuse(v1.RouteReasonNoMatchingParent, "%s has no listener in force%s; correct the parentRef", owner,
+			wanted(ref))
 	case !isAllowed:
 		refused = refuse(v1.RouteReasonNotAllowedByListeners, "no listener of %s%s takes a %s from namespace %q; "+
 			"have its owner widen allowedRoutes", owner, wanted(ref), t.source.Kind, t.source.Namespace)
 	case len(listeners) == 0:
-		refused = refuse(
-			v1.RouteReasonNotAllowedByListeners,
-			"%s, or its listener, is not accepted; its status says why",
-			owner,
-		)
+		refused = refuse(v1.RouteReasonNotAllowedByListeners, "%s, or its listener, is not accepted; its status says why",
+			owner)
 	case len(result.Listeners) == 0:
 		refused = refuse(v1.RouteReasonNoMatchingListenerHostname,
 			"no listener of %s%s is for any of its hostnames; add a listener, or correct them", owner, wanted(ref))
@@ -233,10 +226,8 @@ func (t *routeReader) settingOf(a attachment) (s setting, plainOnly, isCovered b
 		s.plainHTTP = hasTwin
 		return s, false, false
 	}
-	hasHTTPS := slices.ContainsFunc(
-		a.parent.Listeners,
-		func(o *Listener) bool { return o.protocol == v1.HTTPSProtocolType },
-	)
+	isHTTPS := func(o *Listener) bool { return o.protocol == v1.HTTPSProtocolType }
+	hasHTTPS := slices.ContainsFunc(a.parent.Listeners, isHTTPS)
 	return s, hasHTTPS || t.opts.GatewayAPI.HasHTTPS, hasTwin
 }
 

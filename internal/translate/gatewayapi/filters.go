@@ -26,9 +26,7 @@ func (d *ruleReader) readFilters(filters []v1.HTTPRouteFilter) {
 		case f.Type == v1.HTTPRouteFilterRequestHeaderModifier && f.RequestHeaderModifier != nil:
 			d.readRequestEdits(f.RequestHeaderModifier, &traffic.RequestHeaders, &traffic.Host)
 		case f.Type == v1.HTTPRouteFilterResponseHeaderModifier && f.ResponseHeaderModifier != nil:
-			traffic.ResponseHeaders = append(
-				traffic.ResponseHeaders,
-				d.readEdits(f.ResponseHeaderModifier, translate.ResponseEdit)...)
+			d.readResponseEdits(f.ResponseHeaderModifier, &traffic.ResponseHeaders)
 		case f.Type == v1.HTTPRouteFilterRequestRedirect && f.RequestRedirect != nil:
 			d.readRedirect(f.RequestRedirect)
 		case f.Type == v1.HTTPRouteFilterURLRewrite && f.URLRewrite != nil:
@@ -41,10 +39,8 @@ func (d *ruleReader) readFilters(filters []v1.HTTPRouteFilter) {
 		case f.Type == v1.HTTPRouteFilterExternalAuth && f.ExternalAuth != nil:
 			d.readExternalAuth(f.ExternalAuth)
 		default:
-			d.fail(
-				"the filter of type %.200q is not one that the gateway has, or lacks its settings; correct or remove it",
-				f.Type,
-			)
+			d.fail("the filter of type %.200q is not one that the gateway has, or lacks its settings; correct or remove it",
+				f.Type)
 		}
 		seen[f.Type] = true
 	}
@@ -59,9 +55,7 @@ func (d *ruleReader) readBackendFilters(filters []v1.HTTPRouteFilter, share *rou
 		case f.Type == v1.HTTPRouteFilterRequestHeaderModifier && f.RequestHeaderModifier != nil:
 			d.readRequestEdits(f.RequestHeaderModifier, &share.RequestHeaders, &share.Host)
 		case f.Type == v1.HTTPRouteFilterResponseHeaderModifier && f.ResponseHeaderModifier != nil:
-			share.ResponseHeaders = append(
-				share.ResponseHeaders,
-				d.readEdits(f.ResponseHeaderModifier, translate.ResponseEdit)...)
+			d.readResponseEdits(f.ResponseHeaderModifier, &share.ResponseHeaders)
 		case f.Type == v1.HTTPRouteFilterURLRewrite && f.URLRewrite != nil && f.URLRewrite.Path == nil:
 			d.readHostname(f.URLRewrite.Hostname, &share.Host)
 		default:
@@ -83,6 +77,10 @@ func (d *ruleReader) readRequestEdits(spec *v1.HTTPHeaderFilter, edits *[]routes
 			*edits = append(*edits, edit)
 		}
 	}
+}
+
+func (d *ruleReader) readResponseEdits(spec *v1.HTTPHeaderFilter, edits *[]routes.HeaderEdit) {
+	*edits = append(*edits, d.readEdits(spec, translate.ResponseEdit)...)
 }
 
 func (d *ruleReader) readEdits(
@@ -157,7 +155,7 @@ func (d *ruleReader) readRewrite(spec *v1.HTTPPathModifier) {
 
 func (d *ruleReader) readRedirect(spec *v1.HTTPRequestRedirectFilter) {
 	answer := &routes.Answer{Status: ptr.Deref(spec.StatusCode, http.StatusFound), KeepQuery: spec.Path != nil}
-	if !slices.Contains([]int{301, 302, 303, 307, 308}, answer.Status) {
+	if !routes.IsRedirect(answer.Status) {
 		d.fail("the redirect's statusCode is %d; write 301, 302, 303, 307 or 308", answer.Status)
 	}
 	var number string

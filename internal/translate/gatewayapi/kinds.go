@@ -23,14 +23,8 @@ type Route struct {
 
 // FromHTTP returns the route as it is.
 func FromHTTP(r *v1.HTTPRoute) *Route {
-	return &Route{
-		routes.KindHTTPRoute,
-		&r.ObjectMeta,
-		r.Spec.ParentRefs,
-		r.Spec.Hostnames,
-		r.Spec.Rules,
-		r.Status.RouteStatus,
-	}
+	spec := &r.Spec
+	return &Route{routes.KindHTTPRoute, &r.ObjectMeta, spec.ParentRefs, spec.Hostnames, spec.Rules, r.Status.RouteStatus}
 }
 
 // FromGRPC returns the route with paths in the place of methods.

@@ -183,11 +183,8 @@ func addTest(tests *[]routes.Test, name, kind, value string) (err error) {
 	default:
 		err = fmt.Errorf("its type is %.200q; write Exact or RegularExpression", kind)
 	}
-	at, found := slices.BinarySearchFunc(
-		*tests,
-		name,
-		func(t routes.Test, name string) int { return strings.Compare(t.Name, name) },
-	)
+	byName := func(t routes.Test, name string) int { return strings.Compare(t.Name, name) }
+	at, found := slices.BinarySearchFunc(*tests, name, byName)
 	if !found {
 		*tests = slices.Insert(*tests, at, test)
 	}

@@ -57,8 +57,7 @@ func (t *routeReader) findPolicy(backend *routes.Backend) *v1.BackendTLSPolicy {
 
 // readValidation has a backend spoken to as a policy says.
 func (r reader) readValidation(
-	spec v1.BackendTLSPolicyValidation,
-	backend *routes.Backend,
+	spec v1.BackendTLSPolicyValidation, backend *routes.Backend,
 ) (refused, unresolved *refusal) {
 	var refs []v1.ObjectReference
 	for _, ref := range spec.CACertificateRefs {

@@ -44,14 +44,9 @@ func (r reader) permit(kind string, to routes.Object) *refusal {
 			return nil
 		}
 	}
-	return refuse(
-		v1.RouteReasonRefNotPermitted,
-		"%s %s is in another namespace; add a ReferenceGrant there, from %s in %q",
-		kind,
-		to,
-		r.source.Kind,
-		r.source.Namespace,
-	)
+	return refuse(v1.RouteReasonRefNotPermitted,
+		"%s %s is in another namespace; add a ReferenceGrant there, from %s in %q", kind, to, r.source.Kind,
+		r.source.Namespace)
 }
 
 // readPair loads a certificate with its key. Both results are nil for a Secret that cannot be known.
@@ -93,13 +88,8 @@ func (r reader) readCA(ref v1.ObjectReference, wrongKind string) (string, *refus
 	const invalid = v1.ListenerReasonInvalidCACertificateRef
 	name, kind := r.named(ref.Namespace, ref.Name), string(ref.Kind)
 	if ref.Group != "" || kind != kindConfigMap && kind != kindSecret {
-		return "", refuse(
-			wrongKind,
-			"the CA %s is of kind %q in group %q; name a ConfigMap or a Secret",
-			name,
-			kind,
-			ref.Group,
-		)
+		return "", refuse(wrongKind, "the CA %s is of kind %q in group %q; name a ConfigMap or a Secret", name, kind,
+			ref.Group)
 	}
 	if refused := r.permit(kind, name); refused != nil {
 		return "", refused

@@ -104,8 +104,8 @@ func (r *Reader) readAuthServer() *routes.AuthServer {
 		return translate.RequestEdit(name, value, public)
 	})
 	fromSnippet := r.readSnippet(authSnippet, public)
-	if fromSnippet.host != nil || slices.ContainsFunc(fromMap,
-		func(e routes.HeaderEdit) bool { return e.Name == "Host" }) {
+	setsHost := func(e routes.HeaderEdit) bool { return e.Name == "Host" }
+	if fromSnippet.host != nil || slices.ContainsFunc(fromMap, setsHost) {
 		r.FailObject("an auth request's Host is that of %s, and cannot be set; remove the line", r.names["auth-url"])
 	}
 	server.Headers = slices.Concat(server.Headers, fromMap, fromSnippet.request)

@@ -40,8 +40,8 @@ func (r *blockReader) readLocation(b *block, d snippet.Directive) error {
 	if err != nil {
 		return err
 	}
-	pattern := routes.Pattern{Text: strings.TrimSpace("location "+modifier) + " " + text, Head: text, Length: len(text) +
-		1}
+	title := strings.TrimSpace("location "+modifier) + " " + text
+	pattern := routes.Pattern{Text: title, Head: text, Length: len(text) + 1}
 	expression := "^" + regexp.QuoteMeta(text)
 	switch modifier {
 	case "=":

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
+	"github.com/gateway/gateway/internal/urlpath"
 )
 
 // urlParts splits a URL with variables into its scheme, host, port and target.
@@ -39,7 +40,7 @@ func (r *Reader) parseCallout(text string) (routes.Callout, error) {
 		return callout, cmp.Or(err, bad)
 	}
 	hostText = strings.Trim(host.Head(), "[]")
-	port = cmp.Or(port, map[string]string{"http": "80", "https": "443"}[scheme])
+	port = cmp.Or(port, urlpath.DefaultPort(scheme))
 	name, isCertain := r.serviceNamed(hostText)
 	addr, notAnAddress := netip.ParseAddr(hostText)
 	var backend routes.Backend

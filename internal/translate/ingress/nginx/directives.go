@@ -196,7 +196,7 @@ func (r *blockReader) readReturn(args []string) (answer routes.Answer, err error
 	if len(args) == 1 {
 		return answer, nil
 	}
-	if slices.Contains([]int{301, 302, 303, 307, 308}, answer.Status) {
+	if routes.IsRedirect(answer.Status) {
 		answer.Location, err = r.scope.parse(args[1])
 	} else {
 		answer.Body, err = r.scope.parse(args[1])

@@ -70,10 +70,11 @@ type backendTLS struct {
 
 func (r *Reader) readBackendTLS() *backendTLS {
 	// Outside the dialect, a backend is verified and told its name unless the Ingress says otherwise.
-	isOn := func(key string) bool {
-		usual := map[bool]string{true: "off", false: "on"}[r.opts.NginxDialect]
-		return read(r, key, usual, oneOf("on", "off"), r.fail) == "on"
+	usual := "on"
+	if r.opts.NginxDialect {
+		usual = "off"
 	}
+	isOn := func(key string) bool { return read(r, key, usual, oneOf("on", "off"), r.fail) == "on" }
 	b := &backendTLS{
 		name:      read(r, "proxy-ssl-name", "", urlpath.ParseHost, r.fail),
 		verifies:  isOn("proxy-ssl-verify"),
