@@ -32,6 +32,7 @@ type Client struct {
 	cancel  context.CancelFunc
 	closing sync.Once
 	secured *tls.ConnectionState // set for HTTP/2 over TLS
+	frames  batcher              // writes HTTP/2
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
 }

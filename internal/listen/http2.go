@@ -26,6 +26,8 @@ func (d *decrypted) Read(p []byte) (int, error) {
 	return d.Conn.Read(p)
 }
 
+func (d *decrypted) Write(p []byte) (int, error) { return d.client.frames.Write(p) }
+
 // A handover is a listener for the connections that have been found to speak HTTP/2.
 type handover struct {
 	address net.Addr
@@ -39,6 +41,7 @@ func newHandover(address net.Addr) *handover {
 }
 
 func (h *handover) pass(client *Client, conn net.Conn) {
+	client.frames.to = conn
 	select {
 	case h.conns <- &decrypted{conn, client}:
 	case <-h.closed:

@@ -32,7 +32,10 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 		kept = client.Account.Keep(charge)
 		if r.ProtoMajor == 1 {
 			replies.Join() // a short one is written once we return
-		} else if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
+			return
+		}
+		client.frames.bodyIsReady.Store(true)
+		if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
 			// So that a client which does not read keeps us here, where the request is still charged.
 			w.(http.Flusher).Flush()
 		}

@@ -45,7 +45,8 @@ func (x *exchange) respond(response *upstream.Response) {
 	}
 	x.editResponse(header, response.Status)
 	// Only on a page: a long poll's answer may come after the next sign-in, and would undo it.
-	if x.request.IsPageLoad() && x.handler.SignIn.ClearEnded(x.w, &x.request, x.decision.Cause) {
+	if cause := x.decision.Cause; cause != nil && x.request.IsPageLoad() &&
+		x.handler.SignIn.ClearEnded(x.w, &x.request, cause) {
 		header.Set("Cache-Control", "no-store")
 	}
 	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {

@@ -73,6 +73,7 @@ func TestIdleHTTP2StreamsEnd(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "app", "prefix: /", "auth: none", "backend-protocol: h2c", "idle-timeout: 200ms")+
 		app(t, "plain", "prefix: /plain", "auth: none", "idle-timeout: 200ms"))
+	awaitFrame(t, s.address, "/plain", "text/plain", http2.FrameHeaders) // though its body cannot follow
 	awaitFrame(t, s.address, "/plain", "text/plain", http2.FrameRSTStream)
 	awaitFrame(t, s.address, "/hang", "application/grpc", http2.FrameHeaders)
 	kit.Eventually(t, func() error { return kit.Lacks(s.metrics(), `code="504",route="default/app"`) })
