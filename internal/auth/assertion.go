@@ -1,11 +1,9 @@
 package auth
 
 import (
-	"math"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/seal"
@@ -44,13 +42,8 @@ type assertionClaims struct {
 	Expires  int64    `json:"exp"`
 }
 
-func newAssertionCache() *otter.Cache[assertionKey, assertion] {
-	return otter.Must(&otter.Options[assertionKey, assertion]{
-		MaximumWeight: maxAssertionCacheSize,
-		Weigher: func(_ assertionKey, a assertion) uint32 {
-			return uint32(min(len(a.text), math.MaxInt32)) //nolint:gosec // bounded by min
-		},
-	})
+func newAssertionCache() *cache.Cache[assertionKey, assertion] {
+	return cache.NewSized(maxAssertionCacheSize, func(_ assertionKey, a assertion) int { return len(a.text) })
 }
 
 // assert returns a signed statement of who is calling, which is good for the route's app alone.
@@ -61,7 +54,7 @@ func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 		key.policy = d.Route.Policy
 	}
 	now := time.Now()
-	if known, found := a.assertions.GetIfPresent(key); found && now.Sub(known.signed) < assertionReuse {
+	if known, found := a.assertions.Get(key); found && now.Sub(known.signed) < assertionReuse {
 		return known.text, nil
 	}
 	claims := &assertionClaims{

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	"github.com/gateway/gateway/internal/cache"
 
 	"golang.org/x/time/rate"
 
@@ -43,7 +43,7 @@ type Config struct {
 type Decider struct {
 	Config
 	decisions                   [reasonCount]metrics.Counter
-	assertions                  *otter.Cache[assertionKey, assertion]
+	assertions                  *cache.Cache[assertionKey, assertion]
 	groupsTrimmed, proofMissing rate.Sometimes
 }
 

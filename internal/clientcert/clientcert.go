@@ -12,8 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/expand"
 	"github.com/gateway/gateway/internal/routes"
 )
@@ -26,7 +25,7 @@ const (
 
 // A Verifier remembers the chains that were good, so that each request need not pay for the signatures.
 type Verifier struct {
-	good *otter.Cache[chainKey, time.Time]
+	good *cache.Cache[chainKey, time.Time]
 }
 
 type chainKey struct {
@@ -36,7 +35,7 @@ type chainKey struct {
 
 // NewVerifier returns a Verifier.
 func NewVerifier() *Verifier {
-	return &Verifier{otter.Must(&otter.Options[chainKey, time.Time]{MaximumSize: maxRemembered})}
+	return &Verifier{cache.New[chainKey, time.Time](maxRemembered)}
 }
 
 // Verify checks a chain that is not empty, and describes its first certificate even if it fails.
@@ -49,7 +48,7 @@ func (v *Verifier) Verify(rule *routes.ClientCertificate, chain []*x509.Certific
 		PEM:     string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Raw})),
 	}
 	key := chainKey{rule, sha256.Sum256(leaf.Raw)}
-	if checked, found := v.good.GetIfPresent(key); found && time.Since(checked) < recheck {
+	if checked, found := v.good.Get(key); found && time.Since(checked) < recheck {
 		return described, nil
 	}
 	if err := verify(rule, chain); err != nil {

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -35,7 +35,7 @@ type bucketKey struct {
 
 // Counts are those of one replica.
 type Counts struct {
-	buckets *otter.Cache[bucketKey, *rate.Limiter]
+	buckets *cache.Cache[bucketKey, *rate.Limiter]
 
 	mu       sync.Mutex
 	underWay map[Key]int
@@ -44,15 +44,15 @@ type Counts struct {
 // New returns empty Counts.
 func New() *Counts {
 	return &Counts{
-		buckets:  otter.Must(&otter.Options[bucketKey, *rate.Limiter]{MaximumSize: maxBuckets}),
+		buckets:  cache.New[bucketKey, *rate.Limiter](maxBuckets),
 		underWay: map[Key]int{},
 	}
 }
 
 // Take counts a request against a limit. If that is used up, it reports false, with how long to wait.
 func (c *Counts) Take(key Key, limit routes.RateLimit, now time.Time) (wait time.Duration, ok bool) {
-	bucket, _ := c.buckets.ComputeIfAbsent(bucketKey{key, limit}, func() (*rate.Limiter, bool) {
-		return rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst), false
+	bucket := c.buckets.GetOrAdd(bucketKey{key, limit}, func() *rate.Limiter {
+		return rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst)
 	})
 	if bucket.AllowN(now, 1) {
 		return 0, true

@@ -20,8 +20,7 @@ func TestAFloodOfCallersIsBoundedAndFreesNoHeavyOne(t *testing.T) {
 			}
 		}
 	}
-	counts.buckets.CleanUp()
-	kit.Between(t, "buckets", counts.buckets.EstimatedSize(), 1, maxBuckets)
+	kit.Between(t, "buckets", counts.buckets.Len(), 1, maxBuckets)
 	kit.Equal(t, "requests of the heavy caller that passed", passed, 1)
 	_, ok := counts.Take(heavy, hourly, now.Add(time.Hour+time.Second))
 	kit.Equal(t, "an hour on", ok, true)

@@ -13,8 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"github.com/tg123/go-htpasswd"
+
+	"github.com/gateway/gateway/internal/cache"
 )
 
 const (
@@ -68,14 +69,14 @@ var ErrBusy = errors.New("too many passwords are being checked")
 // A Checker spends at most half of the cores on hashing, and remembers the passwords that were right.
 type Checker struct {
 	slots chan struct{}
-	right *otter.Cache[[sha256.Size]byte, struct{}]
+	right *cache.Cache[[sha256.Size]byte, struct{}]
 }
 
 // NewChecker returns a Checker.
 func NewChecker() *Checker {
 	return &Checker{
 		slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
-		right: otter.Must(&otter.Options[[sha256.Size]byte, struct{}]{MaximumSize: maxRemembered}),
+		right: cache.New[[sha256.Size]byte, struct{}](maxRemembered),
 	}
 }
 
@@ -85,7 +86,7 @@ func (c *Checker) Matches(ctx context.Context, hash, password string) (bool, err
 		return false, nil
 	}
 	key := sha256.Sum256([]byte(hash + "\n" + password))
-	if _, known := c.right.GetIfPresent(key); known {
+	if _, known := c.right.Get(key); known {
 		return true, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
@@ -97,7 +98,7 @@ func (c *Checker) Matches(ctx context.Context, hash, password string) (bool, err
 		return false, ErrBusy
 	}
 	// A page's many requests arrive together, and the first has answered for the rest.
-	if _, known := c.right.GetIfPresent(key); !known && !matches(hash, password) {
+	if _, known := c.right.Get(key); !known && !matches(hash, password) {
 		return false, nil
 	}
 	c.right.Set(key, struct{}{})

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/maypok86/otter/v2"
 
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/session"
 )
 
@@ -46,7 +46,7 @@ type Bearers struct {
 	own      *OIDC
 	cluster  *Issuer            // nil if ServiceAccounts are not accepted
 	others   map[string]*Issuer // by URL
-	verified *otter.Cache[[sha256.Size]byte, *Bearer]
+	verified *cache.Cache[[sha256.Size]byte, *Bearer]
 }
 
 // NewBearers returns a verifier. It makes no call.
@@ -55,14 +55,14 @@ func NewBearers(own *OIDC, cluster *Issuer, others []*Issuer) *Bearers {
 	for _, issuer := range others {
 		b.others[issuer.url] = issuer
 	}
-	b.verified = otter.Must(&otter.Options[[sha256.Size]byte, *Bearer]{MaximumSize: maxBearers})
+	b.verified = cache.New[[sha256.Size]byte, *Bearer](maxBearers)
 	return b
 }
 
 // Verify fails with ErrUnavailable if the token could not be judged.
 func (b *Bearers) Verify(ctx context.Context, raw string) (*Bearer, error) {
 	digest := sha256.Sum256([]byte(raw))
-	if known, found := b.verified.GetIfPresent(digest); found && time.Now().Before(known.recheck) {
+	if known, found := b.verified.Get(digest); found && time.Now().Before(known.recheck) {
 		return known, nil
 	}
 	bearer, err := b.verifyAtIssuer(ctx, raw)

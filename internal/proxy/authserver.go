@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/expand"
 	"github.com/gateway/gateway/internal/header"
 	"github.com/gateway/gateway/internal/pages"
@@ -31,15 +30,12 @@ type authAnswer struct {
 	status  int
 	header  http.Header
 	body    []byte // only with an AuthRelay
-	bytes   uint32
+	bytes   int
 	expires time.Time
 }
 
-func newAuthCache() *otter.Cache[authKey, *authAnswer] {
-	return otter.Must(&otter.Options[authKey, *authAnswer]{
-		MaximumWeight: maxAuthCacheBytes,
-		Weigher:       func(_ authKey, answer *authAnswer) uint32 { return answer.bytes },
-	})
+func newAuthCache() *cache.Cache[authKey, *authAnswer] {
+	return cache.NewSized(maxAuthCacheBytes, func(_ authKey, answer *authAnswer) int { return answer.bytes })
 }
 
 // askAuthServer returns nil if the server admits the request.
@@ -105,13 +101,13 @@ func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {
 		return x.callAuthServer(server)
 	}
 	// The usual credentials count even if the key leaves them out, or one caller's answer would admit the next.
-	values, cache := &x.controlled.values, x.handler.Controls.authAnswers
+	values, answers := &x.controlled.values, x.handler.Controls.authAnswers
 	parts := []string{
 		x.request.Hostname, x.selected.Prefix, values.Raw(server.Cache.Key), values.URL(server.Target),
 		values.Header("Cookie"), values.Header("Authorization"), values.Certificate.PEM,
 	}
 	key := authKey{server, sha256.Sum256(fmt.Appendf(nil, "%q", parts))}
-	if answer, found := cache.GetIfPresent(key); found && time.Now().Before(answer.expires) {
+	if answer, found := answers.Get(key); found && time.Now().Before(answer.expires) {
 		return answer, nil
 	}
 	answer, err := x.callAuthServer(server)
@@ -120,7 +116,7 @@ func (x *exchange) authAnswer(server *routes.AuthServer) (*authAnswer, error) {
 	}
 	if lifetime := answer.lifetime(server.Cache); lifetime > 0 {
 		answer.expires = time.Now().Add(lifetime)
-		cache.Set(key, answer)
+		answers.Set(key, answer)
 	}
 	return answer, nil
 }
@@ -140,22 +136,22 @@ func (x *exchange) callAuthServer(server *routes.AuthServer) (*authAnswer, error
 	if err != nil {
 		return nil, err
 	}
-	answer := &authAnswer{status: response.Status, header: http.Header{}, body: body, bytes: 512}
+	answer := &authAnswer{status: response.Status, header: http.Header{}, body: body, bytes: 512 + len(body)}
 	copyResponseHeader(answer.header, response.Header, "")
 	for _, f := range response.Header {
-		answer.bytes += uint32(len(f.Name) + len(f.Value) + 64) //nolint:gosec // a header is bounded
+		answer.bytes += len(f.Name) + len(f.Value) + 64
 	}
 	return answer, nil
 }
 
 // lifetime returns how long the answer may be used again. Its own header overrides the route.
-func (a *authAnswer) lifetime(cache *routes.AuthCache) time.Duration {
+func (a *authAnswer) lifetime(rule *routes.AuthCache) time.Duration {
 	if a.header["Set-Cookie"] != nil || a.header["Vary"] != nil {
 		return 0
 	}
-	lifetime, listed := cache.Lifetimes[a.status]
+	lifetime, listed := rule.Lifetimes[a.status]
 	if !listed {
-		lifetime = cache.Lifetimes[0]
+		lifetime = rule.Lifetimes[0]
 	}
 	if expires := a.header.Get("Expires"); expires != "" {
 		date, _ := http.ParseTime(expires) // one that cannot be read is in the past

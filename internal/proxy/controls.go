@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/clientcert"
 	"github.com/gateway/gateway/internal/expand"
 	"github.com/gateway/gateway/internal/header"
@@ -28,7 +27,7 @@ type Controls struct {
 	counts       *limit.Counts
 	passwords    *password.Checker
 	certificates *clientcert.Verifier
-	authAnswers  *otter.Cache[authKey, *authAnswer]
+	authAnswers  *cache.Cache[authKey, *authAnswer]
 	mirrors      chan struct{} // holds one for each copy under way
 }
 

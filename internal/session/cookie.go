@@ -6,8 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/recheck"
 )
 
@@ -24,9 +23,9 @@ type CookieStore struct {
 
 	lifetime time.Duration
 	// idTokens are kept here by session ID. They would double the cookie's size, and sign-out can do without one.
-	idTokens *otter.Cache[string, string]
+	idTokens *cache.Cache[string, string]
 	// latest is the last sign-in that this process saw in each browser.
-	latest *otter.Cache[string, signOut]
+	latest *cache.Cache[string, signOut]
 
 	signOuts  sync.Map     // signOut to the time.Time at which it happened
 	notBefore atomic.Int64 // Unix milliseconds; older sessions have ended
@@ -54,14 +53,12 @@ func signOutOf(s *Session) signOut {
 
 // NewCookieStore returns a store for sessions that last at most lifetime.
 func NewCookieStore(lifetime time.Duration) *CookieStore {
-	idTokens := otter.Must(&otter.Options[string, string]{
-		MaximumWeight: maxIDTokenBytes,
-		Weigher: func(id, token string) uint32 {
-			return uint32(min(len(id)+len(token), maxIDTokenBytes)) //nolint:gosec // bounded by min
-		},
-	})
-	latest := otter.Must(&otter.Options[string, signOut]{MaximumSize: maxBrowsers})
-	return &CookieStore{lifetime: lifetime, capacity: maxSignOuts, idTokens: idTokens, latest: latest}
+	return &CookieStore{
+		lifetime: lifetime,
+		capacity: maxSignOuts,
+		idTokens: cache.NewSized(maxIDTokenBytes, func(id, token string) int { return len(id) + len(token) }),
+		latest:   cache.New[string, signOut](maxBrowsers),
+	}
 }
 
 // Create implements Store.
@@ -70,8 +67,8 @@ func (c *CookieStore) Create(_ context.Context, s *Session, tokens Tokens) (*Tic
 		c.idTokens.Set(s.ID, tokens.ID)
 	}
 	if browser := BrowserOf(s.ID); browser != "" {
-		former, first := c.latest.Set(browser, signOutOf(s))
-		if !first && former != signOutOf(s) {
+		former, replaced := c.latest.Set(browser, signOutOf(s))
+		if replaced && former != signOutOf(s) {
 			c.remember(former, time.Now())
 		}
 	}
@@ -111,8 +108,7 @@ func (c *CookieStore) StandsFor(s *Session) time.Duration { return s.timeLeft(c.
 // End implements Store.
 func (c *CookieStore) End(_ context.Context, ticket *Ticket) (string, error) {
 	c.remember(signOutOf((*Session)(ticket)), endOf(ticket))
-	idToken, _ := c.idTokens.Invalidate(ticket.ID)
-	return idToken, nil
+	return c.idTokens.Delete(ticket.ID), nil
 }
 
 // endOf returns now, unless the ticket was made on a replica whose clock is further ahead.
@@ -136,7 +132,7 @@ func (c *CookieStore) EndAll(_ context.Context, selected Selector) error {
 	var key signOut
 	switch {
 	case selected.Browser != "":
-		key, _ = c.latest.GetIfPresent(selected.Browser)
+		key, _ = c.latest.Get(selected.Browser)
 	case selected.ProviderSession != "":
 		key.providerSession = selected.ProviderSession
 	default:

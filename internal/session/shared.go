@@ -44,7 +44,7 @@ type SharedConfig struct {
 // refresh or a sign-out on one holds on all.
 type Shared struct {
 	SharedConfig
-	cache     *cache
+	cache     *copies
 	outage    atomic.Pointer[outage] // nil while changes are being followed
 	reads     singleflight.Group
 	readLimit *rate.Limiter
@@ -65,7 +65,7 @@ type outage struct {
 func NewShared(config SharedConfig) *Shared {
 	return &Shared{
 		SharedConfig: config,
-		cache:        newCache(config.Rechecks),
+		cache:        newCopies(config.Rechecks),
 		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
 		refreshing:   map[string]bool{},
 		stopping:     make(chan struct{}),

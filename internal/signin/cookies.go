@@ -4,8 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
@@ -23,7 +22,7 @@ type cookieJar struct {
 	lifetime  time.Duration // of a session
 	keys      *seal.Keys
 	store     session.Store
-	opened    *otter.Cache[cookieKey, openedTicket]
+	opened    *cache.Cache[cookieKey, openedTicket]
 }
 
 func (j *cookieJar) sessionCookie(s scope) string {

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/seal"
 	"github.com/gateway/gateway/internal/session"
@@ -42,16 +40,13 @@ type openedTicket struct {
 	ticket *session.Ticket
 }
 
-func newTicketCache() *otter.Cache[cookieKey, openedTicket] {
-	return otter.Must(&otter.Options[cookieKey, openedTicket]{
-		MaximumWeight: maxTicketCacheBytes,
-		Weigher: func(key cookieKey, opened openedTicket) uint32 {
-			size := len(key.value)
-			for _, group := range opened.ticket.Groups {
-				size += len(group)
-			}
-			return uint32(min(size, math.MaxInt32)) //nolint:gosec // bounded by min
-		},
+func newTicketCache() *cache.Cache[cookieKey, openedTicket] {
+	return cache.NewSized(maxTicketCacheBytes, func(key cookieKey, opened openedTicket) int {
+		size := len(key.value)
+		for _, group := range opened.ticket.Groups {
+			size += len(group)
+		}
+		return size
 	})
 }
 
@@ -108,7 +103,7 @@ func (j *cookieJar) ticketsOf(r *request.Request) iter.Seq[*session.Ticket] {
 // openTicket returns nil unless the value was sealed as this kind, for the scope.
 func (j *cookieJar) openTicket(kind string, s scope, value string) *session.Ticket {
 	ring := j.keys.Load()
-	if opened, found := j.opened.GetIfPresent(cookieKey{kind, s.name, value}); found && opened.ring == ring {
+	if opened, found := j.opened.Get(cookieKey{kind, s.name, value}); found && opened.ring == ring {
 		return opened.ticket
 	}
 	ticket, err := seal.Open[session.Ticket](ring, s.purpose(kind), value)

@@ -4,8 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/seal"
 )
@@ -13,10 +12,10 @@ import (
 // maxTombstones bounds the memory of ended sessions. Forgetting one costs a read.
 const maxTombstones = 100_000
 
-// A cache is this replica's copy of the records. Reading it takes no lock.
-type cache struct {
+// copies are this replica's cache of the records. Reading them takes no lock.
+type copies struct {
 	entries    sync.Map // ID to *entry
-	tombstones *otter.Cache[string, struct{}]
+	tombstones *cache.Cache[string, struct{}]
 	// lists counts the full lists received. If one arrives during a read, the record
 	// that was read may already be deleted, and no event would ever say so.
 	lists atomic.Int64
@@ -44,38 +43,38 @@ type view struct {
 	progress
 }
 
-func newCache(rechecks *recheck.Set) *cache {
-	tombstones := otter.Must(&otter.Options[string, struct{}]{MaximumSize: maxTombstones})
-	return &cache{tombstones: tombstones, rechecks: rechecks}
+func newCopies(rechecks *recheck.Set) *copies {
+	tombstones := cache.New[string, struct{}](maxTombstones)
+	return &copies{tombstones: tombstones, rechecks: rechecks}
 }
 
 // outdate tells those who rely on an entry that it has been replaced or removed.
-func (c *cache) outdate(e *entry) {
+func (c *copies) outdate(e *entry) {
 	close(e.outdated)
 	id, _ := SplitID(e.record.ID)
 	c.rechecks.Session(id)
 }
 
-func (c *cache) get(id string) *entry {
+func (c *copies) get(id string) *entry {
 	e, _ := c.entries.Load(id)
 	found, _ := e.(*entry)
 	return found
 }
 
-func (c *cache) ended(id string) bool {
-	_, ended := c.tombstones.GetIfPresent(id)
+func (c *copies) ended(id string) bool {
+	_, ended := c.tombstones.Get(id)
 	return ended
 }
 
 // put keeps a record unless a later version, or its end, is known already.
-func (c *cache) put(record *Record) {
+func (c *copies) put(record *Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.putLocked(record)
 }
 
 // putRead is put for a record that a call returned. lists is c.lists from before the call.
-func (c *cache) putRead(record *Record, lists int64) {
+func (c *copies) putRead(record *Record, lists int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lists.Load() == lists || c.get(record.ID) != nil {
@@ -83,7 +82,7 @@ func (c *cache) putRead(record *Record, lists int64) {
 	}
 }
 
-func (c *cache) putLocked(record *Record) {
+func (c *copies) putLocked(record *Record) {
 	old := c.get(record.ID)
 	// An edit of its labels gives a record a new Version in the same Generation.
 	known := old != nil && (old.record.Generation > record.Generation || old.record.Version == record.Version)
@@ -99,7 +98,7 @@ func (c *cache) putLocked(record *Record) {
 }
 
 // amend changes a session's view on this replica only, for a change that is not stored yet.
-func (c *cache) amend(id string, change func(*view)) {
+func (c *copies) amend(id string, change func(*view)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.get(id); old != nil && old.view.Load() != nil {
@@ -112,14 +111,14 @@ func (c *cache) amend(id string, change func(*view)) {
 	}
 }
 
-func (c *cache) end(id string) {
+func (c *copies) end(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tombstones.Set(id, struct{}{})
 	c.dropLocked(id)
 }
 
-func (c *cache) dropLocked(id string) {
+func (c *copies) dropLocked(id string) {
 	if e, found := c.entries.LoadAndDelete(id); found {
 		c.outdate(e.(*entry))
 		c.size.Add(-1)
@@ -128,7 +127,7 @@ func (c *cache) dropLocked(id string) {
 
 // replace makes the cache match a full list. It leaves no tombstones, since a
 // record that is not listed may be newer than the list.
-func (c *cache) replace(all []*Record) {
+func (c *copies) replace(all []*Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	listed := make(map[string]bool, len(all))
@@ -142,7 +141,7 @@ func (c *cache) replace(all []*Record) {
 	c.lists.Add(1)
 }
 
-func (c *cache) filter(wanted func(*Record) bool) []*Record {
+func (c *copies) filter(wanted func(*Record) bool) []*Record {
 	var records []*Record
 	c.entries.Range(func(_, e any) bool {
 		if record := e.(*entry).record; wanted(record) {
