@@ -40,10 +40,9 @@ func (fields Fields) Get(name string) string {
 // readBlock reads lines up to and including an empty one.
 func readBlock(r *bufio.Reader, limit int) (string, error) {
 	buffered, _ := r.Peek(r.Buffered())
-	// Usually the whole block is buffered already, and ends in CRLF with no empty line before that.
-	end := bytes.Index(buffered, []byte("\n\r\n"))
-	if end > 1 && buffered[0] > ' ' && !bytes.Contains(buffered[:end+1], []byte("\n\n")) {
-		block := string(buffered[:end+3])
+	// Usually the whole block is buffered already.
+	if length := blockLength(buffered); length > 0 {
+		block := string(buffered[:length])
 		_, err := r.Discard(len(block))
 		return block, err
 	}
@@ -61,12 +60,25 @@ func readBlock(r *bufio.Reader, limit int) (string, error) {
 		case err != nil:
 			return "", err
 		}
-		if line := string(block[start:]); line == "\r\n" || line == "\n" {
+		if isEmptyLine(block[start:]) {
 			return string(block), nil
 		}
 		start = len(block)
 	}
 }
+
+// blockLength counts the bytes up to and including the first empty line. It is zero if there is none.
+func blockLength(text []byte) (length int) {
+	for line := range bytes.Lines(text) {
+		length += len(line)
+		if isEmptyLine(line) {
+			return length
+		}
+	}
+	return 0
+}
+
+func isEmptyLine(line []byte) bool { return string(line) == "\r\n" || string(line) == "\n" }
 
 func cutLine(block string) (line, rest string) {
 	line, rest, _ = strings.Cut(block, "\n")

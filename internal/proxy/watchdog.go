@@ -11,6 +11,7 @@ import (
 
 	"github.com/gateway/gateway/internal/recheck"
 	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/wake"
 )
 
 // recheckInterval is the least time between two checks of access, and so the most by which one follows
@@ -60,8 +61,8 @@ type access struct {
 // limits are a watchdog's time limits. Zero means none.
 type limits struct{ response, idle, total time.Duration }
 
-// A watchdog enforces all of an exchange's limits with one timer. Most
-// exchanges end before it first fires, so they pay only to set and stop it.
+// A watchdog enforces all of an exchange's limits with one timer.
+// Most exchanges end before their first tick, and never get one.
 type watchdog struct {
 	watched watched
 	// clientSends, if set, ends when the client has no more to send.
@@ -70,10 +71,12 @@ type watchdog struct {
 	start       time.Time
 	moved       atomic.Int64 // time from start to the last sign of life
 
-	mu     sync.Mutex
-	limits limits
-	phase  phase
-	timer  *time.Timer // nil once stopped
+	mu      sync.Mutex
+	limits  limits
+	phase   phase
+	running bool
+	first   wake.Call
+	timer   *time.Timer // nil until it is needed
 	// leave stops the calls that wake it. It is nil until the first tick.
 	leave    func()
 	checkAt  time.Duration // from start
@@ -86,7 +89,20 @@ func (d *watchdog) watch(w watched, rechecks *recheck.Set, start time.Time, l li
 	defer d.mu.Unlock()
 	d.watched, d.rechecks, d.start, d.limits = w, rechecks, start, l
 	d.clientSends = cmp.Or(d.clientSends, context.Background())
-	d.timer = time.AfterFunc(min(d.interval(), firstCheck), d.tick)
+	d.running = true
+	if interval := d.interval(); interval < firstCheck {
+		d.tickIn(interval)
+	} else {
+		rechecks.Young.Add(&d.first, firstCheck, d.tick)
+	}
+}
+
+func (d *watchdog) tickIn(wait time.Duration) {
+	if d.timer == nil {
+		d.timer = time.AfterFunc(wait, d.tick)
+	} else {
+		d.timer.Reset(wait)
+	}
 }
 
 // interval is no longer than any limit, so a limit that starts to run between
@@ -132,11 +148,14 @@ func (d *watchdog) end(cause error) {
 }
 
 func (d *watchdog) endLocked(cause error) {
-	if d.timer == nil {
+	if !d.running {
 		return
 	}
-	d.timer.Stop()
-	d.timer = nil
+	d.running = false
+	d.rechecks.Young.Cancel(&d.first)
+	if d.timer != nil {
+		d.timer.Stop()
+	}
 	if d.leave != nil {
 		d.leave()
 	}
@@ -165,7 +184,7 @@ func (d *watchdog) tick() {
 func (d *watchdog) beginCheck() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.timer == nil {
+	if !d.running {
 		return false
 	}
 	if d.leave == nil {
@@ -176,7 +195,7 @@ func (d *watchdog) beginCheck() bool {
 		d.checking, d.checkAt = true, forever
 	}
 	d.rearm()
-	return isDue && d.timer != nil
+	return isDue && d.running
 }
 
 // subscribe has the watchdog woken by what it would otherwise have to look for.
@@ -208,7 +227,7 @@ func (d *watchdog) checkAfter(wait time.Duration) {
 
 // rearm sets the timer for the next tick, or ends the exchange if a limit has expired.
 func (d *watchdog) rearm() {
-	if d.timer == nil {
+	if !d.running {
 		return
 	}
 	next, expired := d.untilLimit()
@@ -219,7 +238,7 @@ func (d *watchdog) rearm() {
 	if !d.checking {
 		next = min(next, d.checkAt-time.Since(d.start))
 	}
-	d.timer.Reset(next)
+	d.tickIn(next)
 }
 
 // untilLimit returns how long no limit can expire, or the one that has.

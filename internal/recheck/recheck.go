@@ -4,6 +4,8 @@ package recheck
 import (
 	"sync"
 	"time"
+
+	"github.com/gateway/gateway/internal/wake"
 )
 
 const (
@@ -31,6 +33,9 @@ type Member interface {
 // A Set holds the members. Its zero value is ready, and it runs no timer while it is empty.
 // A nil Set ignores changes.
 type Set struct {
+	// Young holds the first checks of the requests that are not members yet. Most are over before that.
+	Young wake.Delay
+
 	members sync.Map // Member to struct{}
 
 	mu       sync.Mutex

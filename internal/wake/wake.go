@@ -1,4 +1,4 @@
-// Package wake says when goroutines run: it signals one worker, and gathers requests into batches.
+// Package wake says when goroutines run: it signals one worker, gathers requests into batches, and delays calls.
 package wake
 
 // A Signal wakes the goroutine that receives from it, once however often it was sent meanwhile.
