@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/budget"
+	"github.com/gateway/gateway/internal/quiet"
 	"github.com/gateway/gateway/internal/upstream"
 )
 
@@ -118,12 +119,12 @@ func (c *clientConn) Write(p []byte) (int, error) {
 }
 
 // ReadFrom lets a tunnel splice.
-func (c *clientConn) ReadFrom(r io.Reader) (int64, error) { return c.Conn.(*net.TCPConn).ReadFrom(r) }
+func (c *clientConn) ReadFrom(r io.Reader) (int64, error) { return c.PlainSocket().ReadFrom(r) }
 
 // PlainSocket is for upstream.NewEnd.
-func (c *clientConn) PlainSocket() *net.TCPConn { return c.Conn.(*net.TCPConn) }
+func (c *clientConn) PlainSocket() *net.TCPConn { return c.Conn.(*quiet.Conn).TCPConn }
 
-func (c *clientConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *clientConn) CloseWrite() error { return c.PlainSocket().CloseWrite() }
 
 func (c *clientConn) Close() error {
 	if c.client.mayBeSending.Swap(false) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
+	"github.com/gateway/gateway/internal/quiet"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/upstream"
 )
@@ -33,7 +34,7 @@ func (l *clientListener) Accept() (net.Conn, error) {
 			_ = accepted.Close()
 			continue
 		}
-		conn := &clientConn{Conn: accepted, client: client}
+		conn := &clientConn{Conn: quiet.New(accepted.(*net.TCPConn)), client: client}
 		peer := accepted.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 		if request.InNetworks(l.proxyProtocolFrom, peer) {
 			return &proxiedConn{clientConn: conn}, nil

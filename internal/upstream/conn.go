@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/clock"
+	"github.com/gateway/gateway/internal/quiet"
 )
 
 // A conn is an HTTP/1.1 connection. It has no goroutine of its own: whoever
@@ -45,12 +46,12 @@ func (c *conn) close() { _ = c.socket.Close() }
 // read means that it cannot: either the backend has closed it, or it has sent
 // bytes that would be taken for the next reply.
 func (c *conn) usable() bool {
-	return clock.Now() < c.idleUntil && c.socket.raw.Control(c.peekFunc) == nil && c.nothingToRead
+	return clock.Now() < c.idleUntil && c.socket.Raw.Control(c.peekFunc) == nil && c.nothingToRead
 }
 
 func (c *conn) peek(fd uintptr) {
 	var one [1]byte
-	_, err := syscall.Read(int(fd), one[:]) //nolint:gosec // a descriptor fits; the socket does not block
+	_, err := quiet.Read(fd, one[:])
 	c.nothingToRead = errors.Is(err, syscall.EAGAIN)
 }
 

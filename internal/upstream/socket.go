@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gateway/gateway/internal/quiet"
 	"github.com/gateway/gateway/internal/request"
 )
 
@@ -25,8 +26,7 @@ var keepAliveProbes = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, 
 // A Socket is a TCP connection to an endpoint. It counts against the budget,
 // and closes itself if what is written to it goes unacknowledged.
 type Socket struct {
-	*net.TCPConn
-	raw      syscall.RawConn
+	*quiet.Conn
 	endpoint *endpoint
 
 	ackCheck *time.Timer
@@ -50,8 +50,7 @@ func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*Socket,
 		b.returnDescriptor()
 		return nil, &DialError{err}
 	}
-	s := &Socket{TCPConn: conn.(*net.TCPConn), endpoint: e}
-	s.raw, _ = s.SyscallConn() // fails only for a nil connection
+	s := &Socket{Conn: quiet.New(conn.(*net.TCPConn)), endpoint: e}
 	s.ackCheck = time.AfterFunc(time.Hour, s.checkAcks)
 	s.ackCheck.Stop()
 	return s, nil
@@ -72,7 +71,7 @@ func (b *balancer) returnDescriptor() {
 
 func (s *Socket) Write(p []byte) (int, error) {
 	s.checkAcksSoon()
-	return s.TCPConn.Write(p)
+	return s.Conn.Write(p)
 }
 
 // ReadFrom is Write for a splice.
@@ -92,7 +91,7 @@ func (s *Socket) checkAcksSoon() {
 
 func (s *Socket) checkAcks() {
 	s.checking.Store(false)
-	switch unacknowledged, retransmits := sendState(s.raw); {
+	switch unacknowledged, retransmits := sendState(s.Raw); {
 	case retransmits >= maxRetransmits:
 		s.dead.Store(true)
 		s.endpoint.connectionDied()
