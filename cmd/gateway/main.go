@@ -43,8 +43,8 @@ type commands struct {
 }
 
 func main() {
-	memory.Pace()
 	env := server.System()
+	env.Started = memory.Pace()
 	memory.KeepWithin(env.Memory)
 	if err := run(context.Background(), os.Args[1:], os.Stdin, env); err != nil {
 		fmt.Fprintln(os.Stderr, "gateway:", err)

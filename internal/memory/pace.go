@@ -6,21 +6,28 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 // minHeap is how large the heap may always grow. With Go's default
 // it would be collected dozens of times a second under load.
 const minHeap = 16 << 20
 
-// minPercent is how much a large heap may grow. It is less than Go's default, since such
-// a heap is mostly routes or open sockets, and memory is then what runs out first.
-const minPercent = 66
+// A large heap may grow by less than Go's default, since it is mostly routes or open sockets, and memory
+// is then what runs out first. While the routes are first read, the time to collect counts for more.
+const (
+	minPercent   = 40
+	startPercent = 66
+)
 
-// Pace sets the collector's pace anew after each collection, unless GOGC is set.
-func Pace() {
-	if os.Getenv("GOGC") == "" {
-		setPace(struct{}{})
+// Pace takes over the collector's pace, unless GOGC is set. Once started has been called, the pace is set anew after
+// each collection. Until then it is fixed: one that was set for a small heap would lag behind a heap that is filling.
+func Pace() (started func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
 	}
+	debug.SetGCPercent(startPercent)
+	return sync.OnceFunc(func() { setPace(struct{}{}) })
 }
 
 func setPace(struct{}) {

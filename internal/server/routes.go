@@ -7,6 +7,7 @@ import (
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/status"
 	"github.com/gateway/gateway/internal/urlpath"
 	"github.com/gateway/gateway/internal/watch"
@@ -62,7 +63,10 @@ func (g *gateway) setUpRoutes() error {
 	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()
 	building.Live = g.live
 	building.Report = reporter.Report
-	building.Published = g.ports.follow
+	building.Published = func(table *routes.Table) {
+		g.ports.follow(table)
+		g.started()
+	}
 	if !g.flags.ReadsFiles() {
 		building.ReportResults = reporter.ReportResults
 	}

@@ -28,6 +28,8 @@ type Env struct {
 	Listen         func(address string) (net.Listener, error)
 	// Descriptors and Memory are the process's limits. Zero is none.
 	Descriptors, Memory int64
+	// Started, if set, is called once the routes have been read, and may be called again.
+	Started func()
 }
 
 // System returns the process's own surroundings.
@@ -70,6 +72,12 @@ func newServer(env Env, network config.Network, log *slog.Logger) *server {
 	s.tasks, s.background = errgroup.WithContext(ctx)
 	s.stop = stop
 	return s
+}
+
+func (s *server) started() {
+	if s.env.Started != nil {
+		s.env.Started()
+	}
 }
 
 func (s *server) spawn(task func(context.Context)) {

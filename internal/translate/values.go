@@ -30,11 +30,11 @@ func (r *Reader) FailRoute(format string, values ...any) {
 
 // Lookup finds the route's own setting, else the object's default.
 func (r *Reader) Lookup(key string) (s Setting, text string, found bool) {
-	for _, s = range []Setting{{key, r.Route}, {key, ""}} {
+	s = Setting{key, r.Route}
+	text, found = r.values[s]
+	if !found && r.Route != "" {
+		s.Route = ""
 		text, found = r.values[s]
-		if found {
-			break
-		}
 	}
 	return s, text, found
 }
