@@ -16,7 +16,7 @@ const minHeap = 16 << 20
 // A large heap may grow by less than Go's default, since it is mostly routes or open sockets, and memory
 // is then what runs out first. While the routes are first read, the time to collect counts for more.
 const (
-	minPercent   = 40
+	minPercent   = 33
 	startPercent = 66
 )
 
