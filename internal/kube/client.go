@@ -78,7 +78,7 @@ func Connect(kubeconfig, context string) (*Client, error) {
 		return nil, err
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
-	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides))
+	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), true)
 }
 
 // ConnectFile reaches the current context of one kubeconfig file, and never
@@ -88,10 +88,10 @@ func ConnectFile(path string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connect(clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil))
+	return connect(clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil), false)
 }
 
-func connect(loader clientcmd.ClientConfig) (*Client, error) {
+func connect(loader clientcmd.ClientConfig, isOwn bool) (*Client, error) {
 	if err := checkNamedFiles(loader); err != nil {
 		return nil, err
 	}
@@ -104,6 +104,8 @@ func connect(loader clientcmd.ClientConfig) (*Client, error) {
 	}
 	// Each caller bounds its own rate; one shared limit would let Events delay sign-ins.
 	config.QPS = -1
+	// The own cluster is near, so to compress a long list would take longer than to send it.
+	config.DisableCompression = config.DisableCompression || isOwn
 	config.UserAgent = "gateway"
 	config.WarningHandler = rest.NoWarnings{}
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout}).DialContext)

@@ -53,26 +53,33 @@ func (s *Store) Delete(key Key) {
 // of the scope stands for all; it may be followed only by others that are empty,
 // except for the namespace of a kind that has none.
 func (s *Store) Replace(scope Key, items []Item) {
-	kept := make(map[Key]bool, len(items))
+	changed := make(map[Key]Item, len(items))
 	for _, item := range items {
-		kept[item.Key()] = true
+		changed[item.Key()] = item
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var gone []Item
 	s.items.Ascend(newItem(scope, "", nil), func(old Item) bool {
-		within := scope.covers(old.Key())
-		if within && !kept[old.Key()] {
-			gone = append(gone, old)
+		if !scope.covers(old.Key()) {
+			return false
 		}
-		return within
+		switch item, isKept := changed[old.Key()]; {
+		case !isKept:
+			gone = append(gone, old)
+		case item == old:
+			delete(changed, old.Key())
+		}
+		return true
 	})
 	for _, old := range gone {
 		s.items.Delete(old)
 		s.forget(old)
 	}
 	for _, item := range items {
-		s.put(item)
+		if _, isChanged := changed[item.Key()]; isChanged {
+			s.put(item)
+		}
 	}
 }
 
@@ -82,14 +89,14 @@ func (k Key) covers(other Key) bool {
 }
 
 func (s *Store) put(item Item) {
-	old, found := s.items.Get(item)
+	old, found := s.items.Set(item)
 	if found && old == item {
+		s.items.Set(old) // whose text the keys in use elsewhere point into
 		return
 	}
 	if found {
 		s.forget(old)
 	}
-	s.items.Set(item)
 	if item.owner() != "" {
 		s.owned.Set(item)
 	}

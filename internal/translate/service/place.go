@@ -162,6 +162,9 @@ var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
 // expand fills in {name}, {namespace} and {label:KEY}. It leaves those that it cannot.
 func expand(meta *metav1.ObjectMeta, text string) (string, error) {
+	if !strings.Contains(text, "{") {
+		return text, nil
+	}
 	var err error
 	text = placeholder.ReplaceAllStringFunc(text, func(written string) string {
 		field := strings.TrimSpace(written[1 : len(written)-1])

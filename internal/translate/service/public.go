@@ -23,6 +23,9 @@ func warnOfStrayPublicPaths(declaration *routes.Declaration) {
 	if declaration.Pinned != nil {
 		public = append(public, declaration.Pinned.PublicPaths...)
 	}
+	if len(public) == 0 {
+		return
+	}
 	routed = slices.DeleteFunc(routed, func(prefix string) bool { return prefix == "" })
 	slices.Sort(public)
 	stray := slices.DeleteFunc(slices.Compact(public), overlapsAny(routed))
