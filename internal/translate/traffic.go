@@ -145,7 +145,7 @@ func checkValue(value expand.Text) error {
 func readRedirect(r *Reader) *routes.Answer {
 	status := Value(r, redirectCodeKey, http.StatusFound, func(text string) (int, error) {
 		status, err := strconv.Atoi(text)
-		if err != nil || !routes.IsRedirect(status) {
+		if err != nil || text != strconv.Itoa(status) || !routes.IsRedirect(status) {
 			return 0, errors.New("write 301, 302, 303, 307 or 308")
 		}
 		return status, nil
