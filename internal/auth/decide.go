@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gateway/gateway/internal/cache"
-
 	"golang.org/x/time/rate"
 
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
