@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +29,8 @@ type routeSet struct {
 	asHTTPRoutes bool // rather than as annotations
 	origin       string
 	backend      string
+	issuer       string
+	name         string // of the program
 	gateway      *rig.Gateway
 	cookie       string
 	row          string // of the report, so far
@@ -42,17 +45,15 @@ func BenchmarkRoutes(b *testing.B) {
 		size         int
 		asHTTPRoutes bool
 	}{{10, false}, {5000, false}, {5000, true}, {50_000, false}} {
-		address := fmt.Sprint("127.0.0.1:", 8000+i)
 		s := &routeSet{
 			b:            b,
 			cluster:      c,
 			backend:      backend,
+			issuer:       issuer,
 			namespace:    fmt.Sprint("routes-", i),
 			asHTTPRoutes: set.asHTTPRoutes,
 		}
-		s.origin = "http://" + host + ":" + kit.Port(address)
-		c.Apply(rig.Namespace(s.namespace))
-		inParallel(b, set.size, s.create)
+		s.fill(set.size)
 		label := fmt.Sprint(set.size)
 		if s.asHTTPRoutes {
 			label += " HTTPRoutes"
@@ -61,22 +62,18 @@ func BenchmarkRoutes(b *testing.B) {
 		}
 
 		began := time.Now()
-		s.gateway = rig.Serve(b, onProxyCore(gatewayCommand(issuer, s.origin, "--kubeconfig", c.Kubeconfig,
-			"--namespaces", s.namespace, "--listen", address, "--auth-listen", rig.PodIP()+":4181",
-			fmt.Sprint("--gateway-api=", s.asHTTPRoutes))...)...)
+		s.serve(binary, 8000+i, fmt.Sprint("--gateway-api=", s.asHTTPRoutes))
 		ready := time.Since(began)
 		if s.asHTTPRoutes {
 			s.awaitStatus(set.size)
 			b.Logf("%d HTTPRoutes had their status %.0f s after the start", set.size, time.Since(began).Seconds())
 		}
-		s.cookie = signIn(b, kit.NewBrowser(b), s.origin+"/_oauth/start", 1)[0]
+		targets = append(targets, s.signIn())
 		delays, afterReply := s.editDelays()
 		s.row = fmt.Sprintf("| %s | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", label, ready.Seconds(),
 			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)), milliseconds(percentile(afterReply, 99)),
 			s.cpuPerChange(s.setPrefix), s.cpuPerChange(s.setEndpoints))
 		sets = append(sets, s)
-		targets = append(targets, target{url: s.origin + "/app-1/small", status: http.StatusOK,
-			processes: []*rig.Process{s.gateway.Process}, cookies: []string{s.cookie}})
 	}
 
 	results := compare(b, targets)
@@ -91,6 +88,45 @@ func BenchmarkRoutes(b *testing.B) {
 	for i, s := range sets {
 		idle := 100 * (cpuTime(s.gateway.Process) - before[i]).Seconds() / idleTime.Seconds()
 		report("%s %.2f | %.2f | %.0f |", s.row, results[i].relativeCPU, idle, peakMB(s.gateway.Process))
+	}
+}
+
+// BenchmarkAgainstWithRoutes is BenchmarkAgainst with 5,000 routes, whose memory the collector must go through.
+func BenchmarkAgainstWithRoutes(b *testing.B) {
+	s := &routeSet{b: b, cluster: rig.NewCluster(b), backend: startBackend(b), issuer: startProvider(b), namespace: "routes"}
+	s.fill(5000)
+	var targets []target
+	for i, program := range builds() {
+		s.serve(program, 8000+i)
+		targets = append(targets, s.signIn())
+	}
+	printComparison(b, targets)
+}
+
+func (s *routeSet) fill(size int) {
+	s.cluster.Apply(rig.Namespace(s.namespace))
+	inParallel(s.b, size, s.create)
+}
+
+// serve returns once the program is ready.
+func (s *routeSet) serve(program string, port int, flags ...string) {
+	s.origin = fmt.Sprint("http://", host, ":", port)
+	command := gatewayCommand(s.issuer, s.origin, "--kubeconfig", s.cluster.Kubeconfig, "--namespaces", s.namespace,
+		"--listen", fmt.Sprint("127.0.0.1:", port), "--auth-listen", rig.PodIP()+":4181")
+	command[0] = program
+	s.name = filepath.Base(program)
+	s.gateway = rig.Serve(s.b, onProxyCore(append(command, flags...)...)...)
+}
+
+// signIn returns one of the routes, with a cookie that opens it.
+func (s *routeSet) signIn() target {
+	s.cookie = signIn(s.b, kit.NewBrowser(s.b), s.origin+"/_oauth/start", 1)[0]
+	return target{
+		name:      s.name,
+		url:       s.origin + "/app-1/small",
+		status:    http.StatusOK,
+		cookies:   []string{s.cookie},
+		processes: []*rig.Process{s.gateway.Process},
 	}
 }
 

@@ -134,7 +134,12 @@ func BenchmarkModerateLoad(b *testing.B) {
 	compareProxies(w)
 }
 
-// BenchmarkAgainst compares this build with the binaries in $AGAINST, or else with itself, which shows the noise.
+// builds returns this build and the binaries in $AGAINST, or else this one twice, which shows the noise.
+func builds() []string {
+	return append([]string{binary}, strings.Fields(cmp.Or(os.Getenv("AGAINST"), binary))...)
+}
+
+// BenchmarkAgainst compares builds with one route.
 func BenchmarkAgainst(b *testing.B) {
 	for _, name := range []string{"http", "https", "moderate"} {
 		b.Run(name, func(b *testing.B) {
@@ -143,7 +148,7 @@ func BenchmarkAgainst(b *testing.B) {
 				w.perSecond = 1000
 			}
 			var targets []target
-			for _, program := range append([]string{binary}, strings.Fields(cmp.Or(os.Getenv("AGAINST"), binary))...) {
+			for _, program := range builds() {
 				t, _ := w.gatewayAt(program)
 				t.name = filepath.Base(program)
 				targets = append(targets, t)
