@@ -40,11 +40,16 @@ func TestRedirectsAndMaintenance(t *testing.T) {
 	s := start(t, kit.Service("old", "prefix: /old", "auth: none", "redirect: https://new.test", "port: none")+
 		kit.Service("page", "prefix: /page", "redirect: /docs/", "redirect-code: 308")+
 		kit.Service("typo", "prefix: /typo", "redirect: new.test")+
+		kit.Service("plus", "prefix: /plus", "redirect: /docs/", "redirect-code: +301")+
+		kit.Service("zero", "prefix: /zero", "redirect: /docs/", "redirect-code: 0301")+
 		app(t, "shop", "prefix: /shop", "allow-groups: ops", "maintenance: Back at <b>noon</b>"))
 	admin := s.signedIn("admin")
 	s.browser().Get(s.home+"/old/a?b").Redirects(http.StatusFound, "https://new.test/old/a?b")
 	admin.Get(s.home+"/page/a?b").Redirects(http.StatusPermanentRedirect, s.home+"/docs/")
 	admin.Get(s.home+"/typo").Want(http.StatusServiceUnavailable, "gateway/redirect", "https://")
+	for _, path := range []string{"/plus", "/zero"} {
+		admin.Get(s.home+path).Want(http.StatusServiceUnavailable, "gateway/redirect-code", "write 301")
+	}
 	s.wantClosed("/page", "/shop")
 	admin.Visit(s.home+"/shop").Want(http.StatusServiceUnavailable, "Back at &lt;b&gt;noon")
 	s.signedIn("viewer").Get(s.home + "/shop").Want(http.StatusForbidden)
