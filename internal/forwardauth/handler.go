@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/http1"
 	"github.com/gateway/gateway/internal/listen"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
@@ -148,6 +149,7 @@ func (h *Handler) answer(
 			w.Header()[name] = slices.Clip(values[len(values)-1:])
 		})
 		w.WriteHeader(http.StatusOK)
+		http1.Reuse(w) // a check starts no goroutine that has the request
 	case dialect.statusOnly:
 		if signin.WantsSignIn(r, &d) {
 			w.Header().Set("Location", h.SignIn.StartURL(r))

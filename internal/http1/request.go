@@ -23,14 +23,13 @@ type refusal struct {
 
 func refuse(status int, cause string) *refusal { return &refusal{status, errors.New(cause)} }
 
-// parseRequest fills in a request from its head. The request gets a header map of its
-// own, and text that nothing overwrites, since a handler's timers may outlive its return.
-func parseRequest(r *http.Request, block string) (framing, *refusal) {
+// parseRequest fills in a request from its head.
+func parseRequest(r *http.Request, block string, room *headerRoom) (framing, *refusal) {
 	line, block := cutLine(block)
 	if refused := parseRequestLine(r, line); refused != nil {
 		return framing{}, refused
 	}
-	var buffer [24]Field
+	var buffer [usualFields]Field
 	fields, err := appendFields(buffer[:0], block)
 	if err != nil {
 		return framing{}, &refusal{http.StatusBadRequest, err}
@@ -45,7 +44,7 @@ func parseRequest(r *http.Request, block string) (framing, *refusal) {
 		return f, &refusal{http.StatusBadRequest, err}
 	}
 	r.Close, r.ContentLength = f.close, max(f.length, 0)
-	if refused := fillHeader(r, fields); refused != nil || !f.chunked {
+	if refused := fillHeader(r, fields, room); refused != nil || !f.chunked {
 		return f, refused
 	}
 	r.ContentLength, r.TransferEncoding = -1, []string{"chunked"}
@@ -76,8 +75,9 @@ func parseRequestLine(r *http.Request, line string) *refusal {
 	return nil
 }
 
-func fillHeader(r *http.Request, fields Fields) *refusal {
-	h, values, hosts := make(http.Header, len(fields)), make([]string, len(fields)), 0
+func fillHeader(r *http.Request, fields Fields, room *headerRoom) *refusal {
+	h, values := room.take(len(fields))
+	hosts := 0
 	for i, f := range fields {
 		if f.Name == "Host" {
 			r.Host = f.Value

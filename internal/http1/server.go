@@ -153,9 +153,9 @@ func (c *conn) awaitNext(afterPost bool) bool {
 
 // answer serves one request, and reports whether the connection can take another.
 func (c *conn) answer(block string) (method string, ending Ending, keep bool) {
-	w := &writer{conn: c, own: *c.blank}
-	w.request = &w.own
-	f, refused := parseRequest(w.request, block)
+	w := newWriter(c)
+	defer w.recycle()
+	f, refused := parseRequest(w.request, block, &w.room)
 	if refused != nil {
 		return "", c.refuse(refused), false
 	}

@@ -126,6 +126,31 @@ func TestAnswersKeepTheirBytesWhileBuffersAreReused(t *testing.T) {
 	clients.Wait()
 }
 
+func TestARequestStaysAsItIsUnlessItsHandlerLetsItBeReused(t *testing.T) {
+	const requests = 50
+	kept := make(chan *http.Request, requests)
+	address := listen(t, newServer(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.RequestURI, r.Header)
+		if r.Header["X-Keep"] != nil {
+			kept <- r
+		} else {
+			Reuse(w)
+		}
+	}))
+	var wire string
+	var want []string
+	for i := range requests {
+		wire += fmt.Sprintf("GET /reused HTTP/1.1\r\nHost: a\r\nX-%[1]d: a\r\nX-%[1]d: b\r\n\r\n"+
+			"GET /%[1]d HTTP/1.1\r\nHost: a\r\nX-Keep: %[1]d\r\n\r\n", i)
+		want = append(want, fmt.Sprintf("/reusedmap[X-%d:[a b]]", i), fmt.Sprintf("/%[1]dmap[X-Keep:[%[1]d]]", i))
+	}
+	kit.Contains(t, kit.Converse(t, address, wire), want...)
+	for i := range requests {
+		r := <-kept
+		kit.Equal(t, "afterwards", fmt.Sprint(r.RequestURI, r.Header), want[2*i+1])
+	}
+}
+
 func TestAWatchedClientIsSeenToLeaveAndLosesNoByte(t *testing.T) {
 	began, goOn := make(chan struct{}), make(chan struct{})
 	address := listen(t, newServer(func(w http.ResponseWriter, r *http.Request) {

@@ -31,6 +31,9 @@ type writer struct {
 	body    *requestBody // nil if there is none
 	watch   watch
 
+	room       headerRoom // of request
+	isReusable bool
+
 	// interim orders a 100 from the body's reader with what the handler sends. It guards status.
 	interim sync.Mutex
 	status  int

@@ -12,6 +12,7 @@ import (
 func (x *exchange) finishOrTunnel() {
 	if x.switched == nil {
 		x.finish()
+		x.recycle()
 		return
 	}
 	x.client.Go(func() {

@@ -58,7 +58,9 @@ type exchange struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
-	x := &exchange{handler: h, w: w, wire: wire, client: listen.ClientOf(wire.Context()), start: time.Now()}
+	x := spareExchanges.Get().(*exchange)
+	x.handler, x.w, x.wire = h, w, wire
+	x.client, x.start = listen.ClientOf(wire.Context()), time.Now()
 	x.target.Series = h.Live.Unrouted
 	defer x.finishOrTunnel()
 	r, ctx := &x.request, x.clientContext()

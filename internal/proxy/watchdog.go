@@ -76,7 +76,9 @@ type watchdog struct {
 	phase   phase
 	running bool
 	first   wake.Call
-	timer   *time.Timer // nil until it is needed
+	// neverTicked says that it has stopped before its first tick, so no other goroutine has seen it.
+	neverTicked bool
+	timer       *time.Timer // nil until it is needed
 	// leave stops the calls that wake it. It is nil until the first tick.
 	leave    func()
 	checkAt  time.Duration // from start
@@ -141,6 +143,13 @@ func (d *watchdog) stream(idle time.Duration) {
 
 func (d *watchdog) stop() { d.end(nil) }
 
+// stoppedUnseen reports whether it has stopped with no tick, past or still to come.
+func (d *watchdog) stoppedUnseen() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.neverTicked
+}
+
 func (d *watchdog) end(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -152,7 +161,7 @@ func (d *watchdog) endLocked(cause error) {
 		return
 	}
 	d.running = false
-	d.rechecks.Young.Cancel(&d.first)
+	d.neverTicked = d.rechecks.Young.Cancel(&d.first)
 	if d.timer != nil {
 		d.timer.Stop()
 	}

@@ -244,3 +244,25 @@ func TestNothingIsAbortedOrCheckedAfterStop(t *testing.T) {
 		})
 	}
 }
+
+func TestAWatchdogThatHasTickedOrMayYetIsNotTakenForUnseen(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits limits
+		stopAt time.Duration
+		unseen bool
+	}{
+		"before the first check":  {limits{}, firstCheck - 1, true},
+		"during it":               {limits{}, firstCheck + 1, false},
+		"after it":                {limits{}, time.Minute, false},
+		"with a timer of its own": {limits{total: firstCheck / 2}, 0, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			x := watchFake(t, c.limits, time.Second)
+			time.Sleep(c.stopAt)
+			kit.Equal(t, name+", while it runs", x.watchdog.stoppedUnseen(), false)
+			x.watchdog.stop()
+			x.watchdog.stop()
+			kit.Equal(t, name, x.watchdog.stoppedUnseen(), c.unseen)
+		})
+	}
+}

@@ -61,7 +61,12 @@ type exchange struct {
 }
 
 func (e *endpoint) exchange(ctx context.Context, c *conn, request *Request) (*Response, error) {
-	x := &exchange{endpoint: e, conn: c, detach: context.AfterFunc(ctx, c.closeFunc)}
+	x := &request.first
+	if x.endpoint != nil { // the last attempt's response may still be in use
+		x = new(exchange)
+	}
+	x.endpoint, x.conn = e, c
+	x.detach = context.AfterFunc(ctx, c.closeFunc)
 	if err := x.run(request); err != nil {
 		_ = x.Close()
 		return nil, fmt.Errorf("%s: %w", e.address, err)

@@ -63,6 +63,7 @@ type Request struct {
 	Observer       Observer
 
 	recording *recording // of Body, shared by all attempts over HTTP/2
+	first     exchange   // over HTTP/1.1; it is here to save an allocation
 }
 
 // An Observer is told how an exchange is going, from any goroutine.

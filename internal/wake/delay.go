@@ -18,7 +18,7 @@ type Delay struct {
 type Call struct {
 	due     time.Time
 	do      func()
-	element *list.Element
+	element *list.Element // nil unless it is waiting
 }
 
 // Add has do called on a goroutine of its own. The wait must be the same each time.
@@ -33,13 +33,20 @@ func (d *Delay) Add(call *Call, wait time.Duration, do func()) {
 	}
 }
 
-// Cancel does nothing to a call that has begun, or was never added.
-func (d *Delay) Cancel(call *Call) {
+// Cancel reports whether it has prevented the call. It does nothing to one that has begun, or was never added.
+func (d *Delay) Cancel(call *Call) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if call.element != nil {
-		d.waiting.Remove(call.element)
+	if call.element == nil {
+		return false
 	}
+	d.remove(call)
+	return true
+}
+
+func (d *Delay) remove(call *Call) {
+	d.waiting.Remove(call.element)
+	call.element = nil
 }
 
 func (d *Delay) callDue() {
@@ -51,7 +58,7 @@ func (d *Delay) callDue() {
 			time.AfterFunc(wait, d.callDue)
 			return
 		}
-		d.waiting.Remove(call.element)
+		d.remove(call)
 		go call.do()
 	}
 	d.isSet = false

@@ -20,11 +20,12 @@ func TestADelayMakesEachCallOnTimeUnlessItIsCancelled(t *testing.T) {
 			return call
 		}
 		cancelled, first := add("cancelled"), add("first")
-		delay.Cancel(cancelled)
+		kit.Equal(t, "a waiting call is prevented", delay.Cancel(cancelled), true)
 		add("second")
 		kit.Equal(t, "call", <-made, "first at 1.3s")
-		delay.Cancel(first)
-		delay.Cancel(&Call{})
+		for _, notWaiting := range []*Call{first, cancelled, {}} {
+			kit.Equal(t, "another is prevented", delay.Cancel(notWaiting), false)
+		}
 		kit.Equal(t, "call", <-made, "second at 1.6s")
 
 		time.Sleep(time.Second)
