@@ -21,9 +21,10 @@ func (x *exchange) recycle() {
 	spareExchanges.Put(x)
 }
 
+// wasShared is false only for the plainest exchange, so that a new control need not think of it.
 func (x *exchange) wasShared() bool {
-	return !x.watchdog.stoppedUnseen() || // a check may still be running; or it was never forwarded
+	return x.controlled != nil ||
+		!x.watchdog.stoppedUnseen() || // a check may still be running, or it was never forwarded
 		x.body != nil || // an upload has a goroutine
-		x.controlled != nil || // so has a mirror
 		x.target.Pool.Multiplexes(&x.out) // and so has an HTTP/2 stream
 }
