@@ -114,8 +114,11 @@ func ParseAuth(text string) (routes.Auth, error) {
 func (a *Annotations) CheckEmptyRules(names []string) {
 	for _, route := range append([]string{""}, names...) {
 		for _, key := range definedKeys {
+			if !strings.HasPrefix(key, "allow-") {
+				continue
+			}
 			s := Setting{Key: key, Route: route}
-			if text, found := a.values[s]; found && strings.HasPrefix(key, "allow-") {
+			if text, found := a.values[s]; found {
 				if _, err := SplitList(text); err != nil {
 					a.ObjectFaults = append(a.ObjectFaults, Describe(s, text, err))
 				}
