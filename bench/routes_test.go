@@ -93,7 +93,7 @@ func BenchmarkRoutes(b *testing.B) {
 
 // BenchmarkAgainstWithRoutes is BenchmarkAgainst with 5,000 routes, whose memory the collector must go through.
 func BenchmarkAgainstWithRoutes(b *testing.B) {
-	s := &routeSet{b: b, cluster: rig.NewCluster(b), backend: startBackend(b), issuer: startProvider(b), namespace: "routes"}
+	s := &routeSet{b: b, cluster: rig.NewCluster(b), backend: startBackend(b), issuer: startProvider(b), namespace: "many"}
 	s.fill(5000)
 	var targets []target
 	for i, program := range builds() {

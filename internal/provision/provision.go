@@ -177,9 +177,7 @@ func (p *Provisioner) write(ctx context.Context, call func() error) error {
 		return err
 	}
 	switch err := call(); {
-	case err == nil, apierrors.IsConflict(err):
-		return ErrWaiting
-	case kube.IsNamespaceDeleted(err): // the Gateway is going too
+	case err == nil, apierrors.IsConflict(err), kube.IsNamespaceDeleted(err): // in the last, the Gateway is going too
 		return ErrWaiting
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("attach its routes to a shared Gateway, or let the gateway write Services, "+
