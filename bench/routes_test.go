@@ -30,7 +30,6 @@ type routeSet struct {
 	origin       string
 	backend      string
 	issuer       string
-	name         string // of the program
 	gateway      *rig.Gateway
 	cookie       string
 	row          string // of the report, so far
@@ -98,7 +97,9 @@ func BenchmarkAgainstWithRoutes(b *testing.B) {
 	var targets []target
 	for i, program := range builds() {
 		s.serve(program, 8000+i)
-		targets = append(targets, s.signIn())
+		t := s.signIn()
+		t.name = filepath.Base(program)
+		targets = append(targets, t)
 	}
 	printComparison(b, targets)
 }
@@ -114,7 +115,6 @@ func (s *routeSet) serve(program string, port int, flags ...string) {
 	command := gatewayCommand(s.issuer, s.origin, "--kubeconfig", s.cluster.Kubeconfig, "--namespaces", s.namespace,
 		"--listen", fmt.Sprint("127.0.0.1:", port), "--auth-listen", rig.PodIP()+":4181")
 	command[0] = program
-	s.name = filepath.Base(program)
 	s.gateway = rig.Serve(s.b, onProxyCore(append(command, flags...)...)...)
 }
 
@@ -122,7 +122,6 @@ func (s *routeSet) serve(program string, port int, flags ...string) {
 func (s *routeSet) signIn() target {
 	s.cookie = signIn(s.b, kit.NewBrowser(s.b), s.origin+"/_oauth/start", 1)[0]
 	return target{
-		name:      s.name,
 		url:       s.origin + "/app-1/small",
 		status:    http.StatusOK,
 		cookies:   []string{s.cookie},
