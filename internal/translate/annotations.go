@@ -27,19 +27,9 @@ func Keys() []string { return slices.Clone(definedKeys) }
 // StrayPaths stands for the unknown keys whose values look like paths. No annotation has this name.
 const StrayPaths = "?"
 
-// A Setting is one annotation: gateway/<key> or gateway/<key>.<route>.
-type Setting struct{ Key, Route string }
-
-func (s Setting) String() string {
-	if s.Route == "" {
-		return annotationPrefix + s.Key
-	}
-	return annotationPrefix + s.Key + "." + s.Route
-}
-
 // Annotations are the gateway/ annotations of one object, and what is wrong with them.
 type Annotations struct {
-	values map[Setting]string
+	values settings
 	// ObjectFaults break every route of the object, because it cannot be told
 	// which route the mistake was meant for.
 	ObjectFaults []string
@@ -72,13 +62,19 @@ func (a *Annotations) Note(format string, values ...any) {
 
 // Settings lists those that the object has, by name.
 func (a *Annotations) Settings() []Setting {
-	return slices.SortedFunc(maps.Keys(a.values), func(a, b Setting) int {
-		return strings.Compare(a.String(), b.String())
-	})
+	var all []Setting
+	for _, v := range a.values {
+		all = append(all, v.Setting)
+	}
+	slices.SortFunc(all, func(a, b Setting) int { return strings.Compare(a.String(), b.String()) })
+	return all
 }
 
 // Text returns the value of a setting as it was written, or "".
-func (a *Annotations) Text(s Setting) string { return a.values[s] }
+func (a *Annotations) Text(s Setting) string {
+	text, _ := a.values.get(s)
+	return text
+}
 
 // Reads reports whether ReadAnnotations looks at an annotation or label with this name.
 func Reads(name string) bool { return isOurs(name) || strayRule(name) != "" || isStrayPlace(name) }
@@ -88,7 +84,7 @@ func IsAccessRule(name string) bool { return strayRule(name) != "" || name == an
 
 // ReadAnnotations reads an object's annotations, and reports those that are misspelt or misplaced.
 func ReadAnnotations(meta *metav1.ObjectMeta) *Annotations {
-	a, all := &Annotations{values: map[Setting]string{}}, meta.Annotations
+	a, all := &Annotations{}, meta.Annotations
 	for _, name := range slices.Sorted(maps.Keys(meta.Labels)) {
 		if isOurs(name) && strayRule(name) != "" {
 			a.ObjectFaults = append(a.ObjectFaults, name+" is a label, where it restricts nothing; move it to annotations")
@@ -106,7 +102,7 @@ func ReadAnnotations(meta *metav1.ObjectMeta) *Annotations {
 			a.readMisspelt(name, all)
 			continue
 		}
-		a.values[s] = strings.TrimSpace(all[name])
+		a.values = a.values.with(s, strings.TrimSpace(all[name]))
 	}
 	// With our other annotations and no place, a place under a misspelt prefix was meant for us.
 	if len(a.values) > 0 && len(a.RouteNames()) == 0 {
@@ -119,12 +115,6 @@ func ReadAnnotations(meta *metav1.ObjectMeta) *Annotations {
 	return a
 }
 
-func settingOf(name string) (s Setting) {
-	_, rest, _ := strings.Cut(name, "/")
-	s.Key, s.Route, _ = strings.Cut(rest, ".")
-	return s
-}
-
 func isOurs(name string) bool {
 	return len(name) >= len(annotationPrefix) && strings.EqualFold(name[:len(annotationPrefix)], annotationPrefix)
 }
@@ -132,7 +122,7 @@ func isOurs(name string) bool {
 // RouteNames lists the routes that the annotations make, the unnamed one as "".
 func (a *Annotations) RouteNames() []string {
 	var names []string
-	for s := range a.values {
+	for _, s := range a.values {
 		if s.Key == StrayPaths || slices.Contains(placeKeys, s.Key) || s.Key == SNIKey && !a.hasListener(s.Route) {
 			names = append(names, s.Route)
 		}
@@ -144,7 +134,7 @@ func (a *Annotations) RouteNames() []string {
 // hasListener reports whether a route has one. Given "", it reports whether any has,
 // since the plain gateway/sni is then their default and makes no route of its own.
 func (a *Annotations) hasListener(route string) bool {
-	for s := range a.values {
+	for _, s := range a.values {
 		if s.Key == ListenerKey && (route == "" || s.Route == "" || s.Route == route) {
 			return true
 		}
@@ -155,10 +145,10 @@ func (a *Annotations) hasListener(route string) bool {
 // CheckSuffixes finds settings for a route that does not exist, given the result of RouteNames.
 func (a *Annotations) CheckSuffixes(names []string) {
 	var faults []string
-	for s := range a.values {
+	for _, s := range a.values {
 		if _, found := slices.BinarySearch(names, s.Route); s.Route != "" && !found {
 			faults = append(faults, fmt.Sprintf("%s is for a route named %q, and there is none; correct the name, or add %s",
-				s, s.Route, Setting{Key: PrefixKey, Route: s.Route}))
+				s.Setting, s.Route, Setting{Key: PrefixKey, Route: s.Route}))
 		}
 	}
 	slices.Sort(faults)

@@ -31,10 +31,11 @@ func (a *Annotations) readMisspelt(name string, all map[string]string) {
 	switch {
 	case near && slices.Contains(placeKeys, meant.Key):
 		if !alreadySet {
-			a.values[meant] = text
+			a.values = a.values.with(meant, text)
 		}
 	case guess.LooksLikePaths(text) && !strings.Contains(written.Key, "public"):
-		a.values[Setting{Key: StrayPaths, Route: written.Route}] += " " + text
+		stray := Setting{Key: StrayPaths, Route: written.Route}
+		a.values = a.values.with(stray, a.Text(stray)+" "+text)
 	}
 }
 

@@ -118,7 +118,7 @@ func (a *Annotations) CheckEmptyRules(names []string) {
 				continue
 			}
 			s := Setting{Key: key, Route: route}
-			if text, found := a.values[s]; found {
+			if text, found := a.values.get(s); found {
 				if _, err := SplitList(text); err != nil {
 					a.ObjectFaults = append(a.ObjectFaults, Describe(s, text, err))
 				}

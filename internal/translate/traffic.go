@@ -65,7 +65,7 @@ func UnlessZero[T any](value T) *T {
 	if reflect.ValueOf(&value).Elem().IsZero() {
 		return nil
 	}
-	return &value
+	return new(value)
 }
 
 // RefuseHTTPControls fails a TCP route that has controls of its own which only HTTP has.

@@ -31,10 +31,10 @@ func (r *Reader) FailRoute(format string, values ...any) {
 // Lookup finds the route's own setting, else the object's default.
 func (r *Reader) Lookup(key string) (s Setting, text string, found bool) {
 	s = Setting{key, r.Route}
-	text, found = r.values[s]
+	text, found = r.values.get(s)
 	if !found && r.Route != "" {
 		s.Route = ""
-		text, found = r.values[s]
+		text, found = r.values.get(s)
 	}
 	return s, text, found
 }
@@ -131,11 +131,11 @@ func ParseSize(text string) (int64, error) {
 // Pair returns a reader of two keys alone: the route's own if it sets either,
 // else the object's defaults. It reports whether either is set.
 func (r *Reader) Pair(a, b string) (*Reader, bool) {
-	own := &Annotations{values: map[Setting]string{}}
+	own := &Annotations{}
 	for _, route := range []string{r.Route, ""} {
 		for _, s := range []Setting{{a, route}, {b, route}} {
-			if text, found := r.values[s]; found {
-				own.values[s] = text
+			if text, found := r.values.get(s); found {
+				own.values = own.values.with(s, text)
 			}
 		}
 		if len(own.values) > 0 {
