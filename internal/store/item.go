@@ -34,13 +34,16 @@ type Item struct {
 	namespaceAt, nameAt, ownerAt, dataAt uint32
 }
 
+// separator ends the kind and the namespace. It sorts first, so that texts compare as their keys do.
+const separator = "\x00"
+
 func newItem(key Key, owner string, data []byte) Item {
 	var item Item
-	item.namespaceAt = lengthOf(key.Kind)
-	item.nameAt = item.namespaceAt + lengthOf(key.Namespace)
+	item.namespaceAt = lengthOf(key.Kind) + 1
+	item.nameAt = item.namespaceAt + lengthOf(key.Namespace) + 1
 	item.ownerAt = item.nameAt + lengthOf(key.Name)
 	item.dataAt = item.ownerAt + lengthOf(owner)
-	item.text = key.Kind + key.Namespace + key.Name + owner + string(data)
+	item.text = key.Kind + separator + key.Namespace + separator + key.Name + owner + string(data)
 	return item
 }
 
@@ -48,11 +51,25 @@ func lengthOf(text string) uint32 { return uint32(len(text)) } //nolint:gosec //
 
 // Key returns the object's key.
 func (i Item) Key() Key {
-	name := routes.Object{Namespace: i.text[i.namespaceAt:i.nameAt], Name: i.text[i.nameAt:i.ownerAt]}
-	return Key{i.text[:i.namespaceAt], name}
+	name := routes.Object{Namespace: i.text[i.namespaceAt : i.nameAt-1], Name: i.name()}
+	return Key{i.text[:i.namespaceAt-1], name}
 }
 
+func (i Item) name() string  { return i.text[i.nameAt:i.ownerAt] }
 func (i Item) owner() string { return i.text[i.ownerAt:i.dataAt] }
+
+func byKey(a, b Item) int { return strings.Compare(a.text[:a.ownerAt], b.text[:b.ownerAt]) }
+
+// byOwner orders items by kind, namespace, owner and name.
+func byOwner(a, b Item) int {
+	if order := strings.Compare(a.text[:a.nameAt], b.text[:b.nameAt]); order != 0 {
+		return order
+	}
+	if order := strings.Compare(a.owner(), b.owner()); order != 0 {
+		return order
+	}
+	return strings.Compare(a.name(), b.name())
+}
 
 // protobuf is what the API server's own types implement.
 type protobuf interface {

@@ -2,8 +2,7 @@
 package store
 
 import (
-	"cmp"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -21,14 +20,10 @@ type Store struct {
 
 // New returns an empty store.
 func New() *Store {
-	byKey := func(a, b Item) bool { return a.Key().Compare(b.Key()) < 0 }
-	byOwner := func(a, b Item) bool {
-		return cmp.Or(a.changeKey().Compare(b.changeKey()), strings.Compare(a.Key().Name, b.Key().Name)) < 0
-	}
 	options := btree.Options{NoLocks: true}
 	return &Store{
-		items:   btree.NewBTreeGOptions(byKey, options),
-		owned:   btree.NewBTreeGOptions(byOwner, options),
+		items:   btree.NewBTreeGOptions(func(a, b Item) bool { return byKey(a, b) < 0 }, options),
+		owned:   btree.NewBTreeGOptions(func(a, b Item) bool { return byOwner(a, b) < 0 }, options),
 		changed: map[Key]bool{},
 	}
 }
@@ -51,24 +46,24 @@ func (s *Store) Delete(key Key) {
 
 // Replace makes the items the only ones in a scope, in one step. An empty field
 // of the scope stands for all; it may be followed only by others that are empty,
-// except for the namespace of a kind that has none.
+// except for the namespace of a kind that has none. It sorts the items.
 func (s *Store) Replace(scope Key, items []Item) {
-	changed := make(map[Key]Item, len(items))
-	for _, item := range items {
-		changed[item.Key()] = item
-	}
+	slices.SortFunc(items, byKey)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var gone []Item
+	var gone, changed []Item
 	s.items.Ascend(newItem(scope, "", nil), func(old Item) bool {
 		if !scope.covers(old.Key()) {
 			return false
 		}
-		switch item, isKept := changed[old.Key()]; {
-		case !isKept:
+		for len(items) > 0 && items[0] != old && byKey(items[0], old) <= 0 {
+			changed = append(changed, items[0])
+			items = items[1:]
+		}
+		if len(items) > 0 && items[0] == old {
+			items = items[1:]
+		} else {
 			gone = append(gone, old)
-		case item == old:
-			delete(changed, old.Key())
 		}
 		return true
 	})
@@ -76,10 +71,8 @@ func (s *Store) Replace(scope Key, items []Item) {
 		s.items.Delete(old)
 		s.forget(old)
 	}
-	for _, item := range items {
-		if _, isChanged := changed[item.Key()]; isChanged {
-			s.put(item)
-		}
+	for _, item := range append(changed, items...) {
+		s.put(item)
 	}
 }
 
