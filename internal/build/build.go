@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +44,7 @@ type Pipeline struct {
 	clusters map[string]*cluster
 	waitEnds time.Time // zero unless a table is waiting
 	// unreported are the objects whose outcomes may have changed.
-	unreported map[routes.SourceKey]bool
+	unreported []routes.SourceKey
 	// complete says that some table has had all the Secrets that it names.
 	complete atomic.Bool
 }
@@ -51,10 +52,9 @@ type Pipeline struct {
 // New returns a Pipeline. Add the sources that the first table must wait for, then call Run.
 func New(config Config) *Pipeline {
 	return &Pipeline{
-		Config:     config,
-		rules:      routes.NewBuilder(config.Limits),
-		clusters:   map[string]*cluster{},
-		unreported: map[routes.SourceKey]bool{},
+		Config:   config,
+		rules:    routes.NewBuilder(config.Limits),
+		clusters: map[string]*cluster{},
 	}
 }
 
@@ -130,7 +130,7 @@ func (p *Pipeline) Build() {
 func (p *Pipeline) prepare(own *watch.Source) {
 	p.clusterOf(own).translate()
 	p.refreshEndpoints()
-	_, changes := p.buildTable()
+	_, changes := p.rules.Build()
 	p.Live.Prepare(changes, p.endpoints)
 }
 
@@ -143,7 +143,7 @@ func (p *Pipeline) clusterOf(source *watch.Source) *cluster {
 
 func (p *Pipeline) refreshEndpoints() {
 	for name, c := range p.clusters {
-		for service := range c.takeMoved() {
+		for _, service := range c.takeMoved() {
 			p.Live.Refresh(name, service, p.endpoints)
 		}
 	}
@@ -205,23 +205,22 @@ func (p *Pipeline) stopWaiting() {
 }
 
 func (p *Pipeline) publish(partial bool) {
-	if last := p.Live.Table(); last != nil && last.Partial == partial && !p.rules.Outdated() {
+	last := p.Live.Table()
+	if last != nil && last.Partial == partial && !p.rules.Outdated() {
 		return
 	}
-	table, changes := p.buildTable()
+	table, changes := p.rules.Build()
 	table.Partial = partial
+	if last == nil {
+		p.unreported = p.rules.Keys() // most were prepared, and so are no change
+	}
+	for _, change := range changes {
+		p.unreported = append(p.unreported, change.Source)
+	}
 	p.Live.Publish(table, changes, p.endpoints)
 	if p.Published != nil {
 		p.Published(table)
 	}
-}
-
-func (p *Pipeline) buildTable() (*routes.Table, []routes.Change) {
-	table, changes := p.rules.Build()
-	for _, change := range changes {
-		p.unreported[change.Source] = true
-	}
-	return table, changes
 }
 
 func (p *Pipeline) endpoints(backend *routes.Backend) []string {
@@ -234,18 +233,19 @@ func (p *Pipeline) endpoints(backend *routes.Backend) []string {
 // report holds back the outcomes of an object that may have a problem only because a Secret is on its way.
 func (p *Pipeline) report() {
 	due := p.unreported
-	p.unreported = map[routes.SourceKey]bool{}
+	p.unreported = nil
 	own, table := p.clusters[""], p.Live.Table()
 	if own != nil {
-		own.api.moveChangedTo(due)
+		due = slices.AppendSeq(due, own.api.takeChanged())
 	}
 	if p.Report == nil {
 		return
 	}
 	results := map[routes.SourceKey]*gatewayapi.Result{}
-	for key := range due {
+	slices.SortFunc(due, routes.CompareKeys)
+	for _, key := range slices.Compact(due) {
 		if c := p.clusters[key.Cluster]; c != nil && c.readsPendingSecret(key) {
-			p.unreported[key] = true
+			p.unreported = append(p.unreported, key)
 			continue
 		}
 		p.Report(key, table.OutcomesOf(key))

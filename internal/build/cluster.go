@@ -44,7 +44,7 @@ type cluster struct {
 	api      *apiState
 
 	// moved are the Services whose endpoints may have changed.
-	moved map[routes.Object]bool
+	moved []routes.Object
 	// pending are the Secrets and ConfigMaps that the last translation had to do without.
 	// A table has already waited for those in awaited.
 	pending, awaited map[store.Key]bool
@@ -59,7 +59,6 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 		index:   newIndex(),
 		hosts:   newHosts(),
 		api:     newAPIState(),
-		moved:   map[routes.Object]bool{},
 	}
 }
 
@@ -109,15 +108,16 @@ func (c *cluster) addReaders(stale map[store.Key]bool, changed ...store.Key) {
 
 // takeStale returns the objects to translate, and notes the Services that have moved.
 func (c *cluster) takeStale(view store.View) map[store.Key]bool {
-	stale := map[store.Key]bool{}
-	for key := range view.TakeChanges() {
+	changes := view.TakeChanges()
+	stale := make(map[store.Key]bool, len(changes))
+	for key := range changes {
 		if translators[key.Kind] != nil {
 			stale[key] = true
 		} else if apiTranslators[key.Kind] != nil {
 			stale[key.Detached()] = true // the object is about to be replaced by one with its status
 		}
 		if key.Kind == kindSlice || key.Kind == routes.KindService {
-			c.moved[key.Object] = true
+			c.moved = append(c.moved, key.Object)
 		}
 		c.addReaders(stale, key)
 		c.addReaders(stale, c.api.forgetList(view, key)...)
@@ -160,10 +160,11 @@ func (c *cluster) translateOne(view store.View, key store.Key, stale map[store.K
 	return slices.Concat(c.index.set(key, l.reads), l.reads)
 }
 
-func (c *cluster) takeMoved() map[routes.Object]bool {
+func (c *cluster) takeMoved() []routes.Object {
 	moved := c.moved
-	c.moved = map[routes.Object]bool{}
-	return moved
+	c.moved = nil
+	slices.SortFunc(moved, routes.Object.Compare)
+	return slices.Compact(moved)
 }
 
 func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {

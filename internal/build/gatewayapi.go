@@ -1,6 +1,7 @@
 package build
 
 import (
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -48,7 +49,7 @@ type apiState struct {
 	parents     map[store.Key]*gatewayapi.Parent // by the parentKey of a Gateway, and of each of its ListenerSets
 	results     map[routes.SourceKey]*gatewayapi.Result
 	lastParents []gatewayapi.ParentResult
-	// changed are the objects whose result has, since moveChangedTo.
+	// changed are the objects whose result has, since takeChanged.
 	changed map[routes.SourceKey]bool
 
 	// These are the lists that were read, by listKey, each until one of its objects changes.
@@ -164,9 +165,10 @@ func parentKeys(parent *gatewayapi.Parent) []store.Key {
 	return keys
 }
 
-func (s *apiState) moveChangedTo(all map[routes.SourceKey]bool) {
-	maps.Copy(all, s.changed)
+func (s *apiState) takeChanged() iter.Seq[routes.SourceKey] {
+	changed := s.changed
 	s.changed = map[routes.SourceKey]bool{}
+	return maps.Keys(changed)
 }
 
 func lookUpAll[T any](l *lookups, known map[store.Key][]*T, namespace string) []*T {

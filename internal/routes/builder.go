@@ -14,8 +14,15 @@ type Builder struct {
 	contest contest
 	// next is the table under construction. Build hands out copies of it.
 	next *Table
-	// pending are the declarations that have been set since the last build; nil for one that is gone.
-	pending map[SourceKey]*Declaration
+	// pending are the sources to compile at the next build.
+	pending map[SourceKey]*edit
+}
+
+// An edit is what a source has in the table, and what it is to have.
+type edit struct {
+	source SourceKey
+	before *compiled
+	after  *Declaration // nil for one that is gone
 }
 
 // A Change says how a source's routes differ from those of the last table.
@@ -26,29 +33,35 @@ type Change struct {
 
 // NewBuilder returns a Builder with no rules.
 func NewBuilder(limits Limits) *Builder {
-	return &Builder{contest: newContest(), next: newTable(limits), pending: map[SourceKey]*Declaration{}}
+	return &Builder{contest: newContest(), next: newTable(limits), pending: map[SourceKey]*edit{}}
 }
 
 // Set replaces what an object declares. Nil withdraws it.
 func (b *Builder) Set(key SourceKey, declaration *Declaration) {
-	if !reflect.DeepEqual(b.Declared(key), declaration) {
-		b.pending[key] = declaration
+	if e := b.editOf(key); !reflect.DeepEqual(e.after, declaration) {
+		e.after = declaration
+		b.pending[key] = new(e)
 	}
 }
 
 // Declared returns what was last set for an object, or nil.
-func (b *Builder) Declared(key SourceKey) *Declaration {
-	if declaration, found := b.pending[key]; found {
-		return declaration
+func (b *Builder) Declared(key SourceKey) *Declaration { return b.editOf(key).after }
+
+// editOf returns the pending edit of a source, or else one that changes nothing.
+func (b *Builder) editOf(key SourceKey) edit {
+	if e := b.pending[key]; e != nil {
+		return *e
 	}
-	return b.next.compiledOf(key).Declaration
+	present := b.next.compiledOf(key)
+	return edit{source: key, before: present, after: present.Declaration}
 }
 
 // Keys lists the objects that declare anything.
 func (b *Builder) Keys() []SourceKey {
-	keys := slices.Collect(maps.Keys(b.pending))
+	keys := make([]SourceKey, 0, len(b.pending)+b.next.sources.Len())
+	keys = slices.AppendSeq(keys, maps.Keys(b.pending))
 	for source := range b.next.sources.Scan {
-		keys = append(keys, source.Source.SourceKey)
+		keys = append(keys, *source.key)
 	}
 	return keys
 }
@@ -58,41 +71,41 @@ func (b *Builder) Outdated() bool { return len(b.pending) > 0 }
 
 // Build returns the table as it now is, and the sources whose routes or outcomes may have changed.
 func (b *Builder) Build() (*Table, []Change) {
-	edited := b.pendingKeys()
-	for _, key := range edited {
-		b.eachBid(b.next.compiledOf(key).Declaration, b.contest.remove)
+	edits := b.sortedEdits()
+	for _, e := range edits {
+		b.eachBid(e.before.Declaration, b.contest.remove)
 	}
-	for _, key := range edited {
-		b.eachBid(b.pending[key], b.contest.add)
+	for _, e := range edits {
+		b.eachBid(e.after, b.contest.add)
 	}
 	b.contest.settle(func(changed *bid) { b.touch(changed.rule.ID.Source.SourceKey) })
 
-	if len(b.pending) > len(edited) {
-		edited = b.pendingKeys()
+	if len(b.pending) > len(edits) {
+		edits = b.sortedEdits()
 	}
 
 	// All leave before any enters, since one may take another's place.
-	changes := make([]Change, 0, len(b.pending))
-	for _, key := range edited {
-		changes = append(changes, Change{Source: key, Before: b.next.remove(key)})
+	changes := make([]Change, len(edits))
+	for i, e := range edits {
+		changes[i] = Change{Source: e.source, Before: b.next.remove(e.before)}
 	}
-	for i := range changes {
-		if declaration := b.pending[changes[i].Source]; declaration != nil {
-			changes[i].After = b.next.add(b.compile(declaration))
+	for i, e := range edits {
+		if e.after != nil {
+			changes[i].After = b.next.add(b.compile(e.after))
 		}
 	}
 	changes = append(changes, b.checkWhole()...)
-	b.pending = map[SourceKey]*Declaration{}
+	b.pending = map[SourceKey]*edit{}
 	return b.next.publish(), changes
 }
 
-// pendingKeys are in order, since neighbours in the trees are then in the CPU's cache.
-func (b *Builder) pendingKeys() []SourceKey {
-	return slices.SortedFunc(maps.Keys(b.pending), func(a, b SourceKey) int { return a.compare(&b) })
+// sortedEdits are in the trees' order, since neighbours there are then in the CPU's cache.
+func (b *Builder) sortedEdits() []*edit {
+	return slices.SortedFunc(maps.Values(b.pending), func(a, b *edit) int { return a.source.compare(&b.source) })
 }
 
 // touch has a source compiled again, though its declaration is the same.
-func (b *Builder) touch(key SourceKey) { b.pending[key] = b.Declared(key) }
+func (b *Builder) touch(key SourceKey) { b.pending[key] = new(b.editOf(key)) }
 
 func (b *Builder) eachBid(declaration *Declaration, do func(*bid)) {
 	if declaration == nil {

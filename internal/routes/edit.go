@@ -7,7 +7,7 @@ func newTable(limits Limits) *Table {
 		listeners:  map[string]*hosts{},
 		challenges: &hosts{},
 		ports:      map[string]*Port{},
-		sources:    newTree(func(a, b *compiled) bool { return a.Source.compare(&b.Source.SourceKey) < 0 }),
+		sources:    newTree(func(a, b keyed) bool { return a.key.compare(b.key) < 0 }),
 		offers:     newTree(offerBefore),
 		limits:     limits,
 	}
@@ -29,7 +29,7 @@ func (t *Table) publish() *Table {
 
 // add puts a source in the table, and returns its routes.
 func (t *Table) add(c *compiled) []*Route {
-	t.sources.Set(c)
+	t.sources.Set(keyed{&c.Source.SourceKey, c})
 	t.replacePorts(nil, c.Ports)
 	for _, route := range c.routes {
 		for _, m := range route.Won {
@@ -43,12 +43,11 @@ func (t *Table) add(c *compiled) []*Route {
 }
 
 // remove takes a source out of the table, and returns the routes that it had.
-func (t *Table) remove(key SourceKey) []*Route {
-	c := t.compiledOf(key)
+func (t *Table) remove(c *compiled) []*Route {
 	if c == nothingCompiled {
 		return nil
 	}
-	t.sources.Delete(c)
+	t.sources.Delete(keyed{key: &c.Source.SourceKey})
 	t.replacePorts(c.Ports, nil)
 	for _, route := range c.routes {
 		for _, m := range route.Won {

@@ -56,6 +56,9 @@ func (k *SourceKey) compare(other *SourceKey) int {
 	return cmp.Or(strings.Compare(k.Kind, other.Kind), strings.Compare(k.Cluster, other.Cluster))
 }
 
+// CompareKeys orders keys as a table does.
+func CompareKeys(a, b SourceKey) int { return a.compare(&b) }
+
 // A Source is the object that declares a rule. One that is deleted and made
 // again has the same key, but is another Source.
 type Source struct {

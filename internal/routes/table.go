@@ -25,8 +25,8 @@ type Table struct {
 	listeners map[string]*hosts
 	// challenges are apart, or a solver would hide a wildcard's routes from its host.
 	challenges    *hosts
-	ports         map[string]*Port         // by name
-	sources       *btree.BTreeG[*compiled] // by key
+	ports         map[string]*Port // by name
+	sources       *btree.BTreeG[keyed]
 	offers        *btree.BTreeG[offer]
 	wholeProblems []Outcome // that no one source shows
 	limits        Limits
@@ -189,7 +189,7 @@ func (t *Table) outcomes(c *compiled) []Outcome {
 func (t *Table) Problems() []Outcome {
 	var all []Outcome
 	for source := range t.sources.Scan {
-		for _, outcome := range t.outcomes(source) {
+		for _, outcome := range t.outcomes(source.compiled) {
 			if outcome.IsProblem() {
 				all = append(all, outcome)
 			}
@@ -199,10 +199,16 @@ func (t *Table) Problems() []Outcome {
 	return all
 }
 
+// keyed is a source in a table. Its key is apart, so that a search needs nothing else.
+type keyed struct {
+	key *SourceKey
+	*compiled
+}
+
 // nothingCompiled stands for an object that declares nothing.
 var nothingCompiled = &compiled{}
 
 func (t *Table) compiledOf(key SourceKey) *compiled {
-	c, _ := t.sources.Get(&compiled{Declaration: &Declaration{Source: Source{SourceKey: key}}})
-	return cmp.Or(c, nothingCompiled)
+	found, _ := t.sources.Get(keyed{key: &key})
+	return cmp.Or(found.compiled, nothingCompiled)
 }
