@@ -27,7 +27,7 @@ type State struct {
 	current atomic.Pointer[Snapshot]
 	shared  *upstream.Shared
 	targets *btree.BTreeG[Target] // of the next snapshot
-	pools   pools
+	pools   *pools
 }
 
 // A Snapshot is a table with the run-time state of its routes. It never changes.
@@ -55,7 +55,7 @@ func New(shared *upstream.Shared) *State {
 		Unrouted: shared.Metrics.Unrouted(),
 		shared:   shared,
 		targets:  btree.NewBTreeGOptions(byID, btree.Options{NoLocks: true}),
-		pools:    pools{},
+		pools:    newPools(),
 	}
 }
 
@@ -182,17 +182,17 @@ func (s *State) replaceTargets(change routes.Change, endpoints Endpoints) (unuse
 
 // Refresh sets the endpoints of a Service's backends anew.
 func (s *State) Refresh(cluster string, service routes.Object, endpoints Endpoints) {
-	for _, shared := range s.pools[serviceKey{cluster, service}] {
-		shared.pool.SetEndpoints(endpoints(shared.backend))
+	for shared := range s.pools.ofSameService(&routes.Backend{Service: service}) {
+		if shared.backend.Cluster == cluster {
+			shared.pool.SetEndpoints(endpoints(shared.backend))
+		}
 	}
 }
 
 // Close closes all connections to backends as they fall idle.
 func (s *State) Close() {
-	for _, ofService := range s.pools {
-		for _, shared := range ofService {
-			shared.pool.Retire()
-		}
+	for shared := range s.pools.all.Scan {
+		shared.pool.Retire()
 	}
 }
 
