@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -70,16 +72,26 @@ func trimMeta(meta *metav1.ObjectMeta, isRead func(name string) bool) metav1.Obj
 	kept.UID = meta.UID
 	kept.Generation = meta.Generation
 	kept.CreationTimestamp = meta.CreationTimestamp
-	for name, value := range meta.Annotations {
-		if isRead(name) {
-			metav1.SetMetaDataAnnotation(&kept, name, value)
-		}
+	kept.Annotations = onlyRead(meta.Annotations, isRead)
+	// An annotation can name any label. With none, only a rule that is among the labels by mistake matters.
+	kept.Labels = meta.Labels
+	if len(kept.Annotations) == 0 {
+		kept.Labels = onlyRead(meta.Labels, isRead)
 	}
-	for name, value := range meta.Labels {
-		// An annotation can name any label. With none, only a rule that is among the labels by mistake matters.
-		if len(kept.Annotations) > 0 || isRead(name) {
-			metav1.SetMetaDataLabel(&kept, name, value)
+	return kept
+}
+
+// onlyRead makes a copy only if it must leave something out.
+func onlyRead(all map[string]string, isRead func(name string) bool) map[string]string {
+	kept := all
+	for name := range all {
+		if isRead(name) {
+			continue
 		}
+		if len(kept) == len(all) {
+			kept = maps.Clone(all)
+		}
+		delete(kept, name)
 	}
 	return kept
 }
