@@ -213,9 +213,10 @@ func (p *Pipeline) publish(partial bool) {
 	table.Partial = partial
 	if last == nil {
 		p.unreported = p.rules.Keys() // most were prepared, and so are no change
-	}
-	for _, change := range changes {
-		p.unreported = append(p.unreported, change.Source)
+	} else {
+		for _, change := range changes {
+			p.unreported = append(p.unreported, change.Source)
+		}
 	}
 	p.Live.Publish(table, changes, p.endpoints)
 	if p.Published != nil {

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -31,12 +32,13 @@ type settingValue struct {
 }
 
 func (all settings) find(s Setting) (at int, found bool) {
-	return slices.BinarySearchFunc(all, s, func(v settingValue, s Setting) int {
-		if order := strings.Compare(v.Key, s.Key); order != 0 {
-			return order
+	at = sort.Search(len(all), func(i int) bool {
+		if all[i].Key == s.Key {
+			return all[i].Route >= s.Route
 		}
-		return strings.Compare(v.Route, s.Route)
+		return all[i].Key > s.Key
 	})
+	return at, at < len(all) && all[at].Setting == s
 }
 
 func (all settings) get(s Setting) (text string, found bool) {
