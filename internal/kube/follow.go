@@ -37,8 +37,8 @@ type Follower[P, K any] struct {
 
 	// Keep is called as each object arrives, so that a long list is never whole in memory.
 	Keep func(P) K
-	// Preview, if set, is given a page of a list while the next is fetched. Replace follows with all of them.
-	Preview func(page []K)
+	// Preview, if set, is given parts of a long list while the rest arrives. Replace follows with all of it.
+	Preview func(some []K)
 	Replace func(all []K)
 	Put     func(K)
 	Delete  func(P)
@@ -61,7 +61,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := listInPages(ctx, options.ResourceVersion, r.group == gatewayv1.GroupName, get, &f)
+			objects, err := list[T](ctx, get(options), &f)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
@@ -71,7 +71,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 				case <-ctx.Done():
 				}
 			}
-			return list, err
+			return objects, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.Watch = true
@@ -79,36 +79,28 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 			if reflect.TypeOf(changes) == reflect.TypeOf(watch.NewEmptyWatch()) {
 				err = errors.New("the API server closed the connection, or did not answer") // the client reports none
 			}
-			// A server without streaming lists says so, and is then asked for a plain one.
-			if ctx.Err() == nil && (options.SendInitialEvents == nil || !apierrors.IsInvalid(err)) {
+			if ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
 			return changes, err
 		},
 	}
 	options := cache.ReflectorOptions{Name: r.plural, Backoff: new(retry)}
-	reflector := cache.NewReflectorWithOptions(source, P(new(T)), adapter[P, K]{f}, options)
+	reflector := cache.NewReflectorWithOptions(listsFirst{source}, P(new(T)), adapter[P, K]{f}, options)
 	r.heartbeat.whileAnswering(ctx, reflector.RunWithContext, f.State)
 }
+
+// listsFirst keeps the reflector from taking the first objects as events of a watch.
+// Those cost both sides more than a list, and none could be previewed.
+type listsFirst struct{ *cache.ListWatch }
+
+func (listsFirst) IsWatchListSemanticsUnSupported() bool { return true }
 
 // adapter gives a Follower the reflector's untyped interface.
 type adapter[P, K any] struct{ f Follower[P, K] }
 
-// keep is given an object, or what has already been kept of one.
-func (a adapter[P, K]) keep(item any) K {
-	if object, ok := item.(P); ok {
-		return a.f.Keep(object)
-	}
-	return item.(kept[K]).value
-}
-
-// Transformer is used on objects as a streaming list delivers them.
-func (a adapter[P, K]) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return kept[K]{value: a.keep(item)}, nil }
-}
-
 func (a adapter[P, K]) Add(item any) error {
-	a.f.Put(a.keep(item))
+	a.f.Put(a.f.Keep(item.(P)))
 	return nil
 }
 
@@ -124,7 +116,7 @@ func (a adapter[P, K]) Resync() error { return nil }
 func (a adapter[P, K]) Replace(items []any, _ string) error {
 	all := make([]K, len(items))
 	for i, item := range items {
-		all[i] = a.keep(item)
+		all[i] = item.(kept[K]).value
 	}
 	a.f.Replace(all)
 	return nil

@@ -1,23 +1,20 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"strings"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
 
-// Pages grow, as each costs the server a look at all that is left. Those of bulky objects do not, to save memory.
 const (
-	firstPageSize = 500
-	maxPageSize   = 6000
+	// listTimeout is the API server's own, by default.
+	listTimeout = time.Minute
+	// minPreview is how many objects are worth a preview.
+	minPreview = 500
 )
 
 // A kept is what a Follower keeps of an object. It passes through the reflector
@@ -27,48 +24,42 @@ type kept[K any] struct {
 	value K
 }
 
-// listInPages is for an API server that cannot stream a list. The reflector's own
-// paging would have every object whole in memory at once.
-func listInPages[P, K any](
-	ctx context.Context, notOlderThan string, isBulky bool, get func(metav1.ListOptions) *rest.Request, f *Follower[P, K],
+// list reads the answer as it arrives, so that one object at a time is whole in memory. To insist on pages
+// would bound that too, but the server often reads those from etcd, at several times the cost of its cache.
+func list[T any, P Object[T], K any](
+	ctx context.Context, get *rest.Request, f *Follower[P, K],
 ) (runtime.Object, error) {
-	var previewing sync.WaitGroup
-	defer previewing.Wait()
-	all := &internalversion.List{}
-	options := metav1.ListOptions{Limit: firstPageSize}
-	if notOlderThan != "" {
-		// Both mean any version, from the server's cache. But it ignores the limit for "0".
-		options.ResourceVersion = cmp.Or(strings.TrimLeft(notOlderThan, "0"), "1")
-		options.ResourceVersionMatch = metav1.ResourceVersionMatchNotOlderThan
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	body, err := get.Timeout(listTimeout).Stream(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for {
-		page, err := get(options).Timeout(time.Minute).Do(ctx).Get()
-		if err != nil {
-			return nil, err
+	defer body.Close()
+
+	var previews errgroup.Group
+	previews.SetLimit(1)
+	defer previews.Wait() //nolint:errcheck // a preview cannot fail
+	var unseen []K
+	all := &internalversion.List{}
+	all.ListMeta, err = decodeList(body, func(object *T) {
+		value := f.Keep(object)
+		all.Items = append(all.Items, kept[K]{value: value})
+		if f.Preview == nil {
+			return
 		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, err
+		unseen = append(unseen, value)
+		// Reading waits for no preview, or a slow build could use up the server's patience.
+		if len(unseen) >= minPreview && previews.TryGo(f.previewOf(unseen)) {
+			unseen = nil
 		}
-		var values []K
-		err = meta.EachListItem(page, func(object runtime.Object) error {
-			value := f.Keep(object.(P))
-			values = append(values, value)
-			all.Items = append(all.Items, kept[K]{value: value})
-			return nil
-		})
-		all.ResourceVersion = position.GetResourceVersion()
-		limit := min(max(firstPageSize, len(all.Items)), maxPageSize)
-		if isBulky {
-			limit = firstPageSize
-		}
-		options = metav1.ListOptions{Limit: int64(limit), Continue: position.GetContinue()}
-		if err != nil || options.Continue == "" {
-			return all, err
-		}
-		if f.Preview != nil {
-			previewing.Wait()
-			previewing.Go(func() { f.Preview(values) })
-		}
+	})
+	return all, err
+}
+
+func (f *Follower[P, K]) previewOf(some []K) func() error {
+	return func() error {
+		f.Preview(some)
+		return nil
 	}
 }

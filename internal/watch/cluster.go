@@ -143,7 +143,7 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 			Put:       func(item store.Item) { change(func() { objects.Put(item) }) },
 			Delete:    func(object P) { change(func() { objects.Delete(store.KeyOf(object)) }) },
 			State:     func(err error) { change(func() { c.setState(f, err) }) },
-			Preview:   func(page []store.Item) { change(func() { c.preview(page) }) },
+			Preview:   func(some []store.Item) { change(func() { c.preview(some) }) },
 			Replace: func(all []store.Item) {
 				change(func() {
 					objects.Replace(f.scope, all)
@@ -157,11 +157,11 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 }
 
 // preview lets translation begin on the first list. No route counts until the source is synced.
-func (c *cluster) preview(page []store.Item) {
+func (c *cluster) preview(some []store.Item) {
 	if c.source.synced {
 		return
 	}
-	for _, item := range page {
+	for _, item := range some {
 		c.source.Store.Put(item)
 	}
 }
