@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
+	"sync/atomic"
 )
 
 // minHeap is how large the heap may always grow. With Go's default
@@ -14,31 +14,45 @@ import (
 const minHeap = 16 << 20
 
 // A large heap may grow by less than Go's default, since it is mostly routes or open sockets, and memory
-// is then what runs out first. While the routes are first read, the time to collect counts for more.
+// is then what runs out first.
+const minPercent = 33
+
+// While the routes are first read, the time to collect counts for more, once the heap is past slowHeap.
+// No heap may then grow by more than startPercent: each pace takes effect up to a collection late,
+// and one that was set for a small heap would be far too loose for a heap that is filling.
 const (
-	minPercent   = 33
 	startPercent = 66
+	slowHeap     = 20 << 20
 )
 
-// Pace takes over the collector's pace, unless GOGC is set. Once started has been called, the pace is set anew after
-// each collection. Until then it is fixed: one that was set for a small heap would lag behind a heap that is filling.
+// Pace takes over the collector's pace, unless GOGC is set. Call started once the routes have been read.
 func Pace() (started func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
+	p := &pacer{}
+	if os.Getenv("GOGC") == "" {
+		p.set()
 	}
-	debug.SetGCPercent(startPercent)
-	return sync.OnceFunc(func() { setPace(struct{}{}) })
+	return func() { p.started.Store(true) }
 }
 
-func setPace(struct{}) {
+// A pacer sets the pace anew after each collection.
+type pacer struct{ started atomic.Bool }
+
+func (p *pacer) set() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
-	// The next collection frees this object, and so calls setPace again.
-	runtime.AddCleanup(new([64]byte), setPace, struct{}{})
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), p.started.Load()))
+	// The next collection frees this object, and so calls set again.
+	runtime.AddCleanup(new([64]byte), (*pacer).set, p)
 }
 
-func gcPercent(live uint64) int {
+func gcPercent(live uint64, started bool) int {
 	// Go takes a heap below 4 MB to be that large.
-	return int(max(100+minPercent, 100*minHeap/max(live, 4<<20))) - 100 //nolint:gosec // at most 400
+	percent := int(max(100+minPercent, 100*minHeap/max(live, 4<<20))) - 100 //nolint:gosec // at most 400
+	switch {
+	case started:
+		return percent
+	case live > slowHeap:
+		return startPercent
+	}
+	return min(percent, startPercent)
 }
