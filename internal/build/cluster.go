@@ -43,6 +43,8 @@ type cluster struct {
 	policies policies
 	api      *apiState
 
+	// stale are the objects that the translation under way is for.
+	stale []store.Key
 	// moved are the Services whose endpoints may have changed.
 	moved []routes.Object
 	// pending are the Secrets and ConfigMaps that the last translation had to do without.
@@ -68,17 +70,21 @@ func (c *cluster) translate() {
 	c.pending = c.source.Pending()
 	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
 	c.source.Store.Read(func(view store.View) {
-		stale := c.takeStale(view)
+		c.findStale(view)
 		// Gateways come first, as they may make their routes stale.
 		for _, gateways := range []bool{true, false} {
-			for _, key := range sortedWhere(stale, gateways) {
-				for _, read := range c.translateOne(view, key, stale) {
+			for _, key := range c.sortedStale() {
+				if (key.Kind == routes.KindGateway) != gateways {
+					continue
+				}
+				for _, read := range c.translateOne(view, key) {
 					if watch.IsReadByName(read.Kind) {
 						secrets[read] = true
 					}
 				}
 			}
 		}
+		c.stale = nil
 	})
 	for secret := range secrets {
 		if c.source.Use(secret, c.index.isRead(secret)) {
@@ -87,43 +93,35 @@ func (c *cluster) translate() {
 	}
 }
 
-// sortedWhere returns either the Gateways or the rest. In order, neighbours in the trees are in the CPU's cache.
-func sortedWhere(stale map[store.Key]bool, gateways bool) (keys []store.Key) {
-	for key := range stale {
-		if (key.Kind == routes.KindGateway) == gateways {
-			keys = append(keys, key)
-		}
-	}
-	slices.SortFunc(keys, store.Key.Compare)
-	return keys
+// sortedStale has each object once. In order, neighbours in the trees are in the CPU's cache.
+func (c *cluster) sortedStale() []store.Key {
+	slices.SortFunc(c.stale, store.Key.Compare)
+	c.stale = slices.Compact(c.stale)
+	return c.stale
 }
 
-func (c *cluster) addReaders(stale map[store.Key]bool, changed ...store.Key) {
+func (c *cluster) addReaders(changed ...store.Key) {
 	for _, key := range changed {
-		for reader := range c.index.readersOf(key) {
-			stale[reader] = true
-		}
+		c.stale = slices.AppendSeq(c.stale, c.index.readersOf(key))
 	}
 }
 
-// takeStale returns the objects to translate, and notes the Services that have moved.
-func (c *cluster) takeStale(view store.View) map[store.Key]bool {
-	changes := view.TakeChanges()
-	stale := make(map[store.Key]bool, len(changes))
-	for key := range changes {
+// findStale finds the objects to translate, and the Services that have moved.
+func (c *cluster) findStale(view store.View) {
+	for _, key := range view.TakeChanges() {
 		if translators[key.Kind] != nil {
-			stale[key] = true
+			c.stale = append(c.stale, key)
 		} else if apiTranslators[key.Kind] != nil {
-			stale[key.Detached()] = true // the object is about to be replaced by one with its status
+			c.stale = append(c.stale, key.Detached()) // the object is about to be replaced by one with its status
 		}
 		if key.Kind == kindSlice || key.Kind == routes.KindService {
 			c.moved = append(c.moved, key.Object)
 		}
-		c.addReaders(stale, key)
-		c.addReaders(stale, c.api.forgetList(view, key)...)
+		c.addReaders(key)
+		c.addReaders(c.api.forgetList(view, key)...)
 	}
 	var changedHosts []store.Key
-	for key := range stale {
+	for _, key := range c.sortedStale() {
 		if key.Kind != routes.KindIngress {
 			continue
 		}
@@ -134,18 +132,17 @@ func (c *cluster) takeStale(view store.View) map[store.Key]bool {
 		changedHosts = append(changedHosts, c.hosts.set(key.Object, described)...)
 	}
 	slices.SortFunc(changedHosts, store.Key.Compare)
-	c.addReaders(stale, slices.Compact(changedHosts)...)
-	return stale
+	c.addReaders(slices.Compact(changedHosts)...)
 }
 
-// translateOne returns the objects that this one reads, or read until now. It adds to stale those that it makes so.
-func (c *cluster) translateOne(view store.View, key store.Key, stale map[store.Key]bool) []store.Key {
+// translateOne returns the objects that this one reads, or read until now. It adds to c.stale those that it makes so.
+func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
 	source := routes.SourceKey{Cluster: c.source.Name, Kind: key.Kind, Object: key.Object}
 	l := &lookups{view: view, hosts: c.hosts, api: c.api, options: c.options, previous: c.rules.Declared(source)}
 	var declaration *routes.Declaration
 	if translator := apiTranslators[key.Kind]; translator != nil {
 		translation := translator(l, key.Object)
-		c.addReaders(stale, c.api.set(source, translation)...)
+		c.addReaders(c.api.set(source, translation)...)
 		declaration = translation.Declaration
 	} else {
 		declaration = translators[key.Kind](l, key.Object)
@@ -163,8 +160,7 @@ func (c *cluster) translateOne(view store.View, key store.Key, stale map[store.K
 func (c *cluster) takeMoved() []routes.Object {
 	moved := c.moved
 	c.moved = nil
-	slices.SortFunc(moved, routes.Object.Compare)
-	return slices.Compact(moved)
+	return moved
 }
 
 func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {

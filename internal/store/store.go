@@ -15,17 +15,16 @@ type Store struct {
 	mu      sync.Mutex
 	items   *btree.BTreeG[Item] // by key
 	owned   *btree.BTreeG[Item] // those with an owner, by owner
-	changed map[Key]bool
+	changed *btree.BTreeG[Item] // of which only the keys count
 }
 
 // New returns an empty store.
 func New() *Store {
-	options := btree.Options{NoLocks: true}
-	return &Store{
-		items:   btree.NewBTreeGOptions(func(a, b Item) bool { return byKey(a, b) < 0 }, options),
-		owned:   btree.NewBTreeGOptions(func(a, b Item) bool { return byOwner(a, b) < 0 }, options),
-		changed: map[Key]bool{},
-	}
+	return &Store{items: newTree(byKey), owned: newTree(byOwner), changed: newTree(byKey)}
+}
+
+func newTree(compare func(a, b Item) int) *btree.BTreeG[Item] {
+	return btree.NewBTreeGOptions(func(a, b Item) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
 }
 
 // Put adds or replaces an object.
@@ -93,14 +92,21 @@ func (s *Store) put(item Item) {
 	if item.owner() != "" {
 		s.owned.Set(item)
 	}
-	s.changed[item.changeKey()] = true
+	s.noteChange(item)
 }
 
 func (s *Store) forget(old Item) {
 	if old.owner() != "" {
 		s.owned.Delete(old)
 	}
-	s.changed[old.changeKey()] = true
+	s.noteChange(old)
+}
+
+func (s *Store) noteChange(item Item) {
+	if item.owner() != "" {
+		item = newItem(item.changeKey(), "", nil)
+	}
+	s.changed.Set(item)
 }
 
 // A View is a store that stands still.
@@ -113,11 +119,14 @@ func (s *Store) Read(read func(View)) {
 	read(View{s})
 }
 
-// TakeChanges returns the keys of the objects that have changed since its last call.
-func (v View) TakeChanges() map[Key]bool {
-	changed := v.store.changed
-	v.store.changed = map[Key]bool{}
-	return changed
+// TakeChanges returns, in order, the keys of the objects that have changed since its last call.
+func (v View) TakeChanges() []Key {
+	keys := make([]Key, 0, v.store.changed.Len())
+	for item := range v.store.changed.Scan {
+		keys = append(keys, item.Key())
+	}
+	v.store.changed.Clear()
+	return keys
 }
 
 // Get returns a copy of an object, or nil.

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
-	"slices"
+	"math/rand/v2"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +14,7 @@ import (
 )
 
 func changesOf(s *Store) (text string) {
-	s.Read(func(v View) { text = fmt.Sprint(slices.SortedFunc(maps.Keys(v.TakeChanges()), Key.Compare)) })
+	s.Read(func(v View) { text = fmt.Sprint(v.TakeChanges()) })
 	return text
 }
 
@@ -70,4 +70,34 @@ func TestAnOwnedObjectIsFoundAndReportedByItsOwner(t *testing.T) {
 	put("2", "b")
 	kit.Equal(t, "changes after a move", changesOf(s), "[team/a team/b]")
 	kit.Equal(t, "owned", fmt.Sprint(count("a"), count("b"), count("c")), "1 1 0")
+}
+
+func TestReplaceReportsExactlyWhatDiffers(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	s, sizes := New(), map[Key]int{}
+	for range 500 {
+		var items []Item
+		var want []Key
+		// Each of these begins with another, and the API server sorts "-" before the end of a namespace.
+		for _, namespace := range []string{"a", "a-b", "ab"} {
+			for _, name := range []string{"b", "b-c", "bc"} {
+				key, size := Key{"Widget", routes.Object{Namespace: namespace, Name: name}}, random.IntN(3)
+				if size != sizes[key] {
+					want = append(want, key)
+				}
+				sizes[key] = size
+				if size > 0 {
+					items = append(items, Pack(&Widget{ObjectMeta: named(namespace, name), Size: size}, ""))
+				}
+			}
+		}
+		random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+		s.Replace(Key{Kind: "Widget"}, items)
+		kit.Equal(t, "changes", changesOf(s), fmt.Sprint(want))
+		s.Read(func(v View) {
+			for key, size := range sizes {
+				kit.Equal(t, "size of "+key.String(), cmp.Or(Get[Widget](v, key.Object), &Widget{}).Size, size)
+			}
+		})
+	}
 }
