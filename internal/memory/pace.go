@@ -27,22 +27,30 @@ const (
 
 // Pace takes over the collector's pace, unless GOGC is set. Call started once the routes have been read.
 func Pace() (started func()) {
-	p := &pacer{}
-	if os.Getenv("GOGC") == "" {
-		p.set()
+	if os.Getenv("GOGC") != "" {
+		return func() {}
 	}
-	return func() { p.started.Store(true) }
+	p := &pacer{}
+	p.setAfterEachCollection()
+	return func() {
+		if !p.started.Swap(true) {
+			p.set()
+		}
+	}
 }
 
-// A pacer sets the pace anew after each collection.
 type pacer struct{ started atomic.Bool }
+
+func (p *pacer) setAfterEachCollection() {
+	p.set()
+	// The next collection frees this object, and so makes this call again.
+	runtime.AddCleanup(new([64]byte), (*pacer).setAfterEachCollection, p)
+}
 
 func (p *pacer) set() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), p.started.Load()))
-	// The next collection frees this object, and so calls set again.
-	runtime.AddCleanup(new([64]byte), (*pacer).set, p)
 }
 
 func gcPercent(live uint64, started bool) int {
