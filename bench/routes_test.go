@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 
 const (
 	routeEdits = 500
+	restarts   = 20
 	// idleTime is long enough to take in the collection that Go forces every two minutes.
 	idleTime = 125 * time.Second
 )
@@ -32,7 +34,7 @@ type routeSet struct {
 	issuer       string
 	gateway      *rig.Gateway
 	cookie       string
-	row          string // of the report, so far
+	label, row   string // of the report, so far
 }
 
 func BenchmarkRoutes(b *testing.B) {
@@ -53,9 +55,9 @@ func BenchmarkRoutes(b *testing.B) {
 			asHTTPRoutes: set.asHTTPRoutes,
 		}
 		s.fill(set.size)
-		label := fmt.Sprint(set.size)
+		s.label = fmt.Sprint(set.size)
 		if s.asHTTPRoutes {
-			label += " HTTPRoutes"
+			s.label += " HTTPRoutes"
 			c.Apply(kit.OfGatewayAPI("Gateway", s.namespace+"/main",
 				"gatewayClassName: gateway, listeners: ["+kit.Listener("http", "HTTP", "80")+"]", "shared: true"))
 		}
@@ -69,7 +71,7 @@ func BenchmarkRoutes(b *testing.B) {
 		}
 		targets = append(targets, s.signIn())
 		delays, afterReply := s.editDelays()
-		s.row = fmt.Sprintf("| %s | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", label, ready.Seconds(),
+		s.row = fmt.Sprintf("| %s | %.2f | %.1f | %.1f | %.1f | %.2f | %.2f |", s.label, ready.Seconds(),
 			milliseconds(percentile(delays, 50)), milliseconds(percentile(delays, 99)), milliseconds(percentile(afterReply, 99)),
 			s.cpuPerChange(s.setPrefix), s.cpuPerChange(s.setEndpoints))
 		sets = append(sets, s)
@@ -88,6 +90,25 @@ func BenchmarkRoutes(b *testing.B) {
 		idle := 100 * (cpuTime(s.gateway.Process) - before[i]).Seconds() / idleTime.Seconds()
 		report("%s %.2f | %.2f | %.0f |", s.row, results[i].relativeCPU, idle, peakMB(s.gateway.Process))
 	}
+
+	report("\n| Routes | Restart, median s | Slowest | Peak by then, median MB | Highest |\n|--:|--:|--:|--:|--:|")
+	for i, s := range sets {
+		times, peaks := s.restart(8000 + i)
+		report("| %s | %.2f | %.2f | %.0f | %.0f |", s.label,
+			percentile(times, 50).Seconds(), slices.Max(times).Seconds(), percentile(peaks, 50), slices.Max(peaks))
+	}
+}
+
+// restart returns how long each of many starts took and the memory's peak by then. One start says little.
+func (s *routeSet) restart(port int) (times []time.Duration, peaks []float64) {
+	for range restarts {
+		s.gateway.Kill()
+		began := time.Now()
+		s.serve(binary, port, fmt.Sprint("--gateway-api=", s.asHTTPRoutes))
+		times = append(times, time.Since(began))
+		peaks = append(peaks, peakMB(s.gateway.Process))
+	}
+	return times, peaks
 }
 
 // BenchmarkAgainstWithRoutes is BenchmarkAgainst with 5,000 routes, whose memory the collector must go through.
