@@ -108,7 +108,9 @@ func (c *cluster) addReaders(changed ...store.Key) {
 
 // findStale finds the objects to translate, and the Services that have moved.
 func (c *cluster) findStale(view store.View) {
-	for _, key := range view.TakeChanges() {
+	changes := view.TakeChanges()
+	c.stale = make([]store.Key, 0, len(changes))
+	for _, key := range changes {
 		if translators[key.Kind] != nil {
 			c.stale = append(c.stale, key)
 		} else if apiTranslators[key.Kind] != nil {

@@ -91,11 +91,9 @@ func BackendOf(service *corev1.Service, wanted string, opts Options) (routes.Bac
 
 func choosePort(service *corev1.Service, wanted string) (corev1.ServicePort, error) {
 	var ports []corev1.ServicePort
-	var offered []string
 	for _, port := range service.Spec.Ports {
 		if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
 			ports = append(ports, port)
-			offered = append(offered, strings.TrimPrefix(fmt.Sprintf("%s:%d", port.Name, port.Port), ":"))
 		}
 	}
 	if wanted == "" && len(ports) == 1 {
@@ -106,6 +104,10 @@ func choosePort(service *corev1.Service, wanted string) (corev1.ServicePort, err
 			wanted != "" && (strings.EqualFold(port.Name, wanted) || strconv.Itoa(int(port.Port)) == wanted) {
 			return port, nil
 		}
+	}
+	var offered []string
+	for _, port := range ports {
+		offered = append(offered, strings.TrimPrefix(fmt.Sprintf("%s:%d", port.Name, port.Port), ":"))
 	}
 	var err error
 	switch offers := strings.Join(offered, ", "); {
