@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -29,18 +31,24 @@ func decodeList[T any](body io.Reader, each func(*T)) (metav1.ListMeta, error) {
 		_, _ = r.Discard(len(start)) // they are in the buffer
 		decode = decodeProtobufList[T]
 	}
-	var position metav1.ListMeta
-	err := decode(r, &position, each)
-	if err == nil && position.ResourceVersion == "" {
-		err = errors.New("it has no resourceVersion")
+	var head listHead
+	err := decode(r, &head, each)
+	if err == nil && (!strings.HasSuffix(head.kind, "List") || head.position.ResourceVersion == "") {
+		err = fmt.Errorf("its kind is %.100q, and its resourceVersion %.100q", head.kind, head.position.ResourceVersion)
 	}
 	if err != nil {
-		return position, fmt.Errorf("the API server's answer is not a whole list: %w", err)
+		return metav1.ListMeta{}, fmt.Errorf("the API server's answer is not a whole list: %w", err)
 	}
-	return position, nil
+	return head.position, nil
 }
 
-func decodeJSONList[T any](body io.Reader, position *metav1.ListMeta, each func(*T)) error {
+// A listHead is what a list has beside its objects.
+type listHead struct {
+	kind     string
+	position metav1.ListMeta
+}
+
+func decodeJSONList[T any](body io.Reader, head *listHead, each func(*T)) error {
 	d := kjson.NewDecoderCaseSensitivePreserveInts(body)
 	decodeItem := func() error {
 		object := new(T)
@@ -55,7 +63,9 @@ func decodeJSONList[T any](body io.Reader, position *metav1.ListMeta, each func(
 		case err != nil:
 			return err
 		case name == "metadata":
-			return d.Decode(position)
+			return d.Decode(&head.position)
+		case name == "kind":
+			return d.Decode(&head.kind)
 		case name == "items":
 			return eachMember(d, '[', decodeItem)
 		}
@@ -84,6 +94,7 @@ func eachMember(d kjson.Decoder, opening json.Delim, decode func() error) error 
 // A protobuf answer is the prefix, then a runtime.Unknown that wraps the list. All lists number their fields alike.
 const (
 	protobufPrefix = "k8s\x00"
+	typeField      = 1
 	wrappedField   = 2
 	metadataField  = 1
 	itemsField     = 2
@@ -91,7 +102,7 @@ const (
 
 type unmarshaler interface{ Unmarshal([]byte) error }
 
-func decodeProtobufList[T any](body io.Reader, position *metav1.ListMeta, each func(*T)) error {
+func decodeProtobufList[T any](body io.Reader, head *listHead, each func(*T)) error {
 	var data bytes.Buffer
 	unmarshal := func(value *io.LimitedReader, into unmarshaler) error {
 		data.Reset()
@@ -103,7 +114,7 @@ func decodeProtobufList[T any](body io.Reader, position *metav1.ListMeta, each f
 	decodeField := func(number protowire.Number, value *io.LimitedReader) error {
 		switch number {
 		case metadataField:
-			return unmarshal(value, position)
+			return unmarshal(value, &head.position)
 		case itemsField:
 			object := new(T)
 			message, ok := any(object).(unmarshaler)
@@ -118,10 +129,16 @@ func decodeProtobufList[T any](body io.Reader, position *metav1.ListMeta, each f
 		return nil
 	}
 	return eachField(body, func(number protowire.Number, value *io.LimitedReader) error {
-		if number != wrappedField {
-			return nil
+		switch number {
+		case typeField:
+			var of runtime.TypeMeta
+			err := unmarshal(value, &of)
+			head.kind = of.Kind
+			return err
+		case wrappedField:
+			return eachField(value, decodeField)
 		}
-		return eachField(value, decodeField)
+		return nil
 	})
 }
 

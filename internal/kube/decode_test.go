@@ -89,8 +89,12 @@ func TestAnAnswerThatIsCutShortNeverLosesAnObject(t *testing.T) {
 
 func TestWhatIsNoListIsNotTakenForAnEmptyOne(t *testing.T) {
 	status := &metav1.Status{Status: metav1.StatusFailure, Message: "no", Code: 500}
+	single := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "a", ResourceVersion: "7"}}
 	for _, answer := range []string{
-		"", "null", "{}", "[]", "<html>Sign in</html>", `{"metadata": {"resourceVersion": "7"}, "items": {}}`,
+		"", "null", "{}", "[]", "<html>Sign in</html>", `{"kind": "SecretList"}`,
+		`{"kind": "SecretList", "metadata": {"resourceVersion": "7"}, "items": {}}`,
+		string(encode(runtime.ContentTypeJSON, single)),
+		string(encode(runtime.ContentTypeProtobuf, single)),
 		string(encode(runtime.ContentTypeJSON, status)),
 		string(encode(runtime.ContentTypeProtobuf, status)),
 		protobufPrefix + "\x12" + strings.Repeat("\xff", 9) + "\x01", // the greatest length

@@ -59,9 +59,10 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 		}
 		return r.request("GET", f.Namespace).VersionedParams(&options, r.parameters)
 	}
+	lists := newLister[T](&f, get)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			objects, err := list[T](ctx, get(options), &f)
+			objects, err := lists.list(ctx, options)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
 			}
@@ -90,8 +91,8 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	r.heartbeat.whileAnswering(ctx, reflector.RunWithContext, f.State)
 }
 
-// listsFirst keeps the reflector from taking the first objects as events of a watch.
-// Those cost both sides more than a list, and none could be previewed.
+// listsFirst turns off the reflector's WatchList, in which the first objects come as
+// events of a watch. Those cost more than a list, and none could be previewed.
 type listsFirst struct{ *cache.ListWatch }
 
 func (listsFirst) IsWatchListSemanticsUnSupported() bool { return true }

@@ -2,10 +2,12 @@ package kube
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
@@ -13,8 +15,8 @@ import (
 const (
 	// listTimeout is the API server's own, by default.
 	listTimeout = time.Minute
-	// minPreview is how many objects are worth a preview.
-	minPreview = 500
+	// pageSize is also how many objects are worth a preview.
+	pageSize = 500
 )
 
 // A kept is what a Follower keeps of an object. It passes through the reflector
@@ -24,42 +26,87 @@ type kept[K any] struct {
 	value K
 }
 
-// list reads the answer as it arrives, so that one object at a time is whole in memory. To insist on pages
-// would bound that too, but the server often reads those from etcd, at several times the cost of its cache.
-func list[T any, P Object[T], K any](
-	ctx context.Context, get *rest.Request, f *Follower[P, K],
-) (runtime.Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	body, err := get.Timeout(listTimeout).Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
+// A lister reads lists as they arrive, so that one object at a time is whole in memory. It leaves paging
+// to the server, which sends a list whole from its cache, but often reads later pages from etcd.
+type lister[T any, P Object[T], K any] struct {
+	follower *Follower[P, K]
+	get      func(metav1.ListOptions) *rest.Request
 
-	var previews errgroup.Group
-	previews.SetLimit(1)
-	defer previews.Wait() //nolint:errcheck // a preview cannot fail
-	var unseen []K
-	all := &internalversion.List{}
-	all.ListMeta, err = decodeList(body, func(object *T) {
-		value := f.Keep(object)
-		all.Items = append(all.Items, kept[K]{value: value})
-		if f.Preview == nil {
-			return
-		}
-		unseen = append(unseen, value)
-		// Reading waits for no preview, or a slow build could use up the server's patience.
-		if len(unseen) >= minPreview && previews.TryGo(f.previewOf(unseen)) {
-			unseen = nil
-		}
-	})
-	return all, err
+	mu sync.Mutex // a reflector that has been stopped does not wait for its list
+	// needsPages says that a list has broken off. On a slow link, a whole one might never arrive in time.
+	needsPages bool
+	unseen     []K // by a preview
+	previews   errgroup.Group
 }
 
-func (f *Follower[P, K]) previewOf(some []K) func() error {
-	return func() error {
-		f.Preview(some)
+func newLister[T any, P Object[T], K any](
+	f *Follower[P, K], get func(metav1.ListOptions) *rest.Request,
+) *lister[T, P, K] {
+	l := &lister[T, P, K]{follower: f, get: get}
+	l.previews.SetLimit(1)
+	return l
+}
+
+// list returns a list, or a page of one. No preview outlasts the last page.
+func (l *lister[T, P, K]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	page := &internalversion.List{}
+	err := l.read(ctx, l.adjusted(options), page)
+	if err != nil || page.Continue == "" {
+		l.unseen = nil
+		_ = l.previews.Wait() // none can fail
+	}
+	return page, err
+}
+
+func (l *lister[T, P, K]) adjusted(options metav1.ListOptions) metav1.ListOptions {
+	if l.needsPages {
+		options.Limit = pageSize
+		if options.ResourceVersion == "0" {
+			options.ResourceVersion = "1" // any version too, but the server ignores the limit for "0"
+		}
+	}
+	if options.ResourceVersion != "" {
+		// With a limit, the server would else answer with exactly that version, which may be too old to watch from.
+		options.ResourceVersionMatch = metav1.ResourceVersionMatchNotOlderThan
+	}
+	return options
+}
+
+func (l *lister[T, P, K]) read(ctx context.Context, options metav1.ListOptions, page *internalversion.List) error {
+	request := l.get(options).Timeout(listTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	page.ListMeta, err = decodeList(body, func(object *T) {
+		value := l.follower.Keep(object)
+		page.Items = append(page.Items, kept[K]{value: value})
+		l.preview(value)
+	})
+	l.needsPages = l.needsPages || err != nil
+	return err
+}
+
+// preview does not wait for the last one to end, or a slow build could use up the time for the list.
+func (l *lister[T, P, K]) preview(value K) {
+	if l.follower.Preview == nil {
+		return
+	}
+	l.unseen = append(l.unseen, value)
+	if len(l.unseen) < pageSize {
+		return
+	}
+	some := l.unseen
+	begun := l.previews.TryGo(func() error {
+		l.follower.Preview(some)
 		return nil
+	})
+	if begun {
+		l.unseen = nil
 	}
 }
