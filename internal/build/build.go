@@ -212,7 +212,7 @@ func (p *Pipeline) publish(partial bool) {
 	table, changes := p.rules.Build()
 	table.Partial = partial
 	if last == nil {
-		p.unreported = p.rules.Keys() // most were prepared, and so are no change
+		p.unreported = p.rules.Keys() // most were prepared, and so are not among the changes
 	} else {
 		for _, change := range changes {
 			p.unreported = append(p.unreported, change.Source)

@@ -95,13 +95,18 @@ func (c *cluster) translate() {
 
 // sortedStale has each object once. In order, neighbours in the trees are in the CPU's cache.
 func (c *cluster) sortedStale() []store.Key {
-	slices.SortFunc(c.stale, store.Key.Compare)
-	c.stale = slices.Compact(c.stale)
+	c.stale = distinct(c.stale)
 	return c.stale
 }
 
+func distinct(keys []store.Key) []store.Key {
+	slices.SortFunc(keys, store.Key.Compare)
+	return slices.Compact(keys)
+}
+
+// addReaders takes each key once, since many objects can change one list that many others read.
 func (c *cluster) addReaders(changed ...store.Key) {
-	for _, key := range changed {
+	for _, key := range distinct(changed) {
 		c.stale = slices.AppendSeq(c.stale, c.index.readersOf(key))
 	}
 }
@@ -110,6 +115,7 @@ func (c *cluster) addReaders(changed ...store.Key) {
 func (c *cluster) findStale(view store.View) {
 	changes := view.TakeChanges()
 	c.stale = make([]store.Key, 0, len(changes))
+	var changedLists []store.Key
 	for _, key := range changes {
 		if translators[key.Kind] != nil {
 			c.stale = append(c.stale, key)
@@ -120,8 +126,9 @@ func (c *cluster) findStale(view store.View) {
 			c.moved = append(c.moved, key.Object)
 		}
 		c.addReaders(key)
-		c.addReaders(c.api.forgetList(view, key)...)
+		changedLists = append(changedLists, c.api.forgetList(view, key)...)
 	}
+	c.addReaders(changedLists...)
 	var changedHosts []store.Key
 	for _, key := range c.sortedStale() {
 		if key.Kind != routes.KindIngress {
@@ -133,8 +140,7 @@ func (c *cluster) findStale(view store.View) {
 		}
 		changedHosts = append(changedHosts, c.hosts.set(key.Object, described)...)
 	}
-	slices.SortFunc(changedHosts, store.Key.Compare)
-	c.addReaders(slices.Compact(changedHosts)...)
+	c.addReaders(changedHosts...)
 }
 
 // translateOne returns the objects that this one reads, or read until now. It adds to c.stale those that it makes so.
