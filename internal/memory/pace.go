@@ -17,12 +17,12 @@ const minHeap = 16 << 20
 // is then what runs out first.
 const minPercent = 33
 
-// While the routes are first read, the time to collect counts for more, once the heap is past slowHeap.
-// No heap may then grow by more than startPercent: each pace takes effect up to a collection late,
-// and one that was set for a small heap would be far too loose for a heap that is filling.
+// While the routes are first read, a heap past largeHeap may grow by startPercent, as collecting it takes long.
+// A smaller one gets no more than that either: a pace takes effect up to a collection late, and
+// one that was set for a tiny heap would be far too loose for a heap that is filling.
 const (
 	startPercent = 66
-	slowHeap     = 20 << 20
+	largeHeap    = 20 << 20
 )
 
 // Pace takes over the collector's pace, unless GOGC is set. Call started once the routes have been read.
@@ -59,7 +59,7 @@ func gcPercent(live uint64, started bool) int {
 	switch {
 	case started:
 		return percent
-	case live > slowHeap:
+	case live > largeHeap:
 		return startPercent
 	}
 	return min(percent, startPercent)

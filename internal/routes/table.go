@@ -199,7 +199,7 @@ func (t *Table) Problems() []Outcome {
 	return all
 }
 
-// keyed is a source in a table. Its key is apart, so that a search needs nothing else.
+// keyed is a source in a table. The key is a field of its own so that a search need not make a whole compiled.
 type keyed struct {
 	key *SourceKey
 	*compiled

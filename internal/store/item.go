@@ -29,12 +29,13 @@ func KeyOf(object metav1.Object) Key {
 // An Item is an object in its encoded form. That is much smaller than the struct,
 // and is one string, in which the collector has nothing to follow. It never changes.
 type Item struct {
-	// text is the kind, the namespace, the name, the owner and the data, one after the other.
+	// text is the kind, the namespace, the name, the owner and the data, one after the other,
+	// with a separator after each of the first two.
 	text                                 string
 	namespaceAt, nameAt, ownerAt, dataAt uint32
 }
 
-// separator ends the kind and the namespace. It sorts first, so that texts compare as their keys do.
+// separator sorts before any other byte, so that texts compare as their keys do.
 const separator = "\x00"
 
 func newItem(key Key, owner string, data []byte) Item {
