@@ -27,6 +27,8 @@ var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.
 // absentPause is added to it for a kind that the cluster lacks, which may go on for ever.
 const absentPause = 3 * time.Second
 
+var errHungUp = errors.New("the API server closed the connection, or did not answer")
+
 // A Follower is told of a set of objects and of each change to it, one call at a time.
 // P is the pointer to the objects' type, and K what is kept of one.
 type Follower[P, K any] struct {
@@ -78,7 +80,7 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 			options.Watch = true
 			changes, err := get(options).Watch(ctx)
 			if reflect.TypeOf(changes) == reflect.TypeOf(watch.NewEmptyWatch()) {
-				err = errors.New("the API server closed the connection, or did not answer") // the client reports none
+				err = errHungUp // the client reports none
 			}
 			if ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))

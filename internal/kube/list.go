@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 )
 
@@ -79,6 +81,9 @@ func (l *lister[T, P, K]) read(ctx context.Context, options metav1.ListOptions, 
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	body, err := request.Stream(ctx)
+	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
+		return fmt.Errorf("%w: %w", errHungUp, err)
+	}
 	if err != nil {
 		return err
 	}
