@@ -91,7 +91,7 @@ func BenchmarkRoutes(b *testing.B) {
 		report("%s %.2f | %.2f | %.0f |", s.row, results[i].relativeCPU, idle, peakMB(s.gateway.Process))
 	}
 
-	report("\n| Routes | Restart, median s | Slowest | Peak by then, median MB | Highest |\n|--:|--:|--:|--:|--:|")
+	report("\n| Routes | Ready, median s | Slowest | Peak by then, median MB | Highest |\n|--:|--:|--:|--:|--:|")
 	for i, s := range sets {
 		times, peaks := s.restart(8000 + i)
 		report("| %s | %.2f | %.2f | %.0f | %.0f |", s.label,
