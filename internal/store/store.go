@@ -55,7 +55,7 @@ func (s *Store) Replace(scope Key, items []Item) {
 		if !scope.covers(old.Key()) {
 			return false
 		}
-		for len(items) > 0 && items[0] != old && byKey(items[0], old) <= 0 {
+		for len(items) > 0 && byKey(items[0], old) < 0 {
 			changed = append(changed, items[0])
 			items = items[1:]
 		}
