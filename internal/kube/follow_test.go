@@ -30,9 +30,7 @@ func followSecrets(t *testing.T, preview func([]string), answerList http.Handler
 			answerList(w, r)
 		}
 	}))
-	client := kit.Must(ConnectFile(kit.WriteFile(t.TempDir(), "kubeconfig", `{current-context: c, kind: Config,
- clusters: [{name: c, cluster: {server: "http://`+listener.Addr().String()+`"}}],
- contexts: [{name: c, context: {cluster: c}}]}`)))
+	client := kit.Must(ConnectFile(kit.Kubeconfig(t, listener.Addr().String())))
 	ctx, stop := context.WithCancel(t.Context())
 	var following sync.WaitGroup
 	t.Cleanup(func() {

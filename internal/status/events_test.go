@@ -31,9 +31,7 @@ func TestAnEventIsRenewedWhileItsProblemLasts(t *testing.T) {
 		}
 		_, _ = fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Event"}`)
 	}))
-	client := kit.Must(kube.ConnectFile(kit.WriteFile(t.TempDir(), "kubeconfig", `{current-context: c, kind: Config,
- clusters: [{name: c, cluster: {server: "http://`+listener.Addr().String()+`"}}],
- contexts: [{name: c, context: {cluster: c}}]}`)))
+	client := kit.Must(kube.ConnectFile(kit.Kubeconfig(t, listener.Addr().String())))
 	defer client.Close()
 
 	r := New(slog.New(slog.DiscardHandler), nil, nil)

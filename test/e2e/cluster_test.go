@@ -140,9 +140,6 @@ func TestAnAPIServerThatHangsUpIsReported(t *testing.T) {
 	kit.Serve(t, kit.Listen(t, ip+":80"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		panic(http.ErrAbortHandler)
 	}))
-	kubeconfig := kit.WriteFile(t.TempDir(), "config",
-		"{apiVersion: v1, kind: Config, current-context: c, "+
-			"clusters: [{name: c, cluster: {server: 'http://"+ip+"'}}], "+
-			"contexts: [{name: c, context: {cluster: c}}]}")
+	kubeconfig := kit.Kubeconfig(t, ip)
 	rig.Start(t, binary, "serve", "--url", home, "--kubeconfig", kubeconfig).Log.Await(t, "closed the connection")
 }
