@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/pages"
@@ -72,7 +73,10 @@ type (
 	// logoutFlow ends sessions, on the word of the browser or of the provider.
 	logoutFlow struct{ *loginFlow }
 	// terminalFlow issues, opens and ends command-line tokens.
-	terminalFlow struct{ *loginFlow }
+	terminalFlow struct {
+		*loginFlow
+		longCodes *cache.Cache[string, string]
+	}
 	// portalPage lists the apps that someone may open.
 	portalPage struct {
 		*loginFlow
@@ -93,7 +97,7 @@ type common struct {
 // New returns Flows.
 func New(config Config) *Flows {
 	base := &loginFlow{refusals{&common{Config: config, hosts: newSignInHosts(&config)}}}
-	f := &Flows{base, portalPage{loginFlow: base}, logoutFlow{base}, terminalFlow{base}}
+	f := &Flows{base, portalPage{loginFlow: base}, logoutFlow{base}, terminalFlow{base, newLongCodes()}}
 	f.cookies = &cookieJar{
 		hosts:     f.hosts,
 		names:     config.Conventions.Cookies,

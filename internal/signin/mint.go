@@ -38,6 +38,7 @@ type mintStep struct {
 	User      string          `json:"user,omitempty"`
 	Challenge string          `json:"challenge"`
 	Port      uint16          `json:"port,omitempty"` // zero if the code is to be pasted
+	Long      bool            `json:"long,omitempty"` // the code is to be whole, even if it is pasted
 	Expires   int64           `json:"expires"`
 }
 
@@ -83,16 +84,29 @@ func (f *terminalFlow) askToMint(ctx context.Context, w http.ResponseWriter, r *
 		f.SignInOrRefuse(ctx, w, r, &d)
 		return
 	}
-	form := f.sealStep(r, mintForm, mintStep{Ticket: ticket, Challenge: query.Get("challenge"), Port: uint16(port)})
+	step := mintStep{Ticket: ticket, Challenge: query.Get("challenge"), Port: uint16(port), Long: query.Has("long")}
 	confirm := f.hosts.at(originAsked(r), terminalapi.ConfirmPath)
+	allow := pages.Action{Label: "Allow", URL: confirm, Post: true, Value: f.sealStep(r, mintForm, step)}
 	pages.Write(w, r, pages.Page{
 		Status:   http.StatusOK,
 		Title:    "Let your terminal in?",
 		Text:     fmt.Sprintf("It will act as %s in every app on %s, until you sign out.", d.User(), r.Hostname),
-		Advice:   "Go on only if you have just run gateway login yourself. Otherwise, close this tab.",
-		Actions:  []pages.Action{{Label: "Allow", URL: confirm, Post: true, Value: form}},
+		Advice:   "Go on only if you have just run gateway login yourself.",
+		Actions:  []pages.Action{allow, {Label: "Decline", URL: f.declineURL(r, &step)}},
 		Isolated: true,
 	})
+}
+
+// declineURL leads to the terminal if that is listening, so that it stops waiting.
+func (f *terminalFlow) declineURL(r *request.Request, step *mintStep) string {
+	if step.Port == 0 {
+		return f.hosts.at(originAsked(r), terminalapi.DeclinePath)
+	}
+	return step.loopbackURL(url.Values{"error": {terminalapi.Declined}, "state": {step.Challenge}})
+}
+
+func (s *mintStep) loopbackURL(query url.Values) string {
+	return fmt.Sprintf("http://127.0.0.1:%d/?%s", s.Port, query.Encode())
 }
 
 // mint takes the form. That holds the ticket, since an isolated page's POST carries no cookie.
@@ -120,35 +134,5 @@ func (f *terminalFlow) mint(ctx context.Context, w http.ResponseWriter, r *reque
 	}
 	f.audit(r, audit.TokenMinted, "token minted", s.User, step.Ticket.ID)
 	step.User = s.User
-	code := url.QueryEscape(f.sealStep(r, mintCode, *step))
-	if step.Port == 0 {
-		f.redirect(w, r, f.hosts.at(originAsked(r), terminalapi.CodePath)+"#"+code)
-	} else {
-		f.redirect(w, r, fmt.Sprintf("http://127.0.0.1:%d/?code=%s", step.Port, code))
-	}
-}
-
-// showCode shows what is in the URL's fragment.
-func showCode(w http.ResponseWriter, r *request.Request) {
-	pages.Write(w, r, pages.Page{
-		Status:   http.StatusOK,
-		Title:    "Paste this code into your terminal",
-		Detail:   "Copy all that follows the # in this page's address.",
-		Advice:   "Give it to no one else: with it, they could act as you.",
-		Isolated: true,
-		Script: `const code = document.querySelector(".detail");
-code.textContent = location.hash.slice(1).replace(/%3D/g, "=").match(/^[\w=-]*/)[0];
-code.style.userSelect = "all";`,
-	})
-}
-
-// redeemCode gives the token to whoever chose the challenge.
-func (f *terminalFlow) redeemCode(w http.ResponseWriter, r *request.Request, form url.Values) {
-	step := f.openStep(r, mintCode, form.Get("code"))
-	if step == nil || step.Challenge != oauth2.S256ChallengeFromVerifier(form.Get("verifier")) {
-		refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.")
-		return
-	}
-	token := auth.TokenPrefix + sealText(f.Keys, hostOf(r).purpose(tokenKind), step.Ticket)
-	pages.JSON(w, r, terminalapi.Grant{Token: token, User: step.User, Expires: step.Ticket.Expires})
+	f.redirect(w, r, f.codeURL(r, step))
 }

@@ -24,7 +24,6 @@ const (
 	signedOutPath   = "/signed-out"
 	backChannelPath = "/backchannel-logout"
 	portalPath      = "/apps"
-	userInfoPath    = "/userinfo"
 	keysPath        = "/jwks"
 	resourcePath    = "/resource"
 )
@@ -70,7 +69,7 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		f.signOut.backChannelLogout(w, r, wire)
 	case portalPath:
 		f.ServePortal(ctx, w, r)
-	case userInfoPath:
+	case terminalapi.UserInfoPath:
 		f.userInfo(ctx, w, r)
 	case keysPath:
 		pages.JSON(w, r, f.Keys.Load().PublicKeys())
@@ -79,7 +78,9 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 	case terminalapi.ConfirmPath:
 		f.terminal.mint(ctx, w, r, postedForm(w, wire).Get("value"))
 	case terminalapi.CodePath:
-		showCode(w, r)
+		pages.Write(w, r, pages.TerminalCode)
+	case terminalapi.DeclinePath:
+		pages.Write(w, r, pages.TerminalDeclined)
 	case terminalapi.RedeemPath:
 		f.terminal.redeemCode(w, r, postedForm(w, wire))
 	case terminalapi.LogoutPath:

@@ -23,7 +23,10 @@ import (
 
 const cookieSecret = "0123456789abcdef0123456789abcdef"
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	actAsTerminalIfAsked()
+	goleak.VerifyTestMain(m)
+}
 
 func account(name string, groups ...string) devidp.Account {
 	return devidp.Account{Name: name, Claims: devidp.Claims{

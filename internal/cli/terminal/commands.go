@@ -21,12 +21,12 @@ type Site struct {
 type Token struct{ Site }
 
 // Run implements the command.
-func (c *Token) Run(out io.Writer) error {
+func (c *Token) Run(ctx context.Context, out io.Writer) error {
 	s, err := parseOrigin(c.Address)
 	if err != nil {
 		return err
 	}
-	grant, err := s.loadUnexpired()
+	grant, err := s.loadLive(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *Logout) Run(ctx context.Context, out io.Writer) error {
 // end succeeds too if the site no longer knows the token.
 func (s origin) end(ctx context.Context, grant *terminalapi.Grant) error {
 	_, err := s.post(ctx, terminalapi.LogoutPath, grant.Token, nil)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusUnauthorized {
+	if isRefusal(err, http.StatusUnauthorized) {
 		return nil
 	}
 	return err
@@ -75,7 +75,7 @@ type Credential struct {
 }
 
 // Run implements the command. It says nothing of a site with no token, so that git asks its next helper.
-func (c *Credential) Run(in io.Reader, out io.Writer) error {
+func (c *Credential) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	asked := map[string]string{}
 	for lines := bufio.NewScanner(in); lines.Scan() && lines.Text() != ""; {
 		key, value, _ := strings.Cut(lines.Text(), "=")
@@ -86,7 +86,7 @@ func (c *Credential) Run(in io.Reader, out io.Writer) error {
 	if c.Operation != "get" || err != nil {
 		return nil //nolint:nilerr // git asks about other protocols too
 	}
-	grant, err := s.loadUnexpired()
+	grant, err := s.loadLive(ctx)
 	if errors.Is(err, errNoToken) {
 		return nil
 	} else if err != nil {

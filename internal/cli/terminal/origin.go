@@ -4,12 +4,12 @@ package terminal
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/gateway/gateway/internal/request/urlpath"
@@ -40,12 +40,6 @@ func parseOrigin(text string) (origin, error) {
 
 func (s origin) at(path string) string { return string(s) + urlpath.Reserved + path }
 
-// client follows no redirect, which would take a secret elsewhere.
-var client = &http.Client{
-	Timeout:       30 * time.Second,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // A refusal is an answer other than success.
 type refusal struct {
 	status int
@@ -54,12 +48,23 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.text }
 
+func isRefusal(err error, status int) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.status == status
+}
+
 func (s origin) post(ctx context.Context, path, token string, form url.Values) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.at(path), strings.NewReader(form.Encode()))
+	return s.call(ctx, http.MethodPost, path, token, form)
+}
+
+func (s origin) call(ctx context.Context, method, path, token string, form url.Values) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, s.at(path), strings.NewReader(form.Encode()))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if form != nil {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}

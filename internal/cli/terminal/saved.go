@@ -1,10 +1,12 @@
 package terminal
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -59,12 +61,26 @@ func (s origin) load() (*terminalapi.Grant, error) {
 	return grant, nil
 }
 
-func (s origin) loadUnexpired() (*terminalapi.Grant, error) {
+// checkWait is how long a site may take to say whether a token still works.
+const checkWait = 3 * time.Second
+
+// loadLive is load, but fails for a token that has expired or that the site refuses.
+// A site that cannot say does not keep the token from its owner.
+func (s origin) loadLive(ctx context.Context) (*terminalapi.Grant, error) {
 	grant, err := s.load()
-	if err == nil && time.Now().After(grant.Expires) {
+	if err != nil {
+		return nil, err
+	}
+	if time.Now().After(grant.Expires) {
 		return nil, fmt.Errorf("the token for %s has expired; run: gateway login %[1]s", s)
 	}
-	return grant, err
+	ctx, cancel := context.WithTimeout(ctx, checkWait)
+	defer cancel()
+	_, err = s.call(ctx, http.MethodGet, terminalapi.UserInfoPath, grant.Token, nil)
+	if isRefusal(err, http.StatusUnauthorized) {
+		return nil, fmt.Errorf("the token for %s no longer works; run: gateway login %[1]s\n%w", s, err)
+	}
+	return grant, nil
 }
 
 func (s origin) forget() error {
