@@ -44,6 +44,9 @@ type Page struct {
 	Advice  string // what to do
 	Actions []Action
 	App     string // the name of the one that an error is about, if the visitor may know it
+	Owner   string // of the App, such as "the namespace hr", if the visitor may know it
+	// MayHaveArrived says that the app may have got the request before the failure.
+	MayHaveArrived bool
 	// PortalURL, if set, is offered as the way onward from an error. Otherwise that is the host's root, unless NoSite.
 	PortalURL string
 	NoSite    bool
@@ -112,11 +115,12 @@ func (p Page) withWaysOnward(r *request.Request) []Action {
 	if len(actions) == 0 && mayPass && r.IsRead() {
 		actions = append(actions, Action{Label: "Try again"}) // an empty URL is the page's own
 	}
+	holdsForm := !r.IsRead() // only this tab can send it again
 	switch {
 	case p.PortalURL != "":
-		actions = append(actions, Action{Label: "Your apps", URL: p.PortalURL})
+		actions = append(actions, Action{Label: "Your apps", URL: p.PortalURL, NewTab: holdsForm})
 	case len(p.Actions) == 0 && r.Path != "/":
-		actions = append(actions, Action{Label: "Home page", URL: "/"})
+		actions = append(actions, Action{Label: "Home page", URL: "/", NewTab: holdsForm})
 	}
 	return actions
 }
@@ -137,7 +141,11 @@ func (p Page) writeHTML(body *bytes.Buffer, requestID string) {
 
 func (p Page) writeText(body *bytes.Buffer, requestID string) {
 	fmt.Fprintf(body, "%d %s\n", p.Status, p.Title)
-	for _, line := range append([]string{p.Text, p.Detail, p.Advice}, p.Lines...) {
+	var whose string
+	if p.Owner != "" {
+		whose = fmt.Sprintf("%s belongs to %s.", p.App, p.Owner)
+	}
+	for _, line := range append([]string{p.Text, whose, p.Detail, p.Advice}, p.Lines...) {
 		if line != "" {
 			fmt.Fprintln(body, line)
 		}

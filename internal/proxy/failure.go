@@ -32,6 +32,7 @@ func (x *exchange) fail(err error) {
 		return
 	}
 	cause, page := x.failurePage(err)
+	page.MayHaveArrived = x.out.MayHaveArrived(err)
 	if cause != "" {
 		x.out.Report(cause, err)
 	}

@@ -35,6 +35,7 @@ type logoutState struct {
 	// ChooseAccount asks for a sign-in as someone else to follow.
 	ChooseAccount bool `json:"choose,omitempty"`
 
+	// Host is where the sign-out was asked for.
 	// If home cannot tie the browser to Session, it sends it back to Host, which
 	// checks that it holds Key and so is the one that signed out. That works until Expires.
 	Host    string `json:"host,omitempty"`
@@ -55,7 +56,7 @@ func (f *logoutFlow) logout(ctx context.Context, w http.ResponseWriter, r *reque
 		confirmLogout(w, r)
 		return
 	}
-	state := &logoutState{ChooseAccount: query.Has("switch")}
+	state := &logoutState{ChooseAccount: query.Has("switch"), Host: r.Hostname}
 	// A bad rd is dropped; it must not keep anyone signed in.
 	to, _, err := f.hosts.returnURL(r, query.Get("rd"))
 	if err == nil && query.Get("rd") != "" && len(to) <= maxCookieBytes {
@@ -70,7 +71,6 @@ func (f *logoutFlow) logout(ctx context.Context, w http.ResponseWriter, r *reque
 	case f.hosts.sharesHomeCookies(r):
 		f.logoutAtProvider(ctx, w, r, state)
 	default:
-		state.Host = r.Hostname
 		state.Expires = time.Now().Add(handoffLifetime).Unix()
 		state.Key = f.cookies.keepKey(w, r, f.hosts.scopeOf(r.Hostname))
 		f.sendLogoutHome(w, r, state)
@@ -204,7 +204,7 @@ func (f *logoutFlow) endLogoutHere(w http.ResponseWriter, r *request.Request) {
 	to := f.Conventions.AfterSignOut
 	switch {
 	case to == "":
-		pages.Write(w, r, signedOutPage(r, http.StatusUnauthorized))
+		pages.Write(w, r, signedOutPage(r.Origin(), http.StatusUnauthorized))
 	case strings.HasPrefix(to, "/"):
 		f.redirect(w, r, r.Origin()+to)
 	default:

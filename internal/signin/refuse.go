@@ -7,12 +7,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
-	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
@@ -35,26 +33,11 @@ func (f *refusals) Refuse(w http.ResponseWriter, r *request.Request, d *auth.Dec
 	f.Show(w, r, d, f.RefusalPage(r, d))
 }
 
-// Show writes a page about a request that has been decided, with what its visitor may know: the app's
-// name, and where the portal is. A stranger on a public site of its own learns of neither a Service nor the portal.
-func (f *refusals) Show(w http.ResponseWriter, r *request.Request, d *auth.Decision, page pages.Page) {
-	isMember := d.Session != nil && d.Reason != auth.NotAMember
-	isNearHome := d.Session == nil && urlpath.IsAtOrJustBelow(r.Hostname, f.hosts.home.host)
-	if f.Conventions.AllPaths && len(f.Providers) > 0 && (isMember || isNearHome) {
-		page.PortalURL = f.hosts.at(f.hosts.home, portalPath)
-	}
-	isAboutApp := d.MeetsRoute() || d.Reason == auth.BrokenRoute
-	if route := d.Route; isAboutApp && (isMember || route.Card != nil && route.Card.Title != "") {
-		page.App = route.AppName()
-	}
-	pages.Write(w, r, page)
-}
-
 // RefusalPage returns the page for a decision that does not allow.
 func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 	switch d.Reason {
 	case auth.SignedOut:
-		if r.IsNavigation() && !r.IsRead() {
+		if isForm(r) {
 			return f.formNotSent(r)
 		}
 		page := pages.Page{Status: http.StatusUnauthorized, Title: "Sign-in is needed",
@@ -103,22 +86,6 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 func unavailable(text string) pages.Page {
 	return pages.Page{Status: http.StatusServiceUnavailable, Title: "Sign-in is not available", Text: text,
 		Advice: "Try again in a moment. " + askOperator}
-}
-
-// formNotSent leaves the tab as it is, so that a reload can send the form again.
-func (f *refusals) formNotSent(r *request.Request) pages.Page {
-	formPage := r.Get("Referer")
-	if !strings.HasPrefix(formPage, r.Origin()+"/") {
-		formPage = r.Origin() + "/"
-	}
-	return pages.Page{
-		Status: http.StatusUnauthorized,
-		Title:  "Your form was not sent",
-		Text:   "You are not signed in, so the app did not get it. Your session may have expired.",
-		Advice: "Sign in from a new tab, then reload this page to send the form again. " +
-			"Or press Back, where your browser may still have your text.",
-		Actions: []pages.Action{{Label: "Sign in from a new tab", URL: f.signInURL(r, formPage), NewTab: true}},
-	}
 }
 
 // signInURL returns a link that signs in and ends on a page of the request's host.

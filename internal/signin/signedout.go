@@ -36,11 +36,9 @@ func (f *logoutFlow) logoutAtProvider(
 ) {
 	s := f.hosts.scopeOf(r.Hostname)
 	signedOut := f.hosts.at(f.hosts.home, signedOutPath)
-	f.cookies.takeSealedCookie(w, r, s, f.returnCookie(s), "signed out")
-	var sealed, state string
-	if ended.Return != "" {
-		sealed = sealText(f.Keys, "signed out", &ended.Return)
-	}
+	f.takeReturnCookie(w, r)
+	sealed := f.sealWayOnward(r, ended)
+	var state string
 	if len(sealed) <= maxStateBytes {
 		state = sealed
 	}
@@ -63,6 +61,33 @@ func (f *logoutFlow) logoutAtProvider(
 	}
 }
 
+// The purposes for which the way onward from a sign-out is sealed.
+const (
+	returnAtOnce   = "signed out"    // a URL to go on to
+	returnOnSignIn = "signed out of" // an origin to offer on the page
+)
+
+// sealWayOnward returns "" if the home host's page is the end, and has nowhere else to offer.
+func (f *logoutFlow) sealWayOnward(r *request.Request, ended *logoutState) string {
+	switch {
+	case ended.Return != "":
+		return sealText(f.Keys, returnAtOnce, &ended.Return)
+	case ended.Host != "" && ended.Host != f.hosts.home.host && f.hosts.knows(r, ended.Host):
+		return sealText(f.Keys, returnOnSignIn, new(f.hosts.configured(ended.Host).String()))
+	}
+	return ""
+}
+
+// takeReturnCookie clears the cookie that holds the way onward, and returns its sealed value.
+func (f *logoutFlow) takeReturnCookie(w http.ResponseWriter, r *request.Request) string {
+	s := f.hosts.scopeOf(r.Hostname)
+	sealed, found := r.Cookie(f.returnCookie(s))
+	if found {
+		f.cookies.clearCookie(w, s, f.returnCookie(s))
+	}
+	return sealed
+}
+
 // beginLoginAfterLogout is beginLogin for an answer that has cleared the request's cookies.
 func (f *logoutFlow) beginLoginAfterLogout(ctx context.Context, w http.ResponseWriter, r *request.Request, l login) {
 	cleared := *r
@@ -72,32 +97,45 @@ func (f *logoutFlow) beginLoginAfterLogout(ctx context.Context, w http.ResponseW
 }
 
 func (f *logoutFlow) signedOut(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
+	fromCookie := f.takeReturnCookie(w, r)
+	open := func(purpose string) string {
+		return cmp.Or(openText(f.Keys, purpose, query.Get("state")), openText(f.Keys, purpose, fromCookie))
+	}
+	returnURL, origin := open(returnAtOnce), open(returnOnSignIn)
 	_, current, err := f.cookies.liveTicket(ctx, r)
 	if current != nil {
-		pages.Write(w, r, pages.Page{
-			Status:  http.StatusOK,
-			Title:   "You are still signed in",
-			Text:    "You are signed in as " + current.User + ".",
-			Actions: []pages.Action{{Label: "Sign out", URL: f.hosts.at(originAsked(r), logoutPath)}},
-		})
+		pages.Write(w, r, f.stillSignedInPage(r, current.User, cmp.Or(returnURL, origin)))
 		return
 	}
 	f.ClearEnded(w, r, err)
-	s := f.hosts.scopeOf(r.Hostname)
-	fromCookie := f.cookies.takeSealedCookie(w, r, s, f.returnCookie(s), "signed out")
-	fromState := openText(f.Keys, "signed out", query.Get("state"))
-	if to := cmp.Or(fromState, fromCookie); to != "" {
-		f.redirect(w, r, to)
+	if returnURL != "" {
+		f.redirect(w, r, returnURL)
 		return
 	}
-	pages.Write(w, r, signedOutPage(r, http.StatusOK))
+	pages.Write(w, r, signedOutPage(cmp.Or(origin, r.Origin()), http.StatusOK))
 }
 
-func signedOutPage(r *request.Request, status int) pages.Page {
+// stillSignedInPage offers the URL that the person was going to, unless that is "".
+func (f *logoutFlow) stillSignedInPage(r *request.Request, user, goingTo string) pages.Page {
+	page := pages.Page{
+		Status: http.StatusOK,
+		Title:  "You are still signed in",
+		Text:   "You are signed in as " + user + ".",
+	}
+	if goingTo != "" {
+		page.Actions = []pages.Action{{Label: "Continue", URL: goingTo}}
+	}
+	page.Actions = append(page.Actions,
+		pages.Action{Label: "Your apps", URL: f.hosts.at(f.hosts.home, portalPath)},
+		pages.Action{Label: "Sign out", URL: f.hosts.at(originAsked(r), logoutPath)})
+	return page
+}
+
+func signedOutPage(origin string, status int) pages.Page {
 	return pages.Page{
 		Status:  status,
 		Title:   "You are signed out",
 		Text:    "You can close this tab.",
-		Actions: []pages.Action{{Label: "Sign in again", URL: r.Origin() + "/"}},
+		Actions: []pages.Action{{Label: "Sign in again", URL: origin + "/"}},
 	}
 }
