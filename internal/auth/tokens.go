@@ -20,7 +20,8 @@ const TokenPrefix = "gwt_"
 const jwtPrefix = "eyJ"
 
 // errAudience does not name the audiences that would do, which could show that a route exists.
-var errAudience = errors.New("the token's audience is not accepted here; see gateway/audiences and --oidc-audiences")
+var errAudience = errors.New("the token's audience is not accepted here; see gateway/audiences and --oidc-audiences, " +
+	"where client_id:ID stands for a machine's token that has no audience")
 
 // CookieOrToken identifies a request by X-Gateway-Token, else by its cookie, else by Authorization.
 // So that header stays the app's own for a caller who has either of the others.

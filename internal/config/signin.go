@@ -62,6 +62,7 @@ type Provider struct {
 	OIDCInternalURL      string            `name:"oidc-internal-url" placeholder:"URL" help:"Where the gateway itself reaches the issuer."`
 	OIDCLogoutURL        string            `name:"oidc-logout-url" placeholder:"URL" help:"Where to sign out at the provider, or off. Default: what discovery says."`
 	OIDCAudiences        []string          `name:"oidc-audiences" placeholder:"AUD" help:"Accept bearer JWTs from the issuer for these audiences."`
+	OIDCResourceScopes   []string          `name:"oidc-resource-scopes" placeholder:"SCOPE" help:"Scopes that agents are told to ask for. Default: --oidc-scopes, less offline_access."`
 	TrustUnverifiedEmail bool              `help:"Rely on email addresses that the provider has not verified."`
 	UserClaim            string            `default:"preferred_username" help:"Claim with the user name: a literal key, else a dotted path."`
 	GroupsClaim          []string          `default:"groups" help:"Claims with the groups."`

@@ -78,6 +78,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	table := h.SignIn.Table()
 	switch {
+	case c.dialect == ordinary && h.SignIn.IsWellKnownResource(r.Path):
+		h.SignIn.ServeMetadata(w, r)
 	case table == nil:
 		pages.Write(refusal, r, pages.Starting)
 	case h.SignIn.Reserved(r.Path) && c.dialect.statusOnly:
@@ -98,14 +100,21 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 	switch {
 	case h.Rules != nil && (!reserved || wire.Header["X-Forwarded-Uri"] != nil):
 		return check{dialect: dropIn, rest: target}, true
-	case reserved:
+	case reserved, h.SignIn.IsWellKnownResource(path):
 		return check{dialect: ordinary, rest: target}, true
-	case !urlpath.Agree(path, h.SignIn.Reserved):
+	case !urlpath.Agree(path, isRoutedHere):
 		// A front proxy takes /envoy/..%2F_oauth for one of our own paths, and would
 		// give the answer, with its cookies and tokens, to a script in the browser.
 		return check{}, false
 	}
 	return parseCheck(target)
+}
+
+// isRoutedHere reports whether some recipe sends a path straight to this
+// listener. nginx and Traefik ignore where a segment ends, and Caddy ignores case.
+func isRoutedHere(path string) bool {
+	path = strings.ToLower(path)
+	return strings.HasPrefix(path, urlpath.Reserved) || strings.HasPrefix(path, signin.WellKnownResource)
 }
 
 func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Selection {
@@ -159,6 +168,8 @@ func (h *Handler) answer(
 		}
 		w.WriteHeader(http.StatusOK)
 		http1.Reuse(w) // a check starts no goroutine that has the request
+	case r.IsRead() && h.SignIn.WantsMetadata(r, &selected, &d):
+		redirectToMetadata(refusal, r, h.SignIn.MetadataURL(r), dialect)
 	case dialect.statusOnly:
 		if signin.WantsSignIn(r, &d) {
 			w.Header().Set("Location", h.SignIn.StartURL(r))
@@ -167,6 +178,16 @@ func (h *Handler) answer(
 	default:
 		h.SignIn.SignInOrRefuse(wire.Context(), refusal, r, &d)
 	}
+}
+
+// redirectToMetadata serves a front proxy that checks the well-known path, where a 200 would let the request through.
+func redirectToMetadata(w http.ResponseWriter, r *request.Request, location string, dialect *dialect) {
+	status := http.StatusSeeOther
+	if dialect.statusOnly {
+		status = http.StatusUnauthorized // which the recipe turns into a redirect
+	}
+	w.Header().Set("Access-Control-Allow-Origin", "*")
+	pages.Redirect(w, status, location, r.ID)
 }
 
 // A refusalWriter keeps an answer to a check within what the front proxy takes

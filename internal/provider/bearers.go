@@ -85,7 +85,7 @@ func (b *Bearers) Claimed(raw string) (issuer string, audiences []string) {
 	if !b.IssuesToPeople(issuer) && b.others[issuer] == nil && !isCluster {
 		return "", nil
 	}
-	return issuer, texts(claimed["aud"])
+	return issuer, machineAudiences(claimed)
 }
 
 // IssuesToPeople reports whether an issuer's tokens may stand for people. All others' stand for machines.

@@ -112,5 +112,6 @@ func (i *Issuer) verify(ctx context.Context, raw string) (*Bearer, error) {
 	case own[serviceAccountClaim] != nil && slices.ContainsFunc(token.Audience, opensAPI):
 		return nil, errors.New("the token's audience is the API server; ask for one whose audience is this site")
 	}
+	token.Audience = machineAudiences(own)
 	return bearerOf(token, session.Identity{Machine: i.name + ":" + subject}), nil
 }

@@ -99,7 +99,7 @@ func (p *OIDC) AuthURL(ctx context.Context, attempt Attempt) (string, error) {
 	}
 	options := append(authOptions(attempt, p.config.AuthParams), oidc.Nonce(attempt.Nonce))
 	if attempt.ChooseAccount {
-		options = append(options, oauth2.SetAuthURLParam("prompt", p.chooseAccountPrompt()))
+		options = append(options, oauth2.SetAuthURLParam("prompt", p.chooseAccountPrompt(m.product)))
 	}
 	if attempt.Renews != nil {
 		options = append(options, silentOptions(m.product, attempt.Renews)...)
@@ -145,11 +145,20 @@ func silentOptions(at product, who *session.Identity) []oauth2.AuthCodeOption {
 
 // chooseAccountPrompt returns the prompt that keeps the provider from reusing its
 // session. Many providers do not know select_account, and Google does not know login.
-func (p *OIDC) chooseAccountPrompt() string {
-	if p.config.Issuer == googleIssuer {
-		return "select_account"
+// The configured prompts stay, since Google gives no refresh token without consent.
+func (p *OIDC) chooseAccountPrompt(at product) string {
+	choose := "login"
+	if at == google {
+		choose = "select_account"
 	}
-	return "login"
+	prompts := []string{choose}
+	for prompt := range strings.FieldsSeq(p.config.AuthParams["prompt"]) {
+		// No other may stand beside none, and Entra takes only one.
+		if prompt != choose && prompt != "none" && at != entra {
+			prompts = append(prompts, prompt)
+		}
+	}
+	return strings.Join(prompts, " ")
 }
 
 func authOptions(attempt Attempt, params map[string]string) []oauth2.AuthCodeOption {

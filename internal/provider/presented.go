@@ -66,6 +66,7 @@ func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*Bearer, error) {
 	// A token that a client got for a person is that person's, whatever their subject.
 	isForPerson := err == nil && client != ""
 	if slices.Contains(p.config.Machines, subject) && !isForPerson {
+		token.Audience = machineAudiences(own)
 		return bearerOf(token, session.Identity{Machine: OwnIssuer + ":" + subject}), nil
 	}
 	if err != nil {

@@ -102,6 +102,10 @@ func (x *exchange) route(current *live.Snapshot) {
 		x.in.Account.Trust()
 	}
 	switch {
+	case h.SignIn.WantsMetadata(r, &x.selected, &x.decision):
+		// No route has a part in the answer, or its origins would show there.
+		x.selected, x.decision, x.series = routes.Selection{}, auth.Decision{}, h.Unrouted
+		h.SignIn.ServeMetadata(x.own(), r)
 	case x.decision.MeetsRoute():
 		h.Begin(&x.out, plan, r, &x.selected, &x.decision)
 		x.out.SecureURL, x.out.Length = secure, x.in.Request.ContentLength

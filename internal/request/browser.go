@@ -19,13 +19,18 @@ func (r *Request) IsPreflight() bool {
 	return r.Method == http.MethodOptions && r.Get("Origin") != "" && r.Get("Access-Control-Request-Method") != ""
 }
 
+// documentAccept is how Accept begins when a browser loads a document, by the Fetch standard.
+const documentAccept = "text/html,application/xhtml+xml,application/xml"
+
 // IsNavigation reports whether the client could follow a redirect and complete a sign-in.
 func (r *Request) IsNavigation() bool {
-	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" || r.IsFromGit() {
+	if r.isWebSocket() || r.Get("Authorization") != "" || r.Get("X-Requested-With") == "XMLHttpRequest" || r.WantsBasic() {
 		return false
 	}
 	if mode := r.Get("Sec-Fetch-Mode"); mode != "" {
-		return mode == "navigate"
+		// A service worker that passes a navigation on with any option turns its mode into same-origin.
+		// It keeps the Accept header, and still leaves a redirect to the tab.
+		return mode == "navigate" || mode == "same-origin" && strings.HasPrefix(r.Get("Accept"), documentAccept)
 	}
 	// Browsers send no Sec-Fetch headers over plain HTTP.
 	accept := strings.TrimSpace(r.Get("Accept"))
@@ -40,12 +45,6 @@ func (r *Request) IsPageLoad() bool { return r.IsFromBrowser() && r.IsNavigation
 
 // IsFromBrowser reports whether the client calls itself a browser.
 func (r *Request) IsFromBrowser() bool { return strings.HasPrefix(r.Get("User-Agent"), "Mozilla/") }
-
-// IsFromGit reports whether the client is git, which asks for credentials only after a Basic challenge.
-func (r *Request) IsFromGit() bool {
-	agent := r.Get("User-Agent")
-	return strings.HasPrefix(agent, "git/") || strings.HasPrefix(agent, "git-lfs/") || strings.HasPrefix(agent, "JGit/")
-}
 
 // IsTopLevel reports whether the answer goes to a browser's tab, and not to a frame, a script or a
 // service worker. Over plain HTTP browsers do not say, and any request that could be counts.
@@ -108,6 +107,12 @@ func (r *Request) IsCrossOrigin() bool {
 		return origin != "" && origin != r.Origin()
 	}
 	return true
+}
+
+// HidesOrigin reports whether the browser has left open which page sent the request. Over
+// plain HTTP it does so for a page's own forms too, under Referrer-Policy: no-referrer.
+func (r *Request) HidesOrigin() bool {
+	return r.Get("Origin") == "null" && r.Get("Sec-Fetch-Site") == ""
 }
 
 // ActsWithCookie reports whether the request can do more than following a link

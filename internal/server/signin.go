@@ -65,7 +65,11 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	c.Providers = map[string]provider.Provider{"": oidc}
 	c.Logouts = oidc
 	c.Renewal = signin.Renewal{Interval: g.flags.SessionRefresh, ProviderIsUp: oidc.IsUp}
-	c.Resource = signin.ResourceMetadata{AuthorizationServers: []string{settings.Issuer}, Scopes: settings.Scopes}
+	c.Resource.AuthorizationServers = []string{settings.Issuer}
+	c.Resource.Scopes, err = g.flags.ResourceScopes(settings.Scopes)
+	if err != nil {
+		return err
+	}
 	members, set, err := g.flags.Allow()
 	if err != nil {
 		return err

@@ -6,36 +6,23 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
-	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"
 )
 
-// This file tells a client with no usable token how to get one. Neither the challenge nor
-// the metadata depends on the table, so they do not show which routes exist.
+// This file tells a client with no usable token how to get one. The challenge
+// does not depend on the table, so it does not show which routes exist.
 
 // maxResourceBytes keeps a challenge within what a front proxy takes.
 const maxResourceBytes = 1024
 
-// ResourceMetadata is the document of RFC 9728.
-type ResourceMetadata struct {
-	Resource             string   `json:"resource"`
-	AuthorizationServers []string `json:"authorization_servers"`
-	Scopes               []string `json:"scopes_supported,omitempty"`
-	BearerMethods        []string `json:"bearer_methods_supported"`
-}
-
-func (f *refusals) describeResource(w http.ResponseWriter, r *request.Request, target string) {
-	document := f.Resource
-	document.Resource = r.Origin() + target
-	document.BearerMethods = []string{"header"}
-	w.Header().Set("Access-Control-Allow-Origin", "*") // it is public, and some clients run in a page
-	pages.JSON(w, r, document)
-}
+const basicChallenge = `Basic realm="gateway"`
 
 func (f *refusals) challenge(header http.Header, r *request.Request, d *auth.Decision) {
-	if r.IsFromGit() { // first, as nginx passes on only one
-		header.Add("WWW-Authenticate", `Basic realm="gateway"`)
+	if r.WantsBasic() {
+		// Alone, since Docker prefers Bearer, and then fails for want of a token server.
+		header.Add("WWW-Authenticate", basicChallenge)
+		return
 	}
 	var parameters []string
 	if d.Reason == auth.BadToken {
@@ -46,6 +33,14 @@ func (f *refusals) challenge(header http.Header, r *request.Request, d *auth.Dec
 		parameters = append(parameters, `resource_metadata="`+f.hosts.at(originAsked(r), resourcePath)+path+`"`)
 	}
 	header.Add("WWW-Authenticate", strings.TrimSpace("Bearer "+strings.Join(parameters, ", ")))
+	if !mayShowPasswordBox(r) { // second, since MCP clients read only the first
+		header.Add("WWW-Authenticate", basicChallenge)
+	}
+}
+
+// mayShowPasswordBox reports whether there is any sign of a browser, which would ask its user for a password.
+func mayShowPasswordBox(r *request.Request) bool {
+	return r.IsFromBrowser() || r.Get("Sec-Fetch-Site") != "" || strings.HasPrefix(r.Get("Accept"), "text/html")
 }
 
 // isQuotable reports whether RFC 6750 allows a character in a parameter.

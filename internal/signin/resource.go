@@ -1,0 +1,74 @@
+package signin
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/request/urlpath"
+	"github.com/gateway/gateway/internal/routes"
+)
+
+// This file tells an agent where to get a token. Every URL has the same metadata, so it does not show which routes exist.
+
+// WellKnownResource goes before a resource's path. Some clients look only there, and not where a challenge points.
+const WellKnownResource = "/.well-known/" + wellKnownName
+
+const wellKnownName = "oauth-protected-resource"
+
+// ResourceMetadata is the document of RFC 9728.
+type ResourceMetadata struct {
+	Resource             string   `json:"resource"`
+	AuthorizationServers []string `json:"authorization_servers"`
+	Scopes               []string `json:"scopes_supported,omitempty"`
+	BearerMethods        []string `json:"bearer_methods_supported"`
+}
+
+// IsWellKnownResource reports whether an escaped path is where clients look for resource metadata.
+func (f *common) IsWellKnownResource(escaped string) bool {
+	return urlpath.Under(escaped, WellKnownResource) && f.JWTs != nil
+}
+
+// WantsMetadata reports whether a request is for resource metadata that the gateway gives. A host with no
+// sign-in keeps the path. So does a route that names it, for those whom it admits: a refusal would show that it exists.
+func (f *common) WantsMetadata(r *request.Request, m *routes.Selection, d *auth.Decision) bool {
+	if !f.IsWellKnownResource(r.Path) || !f.Decider.Hides(r, *m) {
+		return false
+	}
+	return !d.MeetsRoute() || !namesWellKnownResource(m)
+}
+
+func namesWellKnownResource(m *routes.Selection) bool {
+	names := func(path string) bool { return urlpath.Under(path, WellKnownResource) }
+	isInPattern := m.Pattern != nil && strings.Contains(m.Pattern.Text, wellKnownName)
+	return names(m.Prefix) || isInPattern || slices.ContainsFunc(m.Route.Policy.PublicPaths, names)
+}
+
+// ServeMetadata answers a request for which IsWellKnownResource holds.
+func (f *refusals) ServeMetadata(w http.ResponseWriter, r *request.Request) {
+	f.describeResource(w, r, strings.TrimPrefix(r.Target, WellKnownResource))
+}
+
+// MetadataURL returns where the same document is among the reserved paths.
+func (f *refusals) MetadataURL(r *request.Request) string {
+	target := strings.TrimPrefix(strings.TrimPrefix(r.Target, WellKnownResource), "/")
+	return f.hosts.at(originAsked(r), resourcePath) + "/" + urlpath.EscapeNonASCII(target)
+}
+
+func (f *refusals) describeResource(w http.ResponseWriter, r *request.Request, target string) {
+	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", "*") // it is public, and some clients run in a page
+	if r.Method == http.MethodOptions {
+		header.Set("Access-Control-Allow-Headers", "*")
+		pages.Private(header, r.ID)
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	document := f.Resource
+	document.Resource = r.Origin() + target
+	document.BearerMethods = []string{"header"}
+	pages.JSON(w, r, document)
+}
