@@ -24,6 +24,14 @@ static_resources:
                             envoy.filters.http.ext_authz:
                               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                               disabled: true
+                        # Where MCP clients look for the provider. Leave it out if an app serves that itself.
+                        - match: {path_separated_prefix: /.well-known/oauth-protected-resource}
+                          route: {cluster: gateway}
+                          request_headers_to_remove: [x-forwarded-host]
+                          typed_per_filter_config:
+                            envoy.filters.http.ext_authz:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                              disabled: true
                         - match: {prefix: /}
                           route: {cluster: app}
                           request_headers_to_remove: [x-gateway-token]

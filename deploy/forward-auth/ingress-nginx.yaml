@@ -36,3 +36,7 @@ spec:
       http:
         paths:
           - {path: /_oauth, pathType: Prefix, backend: {service: {name: gateway, port: {number: 4181}}}}
+          # Where MCP clients look for the provider. Leave it out if an app serves that itself.
+          - path: /.well-known/oauth-protected-resource
+            pathType: ImplementationSpecific
+            backend: {service: {name: gateway, port: {number: 4181}}}

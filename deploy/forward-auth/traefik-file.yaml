@@ -31,6 +31,11 @@ http:
       priority: 100000
       middlewares: [gateway-reset]
       service: gateway
+    # Where MCP clients look for the provider. Leave it out if an app serves that itself.
+    gateway-metadata:
+      rule: Host(`apps.example.com`) && PathPrefix(`/.well-known/oauth-protected-resource`)
+      middlewares: [gateway-reset]
+      service: gateway
   services:
     app:
       loadBalancer:

@@ -60,3 +60,8 @@ spec:
       priority: 100000
       middlewares: [{name: gateway-reset}]
       services: [{name: gateway, port: 4181}]
+    # Where MCP clients look for the provider. Leave it out if an app serves that itself.
+    - kind: Rule
+      match: Host(`apps.example.com`) && PathPrefix(`/.well-known/oauth-protected-resource`)
+      middlewares: [{name: gateway-reset}]
+      services: [{name: gateway, port: 4181}]

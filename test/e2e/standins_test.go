@@ -29,14 +29,16 @@ func proxyTo(address string) http.Handler {
 	}}
 }
 
-// standIn sends /_oauth to the gateway, and all else to the app if the check allows it.
+const wellKnownResource = "/.well-known/oauth-protected-resource"
+
+// standIn sends /_oauth and resource metadata to the gateway, and all else to the app if the check allows it.
 func standIn(
 	copied, removed []string,
 	ask func(*http.Request) *http.Request,
 	refuse func(http.ResponseWriter, *http.Request, *http.Response),
 ) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path+"/", "/_oauth/") {
+		if strings.HasPrefix(r.URL.Path+"/", "/_oauth/") || strings.HasPrefix(r.URL.Path, wellKnownResource) {
 			proxyTo("gateway.gateway.svc:4181").ServeHTTP(w, r)
 			return
 		}
