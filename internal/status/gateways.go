@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +26,7 @@ const maxAddresses = 16
 // An access is how clients reach a Gateway.
 type access struct {
 	addresses []string
+	families  []corev1.IPFamily // of its Service, if it has one
 	// optional says that the gateway was not told its address, so a shared Gateway does without.
 	optional bool
 	failure  error
@@ -125,14 +127,14 @@ func accessBy(service *corev1.Service, failure error) access {
 	if service == nil {
 		return access{failure: failure}
 	}
-	return access{addresses: addressesOf(service), failure: failure}
+	return access{addresses: addressesOf(service), families: service.Spec.IPFamilies, failure: failure}
 }
 
 func (w *apiWriter) setGateway(gateway *gatewayv1.Gateway, result *gatewayapi.Result, way access) {
 	status := &gateway.Status
 	programmed := w.programmed(result)
 	if gatewayapi.Holds(result.Conditions, gatewayapi.Accepted) {
-		programmed = cmp.Or(way.refusal(result.Needs.Addresses), programmed)
+		programmed = cmp.Or(way.refusal(result.Needs), programmed)
 	}
 	wanted := append(slices.Clip(result.Conditions), programmed)
 	status.Conditions = conditionsFor(status.Conditions, wanted, gateway.Generation)
@@ -154,14 +156,14 @@ func notProgrammed[R ~string](reason R, message string) gatewayapi.Condition {
 }
 
 // refusal is zero if clients can reach the Gateway, at all the addresses that it asks for.
-func (a access) refusal(asked []string) gatewayapi.Condition {
+func (a access) refusal(needs *gatewayapi.Needs) gatewayapi.Condition {
 	if a.failure != nil {
 		return notProgrammed(gatewayv1.GatewayReasonNoResources, a.failure.Error())
 	}
-	for _, address := range asked {
+	for _, address := range needs.Addresses {
 		if !slices.Contains(a.addresses, address) {
-			return notProgrammed(gatewayv1.GatewayReasonAddressNotUsable, fmt.Sprintf(
-				"the load balancer has not given it %s; ask for one address, from that load balancer's pool", address))
+			return notProgrammed(gatewayv1.GatewayReasonAddressNotUsable,
+				fmt.Sprintf("the load balancer has not given it %s; %s", address, a.adviceOn(address, needs)))
 		}
 	}
 	if len(a.addresses) == 0 && !a.optional {
@@ -169,6 +171,24 @@ func (a access) refusal(asked []string) gatewayapi.Condition {
 			"its Service has no address yet; if that goes on, see that the cluster has a load balancer")
 	}
 	return gatewayapi.Condition{}
+}
+
+// adviceOn says what to do about an address that a Gateway asks for and lacks.
+func (a access) adviceOn(address string, needs *gatewayapi.Needs) string {
+	family := corev1.IPv4Protocol
+	if strings.Contains(address, ":") {
+		family = corev1.IPv6Protocol
+	}
+	switch {
+	case needs.Shared:
+		return "a shared Gateway has the main Service's addresses, so ask for it there"
+	case len(a.families) > 0 && !slices.Contains(a.families, family):
+		return fmt.Sprintf("its Service has the main Service's IP families, so give that one %s", family)
+	case len(needs.Addresses) > 1:
+		return "a Service can ask for only the first of spec.addresses, so remove them all, " +
+			"and put the load balancer's own annotation for addresses in spec.infrastructure"
+	}
+	return "ask for one from that load balancer's pool"
 }
 
 // programmed returns the condition of a Gateway or a ListenerSet, as far as its listeners tell.

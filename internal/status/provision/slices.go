@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -83,7 +84,7 @@ func (p *Provisioner) sliceFor(service *corev1.Service, family discoveryv1.Addre
 	return slice
 }
 
-// mainEndpoints leaves out the pods' names, which are of another namespace.
+// mainEndpoints keeps each targetRef, since the controllers of some load balancers skip an endpoint that names no Pod.
 func (p *Provisioner) mainEndpoints(family discoveryv1.AddressType) (endpoints []discoveryv1.Endpoint) {
 	mains := p.mainSlices.all()
 	slices.SortFunc(mains, func(a, b *discoveryv1.EndpointSlice) int { return strings.Compare(a.Name, b.Name) })
@@ -92,12 +93,27 @@ func (p *Provisioner) mainEndpoints(family discoveryv1.AddressType) (endpoints [
 			continue
 		}
 		for _, e := range main.Endpoints {
-			endpoints = append(endpoints,
-				discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions, NodeName: e.NodeName, Zone: e.Zone})
+			endpoints = append(endpoints, discoveryv1.Endpoint{
+				Addresses:  e.Addresses,
+				Conditions: e.Conditions,
+				TargetRef:  p.inMainNamespace(e.TargetRef),
+				NodeName:   e.NodeName,
+				Zone:       e.Zone,
+			})
 		}
 	}
 	byAddress := func(a, b discoveryv1.Endpoint) int { return slices.Compare(a.Addresses, b.Addresses) }
 	slices.SortStableFunc(endpoints, byAddress)
 	endpoints = slices.CompactFunc(endpoints, func(a, b discoveryv1.Endpoint) bool { return byAddress(a, b) == 0 })
 	return endpoints[:min(len(endpoints), maxEndpoints)]
+}
+
+// inMainNamespace spells out a reference's namespace, or it would be taken for that of the Gateway.
+func (p *Provisioner) inMainNamespace(ref *corev1.ObjectReference) *corev1.ObjectReference {
+	if ref == nil {
+		return nil
+	}
+	ref = ref.DeepCopy()
+	ref.Namespace = cmp.Or(ref.Namespace, p.Main.Namespace)
+	return ref
 }
