@@ -154,7 +154,10 @@ gatewayAPI:
   # A Gateway on the main address, named like the release's Service.
   shared:
     create: true
+    # Such as cert-manager.io/cluster-issuer.
+    annotations: {}
     # The namespaces that may attach routes, and ListenerSets, as that API writes them.
+    # ListenerSets need its CRDs of v1.5 or later.
     routes: {from: All}
     listenerSets: {from: None}
     # More listeners, as that API writes them, such as one with a certificate for another host.

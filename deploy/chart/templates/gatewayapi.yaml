@@ -14,12 +14,14 @@ spec:
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
-  annotations:
-    gateway/shared: "true"
+  annotations: {{- merge (dict "gateway/shared" "true") (default dict $api.shared.annotations) | toYaml | nindent 4 }}
 spec:
   gatewayClassName: {{ include "gateway.apiClass" . | quote }}
+  {{- /* None is the API's default, and older CRDs lack the field. */}}
+  {{- if ne (default "None" ($api.shared.listenerSets).from) "None" }}
   allowedListeners:
     namespaces: {{ toJson $api.shared.listenerSets }}
+  {{- end }}
   listeners:
     {{- range include "gateway.ports" . | fromYamlArray }}
     - name: {{ quote .name }}

@@ -35,7 +35,11 @@ func (d *ruleReader) readMatches(specs []v1.HTTPRouteMatch, order int) {
 			continue
 		}
 		for _, s := range d.group.hosts {
-			d.addMatch(m, s, order)
+			if d.solves && m.Kind == routes.Exact {
+				d.addSolverMatch(m, s, order)
+			} else {
+				d.addMatch(m, s, order)
+			}
 		}
 	}
 }
@@ -58,10 +62,10 @@ func (d *ruleReader) addMatch(m routes.Match, s listenerHost, order int) {
 }
 
 // isImplied reports whether the route is on a host only for want of a name of its own, or as its wildcard covers
-// the host of --url. A listener's full name counts as the route's.
+// the host of --url. A listener's full name counts as the route's, and for a TLSRoute so does its wildcard.
 func (d *ruleReader) isImplied(host string) bool {
 	if strings.HasPrefix(host, "*") {
-		return len(d.hostnames) == 0
+		return len(d.hostnames) == 0 && d.kind != routes.KindTLSRoute
 	}
 	return !slices.ContainsFunc(d.attachments, func(a attachment) bool { return a.host == host })
 }

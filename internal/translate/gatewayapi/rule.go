@@ -32,6 +32,8 @@ type ruleReader struct {
 	// followsToHTTPS says that its visitors are sent there to sign in,
 	// so it holds there too if it is attached to HTTP alone.
 	followsToHTTPS bool
+	// solves says that it is an ACME solver's.
+	solves bool
 }
 
 func (d *ruleReader) fail(format string, values ...any) {
@@ -55,6 +57,7 @@ func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
 		d.traffic.EndsTLS = g.endsTLS.pairs()
 	}
 	d.followsToHTTPS = rule.Policy.Auth == routes.AuthRequired && !hasFilter(spec, v1.HTTPRouteFilterRequestRedirect)
+	d.solves = d.isSolver(spec)
 	d.readMatches(spec.Matches, index)
 	translate.ReadTraffic(d.settings, &d.traffic, rule)
 	d.readFilters(spec.Filters)
@@ -64,6 +67,9 @@ func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
 	d.advise(spec)
 
 	rule.Action.Traffic = translate.UnlessZero(d.traffic)
+	if d.solves {
+		translate.MakeSolver(rule)
+	}
 }
 
 func (d *ruleReader) advise(spec v1.HTTPRouteRule) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,17 +17,12 @@ import (
 	"github.com/gateway/gateway/internal/translate/ingress/nginx"
 )
 
-const solverServicePrefix = "cm-acme-http-solver-"
-
-// challengePath is where ACME asks: a token is in the URL-safe base64 alphabet (RFC 8555, section 8.3).
-var challengePath = regexp.MustCompile("^" + regexp.QuoteMeta(routes.ChallengePrefix) + "[A-Za-z0-9_-]+$")
-
 var errRegexp = errors.New("regular expressions are not routed unless the Ingress asks for them; " +
 	"use a plain prefix, or set nginx.ingress.kubernetes.io/use-regex")
 
 func isSolver(rule networkingv1.HTTPIngressPath) bool {
 	to := rule.Backend.Service
-	return to != nil && strings.HasPrefix(to.Name, solverServicePrefix) && challengePath.MatchString(rule.Path)
+	return to != nil && translate.IsSolver(rule.Path, to.Name)
 }
 
 // readPath adds one path of a rule. A path past the limit gets no route of its
@@ -181,11 +175,7 @@ func (t *translation) addSolver(s *ingressHost, rule networkingv1.HTTPIngressPat
 	d.MatchSet.Listener = ""
 	d.Faults = nil // the host's
 	d.MatchSet.Challenges = append(d.MatchSet.Challenges, rule.Path)
-	d.Rule.Policy = &routes.Policy{Auth: routes.AuthNone}
-	action := &d.Rule.Action
-	action.ChallengeOnly = true
-	action.PlainHTTP = true
-	action.Rewrite = nil
+	translate.MakeSolver(&d.Rule)
 }
 
 func looksLikeRegexp(path string) bool {
