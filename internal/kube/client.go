@@ -164,10 +164,12 @@ func (c *Client) addResources(config *rest.Config) error {
 		} else if version == sessionVersion || version.Group == gatewayv1.GroupName {
 			own.ContentType = runtime.ContentTypeJSON // custom resources have no protobuf
 		}
+		httpClient := c.http
 		if version.Group == gatewayv1.GroupName {
 			own.NegotiatedSerializer = gatewayAPISerializer{own.NegotiatedSerializer, scheme}
+			httpClient = withOlderVersion(c.http, plural)
 		}
-		client, failed := rest.RESTClientForConfigAndClient(own, c.http)
+		client, failed := rest.RESTClientForConfigAndClient(own, httpClient)
 		if failed != nil {
 			err = fmt.Errorf("client for %s: %w", plural, failed)
 		}

@@ -118,6 +118,9 @@ func (d gatewayAPIDecoder) Decode(
 	if err != nil {
 		return nil, nil, err
 	}
+	if kind.Group == gatewayv1.GroupName {
+		kind.Version = gatewayv1.GroupVersion.Version // its type reads the olderVersions too
+	}
 	decoded, _ := d.scheme.New(*kind) // the other decoder reports a kind that is unknown
 	object, ok := asGatewayAPI(decoded)
 	if !ok {

@@ -177,7 +177,7 @@ func (c *cluster) noteAbsence(f *feed, err error) error {
 		return err
 	}
 	if !f.absent {
-		c.log.Warn("the cluster lacks a kind of Gateway API at v1; apply its CustomResourceDefinition, "+
+		c.log.Warn("the cluster lacks a kind of Gateway API; to use it, apply its CustomResourceDefinition, "+
 			"which needs no restart", "kind", f.scope.Kind)
 	}
 	f.absent, f.listed = true, true

@@ -3,8 +3,6 @@ package rig
 import (
 	"net/http"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -122,17 +120,3 @@ func (c *Cluster) SetReplicas(gateways ...*Gateway) {
 
 // IP returns the gateway's address.
 func (g *Gateway) IP() string { return kit.Must(url.Parse(g.Admin)).Hostname() }
-
-// WithGatewayAPI applies that API's definitions, of the channel standard or experimental.
-func (c *Cluster) WithGatewayAPI(channel string) *Cluster {
-	module := kit.Must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api").Output())
-	pattern := filepath.Join(strings.TrimSpace(string(module)), "config/crd", channel, "gateway.networking.k8s.io_*.yaml")
-	for _, file := range kit.Must(filepath.Glob(pattern)) {
-		for _, object := range Objects(kit.ReadFile(file)) {
-			if object.Kind == "CustomResourceDefinition" {
-				c.Apply(object.Text)
-			}
-		}
-	}
-	return c
-}

@@ -68,6 +68,9 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 	listeners = slices.DeleteFunc(listeners, func(l *Listener) bool { return !l.hasAddress })
 	for _, l := range listeners {
 		hosts := intersect(l.host, t.hosts)
+		if t.kind == routes.KindTLSRoute && slices.Contains(hosts, routes.AnyHost) {
+			continue // it would take the hosts that have sign-in
+		}
 		for _, host := range hosts {
 			t.attachments = append(t.attachments, attachment{parent, l, host, l.fault})
 		}
@@ -86,6 +89,10 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 	case len(listeners) == 0:
 		refused = refuse(v1.RouteReasonNotAllowedByListeners, "%s, or its listener, is not accepted; its status says why",
 			owner)
+	case len(result.Listeners) == 0 && len(t.hostnames) == 0:
+		refused = refuse(v1.RouteReasonNoMatchingListenerHostname,
+			"spec.hostnames is empty, and no listener of %s%s has a hostname; name the hosts that it is for",
+			owner, wanted(ref))
 	case len(result.Listeners) == 0:
 		refused = refuse(v1.RouteReasonNoMatchingListenerHostname,
 			"no listener of %s%s is for any of its hostnames; add a listener, or correct them", owner, wanted(ref))

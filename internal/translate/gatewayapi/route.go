@@ -129,11 +129,7 @@ func (t *routeReader) readHosts() {
 		t.settings.FailRoute("spec.hostnames has %.200q: %v", text, err)
 		t.hosts = append(t.hosts, guess.Hosts(string(text))...)
 	}
-	switch {
-	case len(t.hostnames) > 0:
-	case t.kind == routes.KindTLSRoute:
-		t.settings.FailRoute("spec.hostnames is empty; name the hosts that it is for")
-	default:
+	if len(t.hostnames) == 0 {
 		t.hosts = []string{routes.AnyHost}
 	}
 }
@@ -157,6 +153,9 @@ func (t *routeReader) readSettings() {
 	}
 	if fault := t.unread.fault(); fault != "" {
 		r.FailRoute("%s", fault) // all its rules are for the same connections
+	}
+	if len(t.rules) > 1 {
+		r.Warn("only the first of spec.rules takes connections; put all the backends in that one")
 	}
 	translate.RefuseHTTPControls(r)
 	if base.Policy.Auth != routes.AuthNone {

@@ -46,6 +46,16 @@ func (u unreadFields) faultWhere(applies func(path string) bool) string {
 	if at < 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s has the field %q, which this release cannot read and which may be a guard; "+
-		"correct or remove it, or upgrade the gateway", u.object, u.paths[at])
+	path, advice := u.paths[at], "correct or remove it, or upgrade the gateway"
+	if successor, found := replacedFields[path[strings.LastIndexByte(path, '.')+1:]]; found {
+		advice = "with Gateway API's CRDs of v1.4 or later, write the Gateway's " + successor + " in its place"
+	}
+	return fmt.Sprintf("%s has the field %q, which this release cannot read and which may be a guard; %s",
+		u.object, path, advice)
+}
+
+// replacedFields were in the experimental channel until v1.3.
+var replacedFields = map[string]string{
+	"frontendValidation": "spec.tls.frontend",
+	"backendTLS":         "spec.tls.backend",
 }
