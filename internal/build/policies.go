@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -26,6 +27,9 @@ func (p *policies) shareIn(declaration *routes.Declaration) {
 }
 
 func (p *policies) share(policy *routes.Policy) *routes.Policy {
+	if isLarge(policy) {
+		return policy
+	}
 	if reflect.DeepEqual(p.last, policy) {
 		return p.last
 	}
@@ -38,4 +42,23 @@ func (p *policies) share(policy *routes.Policy) *routes.Policy {
 	}
 	p.last = p.byText[text]
 	return p.last
+}
+
+// isLarge reports whether a policy would take long to compare, or much memory to remember.
+// The rules of one object share its lists as it is.
+func isLarge(p *routes.Policy) bool {
+	const maxItems, pemPerItem = 200, 64
+	items := len(p.Allow.Groups) + len(p.Allow.Users) + len(p.Allow.EmailDomains) + len(p.Allow.Machines) +
+		len(p.PublicPaths) + len(p.PublicCIDRs) + len(p.Origins) + len(p.Audiences) + len(p.ForwardGroups)
+	for _, g := range routes.GuardsOf[routes.Guard](p.Guards) {
+		switch g := g.(type) {
+		case *guard.Addresses:
+			items += len(g.Rules)
+		case *guard.Password:
+			items += len(g.Hashes)
+		case *guard.Certificate:
+			items += (len(g.Rule.CA) + len(g.Rule.CRL)) / pemPerItem
+		}
+	}
+	return items > maxItems
 }

@@ -2,7 +2,6 @@ package build
 
 import (
 	"log/slog"
-	"math"
 	"runtime/debug"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -16,6 +15,7 @@ import (
 
 // This file keeps a bug that one object sets off from crashing every replica, again at each start.
 // To drop that object would hand its URLs to a broader route, so its outline is translated, and closed.
+// The same is done with an object that costs too much to translate.
 
 const panicFault = "a bug in the gateway keeps it from being read, so it is closed; " +
 	"undo its last change, and report the stack that is in the gateway's log"
@@ -39,16 +39,20 @@ func translateAnyKind(l *lookups, key store.Key) gatewayapi.Translation {
 	return gatewayapi.Translation{Declaration: translators[key.Kind](l, key.Object)}
 }
 
-// translateOrClose translates an object of any kind. After a panic it closes the object's paths. If those
-// cannot be read either, it closes the object's hosts, and failing that, what the object last had.
+// translateOrClose translates an object of any kind. After a panic, or past a limit on cost, it closes the object's
+// paths. If those cannot be had either, it closes the object's hosts, and failing that, what the object last had.
 func translateOrClose(log *slog.Logger, l *lookups, key store.Key) (translation gatewayapi.Translation) {
 	source := routes.SourceKey{Cluster: l.options.Cluster, Kind: key.Kind, Object: key.Object}
+	fault := panicFault
 	if attempt(log, source, func() { translation = translateAnyKind(l, key) }) {
-		return translation
+		if fault = excessOf(translation); fault == "" {
+			return translation
+		}
 	}
 	for _, level := range []detail{hostsAndPaths, hostsOnly} {
-		if attempt(log, source, func() { translation = translateOutline(l, key, level) }) && translation.Declaration != nil {
-			return closed(translation, level)
+		returned := attempt(log, source, func() { translation = translateOutline(l, key, level) })
+		if returned && translation.Declaration != nil && (excessOf(translation) == "" || level == hostsOnly) {
+			return closed(translation, level, fault)
 		}
 	}
 	last := gatewayapi.Translation{Declaration: l.previous, Parent: l.api.parents[parentKey(key.Kind, key.Object)]}
@@ -58,7 +62,14 @@ func translateOrClose(log *slog.Logger, l *lookups, key store.Key) (translation 
 	if key.Kind != routes.KindGateway {
 		last.Parent = nil
 	}
-	return closed(last, hostsAndPaths)
+	return closed(last, hostsAndPaths, fault)
+}
+
+func excessOf(translation gatewayapi.Translation) string {
+	if translation.Declaration == nil {
+		return ""
+	}
+	return translation.Declaration.Excess
 }
 
 func translateOutline(l *lookups, key store.Key, level detail) gatewayapi.Translation {
@@ -74,43 +85,44 @@ func translateOutline(l *lookups, key store.Key, level detail) gatewayapi.Transl
 	return translation
 }
 
-var everyPath = []routes.Pattern{{Text: "/*", Head: "/", Length: math.MaxInt}}
-
 // closed returns a translation that has the same matches, and refuses everyone there.
-func closed(open gatewayapi.Translation, level detail) gatewayapi.Translation {
+func closed(open gatewayapi.Translation, level detail, fault string) gatewayapi.Translation {
 	source := open.Declaration.Source
 	declaration := &routes.Declaration{Source: source, Ports: open.Declaration.Ports}
-	translate.Report(declaration, routes.ReasonBroken, panicFault)
+	translate.Report(declaration, routes.ReasonBroken, fault)
 	for _, outcome := range open.Declaration.Outcomes {
 		if outcome.Reason == routes.ReasonAccepted { // an Ingress keeps its address, and so its DNS records
 			declaration.Outcomes = append(declaration.Outcomes, outcome)
 		}
 	}
 	if source.Kind == routes.KindService {
-		declaration.Pinned, declaration.PinnedFault = translate.NoOne, panicFault
+		declaration.Pinned, declaration.PinnedFault = translate.NoOne, fault
 	}
 	for _, rule := range open.Declaration.Rules {
-		declaration.Rules = append(declaration.Rules, closedRule(rule, level))
+		if len(rule.Matches) > 0 {
+			declaration.Rules = append(declaration.Rules, closedRule(rule, level, fault))
+		}
 	}
 	translation := gatewayapi.Translation{Declaration: declaration, Result: open.Result}
 	if open.Parent != nil {
-		translation.Parent = open.Parent.Closed(source.String() + ": " + panicFault)
+		translation.Parent = open.Parent.Closed(source.String() + ": " + fault)
 		translation.Result = &gatewayapi.Result{} // with no version, so its status and its Service stay as they are
 	}
 	return translation
 }
 
-func closedRule(open *routes.Rule, level detail) *routes.Rule {
+func closedRule(open *routes.Rule, level detail, fault string) *routes.Rule {
 	rule := &routes.Rule{
 		ID:        open.ID,
 		ShareWith: open.ShareWith,
 		Merges:    open.Merges,
 		Policy:    translate.NoOne,
-		Fault:     panicFault,
+		Fault:     fault,
 	}
 	for _, m := range open.Matches {
 		if level == hostsOnly && m.Kind != routes.Connection {
-			m = routes.Match{Kind: routes.Unreadable, Listener: m.Listener, Host: m.Host, Patterns: everyPath}
+			m = routes.Match{Kind: routes.Unreadable, Implied: m.Implied, Listener: m.Listener, Host: m.Host}
+			m.Patterns = translate.EveryPath
 		}
 		rule.Matches = append(rule.Matches, m)
 	}

@@ -16,6 +16,8 @@ type Builder struct {
 	calls     calls
 	// routedTo has, for each Service with rules of its own, the other objects that lead to it.
 	routedTo map[SourceKey]map[SourceKey]bool
+	// served has the results of servedRulesOf while sources are compiled.
+	served map[SourceKey][]*Rule
 	// isUnsettled says that the record has changed since the last build.
 	isUnsettled bool
 	// next is the table under construction. Build hands out copies of it.
@@ -121,6 +123,7 @@ func (b *Builder) Prepare() []Change {
 		edits = b.sortedEdits()
 	}
 
+	b.served = map[SourceKey][]*Rule{}
 	// All leave before any enters, since one may take another's place.
 	changes := make([]Change, len(edits))
 	for i, e := range edits {
@@ -131,7 +134,7 @@ func (b *Builder) Prepare() []Change {
 			changes[i].After = b.next.add(b.compile(e.after))
 		}
 	}
-	b.pending = map[SourceKey]*edit{}
+	b.pending, b.served = map[SourceKey]*edit{}, nil
 	return changes
 }
 

@@ -34,9 +34,12 @@ func offerBefore(a, b offer) bool {
 // offersOf returns a route's certificates for the hosts on which it has won a match.
 func (t *Table) offersOf(route *Route) []offer {
 	var offers []offer
-	for i, certificate := range route.Certificates {
-		for _, certified := range certificate.Hosts {
-			for j := range route.Won {
+	for j := range route.Won {
+		if j+1 < len(route.Won) && route.Won[j+1].Host == route.Won[j].Host {
+			continue // one match stands for its host
+		}
+		for i, certificate := range route.Certificates {
+			for _, certified := range certificate.Hosts {
 				host := narrowerHost(certified, route.Won[j].Host)
 				if host != "" && t.limits.MayUse(route.ID.Source.Namespace, host) {
 					offers = append(offers, offer{host, route, i, &route.Won[j]})

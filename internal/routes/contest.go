@@ -174,14 +174,19 @@ func (c *contest) settle(changed func(*bid)) {
 		return cmp.Or(strings.Compare(a.path, b.path), cmp.Compare(a.kind, b.kind),
 			strings.Compare(a.host, b.host), strings.Compare(a.listener, b.listener))
 	})
+	whole := map[matchKey]bool{} // the prefixes that have been settled with all below them
 	for _, p := range slices.Compact(c.unsettled) {
 		if p.kind == Connection {
 			c.settleListener(p.listener, changed)
 			continue
 		}
+		if p.isBelowAny(whole) {
+			continue
+		}
 		samePath := func(m *Match) bool { return p.hasVirtualHostOf(m) && m.Path == p.path }
 		c.settleInOrder(c.from(p, samePath), c.nestingConflict, changed)
 		if p.kind == Prefix && p.path != "/" {
+			whole[p] = true
 			below := matchKey{Prefix, p.listener, p.host, p.path + "/"}
 			isBelow := func(m *Match) bool { return p.hasVirtualHostOf(m) && strings.HasPrefix(m.Path, below.path) }
 			c.settleInOrder(c.from(below, isBelow), c.nestingConflict, changed)
@@ -191,6 +196,15 @@ func (c *contest) settle(changed func(*bid)) {
 	if len(c.withdrawn) > 0 {
 		c.withdrawn = map[Claim]uint32{}
 	}
+}
+
+func (p matchKey) isBelowAny(prefixes map[matchKey]bool) bool {
+	for path := parentPath(p.path); path != "/"; path = parentPath(path) {
+		if prefixes[matchKey{Prefix, p.listener, p.host, path}] {
+			return true
+		}
+	}
+	return false
 }
 
 // settleInOrder settles each match that the bids are for.
@@ -404,31 +418,9 @@ func (c *contest) contestedEntries() (entries []rankedEntry) {
 		}
 	}
 	for host := range c.expressions {
-		bids := slices.Collect(c.from(host, host.hasVirtualHostOf))
-		for _, e := range bids {
-			if e.match.Kind != Regexp {
-				continue
-			}
-			for _, other := range bids {
-				if e.mayOverlap(other) {
-					add(e)
-					add(other)
-				}
-			}
+		for _, b := range c.overlapping(host) {
+			add(b)
 		}
 	}
 	return entries
-}
-
-// mayOverlap reports whether an expression could match a path of another namespace's bid.
-func (b *bid) mayOverlap(other *bid) bool {
-	if b.rule.ID.Source.Namespace == other.rule.ID.Source.Namespace || other.match.Kind == Challenge {
-		return false
-	}
-	own, others := b.match.Patterns[0].Head, other.match.Path
-	if other.match.Kind == Regexp {
-		others = other.match.Patterns[0].Head
-	}
-	common := min(len(own), len(others))
-	return strings.EqualFold(own[:common], others[:common])
 }

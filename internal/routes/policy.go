@@ -92,8 +92,17 @@ func (p *Policy) admitsAllOf(other *Policy) bool {
 		other.Provider == p.Provider
 }
 
-// IsSubset reports whether all has each of some.
+// maxComparedPairs bounds the work of IsSubset, which a request or a build may wait for.
+const maxComparedPairs = 1 << 18
+
+// IsSubset reports whether all surely has each of some. Two long lists must be equal for that.
 func IsSubset[T comparable](some, all []T) bool {
+	switch {
+	case len(some) == 0, len(some) == len(all) && &some[0] == &all[0]:
+		return true
+	case len(some)*len(all) > maxComparedPairs:
+		return slices.Equal(some, all)
+	}
 	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
 }
 

@@ -63,14 +63,22 @@ func (b *Builder) touchRoutesToServices() {
 }
 
 // servedRulesOf returns those of an object's rules that have a match and work. The contest must be settled.
-func (b *Builder) servedRulesOf(key SourceKey) (served []*Rule) {
+func (b *Builder) servedRulesOf(key SourceKey) []*Rule {
+	served, isKnown := b.served[key]
+	if isKnown {
+		return served
+	}
 	eachBid(b.Declared(key), func(own *bid) {
+		if own.rule.Broken() || len(served) > 0 && served[len(served)-1] == own.rule {
+			return
+		}
 		held, isAdmitted := b.contest.bids.Get(own)
 		isKept := own.match.Kind == Connection && b.next.limits.cookieFault(own.match.Host) != ""
-		if isAdmitted && held.won() && !isKept && !own.rule.Broken() && !slices.Contains(served, own.rule) {
+		if isAdmitted && held.won() && !isKept {
 			served = append(served, own.rule)
 		}
 	})
+	b.served[key] = served
 	return served
 }
 
@@ -87,8 +95,9 @@ func (b *Builder) stackServiceRules(c *compiled, route *Route) {
 			c.breakRoute(route, fmt.Sprintf("the rules of its backend, %s, cannot be read: %s", service.Source, service.Fault))
 		default:
 			route.Rule = new(*route.Rule)
+			route.Stacked = slices.Clip(route.Stacked)
 			for _, policy := range service.Policies {
-				route.Stacked = append(slices.Clip(route.Stacked), Stack(service.Source, policy))
+				route.Stacked = append(route.Stacked, Stack(service.Source, policy))
 			}
 		}
 	}
@@ -111,6 +120,11 @@ func (b *Builder) reportLaxerRoutes(c *compiled) {
 	}
 }
 
+// maxCompared bounds the rules, and the matches of each, whose paths are compared. Only a warning depends on that.
+const maxCompared = 32
+
+func firstOf[T any](all []T) []T { return all[:min(len(all), maxCompared)] }
+
 // isLaxerThan is given the rules of a Service that this rule leads to. It is
 // held to each of those that has some of its paths and, if none has, to the laxest.
 func (r *Rule) isLaxerThan(own []*Rule) bool {
@@ -118,14 +132,14 @@ func (r *Rule) isLaxerThan(own []*Rule) bool {
 		return false
 	}
 	isPassed := func(rule *Rule) bool { return !r.keepsOut(rule) && r.hasPathsOf(rule) }
-	return !slices.ContainsFunc(own, r.keepsOut) || slices.ContainsFunc(own, isPassed)
+	return !slices.ContainsFunc(own, r.keepsOut) || slices.ContainsFunc(firstOf(own), isPassed)
 }
 
 // hasPathsOf reports whether one of the rule's prefixes takes a path of another rule, on whichever host.
 func (r *Rule) hasPathsOf(other *Rule) bool {
-	return slices.ContainsFunc(r.Matches, func(own Match) bool {
-		return own.Kind == Prefix &&
-			slices.ContainsFunc(other.Matches, func(m Match) bool { return m.Kind <= Exact && urlpath.Under(m.Path, own.Path) })
+	return slices.ContainsFunc(firstOf(r.Matches), func(own Match) bool {
+		isUnder := func(m Match) bool { return m.Kind <= Exact && urlpath.Under(m.Path, own.Path) }
+		return own.Kind == Prefix && slices.ContainsFunc(firstOf(other.Matches), isUnder)
 	})
 }
 

@@ -91,6 +91,8 @@ type Declaration struct {
 	PinnedAnswers []Answer
 	Ports         []*Port
 	Outcomes      []Outcome
+	// Excess, if set, names the limit on cost that the object is past. Its rules are then broken, and some may be missing.
+	Excess string
 }
 
 // A Reason classifies an Outcome. For a problem, it is the reason of the Kubernetes Event.

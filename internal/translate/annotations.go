@@ -43,21 +43,42 @@ type Annotations struct {
 	AccessUnclear bool
 	// harmless counts the ObjectFaults that are surely about something else.
 	harmless int
+	budget   *Budget
+}
+
+// Budget returns the object's.
+func (a *Annotations) Budget() *Budget {
+	if a.budget == nil {
+		a.budget = &Budget{}
+	}
+	return a.budget
+}
+
+// Apart returns empty annotations that report to no one, and are read at this object's cost.
+func (a *Annotations) Apart() *Annotations { return &Annotations{budget: a.Budget()} }
+
+// addMessage pays for a message. An object that cannot is closed, and needs no more than one.
+func (a *Annotations) addMessage(messages *[]string, format string, values ...any) {
+	if len(*messages) == 0 || !a.Budget().IsSpent() {
+		message := fmt.Sprintf(format, values...)
+		a.Budget().Spend(len(message))
+		*messages = append(*messages, message)
+	}
 }
 
 // FailObject notes a mistake that breaks every route of the object.
 func (a *Annotations) FailObject(format string, values ...any) {
-	a.ObjectFaults = append(a.ObjectFaults, fmt.Sprintf(format, values...))
+	a.addMessage(&a.ObjectFaults, format, values...)
 }
 
 // Warn notes a setting that has no effect.
 func (a *Annotations) Warn(format string, values ...any) {
-	a.Warnings = append(a.Warnings, fmt.Sprintf(format, values...))
+	a.addMessage(&a.Warnings, format, values...)
 }
 
 // Note adds to the notes.
 func (a *Annotations) Note(format string, values ...any) {
-	a.Notes = append(a.Notes, fmt.Sprintf(format, values...))
+	a.addMessage(&a.Notes, format, values...)
 }
 
 // Settings lists those that the object has, by name.
@@ -134,12 +155,9 @@ func (a *Annotations) RouteNames() []string {
 // hasListener reports whether a route has one. Given "", it reports whether any has,
 // since the plain gateway/sni is then their default and makes no route of its own.
 func (a *Annotations) hasListener(route string) bool {
-	for _, s := range a.values {
-		if s.Key == ListenerKey && (route == "" || s.Route == "" || s.Route == route) {
-			return true
-		}
-	}
-	return false
+	first, isPlain := a.values.find(Setting{Key: ListenerKey})
+	_, isOwn := a.values.find(Setting{ListenerKey, route})
+	return isPlain || isOwn || route == "" && first < len(a.values) && a.values[first].Key == ListenerKey
 }
 
 // CheckSuffixes finds settings for a route that does not exist, given the result of RouteNames.

@@ -51,10 +51,13 @@ func (r *Reader) Card(card routes.Card, iconKey, icon string) *routes.Card {
 		}
 	}
 	if icon != "" {
+		r.Budget().Spend(len(icon))
 		var err error
 		if card.Icon, err = parseIcon(icon); err != nil {
 			r.Warn("%s is %.40q: %v", iconKey, icon, err)
+			r.Budget().Spend(maxIconBytes)
 		}
+		r.Budget().Spend(2 * len(card.Icon)) // which may have been compressed
 	}
 	if card == (routes.Card{}) {
 		return nil

@@ -24,13 +24,19 @@ type Draft struct {
 
 // Finish makes rules of the drafts, breaks those that have a mistake, and reports each mistake once.
 func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Declaration {
-	declaration := &routes.Declaration{Source: source}
+	for _, d := range drafts {
+		if d.Rule.Matches == nil {
+			d.Rule.Matches = a.Budget().MatchesOf(d.MatchSet, &d.Rule)
+		}
+		a.Budget().spendOnOffers(&d.Rule)
+	}
+	declaration := &routes.Declaration{Source: source, Excess: a.Budget().Excess()}
+	if declaration.Excess != "" {
+		a.ObjectFaults = slices.Insert(a.ObjectFaults, 0, declaration.Excess)
+	}
 	objectFaults := firstDistinct(a.ObjectFaults)
 	for _, d := range drafts {
 		rule := new(d.Rule)
-		if rule.Matches == nil {
-			rule.Matches = d.MatchSet.Matches()
-		}
 		faults := slices.Concat(objectFaults, d.Faults)
 		if d.NoBackend != "" && !rule.Action.NeedsNoBackend() {
 			rule.FaultIsPublic = len(faults) == 0 && rule.Fault == "" && !rule.Restricts()

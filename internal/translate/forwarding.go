@@ -98,22 +98,27 @@ func BackendOf(service *corev1.Service, wanted string, opts Options) (routes.Bac
 	return backend, nil
 }
 
+// maxNamedPorts bounds those that an error lists.
+const maxNamedPorts = 20
+
 func choosePort(service *corev1.Service, wanted string) (corev1.ServicePort, error) {
+	number, _ := strconv.Atoi(wanted) // no port has the number zero
 	var ports []corev1.ServicePort
 	for _, port := range service.Spec.Ports {
-		if port.Protocol == "" || port.Protocol == corev1.ProtocolTCP {
+		switch {
+		case port.Protocol != "" && port.Protocol != corev1.ProtocolTCP:
+		case wanted == "" && port.Name == "http",
+			wanted != "" && strings.EqualFold(port.Name, wanted),
+			int(port.Port) == number && strconv.Itoa(number) == wanted:
+			return port, nil
+		case len(ports) < maxNamedPorts:
 			ports = append(ports, port)
 		}
 	}
 	if wanted == "" && len(ports) == 1 {
 		return ports[0], nil
 	}
-	for _, port := range ports {
-		if wanted == "" && port.Name == "http" ||
-			wanted != "" && (strings.EqualFold(port.Name, wanted) || strconv.Itoa(int(port.Port)) == wanted) {
-			return port, nil
-		}
-	}
+
 	var offered []string
 	for _, port := range ports {
 		offered = append(offered, strings.TrimPrefix(fmt.Sprintf("%s:%d", port.Name, port.Port), ":"))

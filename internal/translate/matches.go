@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -99,10 +100,18 @@ func ReadListener(r *Reader, opts Options) (MatchSet, bool) {
 	return MatchSet{}, false
 }
 
+// maxSharers bounds the items of gateway/share-with, which each host keeps.
+const maxSharers = 200
+
 // ReadShareWith reads the namespaces that may use a route's hosts. An item that is wrong shares with no one.
 func ReadShareWith(r *Reader) (namespaces routes.Namespaces) {
 	s, _, _ := r.Lookup(ShareWithKey)
 	for _, item := range List(r, ShareWithKey, Verbatim) {
+		if len(namespaces) == maxSharers {
+			r.Warn("%s names more than %d namespaces, and the rest may not use its hosts; use a pattern such as team-*",
+				s, maxSharers)
+			break
+		}
 		if _, err := routes.ParseNamespacePattern(item); err != nil {
 			r.Warn("%s", Describe(s, item, err))
 		} else {
@@ -112,6 +121,9 @@ func ReadShareWith(r *Reader) (namespaces routes.Namespaces) {
 	return namespaces
 }
 
+// EveryPath closes all of a host.
+var EveryPath = []routes.Pattern{{Text: "/*", Head: "/", Length: math.MaxInt}}
+
 // boundPatterns keeps a route within MaxMatches, by closing what the patterns have in common.
 func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
 	if len(patterns) <= MaxMatches {
@@ -119,6 +131,7 @@ func boundPatterns(patterns []routes.Pattern) []routes.Pattern {
 	}
 	all := routes.Pattern{Head: patterns[0].Head}
 	for _, pattern := range patterns {
+		all.Head = all.Head[:min(len(all.Head), len(pattern.Head))]
 		for !strings.HasPrefix(pattern.Head, all.Head) {
 			all.Head = all.Head[:len(all.Head)-1]
 		}

@@ -12,6 +12,9 @@ import (
 
 // This file finds what a misspelt annotation was meant to be.
 
+// misspeltCost is that of comparing a name with every known key.
+const misspeltCost = 8 << 10
+
 func unknownAnnotation(name, meant string) string {
 	return fmt.Sprintf("%s is not a known annotation; did you mean %s?", name, meant)
 }
@@ -19,6 +22,11 @@ func unknownAnnotation(name, meant string) string {
 // readMisspelt reports an unknown annotation. If it was meant as a host or a path, it
 // still marks out what to refuse.
 func (a *Annotations) readMisspelt(name string, all map[string]string) {
+	if !a.Budget().Spend(misspeltCost) {
+		a.Strange = true
+		a.FailObject("%s is not a known annotation; remove it", name)
+		return
+	}
 	written, text := settingOf(name), strings.TrimSpace(all[name])
 	meant := Setting{Key: nearestKey(strings.ToLower(written.Key)), Route: written.Route}
 	near := isNear(strings.ToLower(written.Key), meant.Key)

@@ -286,14 +286,14 @@ func FuzzAnnotations(f *testing.F) {
 }
 
 func TestVeryManyAnnotationsAreEachRead(t *testing.T) {
-	const count = 20_000
+	const count = 800
 	var good, bad []string
 	for i := range count {
 		good = append(good, fmt.Sprintf("prefix.r%d: /r%[1]d", i), fmt.Sprintf("public-paths.r%d: /r%[1]d/open", i))
 		bad = append(bad, fmt.Sprintf("prefix.r%d: /bad%[1]d", i), fmt.Sprintf("zzz%d: x", i))
 	}
 	first := translated(good...)
-	kit.Equal(t, "rules and problems", fmt.Sprint(len(first.Rules), len(first.Outcomes)), "20000 0")
+	kit.Equal(t, "rules and problems", fmt.Sprint(len(first.Rules), len(first.Outcomes)), "800 0")
 	second := service.Translate(newService(bad...), first, others{}, options)
-	kit.Equal(t, "with the former places kept closed", fmt.Sprint(len(second.Rules), len(second.Outcomes)), "40000 10")
+	kit.Equal(t, "with the former places kept closed", fmt.Sprint(len(second.Rules), len(second.Outcomes)), "1600 10")
 }

@@ -25,11 +25,17 @@ func (a *Annotations) Reader(route string) *Reader { return &Reader{Annotations:
 
 // FailRoute notes a mistake that breaks this route alone.
 func (r *Reader) FailRoute(format string, values ...any) {
-	r.RouteFaults = append(r.RouteFaults, fmt.Sprintf(format, values...))
+	r.addMessage(&r.RouteFaults, format, values...)
 }
 
-// Lookup finds the route's own setting, else the object's default.
+// Lookup finds the route's own setting, else the object's default, and pays for reading it.
 func (r *Reader) Lookup(key string) (s Setting, text string, found bool) {
+	s, text, found = r.find(key)
+	r.Budget().Spend(TextCost * len(text))
+	return s, text, found
+}
+
+func (r *Reader) find(key string) (s Setting, text string, found bool) {
 	s = Setting{key, r.Route}
 	text, found = r.values.get(s)
 	if !found && r.Route != "" {
@@ -41,18 +47,20 @@ func (r *Reader) Lookup(key string) (s Setting, text string, found bool) {
 
 // Has reports whether the route or the object sets the key.
 func (r *Reader) Has(key string) bool {
-	_, _, found := r.Lookup(key)
+	_, _, found := r.find(key)
 	return found
 }
 
 // Fail notes a bad value, which breaks the route.
 func (r *Reader) Fail(s Setting, value string, err error) {
-	r.RouteFaults = append(r.RouteFaults, Describe(s, value, err))
+	r.FailRoute(mistakeFormat, s, value, err)
 }
+
+const mistakeFormat = "%s is %.200q: %v"
 
 // Describe words a mistake in a setting.
 func Describe(s Setting, value string, err error) string {
-	return fmt.Sprintf("%s is %.200q: %v", s, value, err)
+	return fmt.Sprintf(mistakeFormat, s, value, err)
 }
 
 // Texts are the annotations of one family, by key.
@@ -150,7 +158,7 @@ func ParseSize(text string) (int64, error) {
 // Pair returns a reader of two keys alone: the route's own if it sets either,
 // else the object's defaults. It reports whether either is set.
 func (r *Reader) Pair(a, b string) (*Reader, bool) {
-	own := &Annotations{}
+	own := r.Apart()
 	for _, route := range []string{r.Route, ""} {
 		for _, s := range []Setting{{a, route}, {b, route}} {
 			if text, found := r.values.get(s); found {

@@ -2,6 +2,8 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,15 +13,18 @@ import (
 
 // This file reads the rules of an object that has no route of its own, but gets traffic through another's.
 
+// MaxStacked bounds the policies that one Service, or the neighbours on one host, can stack on a route.
+const MaxStacked = 32
+
 // WrittenPolicies returns the policies that annotations ask for in so many words, with no default of sign-in.
 // If a mistake may be in one of them, it returns that instead.
 func WrittenPolicies(a *Annotations, namespace string, opts Options) (policies []*routes.Policy, fault string) {
 	names := []string{""}
 	for _, s := range a.Settings() {
-		if !slices.Contains(names, s.Route) {
-			names = append(names, s.Route)
-		}
+		names = append(names, s.Route)
 	}
+	slices.Sort(names)
+	names = slices.Compact(names)
 	a.CheckEmptyRules(names[1:])
 
 	for _, name := range names {
@@ -29,8 +34,15 @@ func WrittenPolicies(a *Annotations, namespace string, opts Options) (policies [
 		}
 		policy := ReadPolicy(r, auth, namespace, opts)
 		fault = cmp.Or(fault, cmp.Or(r.RouteFaults...))
-		if policy.Restricts() {
+		isSame := func(other *routes.Policy) bool { return reflect.DeepEqual(policy, other) }
+		if policy.Restricts() && !slices.ContainsFunc(policies, isSame) {
 			policies = append(policies, policy)
+		}
+		if len(policies) > MaxStacked {
+			return nil, fmt.Sprintf("it has more than %d different rules on access; split it", MaxStacked)
+		}
+		if a.Budget().IsSpent() {
+			return nil, a.Budget().Excess()
 		}
 	}
 	if a.AccessUnclear || len(a.ObjectFaults) > a.harmless {
@@ -69,7 +81,7 @@ func CoversService(rule *routes.Rule, service *corev1.Service, opts Options) boo
 func IsProtected(service *corev1.Service, opts Options) bool {
 	a := ReadAnnotations(&service.ObjectMeta)
 	signsIn := func(route string) bool {
-		return Value(a.Reader(route), AuthKey, routes.AuthRequired, ParseAuth) != routes.AuthNone
+		return a.Budget().IsSpent() || Value(a.Reader(route), AuthKey, routes.AuthRequired, ParseAuth) != routes.AuthNone
 	}
 	policies, fault := WrittenPolicies(a, service.Namespace, opts)
 	return len(policies) > 0 || fault != "" || slices.ContainsFunc(a.RouteNames(), signsIn)

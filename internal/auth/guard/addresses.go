@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -97,9 +98,16 @@ func (g *Addresses) LeavesPublic() bool {
 	return !slices.ContainsFunc(g.Rules, func(rule AddressRule) bool { return rule.Allow || rule.Network.Bits() <= 0 })
 }
 
+// maxListedRules bounds those in a description, which is made for each route.
+const maxListedRules = 20
+
 func (g *Addresses) String() string {
 	var parts []string
-	for _, rule := range g.Rules {
+	for i, rule := range g.Rules {
+		if i == maxListedRules {
+			parts = append(parts, fmt.Sprintf("and %d more rules", len(g.Rules)-i))
+			break
+		}
 		word, network := "not from ", "any other address"
 		if rule.Allow {
 			word = "from "

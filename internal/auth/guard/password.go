@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"net/http"
+	"reflect"
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
@@ -40,10 +41,15 @@ func (g *Password) Complete(ctx context.Context, a *Attempt) *Refusal {
 // Implies implements Guard.
 func (g *Password) Implies(other routes.Guard) bool {
 	wanted, is := other.(*Password)
-	for user, hash := range g.Hashes {
-		is = is && wanted.Hashes[user] == hash
+	if !is || reflect.DeepEqual(g.Hashes, wanted.Hashes) { // which is quick for the users of one Secret
+		return is
 	}
-	return is
+	for user, hash := range g.Hashes {
+		if wanted.Hashes[user] != hash {
+			return false
+		}
+	}
+	return true
 }
 
 func (*Password) String() string { return "a password" }

@@ -82,6 +82,9 @@ func (t *translation) readOmniRoutes() {
 	ports := t.readOmniPorts()
 	plainPrefixTaken := false
 	for _, port := range ports {
+		if t.annotations.Budget().Excess() != "" {
+			break
+		}
 		number := strconv.Itoa(port.host)
 		key, alias, own := t.omniValue("prefix", number)
 		if alias == "" || !own && plainPrefixTaken {
@@ -111,6 +114,7 @@ func (t *translation) readOmniRoutes() {
 		}
 		_, label, hasOwnLabel := t.omniValue("label", number)
 		iconKey, icon, _ := t.omniValue("icon", number)
+		r.Budget().Spend(len(label))
 		description := translate.Value(r, translate.DescriptionKey, "", translate.Verbatim)
 		card := routes.Card{Title: cmp.Or(label, title), Description: description}
 		if hasOwnLabel {

@@ -41,7 +41,7 @@ func Translate(
 		t.readOmniRoutes()
 		pinned = translate.ReadPolicy(whole, routes.AuthRequired, service.Namespace, opts)
 	}
-	if !located && (enabled || len(t.drafts) > 0) {
+	if !located && (enabled || len(t.drafts) > 0) && t.annotations.Budget().Excess() == "" {
 		t.keepFormerMatches()
 	}
 
@@ -74,6 +74,9 @@ func (t *translation) readRoutes() (located bool) {
 	a.CheckEmptyRules(names)
 	located = !a.Strange
 	for _, name := range names {
+		if a.Budget().Excess() != "" {
+			break
+		}
 		r := a.Reader(name)
 		if !translate.Value(r, translate.EnabledKey, true, translate.ParseBool) {
 			continue
@@ -95,12 +98,12 @@ func (t *translation) readRoutes() (located bool) {
 func (t *translation) readRoute(r *translate.Reader, matchSet translate.MatchSet, port string) *translate.Draft {
 	d := &translate.Draft{Rule: routes.Rule{
 		ID:        routes.RuleID{Source: t.source, Name: r.Route},
-		Matches:   matchSet.Matches(),
 		Policy:    translate.ReadPolicy(r, routes.AuthRequired, t.service.Namespace, t.opts),
 		ShareWith: translate.ReadShareWith(r),
 		Card:      translate.ReadCard(r),
 		Action:    routes.Action{Timeouts: translate.DefaultTimeouts},
 	}}
+	d.Rule.Matches = r.Budget().MatchesOf(matchSet, &d.Rule)
 	action := &d.Rule.Action
 	translate.ReadForwarding(r, action)
 	backend, missing := t.readBackend(r, port)
@@ -129,6 +132,7 @@ func (t *translation) readRoute(r *translate.Reader, matchSet translate.MatchSet
 	}
 	action.Backends, d.NoBackend = routes.Only(backend), missing
 	d.Faults = r.RouteFaults
+	r.Budget().Spend(translate.RuleCost(&d.Rule) + len(t.service.Spec.Ports))
 	return d
 }
 
@@ -154,6 +158,9 @@ func (t *translation) keepFormerMatches() {
 	for i, old := range t.former {
 		if reflect.DeepEqual(current[fmt.Sprint(old.Matches)], old.Matches) {
 			continue
+		}
+		for j := range old.Matches {
+			t.annotations.Budget().SpendOnMatch(&old.Matches[j], old)
 		}
 		t.drafts = append(t.drafts, &translate.Draft{Rule: routes.Rule{
 			ID:        routes.RuleID{Source: t.source, Name: old.ID.Name, Part: fmt.Sprint("former ", i)},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gateway/gateway/internal/auth/roots"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -16,8 +17,7 @@ import (
 func clientTLS(backend *routes.Backend) *tls.Config {
 	config := &tls.Config{ServerName: backend.ServerName, MinVersion: tls.VersionTLS12}
 	if backend.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM([]byte(backend.CA)) // with none, nothing is trusted
+		config.RootCAs = roots.Pool(backend.CA)
 	}
 	// Translation has checked the pair, so the error only says that there is none.
 	if pair, err := tls.X509KeyPair([]byte(backend.ClientPair), []byte(backend.ClientPair)); err == nil {
