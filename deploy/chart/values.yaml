@@ -24,6 +24,8 @@ oidc:
   caConfigMap: ""
   # Audiences of the bearer JWTs to accept.
   audiences: []
+  # Scopes that MCP clients are told to ask for. Default: those above, less offline_access.
+  resourceScopes: []
   # True for a client that has no secret.
   publicClient: false
 

@@ -59,7 +59,7 @@ spec:
             - --cookie-secret-file=/etc/gateway/secret/cookie-secret
             - {{ print "--user-claim=" $v.oidc.userClaim | quote }}
             - {{ print "--groups-claim=" $v.oidc.groupsClaim | quote }}
-            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "public-namespaces" $v.publicNamespaces "trusted-proxies" $v.trustedProxies "trusted-forwarders" $v.trustedForwarders "trusted-identity-headers" $v.trustedIdentityHeaders }}
+            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "oidc-resource-scopes" $v.oidc.resourceScopes "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "public-namespaces" $v.publicNamespaces "trusted-proxies" $v.trustedProxies "trusted-forwarders" $v.trustedForwarders "trusted-identity-headers" $v.trustedIdentityHeaders }}
             {{- if $items }}
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}

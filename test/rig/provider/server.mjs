@@ -49,6 +49,7 @@ const provider = new Provider(issuer, {
   features: {
     devInteractions: { enabled: false },
     clientCredentials: { enabled: true },
+    registration: { enabled: true },
     // A token that is asked for with a resource is a JWT for that audience.
     resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "profile", accessTokenFormat: "jwt" }) },
     backchannelLogout: { enabled: true },
