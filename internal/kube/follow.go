@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -64,8 +65,10 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 		return r.request("GET", f.Namespace).VersionedParams(&options, r.parameters)
 	}
 	lists := newLister[T](&f, get)
+	var last lastWatch
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			last.forget()
 			objects, err := lists.list(ctx, options)
 			if err != nil && ctx.Err() == nil {
 				f.State(r.explain(err, "list, watch", "", f.Namespace))
@@ -79,8 +82,15 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 			return objects, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			if last.brokeOff() {
+				return nil, errBrokeOff
+			}
 			options.Watch = true
+			began := time.Now()
 			changes, err := get(options).Watch(ctx)
+			if !apierrors.IsTooManyRequests(err) { // a list would only add to the server's load
+				last.expect(began, options.TimeoutSeconds)
+			}
 			if reflect.TypeOf(changes) == reflect.TypeOf(watch.NewEmptyWatch()) {
 				err = errHungUp // the client reports none
 			}
@@ -93,6 +103,25 @@ func Follow[T any, P Object[T], K any](ctx context.Context, r Resource[T, P], f 
 	options := cache.ReflectorOptions{Name: r.plural, Backoff: new(retry)}
 	reflector := cache.NewReflectorWithOptions(listsFirst{source}, P(new(T)), adapter[P, K]{f}, options)
 	r.heartbeat.whileAnswering(ctx, reflector.RunWithContext, f.State)
+}
+
+var errBrokeOff = errors.New("the last watch broke off")
+
+// A lastWatch says whether a watch may go on from where the last one stopped. It may only if that one ran for its
+// full time. Otherwise the server may have come back from a backup, in which versions are given out a second time,
+// and it would take a watch from any of them without a word.
+type lastWatch struct{ due atomic.Pointer[time.Time] }
+
+func (w *lastWatch) forget() { w.due.Store(nil) }
+
+func (w *lastWatch) expect(began time.Time, seconds *int64) {
+	const slack = time.Second // for the server's clock
+	w.due.Store(new(began.Add(time.Duration(*seconds)*time.Second - slack)))
+}
+
+func (w *lastWatch) brokeOff() bool {
+	due := w.due.Load()
+	return due != nil && time.Now().Before(*due)
 }
 
 // listsFirst turns off the reflector's WatchList, in which the first objects come as

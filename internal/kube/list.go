@@ -91,7 +91,8 @@ func (l *lister[T, P, K]) adjusted(options metav1.ListOptions) metav1.ListOption
 
 // read adds a page to a list.
 func (l *lister[T, P, K]) read(ctx context.Context, options metav1.ListOptions, all *internalversion.List) error {
-	request := l.get(options).Timeout(listTimeout)
+	// The reflector does the retries. After a restore from a backup, this version may not come for days.
+	request := l.get(options).Timeout(listTimeout).MaxRetries(0)
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	body, err := request.Stream(ctx)

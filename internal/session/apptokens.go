@@ -20,8 +20,8 @@ func (s *Shared) AppTokens(ctx context.Context, id string) (AppTokens, error) {
 			return AppTokens{}, ErrEnded
 		}
 		tokens := s.tokensOf(e)
-		isDue := v.refreshable && began.After(tokens.RenewAt) && v.Checked.Before(began)
-		if !isDue || !s.awaitRefresh(ctx, e, v) {
+		isDue := v.refreshable && !v.Refused && began.After(tokens.RenewAt) && v.Checked.Before(began)
+		if !isDue || !s.awaitRefresh(ctx, e, v, began) {
 			return tokens.unexpired(), nil
 		}
 	}

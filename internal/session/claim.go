@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -14,21 +15,11 @@ const (
 	stopTimeout = 12 * time.Second
 	// renewMargin is how much of a claim is left when it is renewed: time for a write to fail and be repeated.
 	renewMargin = 10 * time.Second
-)
 
-// refreshContext ends after redeemTimeout, or stopTimeout after the store stops.
-func (s *Shared) refreshContext() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(context.Background(), redeemTimeout)
-	go func() {
-		select {
-		case <-s.stopping:
-			sleep(ctx, stopTimeout)
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
-}
+	// A lapsed claim is taken over once this many writes in a row have succeeded, this far apart.
+	takeoverWrites = 4
+	takeoverPause  = 2 * time.Second
+)
 
 // sleep reports whether the time passed before ctx ended.
 func sleep(ctx context.Context, length time.Duration) bool {
@@ -38,6 +29,58 @@ func sleep(ctx context.Context, length time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// claim writes a state's claim over a record, when its turn comes. Each refresh begins so, and few
+// claims are written at once, so refreshes go at the pace of the store. It fails with ErrConflict
+// if the record has changed, and leaves the cache with its latest version.
+func (s *Shared) claim(state *stored, record *Record, release func()) (*Record, error) {
+	select {
+	case s.claimTurns <- struct{}{}:
+		defer func() { <-s.claimTurns }()
+	case <-s.running.Done():
+		return nil, s.running.Err()
+	}
+	if e := s.cache.get(record.ID); e == nil || e.record != record {
+		return nil, ErrConflict
+	}
+	state.Progress = state.Progress.claimed()
+	claimed, err := s.write(s.finishing, state, record)
+	if errors.Is(err, ErrConflict) {
+		release() // before the fetch, which wakes requests that may have to start another refresh
+		_, err = s.fetch(s.running, record.ID)
+		err = cmp.Or(err, ErrConflict)
+	}
+	if err != nil && !isOvertaken(err) {
+		sleep(s.running, storeRetry)
+	}
+	return claimed, err
+}
+
+// isOvertaken reports whether another replica has changed or ended a record first.
+func isOvertaken(err error) bool {
+	return errors.Is(err, ErrConflict) || errors.Is(err, ErrEnded) || errors.Is(err, errClaimLost)
+}
+
+// takeOver follows a claim that has replaced a lapsed one. That one's replica may be alive, with the next token
+// and a store that will not take it. It has had its chance only once the store has taken writes for a while.
+func (s *Shared) takeOver(state *stored, record *Record) (*Record, error) {
+	for written := 0; written < takeoverWrites; {
+		if !sleep(s.running, takeoverPause) {
+			return nil, s.running.Err()
+		}
+		extended, err := s.extendClaim(s.running, state, record)
+		switch {
+		case err == nil:
+			record = extended
+			written++
+		case isOvertaken(err):
+			return nil, err
+		default:
+			written = 0
+		}
+	}
+	return record, nil
 }
 
 // keepClaim renews the claim in a record until stop is called, which returns
@@ -55,11 +98,7 @@ func (s *Shared) keepClaim(ctx context.Context, record *Record, state stored) (s
 func (s *Shared) renewClaim(ctx context.Context, record *Record, state *stored) *Record {
 	wait := time.Until(state.Progress.Retry) - renewMargin
 	for sleep(ctx, wait) {
-		state.Progress.Retry = time.Now().UTC().Add(claimLength)
-		renewed, err := s.write(ctx, state, record)
-		if errors.Is(err, ErrConflict) {
-			renewed, err = s.rewriteOwnClaim(ctx, state)
-		}
+		renewed, err := s.extendClaim(ctx, state, record)
 		switch {
 		case err == nil:
 			record = renewed
@@ -71,6 +110,15 @@ func (s *Shared) renewClaim(ctx context.Context, record *Record, state *stored) 
 		}
 	}
 	return record
+}
+
+func (s *Shared) extendClaim(ctx context.Context, state *stored, record *Record) (*Record, error) {
+	state.Progress.Retry = time.Now().UTC().Add(claimLength)
+	extended, err := s.write(ctx, state, record)
+	if errors.Is(err, ErrConflict) {
+		return s.rewriteOwnClaim(ctx, state)
+	}
+	return extended, err
 }
 
 var errClaimLost = errors.New("another replica has claimed the refresh")

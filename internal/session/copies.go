@@ -89,9 +89,12 @@ func (c *copies) putLocked(record *Record) {
 	old := c.get(record.ID)
 	// An edit of its labels gives a record a new Version in the same Generation.
 	known := old != nil && (old.record.Generation > record.Generation || old.record.Version == record.Version)
-	if known || c.ended(record.ID) {
-		return
+	if !known && !c.ended(record.ID) {
+		c.storeLocked(record, old)
 	}
+}
+
+func (c *copies) storeLocked(record *Record, old *entry) {
 	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})
 	if old != nil {
 		c.outdate(old)
@@ -129,19 +132,27 @@ func (c *copies) dropLocked(id string) {
 }
 
 // replace makes the cache match a full list. It leaves no tombstones, since a
-// record that is not listed may be newer than the list.
-func (c *copies) replace(all []*Record) {
+// record that is not listed may be newer than the list. The list holds even against a later
+// version, as the store may have been restored from a backup; if not, that version is reported next.
+// It returns the listed records that are known to have ended.
+func (c *copies) replace(all []*Record) (ended []*Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	listed := make(map[string]bool, len(all))
 	for _, record := range all {
 		listed[record.ID] = true
-		c.putLocked(record)
+		switch old := c.get(record.ID); {
+		case c.ended(record.ID):
+			ended = append(ended, record)
+		case old == nil || old.record.Version != record.Version || old.record.Sealed != record.Sealed:
+			c.storeLocked(record, old)
+		}
 	}
 	for _, record := range c.filter(func(r *Record) bool { return !listed[r.ID] }) {
 		c.dropLocked(record.ID)
 	}
 	c.lists.Add(1)
+	return ended
 }
 
 func (c *copies) filter(wanted func(*Record) bool) []*Record {

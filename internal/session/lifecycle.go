@@ -138,6 +138,9 @@ func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
 	ctx = context.WithoutCancel(ctx)
 	found, err := s.Records.Find(ctx, selected)
 	err = cmp.Or(err, s.removeAll(ctx, found))
+	if err != nil && selected.Browser == "" {
+		s.endLater(selected) // a person is told of a failure and can try again, but few providers do
+	}
 	// Find misses a record that was last written by an older release, which did not label it with its browser.
 	return cmp.Or(err, s.removeAll(ctx, s.knownOf(selected.Browser)))
 }

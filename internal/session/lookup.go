@@ -78,8 +78,8 @@ func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
 			return nil, err
 		}
 	}
-	for {
-		now := time.Now()
+	began := time.Now()
+	for now := began; ; now = time.Now() {
 		if !now.Before(ticket.Expires) {
 			return nil, ErrEnded
 		}
@@ -94,10 +94,13 @@ func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
 		if o := s.outage.Load(); o != nil && now.Sub(o.since) > s.Grace {
 			return nil, fmt.Errorf("the session store has been out of reach for longer than --session-grace: %w", o.err)
 		}
+		if v.Refused {
+			return v.session, ErrOverdue
+		}
 		if !v.refreshable || s.Interval == 0 || now.Sub(v.Checked) < s.Interval {
 			return s.sessionOf(v)
 		}
-		if s.awaitRefresh(ctx, e, v) {
+		if s.awaitRefresh(ctx, e, v, began) {
 			continue
 		}
 		if s.pastGrace(&v.progress) {

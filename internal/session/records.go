@@ -65,4 +65,7 @@ type progress struct {
 	Retry   time.Time `json:"retry,omitzero"`
 	// StaleGroups is that of the last refresh's Grant.
 	StaleGroups bool `json:"staleGroups,omitempty"`
+	// Refused says that the provider refused a token which another replica may have spent. The session
+	// admits no one until that replica stores the next token, or its browser renews it.
+	Refused bool `json:"refused,omitempty"`
 }

@@ -13,9 +13,13 @@ import (
 // A refresh token may be good for one use. So a replica first claims the
 // refresh by a write that only one can win, then redeems the token, then writes
 // the outcome. It renews the claim for as long as the provider takes. If it dies
-// in between, the claim runs out and another tries.
+// in between, the claim runs out and another takes it over.
 
 const (
+	// A replica has this many refreshes under way, and writes this many claims at once. Others wait their turn.
+	maxRefreshes   = 64
+	maxClaimWrites = 4
+
 	claimLength = 15 * time.Second
 	// refreshWait is how long after its start an attempt holds up requests.
 	refreshWait  = 3 * time.Second
@@ -32,12 +36,12 @@ type Refresher interface {
 }
 
 // awaitRefresh starts a refresh if none is under way, and may wait for it. It
-// reports whether the entry has changed, and so must be looked up again.
-func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view) bool {
+// reports whether the entry has changed, and so must be looked up again. The request first asked at began.
+func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view, began time.Time) bool {
 	if time.Now().After(v.Retry) && s.startRefresh(e) {
 		return true
 	}
-	wait := time.Until(v.Claimed.Add(refreshWait))
+	wait := refreshWait - max(time.Since(v.Claimed), time.Since(began))
 	// Once an attempt has failed, requests within the grace do not wait for the next.
 	if wait <= 0 || v.Failures > 0 && !s.pastGrace(&v.progress) {
 		return false
@@ -45,7 +49,7 @@ func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view) bool {
 	select {
 	case <-e.outdated:
 		return true
-	case <-time.After(min(wait, refreshWait)):
+	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 	return false
@@ -63,13 +67,9 @@ func (s *Shared) startRefresh(e *entry) bool {
 		return false
 	}
 	s.refreshing[id] = true
-	claim := s.viewOf(e).progress
-	now := time.Now().UTC()
-	claim.Since = cmp.Or(claim.Since, now)
-	claim.Claimed = now
-	claim.Retry = now.Add(claimLength)
+	claim := s.viewOf(e).claimed()
 	s.cache.amend(id, func(v *view) { v.progress = claim })
-	s.refreshes.Go(func() {
+	s.refreshes.add(func() {
 		release := sync.OnceFunc(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -83,6 +83,14 @@ func (s *Shared) startRefresh(e *entry) bool {
 	return true
 }
 
+func (p progress) claimed() progress {
+	now := time.Now().UTC()
+	p.Since = cmp.Or(p.Since, now)
+	p.Claimed = now
+	p.Retry = now.Add(claimLength)
+	return p
+}
+
 func (p progress) failed() progress {
 	backoff := min(firstBackoff<<min(p.Failures, 10), maxBackoff)
 	p.Claimed = time.Time{}
@@ -93,27 +101,32 @@ func (p progress) failed() progress {
 
 // refresh returns the result for the metric, or "" if another replica changed or ended the session first.
 func (s *Shared) refresh(record *Record, claim progress, release func()) string {
-	ctx, cancel := s.refreshContext()
-	defer cancel()
 	state, err := s.open(record)
-	var claimed *Record
-	if err == nil {
-		state.Progress = claim
-		claimed, err = s.write(ctx, state, record)
-	}
-	if errors.Is(err, ErrConflict) || errors.Is(err, ErrEnded) {
-		release() // before the fetch, which wakes requests that may have to start another refresh
-		_, err = s.fetch(ctx, record.ID)
-		if err == nil || errors.Is(err, ErrEnded) {
-			return ""
-		}
-	}
 	if err != nil {
-		s.Log.Warn("a session could not be refreshed, as the store cannot be written", "user", record.User, "error", err)
-		s.cache.amend(record.ID, func(v *view) { v.progress = claim.failed() })
-		return "store_unavailable"
+		return "" // its secret has been withdrawn, which ends it
 	}
+	isTakeover := !state.Progress.Claimed.IsZero()
+	state.Progress = claim
+	claimed, err := s.claim(state, record, release)
+	if err == nil && isTakeover {
+		claimed, err = s.takeOver(state, claimed)
+	}
+	switch {
+	case err == nil:
+		return s.redeem(state, claimed, isTakeover)
+	case isOvertaken(err) || s.running.Err() != nil:
+		return ""
+	}
+	s.Log.Warn("a session could not be refreshed, as the store cannot be written", "user", record.User, "error", err)
+	s.cache.amend(record.ID, func(v *view) { v.progress = claim.failed() })
+	return "store_unavailable"
+}
 
+// redeem asks the provider about a session whose refresh this replica has claimed, and stores the answer.
+func (s *Shared) redeem(state *stored, claimed *Record, isTakeover bool) string {
+	ctx, cancel := context.WithTimeout(s.finishing, redeemTimeout)
+	defer cancel()
+	claim := state.Progress
 	old := state.Session
 	held := Grant{Identity: old.Identity, ProviderSession: old.ProviderSession, Tokens: state.Tokens}
 	stopRenewing := s.keepClaim(ctx, claimed, *state)
@@ -131,6 +144,12 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 			next.Session.Checked = s.schedule.checkedOrDue(old)
 		}
 		result = "ok"
+	case errors.Is(err, ErrEnded) && isTakeover:
+		s.Log.Info("a session is suspended, as the provider refused a token that another replica may have spent",
+			audit.EndedByProvider.Attr(), "user", old.User, "session", old.ID, "error", err)
+		next.Tokens = state.Tokens
+		next.Progress.Refused = true
+		result = "ended"
 	case errors.Is(err, ErrEnded) || s.pastGrace(&claim):
 		s.Log.Info("a session ended at its refresh", audit.EndedByProvider.Attr(),
 			"user", old.User, "session", old.ID, "error", err)
@@ -158,12 +177,8 @@ func (s *Shared) storeOutcome(record *Record, redeemed string, next *stored) {
 				v.progress = next.Progress
 			}
 		})
-		select {
-		case <-time.After(storeRetry):
-			if time.Since(start) < s.Grace {
-				continue
-			}
-		case <-s.stopping:
+		if sleep(s.finishing, storeRetry) && time.Since(start) < s.Grace {
+			continue
 		}
 		s.Log.Error("a refresh could not be stored; the user may have to sign in again", "user", record.User, "error", err)
 		return
@@ -171,7 +186,7 @@ func (s *Shared) storeOutcome(record *Record, redeemed string, next *stored) {
 }
 
 func (s *Shared) tryStoreOutcome(record *Record, redeemed string, next *stored) error {
-	ctx := context.Background() // Records bounds its own calls
+	ctx := s.finishing // Records bounds its own calls
 	if next != nil {
 		if _, err := s.write(ctx, next, record); !errors.Is(err, ErrConflict) {
 			return err

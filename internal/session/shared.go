@@ -53,8 +53,14 @@ type Shared struct {
 
 	mu         sync.Mutex
 	refreshing map[string]bool // by ID; nil once the store has stopped
-	refreshes  sync.WaitGroup
-	stopping   chan struct{}
+	refreshes  queue
+	claimTurns chan struct{} // holds one value for each claim that is being written
+	endings    queue         // of sessions that could not be ended at once
+	unended    atomic.Int64  // how many jobs that holds
+
+	// running ends when the store stops, and finishing when the work under way has had its time.
+	running, finishing context.Context
+	stop, abandon      context.CancelFunc
 }
 
 type outage struct {
@@ -64,14 +70,19 @@ type outage struct {
 
 // NewShared returns a store, which needs Run.
 func NewShared(config SharedConfig) *Shared {
-	return &Shared{
+	s := &Shared{
 		SharedConfig: config,
 		schedule:     newSchedule(config.Interval, config.Grace),
 		cache:        newCopies(config.Rechecks),
 		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
 		refreshing:   map[string]bool{},
-		stopping:     make(chan struct{}),
+		refreshes:    queue{limit: maxRefreshes},
+		claimTurns:   make(chan struct{}, maxClaimWrites),
+		endings:      queue{limit: 1},
 	}
+	s.running, s.stop = context.WithCancel(context.Background())
+	s.finishing, s.abandon = context.WithCancel(context.Background())
+	return s
 }
 
 // Run follows the records and collects expired ones. When ctx ends it lets
@@ -82,7 +93,7 @@ func (s *Shared) Run(ctx context.Context) {
 	count := func() { s.Metrics.SetSessions(int(s.cache.size.Load())) }
 	s.Records.Follow(ctx, Changes{
 		Replace: func(all []*Record) {
-			s.cache.replace(all)
+			s.endAgain(s.cache.replace(all))
 			count()
 		},
 		Put: func(record *Record) {
@@ -102,8 +113,11 @@ func (s *Shared) Run(ctx context.Context) {
 	s.mu.Lock()
 	s.refreshing = nil
 	s.mu.Unlock()
-	close(s.stopping)
-	s.refreshes.Wait()
+	s.stop()
+	defer s.abandon()
+	defer time.AfterFunc(stopTimeout, s.abandon).Stop()
+	s.refreshes.close()
+	s.endings.close()
 }
 
 func (s *Shared) setState(err error) {

@@ -86,7 +86,8 @@ func (m *memory) Delete(_ context.Context, id string) error {
 func (m *memory) Find(_ context.Context, selected Selector) (found []*Record, err error) {
 	_, err = m.do(func() (*Record, error) {
 		for _, record := range m.records {
-			if record.Owner.Browser == selected.Browser {
+			owner := record.Owner
+			if owner.Browser == selected.Browser || selected.Subject != "" && owner.Subject == selected.Subject {
 				found = append(found, &record)
 			}
 		}
@@ -137,11 +138,15 @@ func (w *world) Refresh(_ context.Context, grant Grant) (Grant, error) {
 	return grant, nil
 }
 
-func (w *world) replica() *Shared {
+func (w *world) replica() *Shared { return w.replicaOn(w) }
+
+func (w *world) replicaOn(records Records) *Shared {
 	keys := &seal.Keys{}
 	keys.Store(kit.Must(seal.NewKeyring("secret")))
-	s := NewShared(SharedConfig{Records: w, Keys: keys, Refresher: w, Lifetime: lifetime, Interval: interval, Grace: grace,
-		Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
+	s := NewShared(SharedConfig{
+		Records: records, Keys: keys, Refresher: w, Lifetime: lifetime, Interval: interval, Grace: grace,
+		Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(),
+	})
 	go s.Run(w.t.Context())
 	return s
 }

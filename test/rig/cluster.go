@@ -27,6 +27,7 @@ type Cluster struct {
 
 	t      testing.TB
 	folder string
+	etcd   *Process
 	args   []string
 	client *kit.Browser
 }
@@ -34,11 +35,7 @@ type Cluster struct {
 // NewCluster starts a cluster.
 func NewCluster(t testing.TB) *Cluster {
 	c := &Cluster{t: t, IP: PodIP(), folder: t.TempDir(), client: kit.NewBrowser(t)}
-	etcd := "http://" + c.IP + ":2379"
-	Start(t, "etcd", "--data-dir", c.folder+"/etcd",
-		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
-		"--listen-peer-urls", "http://"+c.IP+":2380",
-		"--unsafe-no-fsync", "--heartbeat-interval", "10", "--election-timeout", "100").AwaitPort(c.IP + ":2379")
+	etcd := c.startEtcd(c.folder + "/etcd")
 	certificate := kit.Issue("api", c.IP)
 	key := kit.WriteFile(c.folder, "api.key", certificate.KeyPEM)
 	c.args = []string{"kube-apiserver", "--etcd-servers", etcd, "--bind-address", c.IP, "--advertise-address", c.IP,
