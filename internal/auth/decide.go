@@ -82,6 +82,7 @@ func (a *Decider) Decide(ctx context.Context, at Attempt, m routes.Selection) De
 		}
 		a.addProofs(ctx, at.Request, m, &d)
 	}
+	d.excuseLeaving(ctx)
 	if d.Verdict() != Pending {
 		a.decisions[d.Reason].Inc()
 	}
@@ -161,6 +162,7 @@ func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Iden
 		d.Reason = NotAMember
 	}
 	d.renewalFirst()
+	d.excuseLeaving(ctx)
 	return d
 }
 

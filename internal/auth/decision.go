@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"errors"
 
 	"github.com/gateway/gateway/internal/auth/guard"
@@ -37,6 +38,7 @@ const (
 	BrokenRoute
 	NoProvider
 	Unavailable // the store or the provider could not say who this is
+	ClientLeft  // before that was known
 	SignedOut
 	BadToken
 	Admitted
@@ -57,6 +59,7 @@ var reasonNames = [reasonCount]string{
 	BrokenRoute:    "broken_route",
 	NoProvider:     "no_provider",
 	Unavailable:    "unavailable",
+	ClientLeft:     "client_left",
 	SignedOut:      "signed_out",
 	BadToken:       "bad_token",
 	Admitted:       "admitted",
@@ -93,6 +96,13 @@ type Decision struct {
 
 // ErrRenewalDue is the Cause for a page load that must first go through the provider.
 var ErrRenewalDue = errors.New("the session is due to be renewed at the provider")
+
+// excuseLeaving keeps a client that has left from counting as a failure of the store or the provider.
+func (d *Decision) excuseLeaving(ctx context.Context) {
+	if d.Reason == Unavailable && errors.Is(ctx.Err(), context.Canceled) {
+		d.Reason = ClientLeft
+	}
+}
 
 // renewalFirst puts a renewal that is due before any other outcome. A request that is under way is not renewed.
 func (d *Decision) renewalFirst() {

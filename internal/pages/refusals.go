@@ -61,3 +61,6 @@ func TooLarge(maxBody int64) Page {
 
 // TryAgain is the advice for a failure on the app's side.
 const TryAgain = "Try again in a moment. If it goes on, give the request ID below to the app's owner."
+
+// StatusClientClosed is nginx's code for a client that left. It is only recorded.
+const StatusClientClosed = 499

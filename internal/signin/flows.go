@@ -4,6 +4,7 @@ package signin
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -144,7 +145,9 @@ func (f *common) redirect(w http.ResponseWriter, r *request.Request, location st
 
 // fail counts, logs and shows a sign-in that went wrong.
 func (f *common) fail(w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page) {
-	f.Metrics.SignIn(result)
-	r.Log(f.Log, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
+	if !errors.Is(err, context.Canceled) { // or the browser has left
+		f.Metrics.SignIn(result)
+		r.Log(f.Log, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
+	}
 	pages.Write(w, r, page)
 }

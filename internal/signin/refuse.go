@@ -76,6 +76,8 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 			Advice: "Send this page to whoever runs this site."}
 	case auth.Unavailable:
 		return unavailable("Your sign-in cannot be checked at the moment.")
+	case auth.ClientLeft:
+		return pages.Page{Status: pages.StatusClientClosed, Title: "The request was cancelled"}
 	case auth.NotAMember:
 		return f.forbidden(r, &d.Session.Identity, &f.Decider.Members, "this site", r.URL())
 	default:
@@ -136,7 +138,7 @@ func (f *refusals) forbidden(
 func (f *refusals) LogRefusal(r *request.Request, d *auth.Decision) {
 	level, attrs := slog.LevelInfo, []slog.Attr{slog.String("reason", d.Reason.String())}
 	switch {
-	case d.Reason == auth.Unavailable:
+	case d.Reason == auth.Unavailable && !errors.Is(d.Cause, context.Canceled):
 		level = slog.LevelWarn
 	case d.Reason == auth.NoRoute, d.Reason == auth.NoRouteYet, d.Session == nil && d.Reason != auth.BadToken:
 		level = slog.LevelDebug // anyone can cause these, at any rate
