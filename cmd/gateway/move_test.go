@@ -17,10 +17,10 @@ func TestCheckSaysWhatBecomesOfEachIngress(t *testing.T) {
 	movable := kit.NginxIngress("plain", "a.test", "/", "proxy-buffer-size: 8k", "no-such-key: 1",
 		"auth-type: basic", "auth-secret: users") + kit.NginxIngress("slow", "b.test", "/", "limit-rate: 10") +
 		strings.Replace(kit.NginxIngress("foreign", "c.test", "/"), "ClassName: gateway", "ClassName: traefik", 1)
-	kit.Contains(t, check(movable, "--partial"), "Ingress default/plain: served as it is\n", "only tunes nginx",
+	kit.Contains(t, check(movable, "--partial"), "Ingress default/plain: served with a difference\n", "only tunes nginx",
 		"nor had it in ingress-nginx", `the Service "plain": it is not in the input`,
 		"Ingress default/slow: served with a difference\n  difference: "+kit.NginxPrefix+"limit-rate", "--ingress-auth none",
-		"1 served as they are, 1 with a difference, 0 refused, 1 of another class\n"+succeeded)
+		"0 served as they are, 2 with a difference, 0 refused, 1 of another class\n"+succeeded)
 	kit.Contains(t, check(movable), "Ingress default/plain: refused", `no Secret "default/users"`, "error: 3 problems")
 	kit.Contains(t, check(movable+kit.NginxIngress("typo", "d.test", "/", "gateway/icon: x"), "--partial"),
 		"error: 1 problem")
@@ -29,7 +29,7 @@ func TestCheckSaysWhatBecomesOfEachIngress(t *testing.T) {
 	text, failure, _ := strings.Cut(check(refused, "--partial", "-o", "json"), "error: ")
 	var report inspect.Report
 	kit.Check(json.Unmarshal([]byte(text), &report))
-	kit.Equal(t, "totals", report.Totals, inspect.Totals{Served: 1, Different: 1, Refused: 1, Skipped: 1})
+	kit.Equal(t, "totals", report.Totals, inspect.Totals{Different: 2, Refused: 1, Skipped: 1})
 	kit.Contains(t, report.Ingresses[0].Problems[0], "line 1", "access_by_lua_block")
 	kit.Equal(t, "failure", failure, "1 problem")
 }

@@ -176,7 +176,10 @@ func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {
 		if len(endpointSlices) > 1 { // it only settles which family counts
 			owner = store.Get[corev1.Service](view, backend.Service)
 		}
-		addresses = translate.Endpoints(*backend, owner, endpointSlices)
+		addresses = translate.Endpoints(*backend, owner, endpointSlices, c.options)
+		if err := translate.CheckAddressTypes(endpointSlices, c.options); err != nil {
+			c.log.Warn("a Service has no endpoints", "service", backend.Service.String(), "error", err)
+		}
 	})
 	return addresses
 }

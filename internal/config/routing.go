@@ -71,6 +71,7 @@ type Routing struct {
 	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
 	IngressDialect    string   `default:"standard" enum:"standard,nginx" help:"With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects."`
+	SharedSecrets     []string `placeholder:"NS/NAME" help:"Secrets that any Ingress may name in auth-secret and auth-tls-secret. One may end in *."`
 	AuthService       string   `default:"gateway/gateway" placeholder:"NS/NAME" help:"The Service of --auth-listen. An Ingress's auth-url that names it is checked in process."`
 
 	GatewayAPI            bool     `name:"gateway-api" help:"Serve the objects of Gateway API."`
@@ -191,6 +192,10 @@ func (r *Routing) options() (translate.Options, error) {
 		return options, err
 	}
 	options.TokenNamespaces, err = parseAll("--token-namespaces", r.TokenNamespaces, parseNamespace)
+	if err != nil {
+		return options, err
+	}
+	options.SharedSecrets, err = parseAll("--shared-secrets", r.SharedSecrets, routes.ParseObjectPattern)
 	if err != nil {
 		return options, err
 	}

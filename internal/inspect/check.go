@@ -35,13 +35,14 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	r.Build()
 
 	table := r.Live.Table()
-	report, found := newReport(table, files, failures), newSurvey(table, r.Options, files)
+	report := newReport(table, files, failures, findBetweenObjects(table, files, r.Options))
+	found := newSurvey(table, r.Options, files)
 	for _, folder := range manifest.UnreadFolders(c.Paths) {
 		found.miss(folder + ": this folder was not read; give it too")
 	}
 	report.Unserved = append([]string{}, found.notes...)
 	// For a move, a difference from another controller is to be known of, and is no failure.
-	isMove := c.Partial || c.SpeaksNginx()
+	isMove := r.Options.ChecksMove()
 	count, failure := len(slices.Collect(table.Routes())), report.failure(isMove)
 	if failure == nil && count == 0 && found.missed {
 		failure = errors.New("nothing in the input would be served")

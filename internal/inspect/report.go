@@ -78,7 +78,7 @@ func (t *Totals) count(v Verdict) {
 	}
 }
 
-func newReport(table *routes.Table, files []*manifest.File, failures []error) *Report {
+func newReport(table *routes.Table, files []*manifest.File, failures []error, found findings) *Report {
 	r := &Report{Errors: []string{}, Ingresses: []Finding{}, Services: []Finding{}, GatewayAPI: []Finding{}}
 	r.paths = map[routes.SourceKey]string{}
 	for _, failure := range failures {
@@ -91,9 +91,8 @@ func newReport(table *routes.Table, files []*manifest.File, failures []error) *R
 		}
 	}
 	byName := func(a, b routes.SourceKey) int { return cmp.Or(a.Compare(b.Object), strings.Compare(a.Kind, b.Kind)) }
-	unrouted := unroutedSubrequests(table)
 	for _, key := range slices.SortedFunc(maps.Keys(r.paths), byName) {
-		outcomes := append(table.OutcomesOf(key), unrouted[key]...)
+		outcomes := append(table.OutcomesOf(key), found[key]...)
 		switch f := r.findingOf(key, outcomes); {
 		case key.Kind == routes.KindIngress && len(outcomes) == 0:
 			r.Totals.Skipped++
@@ -216,6 +215,9 @@ func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {
 	t := r.Totals
 	if t == (Totals{}) && len(r.GatewayAPI) > 0 {
 		return rows
+	}
+	if len(r.Ingresses) > 0 {
+		add("", "For what no annotation shows, such as an app's X-Accel-Redirect, see Differences in docs/ingress-nginx.md.")
 	}
 	add("", fmt.Sprintf("Ingresses: %d served as they are, %d with a difference, %d refused, %d of another class",
 		t.Served, t.Different, t.Refused, t.Skipped))

@@ -15,8 +15,8 @@ import (
 
 // TakeResponse adds the header of the backend's answer, with the public names in place of the backend's own.
 func (o *Outgoing) TakeResponse(h http.Header, response *upstream.Response) {
-	CopyResponseHeader(h, response.Header, "")
 	edits := &o.parts.Response
+	CopyResponseHeader(h, withoutHidden(response.Header, edits.Hidden), "")
 	if edits.Location != nil || o.prefix != "" {
 		for i, location := range h["Location"] {
 			h["Location"][i] = o.publicLocation(location)
@@ -34,6 +34,13 @@ func (o *Outgoing) TakeResponse(h http.Header, response *upstream.Response) {
 		}
 	}
 	o.setAffinityCookie(h, response.Endpoint)
+}
+
+func withoutHidden(fields upstream.Fields, hidden []string) upstream.Fields {
+	if hidden == nil {
+		return fields
+	}
+	return slices.DeleteFunc(slices.Clone(fields), func(f upstream.Field) bool { return slices.Contains(hidden, f.Name) })
 }
 
 // EditResponse makes the changes that are for every answer, the backend's or the gateway's own.

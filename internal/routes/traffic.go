@@ -42,6 +42,8 @@ type RequestEdits struct {
 	Host            expand.Text // empty for the client's
 	DropUnderscores bool        // no header with one in its name passes
 	Headers         []HeaderEdit
+	// AddsLength has a body of unknown length read to its end first, for apps that take such a body for an empty one.
+	AddsLength bool
 }
 
 // ResponseEdits change what the client gets.
@@ -50,8 +52,12 @@ type ResponseEdits struct {
 	// These replace, in the backend's answer: the start of Location and Refresh, a cookie's
 	// whole Domain, and the start of its Path.
 	Location, CookieDomain, CookiePath *Replacement
+	// Hidden names the headers of the backend's that do not pass. The route's own of those names do.
+	Hidden []string
 	// CutSlash takes a final slash off the path in the redirect to HTTPS.
 	CutSlash bool
+	// RefusesAccelRedirect fails an answer with X-Accel-Redirect, whose body the backend has left for nginx to fetch.
+	RefusesAccelRedirect bool
 }
 
 // NeedsNoBackend reports whether every request gets an answer of the route's own.

@@ -1,21 +1,28 @@
 package translate
 
 import (
+	"errors"
 	"math"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 )
 
 // Endpoints lists, sorted, the host:port addresses that take a backend's new
 // requests, given the EndpointSlices of its Service. These are the ready
 // endpoints or, when there are none, the terminating ones that still serve.
-func Endpoints(backend routes.Backend, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) []string {
+func Endpoints(
+	backend routes.Backend, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice, opts Options,
+) []string {
 	if backend.External != "" {
 		return []string{backend.External}
 	}
@@ -23,6 +30,9 @@ func Endpoints(backend routes.Backend, service *corev1.Service, endpointSlices [
 	families := []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6}
 	if service != nil && len(service.Spec.IPFamilies) > 0 && service.Spec.IPFamilies[0] == corev1.IPv6Protocol {
 		slices.Reverse(families)
+	}
+	if opts.AllowExternalName {
+		families = append(families, discoveryv1.AddressTypeFQDN)
 	}
 	for _, usable := range []func(discoveryv1.EndpointConditions) bool{ready, draining} {
 		for _, family := range families {
@@ -66,9 +76,28 @@ func addressesIn(
 		if len(endpoint.Addresses) == 0 || !usable(endpoint.Conditions) {
 			continue
 		}
-		if addr, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil {
-			addresses = append(addresses, netip.AddrPortFrom(addr, uint16(port)).String())
+		if host, err := parseAddress(endpoint.Addresses[0], slice.AddressType); err == nil {
+			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(int(port))))
 		}
 	}
 	return addresses
+}
+
+func parseAddress(text string, kind discoveryv1.AddressType) (string, error) {
+	if kind == discoveryv1.AddressTypeFQDN {
+		return urlpath.ParseHost(strings.TrimSuffix(text, "."))
+	}
+	addr, err := netip.ParseAddr(text)
+	return addr.String(), err
+}
+
+// CheckAddressTypes returns an error if all of a Service's EndpointSlices are of a type that is not routed.
+func CheckAddressTypes(endpointSlices []*discoveryv1.EndpointSlice, opts Options) error {
+	isRouted := func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.AddressType != discoveryv1.AddressTypeFQDN || opts.AllowExternalName
+	}
+	if len(endpointSlices) == 0 || slices.ContainsFunc(endpointSlices, isRouted) {
+		return nil
+	}
+	return errors.New("an EndpointSlice of type FQDN can point anywhere, so it is routed only with --allow-external-name")
 }

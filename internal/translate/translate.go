@@ -30,6 +30,10 @@ type Options struct {
 	// Offline says that the objects are a file's, to be checked. With Partial, it need not hold all that they name.
 	Offline, Partial bool
 	NginxDialect     bool
+	// SharedSecrets may be named by the guards of any namespace's Ingress.
+	SharedSecrets routes.ObjectPatterns
+	// MaxBufferedBody is the largest body that can be given a length. Zero means that it is not known.
+	MaxBufferedBody int64
 	// AuthService leads to the gateway's own forward-auth listener.
 	AuthService routes.Object
 	// MayUse, if set, reports whether a namespace may claim a host.
@@ -42,6 +46,9 @@ type Options struct {
 	Unpinned   bool
 	GatewayAPI GatewayAPI
 }
+
+// ChecksMove reports whether the objects are checked for a move from another controller.
+func (o *Options) ChecksMove() bool { return o.Offline && (o.Partial || o.NginxDialect) }
 
 // GatewayAPI holds the operator's settings for that API.
 type GatewayAPI struct {

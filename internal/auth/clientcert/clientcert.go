@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"slices"
@@ -57,13 +55,6 @@ func (v *Verifier) Verify(rule *routes.ClientCertificate, chain []*x509.Certific
 	}
 	v.good.Set(key, time.Now())
 	return described, nil
-}
-
-// nameText writes a name as RFC 2253 does, in the certificate's own order.
-func nameText(raw []byte) string {
-	var name pkix.RDNSequence
-	_, _ = asn1.Unmarshal(raw, &name) // crypto/x509 has parsed it
-	return name.String()
 }
 
 func verify(rule *routes.ClientCertificate, shown []*x509.Certificate) error {

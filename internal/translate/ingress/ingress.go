@@ -129,6 +129,7 @@ func (t *translation) read() {
 	t.readShared()
 	t.readRules()
 	t.keys.ReportUnread()
+	t.nginx.ReportDifferences(base, r.Has(translate.AuthKey))
 }
 
 func (t *translation) readShared() {

@@ -48,6 +48,7 @@ type access struct {
 	addresses   []guard.AddressRule
 	password    *guard.Password
 	server      *guard.AuthServer
+	unasked     []*routes.Condition // under which the server is not asked
 	satisfyAny  bool
 	// rangesComeFirst says that nothing of the path is due to an address that they refuse, unless it has answers.
 	rangesComeFirst bool
@@ -78,7 +79,7 @@ func (a *access) guards(answers []routes.Answer) (all []routes.Guard) {
 		checks = append(checks, a.password)
 	}
 	if a.server != nil {
-		checks = append(checks, a.server)
+		checks = append(checks, guard.Except(a.unasked, a.server))
 	}
 	if isAny && len(checks) > 1 {
 		return append(all, &guard.AnyOf{Guards: checks})
@@ -106,8 +107,8 @@ func (r *Reader) readPasswords() *guard.Password {
 		return text, nil
 	}, r.fail)
 	form := read(r, "auth-secret-type", "auth-file", oneOf("auth-file", "auth-map"), r.fail)
-	hashes := read(r, "auth-secret", nil, func(text string) (map[string]string, error) {
-		secret, err := lookUp(r, text, r.others.Secret)
+	hashes := read(r, "auth-secret", nil, func(string) (map[string]string, error) {
+		secret, err := r.secretOf("auth-secret")
 		if err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ func (s *Settings) readAuthURL(policy *routes.Policy, isReplaced bool) {
 		return
 	}
 	s.check = r.ownCheck(r.text("auth-url"))
-	s.Traffic.Request.Headers = append(s.Traffic.Request.Headers, r.readVerdictHeaders(policy, s.check != nil)...)
+	verdictHeaders := r.readVerdictHeaders(policy, s.check != nil)
 	switch {
 	case s.check != nil && r.opts.Unpinned:
 		r.fail("auth-url", errors.New("that is the gateway's own check, and --auth-listen is off; turn it on"))
@@ -44,9 +44,12 @@ func (s *Settings) readAuthURL(policy *routes.Policy, isReplaced bool) {
 		r.Note("%s is the gateway's own check, which is made in process", r.names["auth-url"])
 	case isReplaced:
 		r.Note("%s is not asked: the gateway's sign-in and its gateway/allow- rules take its place", r.names["auth-url"])
+		r.fillFromSession("auth-response-headers", verdictHeaders, policy)
+		r.fillFromSession(pathSnippet, s.snippet.request, policy)
 	default:
-		s.access.server = r.readAuthServer()
+		s.access.server, s.access.unasked = r.readAuthServer()
 	}
+	s.Traffic.Request.Headers = append(s.Traffic.Request.Headers, verdictHeaders...)
 	for _, key := range authCompanions {
 		r.skip(key)
 	}
@@ -85,12 +88,15 @@ func (r *Reader) ownCheck(text string) *routes.Object {
 	return &routes.Object{Namespace: pinned[1], Name: pinned[2]}
 }
 
-func (r *Reader) readAuthServer() *guard.AuthServer {
+// readAuthServer also returns the conditions under which the server is not asked.
+func (r *Reader) readAuthServer() (*guard.AuthServer, []*routes.Condition) {
+	public := &routes.Policy{Auth: routes.AuthNone}
+	fromSnippet := r.readSnippet(authSnippet, public) // first, as auth-signin may use its variables
 	server := &guard.AuthServer{
 		Subrequest:  read(r, "auth-url", routes.Subrequest{}, r.parseSubrequest, r.fail),
 		Method:      http.MethodGet,
 		Headers:     slices.Clip(authRequest),
-		SignIn:      read(r, "auth-signin", nil, r.parseSignIn, r.ignore),
+		SignIn:      read(r, "auth-signin", nil, r.parseSignIn, r.warn),
 		SetsCookies: routes.OnSuccess,
 		Cache:       r.readAuthCache(),
 	}
@@ -105,17 +111,27 @@ func (r *Reader) readAuthServer() *guard.AuthServer {
 	if to := read(r, "auth-request-redirect", "", parseURL, r.fail); to != "" {
 		server.Headers = append(server.Headers, routes.HeaderEdit{Name: "X-Auth-Request-Redirect", Value: expand.Fixed(to)})
 	}
-	public := &routes.Policy{Auth: routes.AuthNone}
 	fromMap := r.readHeaderMap("auth-proxy-set-headers", func(name string, value expand.Text) (routes.HeaderEdit, error) {
 		return translate.RequestEdit(name, value, public)
 	})
-	fromSnippet := r.readSnippet(authSnippet, public)
 	setsHost := func(e routes.HeaderEdit) bool { return e.Name == "Host" }
 	if fromSnippet.host != nil || slices.ContainsFunc(fromMap, setsHost) {
 		r.FailObject("an auth request's Host is that of %s, and cannot be set; remove the line", r.names["auth-url"])
 	}
 	server.Headers = slices.Concat(server.Headers, fromMap, fromSnippet.request)
-	return server
+	return server, r.exceptionsOf(fromSnippet.answers)
+}
+
+// exceptionsOf returns the conditions under which an auth snippet admits in the server's place.
+func (r *Reader) exceptionsOf(answers []routes.Answer) (conditions []*routes.Condition) {
+	for _, answer := range answers {
+		if answer.Status >= http.StatusMultipleChoices {
+			r.FailObject("%s returns %d, and only a 2xx is supported there; move the line to %s",
+				r.names[authSnippet], answer.Status, prefix+pathSnippet)
+		}
+		conditions = append(conditions, answer.If)
+	}
+	return conditions
 }
 
 var signInCharacters = regexp.MustCompile(`^[-\w.~/:,?&=$%]+$`)
@@ -133,7 +149,7 @@ func (r *Reader) parseSignIn(text string) (*routes.Answer, error) {
 		}
 		text += separator + parameter + "=$scheme://$http_host$escaped_request_uri"
 	}
-	location, err := r.newScope().parse(text)
+	location, err := r.pathScope().parse(text)
 	return &routes.Answer{Status: http.StatusFound, Location: location}, err
 }
 

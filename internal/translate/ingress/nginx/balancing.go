@@ -20,7 +20,7 @@ func (r *Reader) readAffinity() *routes.Affinity {
 	if read(r, "affinity", "", oneOf("cookie"), r.ignore) != "" {
 		return r.readCookieAffinity()
 	}
-	key := read(r, "upstream-hash-by", nil, r.newScope().parse, r.fail)
+	key := read(r, "upstream-hash-by", nil, r.pathScope().parse, r.fail)
 	if key == nil {
 		return nil
 	}

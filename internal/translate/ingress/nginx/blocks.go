@@ -2,6 +2,7 @@ package nginx
 
 import (
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +64,9 @@ func (r *blockReader) readLocation(b *block, d snippet.Directive) error {
 	if err != nil {
 		return err
 	}
-	inner, err := r.read(d.Block, false)
+	inside := *r
+	inside.scope = maps.Clone(r.scope)
+	inner, err := inside.read(d.Block, false)
 	b.locations = append(b.locations, location{pattern, inner})
 	return err
 }

@@ -91,13 +91,18 @@ func (r *Reader) LacksGuardOf(canary *translate.Neighbour) bool {
 	})
 }
 
+// isExact tells the one type of path from the others, which all mean a prefix.
+func isExact(p networkingv1.HTTPIngressPath) bool {
+	return ptr.Deref(p.PathType, "") == networkingv1.PathTypeExact
+}
+
 // CanaryOf returns the oldest canary of a path, without its backend, and where its Ingress
 // sends that path. It must be in the same namespace, since it is told who is signed in.
 func (h *Host) CanaryOf(
 	path networkingv1.HTTPIngressPath,
 ) (*Canary, networkingv1.IngressBackend, *translate.Neighbour) {
 	isSame := func(other networkingv1.HTTPIngressPath) bool {
-		return cmp.Or(other.Path, "/") == cmp.Or(path.Path, "/") && ptr.Equal(other.PathType, path.PathType)
+		return cmp.Or(other.Path, "/") == cmp.Or(path.Path, "/") && isExact(other) == isExact(path)
 	}
 	for _, n := range h.canaries {
 		for _, rule := range n.CanaryRules {

@@ -27,6 +27,7 @@ type block struct {
 	request   []routes.HeaderEdit
 	replaced  []routes.HeaderEdit // in the response
 	added     []routes.HeaderEdit // to the response
+	hidden    []string            // the names of the backend's headers that do not pass
 	locations []location
 }
 
@@ -46,7 +47,9 @@ func (r *Reader) readSnippet(key string, policy *routes.Policy) (b block) {
 	r.text(key)
 	directives, err := snippet.Parse(r.all[r.names[key]]) // untrimmed, so that lines count as written
 	if err == nil {
-		b, err = (&blockReader{r, key, r.newScope(), policy}).read(directives, key == serverSnippet)
+		variables := r.newScope()
+		b, err = (&blockReader{r, key, variables, policy}).read(directives, key == serverSnippet)
+		r.declare(key, variables)
 	}
 	if err != nil {
 		r.FailObject("%s, %v", r.names[key], err) // not its text, which may hold a secret
@@ -54,14 +57,27 @@ func (r *Reader) readSnippet(key string, policy *routes.Policy) (b block) {
 	return b
 }
 
+// phaseOf orders directives as nginx runs them, so that a header can use a variable that is set further down.
+func phaseOf(d snippet.Directive) int {
+	switch d.Name {
+	case "auth_request_set":
+		return 0
+	case "set", "if", "return", "rewrite":
+		return 1
+	}
+	return 2
+}
+
 func (r *blockReader) read(directives []snippet.Directive, takesLocations bool) (b block, err error) {
-	// A variable may be used above the line that sets it.
-	isSetting := func(d snippet.Directive) bool { return d.Name == "auth_request_set" }
-	settings := slices.DeleteFunc(slices.Clone(directives), func(d snippet.Directive) bool { return !isSetting(d) })
-	for _, d := range slices.Concat(settings, slices.DeleteFunc(slices.Clone(directives), isSetting)) {
+	byPhase := func(a, b snippet.Directive) int { return phaseOf(a) - phaseOf(b) }
+	for _, d := range slices.SortedStableFunc(slices.Values(directives), byPhase) {
 		switch {
-		case r.key == authSnippet && d.Name != "proxy_set_header":
-			err = errors.New("only proxy_set_header is supported here; remove it")
+		case isTuning(d):
+			r.Note("%s has %s, which only tunes nginx, and has no effect", r.names[r.key], d.Name)
+		case r.opts.NginxDialect && restatesDefault(d):
+			r.Note("%s has %s off, which holds anyway unless an annotation turns it on", r.names[r.key], d.Name)
+		case r.key == authSnippet && !slices.Contains(authDirectives, d.Name):
+			err = errors.New("only " + strings.Join(authDirectives, ", ") + " are supported here; remove it")
 		case d.Name == "location" && d.IsBlock && takesLocations:
 			err = r.readLocation(&b, d)
 		case d.Name == "if" && d.IsBlock:
@@ -76,6 +92,20 @@ func (r *blockReader) read(directives []snippet.Directive, takesLocations bool) 
 		}
 	}
 	return b, nil
+}
+
+var authDirectives = []string{"proxy_set_header", "auth_request_set", "if", "return"}
+
+// isTuning reports whether a directive changes nothing that a client or a backend relies on.
+func isTuning(d snippet.Directive) bool {
+	sizes := []string{"client_body_buffer_size", "proxy_buffer_size", "proxy_buffers", "proxy_busy_buffers_size"}
+	return !d.IsBlock && slices.Contains(sizes, d.Name)
+}
+
+// restatesDefault reports whether a directive turns off what ingress-nginx has off.
+func restatesDefault(d snippet.Directive) bool {
+	switches := []string{"ssl_verify_client", "proxy_ssl_verify", "server_tokens"}
+	return !d.IsBlock && slices.Contains(switches, d.Name) && slices.Equal(d.Arguments, []string{"off"})
 }
 
 var (
@@ -98,9 +128,16 @@ func (r *blockReader) readDirective(b *block, name string, args []string) (err e
 		return err
 	case name == "proxy_set_header" && len(args) == 2:
 		return r.readRequestHeader(b, args[0], args[1])
-	case name == "auth_request_set" && len(args) == 2 && strings.HasPrefix(args[0], "$"):
-		r.scope[strings.ToLower(args[0][1:])], err = r.scope.parseAnswer(args[1])
+	case name == "more_clear_headers" && len(args) > 0 && !strings.Contains(strings.Join(args, ""), ":"):
+		return r.readReplacedHeaders(b, args)
+	case name == "proxy_hide_header" && len(args) == 1:
+		edit, err := translate.ResponseEdit(args[0], nil)
+		b.hidden = append(b.hidden, edit.Name)
 		return err
+	case name == "auth_request_set" && len(args) == 2:
+		return r.scope.setFromAnswer(args[0], args[1])
+	case name == "set" && len(args) == 2:
+		return r.scope.set(args[0], args[1])
 	case name == "return":
 		answer, err := r.readReturn(args)
 		b.answers = append(b.answers, answer)
@@ -121,7 +158,8 @@ func (r *blockReader) readDirective(b *block, name string, args []string) (err e
 }
 
 var directiveNames = []string{
-	"more_set_headers", "add_header", "proxy_set_header", "auth_request_set", "rewrite", "allow", "deny",
+	"more_set_headers", "more_clear_headers", "add_header", "proxy_hide_header", "proxy_set_header",
+	"auth_request_set", "set", "rewrite", "allow", "deny",
 }
 
 func (r *blockReader) responseEdit(name, text string) (routes.HeaderEdit, error) {
@@ -156,6 +194,7 @@ func (r *blockReader) readRequestHeader(b *block, name, text string) error {
 	if err != nil {
 		return err
 	}
+	r.compareRequestHeader(name, text)
 	edit, err := requestEdit(name, value, r.policy)
 	if edit.Name == "Host" {
 		b.host = edit.Value
@@ -201,6 +240,9 @@ func (r *blockReader) readReturn(args []string) (answer routes.Answer, err error
 		answer.Location, err = r.scope.parse(args[1])
 	} else {
 		answer.Body, err = r.scope.parse(args[1])
+	}
+	if !answer.Body.IsFixed() {
+		r.differ("%s returns a text with variables, which is sent as plain text and not as HTML", r.names[r.key])
 	}
 	return answer, err
 }

@@ -40,6 +40,9 @@ func (h *Host) Extras() (extras []Extra) {
 	if h.ownsServer {
 		for _, l := range h.server.locations {
 			add("location", l.pattern, l.block)
+			if h.Regexp && l.pattern.Length < rankRegexpLocation/2 {
+				r.differ("%s holds on %s, where in ingress-nginx the host's regular expressions come first", l.pattern.Text, h.name)
+			}
 		}
 	}
 	if root := read(r, "app-root", "", parseAppRoot, r.ignore); root != "" && h.oldestOwn("app-root") == r {

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/guess"
@@ -39,6 +41,8 @@ type Reader struct {
 	all    map[string]string
 	names  map[string]string // the annotation that counts, by key
 	unread map[string]bool
+	// declared are the variables that the snippets of its paths have set so far.
+	declared scope
 
 	// These are kept, since an Ingress may have many hosts.
 	neighbours map[*translate.Neighbour]*Reader
@@ -57,7 +61,7 @@ func NewReader(
 	others translate.Objects, opts translate.Options,
 ) *Reader {
 	r := &Reader{Annotations: a, source: source, others: others, opts: opts, all: all}
-	r.names, r.unread = map[string]string{}, map[string]bool{}
+	r.names, r.unread, r.declared = map[string]string{}, map[string]bool{}, scope{}
 	override := func(loser, winner string) { a.Warn("%s has no effect beside %s; remove it", loser, winner) }
 	for _, name := range slices.Sorted(maps.Keys(all)) { // the old prefix sorts first
 		key, found := strings.CutPrefix(strings.TrimPrefix(name, "nginx."), legacyPrefix)
@@ -131,6 +135,13 @@ func (r *Reader) ignore(key string, err error) {
 	r.Note("%s; until then it has no effect, as in ingress-nginx", r.describe(key, err))
 }
 
+// differ names a difference from ingress-nginx that is no mistake. Only a check of a move tells of it, and no Event.
+func (r *Reader) differ(format string, values ...any) {
+	if r.opts.ChecksMove() {
+		r.Warn(format, values...)
+	}
+}
+
 // Find implements translate.Texts.
 func (r *Reader) Find(key string) (string, bool) { return r.text(key), r.has(key) }
 
@@ -193,19 +204,41 @@ func parseRegexp(text string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
+// objectNamed reads "namespace/name", or a name in the Ingress's own namespace.
+func (r *Reader) objectNamed(text string) routes.Object {
+	if namespace, name, found := strings.Cut(text, "/"); found {
+		return routes.Object{Namespace: namespace, Name: name}
+	}
+	return routes.Object{Namespace: r.source.Namespace, Name: text}
+}
+
 // lookUp finds an object, given as "name" or "namespace/name", in the Ingress's own namespace.
 func lookUp[T any](r *Reader, text string, get func(routes.Object) *T) (*T, error) {
-	name := routes.Object{Namespace: r.source.Namespace, Name: text}
-	if namespace, rest, found := strings.Cut(text, "/"); found {
-		if namespace != name.Namespace {
-			return nil, fmt.Errorf("it is in another namespace; copy it to %q", name.Namespace)
-		}
-		name.Name = rest
+	name := r.objectNamed(text)
+	if name.Namespace != r.source.Namespace {
+		return nil, fmt.Errorf("it is in another namespace; copy it to %q", r.source.Namespace)
 	}
+	return find(r, name, get)
+}
+
+func find[T any](r *Reader, name routes.Object, get func(routes.Object) *T) (*T, error) {
 	if object := get(name); object != nil {
 		return object, nil
 	}
 	return nil, r.missing(reflect.TypeFor[T]().Name(), name)
+}
+
+// secretOf finds the Secret that a key names. A shared one can only have callers checked against it,
+// since any other key would use its private key.
+func (r *Reader) secretOf(key string) (*corev1.Secret, error) {
+	name := r.objectNamed(r.text(key))
+	switch {
+	case name.Namespace == r.source.Namespace, key != "auth-secret" && key != "auth-tls-secret":
+		return lookUp(r, r.text(key), r.others.Secret)
+	case !r.opts.SharedSecrets.Has(name):
+		return nil, fmt.Errorf("it is in another namespace; copy it to %q, or add it to --shared-secrets", r.source.Namespace)
+	}
+	return find(r, name, r.others.Secret)
 }
 
 func (r *Reader) missing(kind string, name routes.Object) error {

@@ -58,6 +58,9 @@ func (r *Reader) Read(rule *routes.Rule, replacesAuthURL bool) *Settings {
 	s.Traffic.Response.CutSlash = !r.isOn("preserve-trailing-slash") && r.opts.NginxDialect
 	s.Traffic.Limits.RefusesClimbs = r.opts.NginxDialect
 	s.Traffic.Request.DropUnderscores = r.opts.NginxDialect
+	s.Traffic.Request.AddsLength = r.opts.NginxDialect &&
+		read(r, "proxy-request-buffering", "on", oneOf("on", "off"), r.ignore) == "on"
+	s.Traffic.Response.RefusesAccelRedirect = r.opts.NginxDialect
 	s.snippet = r.readSnippet(pathSnippet, rule.Policy)
 	s.Traffic.Answers = slices.Concat(s.snippet.answers, r.readRedirects())
 	s.rewrite = r.readRewrite(rule.Action.StripsPrefix())
@@ -136,6 +139,10 @@ func (s *Settings) Apply(rule *routes.Rule, host *Host, isACME bool) {
 	if len(s.snippet.added) == 0 && a.server == nil {
 		traffic.Response.Headers = slices.Concat(host.server.added, traffic.Response.Headers)
 	}
+	traffic.Response.Hidden = s.snippet.hidden
+	if s.snippet.hidden == nil {
+		traffic.Response.Hidden = host.server.hidden
+	}
 	if isACME {
 		a.password, a.server = nil, nil
 	}
@@ -146,6 +153,10 @@ func (s *Settings) Apply(rule *routes.Rule, host *Host, isACME bool) {
 	rule.Stacked, rule.Action.Traffic = host.Stacked, translate.UnlessZero(traffic)
 	mayBePlain := isACME || rule.Action.PlainHTTP && rule.Policy.Check == nil
 	rule.Action.PlainHTTP = mayBePlain && !rule.AnyPolicy((*routes.Policy).AsksForCertificate)
+	if mayBePlain && !rule.Action.PlainHTTP {
+		s.reader.differ("%s asks for client certificates, so plain HTTP is redirected; ingress-nginx serves it unchecked",
+			host.name)
+	}
 }
 
 // applyCheck pins a check that names no Service to the route's own.

@@ -55,7 +55,7 @@ func (r *Reader) readClientCertificate() (*routes.ClientCertificate, []routes.He
 
 // trustSecret returns the Secret that a key names, if it has a CA.
 func (r *Reader) trustSecret(key string) (*corev1.Secret, error) {
-	secret, err := lookUp(r, r.text(key), r.others.Secret)
+	secret, err := r.secretOf(key)
 	if err == nil && !x509.NewCertPool().AppendCertsFromPEM(secret.Data[translate.CAKey]) {
 		err = errors.New("the Secret has no PEM certificate under " + translate.CAKey + "; add the CA's")
 	}
