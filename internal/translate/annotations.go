@@ -41,8 +41,8 @@ type Annotations struct {
 	Strange bool
 	// AccessUnclear says that a mistake is in, or may be meant as, a rule on who may pass.
 	AccessUnclear bool
-	// harmless counts the ObjectFaults that are surely about something else.
-	harmless int
+	// harmless has the faults that are surely about something else.
+	harmless map[string]bool
 	budget   *Budget
 }
 
@@ -69,6 +69,22 @@ func (a *Annotations) addMessage(messages *[]string, format string, values ...an
 // FailObject notes a mistake that breaks every route of the object.
 func (a *Annotations) FailObject(format string, values ...any) {
 	a.addMessage(&a.ObjectFaults, format, values...)
+}
+
+// classify notes which key a fault is about.
+func (a *Annotations) classify(fault, key string) {
+	if slices.Contains(accessKeys, key) {
+		return
+	}
+	if a.harmless == nil {
+		a.harmless = map[string]bool{}
+	}
+	a.harmless[fault] = true
+}
+
+// isAccessClear reports whether the object's mistakes leave no doubt of who was meant to pass.
+func (a *Annotations) isAccessClear() bool {
+	return !a.AccessUnclear && !slices.ContainsFunc(a.ObjectFaults, func(fault string) bool { return !a.harmless[fault] })
 }
 
 // Warn notes a setting that has no effect.

@@ -34,7 +34,7 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 	if declaration.Excess != "" {
 		a.ObjectFaults = slices.Insert(a.ObjectFaults, 0, declaration.Excess)
 	}
-	objectFaults := firstDistinct(a.ObjectFaults)
+	objectFaults, isAccessClear := firstDistinct(a.ObjectFaults), a.isAccessClear()
 	for _, d := range drafts {
 		rule := new(d.Rule)
 		faults := slices.Concat(objectFaults, d.Faults)
@@ -46,7 +46,7 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 			rule.Fault = faults[0]
 		}
 		if rule.Fault != "" {
-			if !a.AccessUnclear && len(a.ObjectFaults) == a.harmless {
+			if isAccessClear {
 				rule.Intended = rule.Policy
 			}
 			rule.Policy = NoOne

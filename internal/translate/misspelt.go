@@ -32,8 +32,8 @@ func (a *Annotations) readMisspelt(name string, all map[string]string) {
 	near := isNear(strings.ToLower(written.Key), meant.Key)
 	a.Strange = a.Strange || !near
 	a.ObjectFaults = append(a.ObjectFaults, unknownAnnotation(name, meant.String()))
-	if near && !slices.Contains(accessKeys, meant.Key) {
-		a.harmless++
+	if near {
+		a.classify(unknownAnnotation(name, meant.String()), meant.Key)
 	}
 	_, alreadySet := all[meant.String()]
 	switch {

@@ -54,6 +54,9 @@ func (r *Reader) Has(key string) bool {
 // Fail notes a bad value, which breaks the route.
 func (r *Reader) Fail(s Setting, value string, err error) {
 	r.FailRoute(mistakeFormat, s, value, err)
+	if !r.Budget().IsSpent() {
+		r.classify(Describe(s, value, err), s.Key)
+	}
 }
 
 const mistakeFormat = "%s is %.200q: %v"

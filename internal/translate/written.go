@@ -45,7 +45,7 @@ func WrittenPolicies(a *Annotations, namespace string, opts Options) (policies [
 			return nil, a.Budget().Excess()
 		}
 	}
-	if a.AccessUnclear || len(a.ObjectFaults) > a.harmless {
+	if !a.isAccessClear() {
 		return nil, cmp.Or(fault, cmp.Or(a.ObjectFaults...))
 	}
 	return policies, ""
