@@ -118,13 +118,6 @@ func (s *State) EndpointCount(route *routes.Route) (count int) {
 	return count
 }
 
-// IsFailing reports whether this replica's last requests to each endpoint of a route have failed.
-func (s *State) IsFailing(route *routes.Route) bool {
-	plan := s.Current().Plan(route)
-	works := func(p *upstream.Pool) bool { return p.Size() > 0 && !p.IsFailing() }
-	return plan != nil && !slices.ContainsFunc(slices.Collect(plan.regularPools), works)
-}
-
 // Publish puts a table in force, given how it differs from the last. Pools and series carry over.
 func (s *State) Publish(table *routes.Table, changes []routes.Change, endpoints Endpoints) {
 	release := s.takeIn(changes, endpoints)

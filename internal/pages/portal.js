@@ -20,6 +20,8 @@ async function show() {
     byID("count").textContent = byID("count", page).textContent;
     byID("apps").replaceWith(byID("apps", page));
     shown = query;
+    // Back loads this page anew, so the search must be in its URL.
+    history.replaceState(null, "", location.pathname + (query && "?q=" + encodeURIComponent(query)));
     return true;
   } catch (error) {
     if (error.name !== "AbortError") form.submit(); // the session may have ended

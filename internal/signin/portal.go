@@ -17,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/signin/portal"
+	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
 // maxCards bounds the page. A search finds the rest.
@@ -49,15 +50,17 @@ func (f *portalPage) ServePortal(ctx context.Context, w http.ResponseWriter, r *
 		Query:      query.Get("q"),
 	}
 	table := f.Table()
-	for _, app := range portal.Search(f.catalog.of(table, f.hosts.home), view.Query) {
+	var shown []portal.App
+	for _, app := range portal.Search(f.appsOf(table), view.Query) {
 		switch {
 		case !f.admits(ctx, r, table, app, d.Session):
-		case len(view.Cards) == maxCards:
+		case len(shown) == maxCards:
 			view.More++
 		default:
-			view.Cards = append(view.Cards, f.cardOf(table, app))
+			shown = append(shown, app)
 		}
 	}
+	view.Cards = f.cardsOf(shown)
 	pages.Write(w, r, view.Page())
 }
 
@@ -68,12 +71,17 @@ type catalog struct {
 	apps  []portal.App
 }
 
-func (c *catalog) of(table *routes.Table, home origin) []portal.App {
+func (f *portalPage) appsOf(table *routes.Table) []portal.App {
+	c := &f.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.table.Value() != table {
 		c.table = weak.Make(table)
-		c.apps = portal.Catalog(table, portal.Home{Host: home.host, IsHTTPS: home.scheme == "https"})
+		c.apps = portal.Catalog(table, portal.Home{
+			Host:     f.hosts.home.host,
+			IsHTTPS:  f.hosts.home.scheme == "https",
+			OriginOf: func(link portal.Link) string { return f.originOf(table, link).String() },
+		})
 	}
 	return c.apps
 }
@@ -85,6 +93,7 @@ func (f *portalPage) admits(
 	route, policy := app.Route, app.Policy()
 	if route.Broken() {
 		route = routes.Standalone(route.ID.Source.Object, policy)
+		route.Stacked = app.Route.Stacked
 	}
 	visit := &request.Request{
 		Method:   http.MethodGet,
@@ -100,19 +109,31 @@ func (f *portalPage) admits(
 	return d.Verdict() >= auth.Pending // the app will ask for what is pending
 }
 
-func (f *portalPage) cardOf(table *routes.Table, app portal.App) pages.Card {
-	at := f.hosts.configured(app.Link.Host)
-	if listener, named := f.Listeners[app.Link.Listener]; named {
-		at.scheme = listener.Scheme
-		at.port = listener.Port()
+func (f *portalPage) originOf(table *routes.Table, link portal.Link) origin {
+	if port := table.Port(link.Listener); port != nil {
+		return origin{string(port.Protocol), link.Host, strconv.Itoa(int(port.Number))}
 	}
-	if port := table.Port(app.Link.Listener); port != nil {
-		at.scheme = string(port.Protocol)
-		at.port = strconv.Itoa(int(port.Number))
+	if listener, named := f.Listeners[link.Listener]; named {
+		return origin{listener.Scheme, link.Host, listener.Port()}
 	}
+	return f.hosts.configured(link.Host)
+}
+
+// cardsOf asks after all the apps' health at once, since each answer may wait for a connection.
+func (f *portalPage) cardsOf(apps []portal.App) []pages.Card {
+	cards := make([]pages.Card, len(apps))
+	var asking sync.WaitGroup
+	for i, app := range apps {
+		asking.Go(func() { cards[i] = f.cardOf(app) })
+	}
+	asking.Wait()
+	return cards
+}
+
+func (f *portalPage) cardOf(app portal.App) pages.Card {
 	card := pages.Card{
 		Title:  app.Route.AppName(),
-		Origin: at.String(),
+		Origin: app.Origin,
 		Path:   app.Link.Path,
 		Health: f.healthOf(app.Route),
 	}
@@ -132,11 +153,13 @@ func (f *portalPage) healthOf(route *routes.Route) pages.Health {
 		return pages.InMaintenance
 	case f.Backends == nil, route.Action.NeedsNoBackend():
 		return pages.Unknown
-	case f.Backends.EndpointCount(route) == 0:
+	}
+	switch health := f.Backends.Health(route); {
+	case health == upstream.Empty:
 		return pages.NotRunning
-	case f.Backends.IsFailing(route):
+	case health == upstream.Failing:
 		return pages.NotAnswering
-	case route.Action.Backend().External != "": // nothing says that it is ready
+	case health == upstream.Unsure, route.Action.Backend().External != "": // nothing says that it is ready
 		return pages.Unknown
 	}
 	return pages.Running

@@ -32,11 +32,8 @@ func TestACardsHealthFollowsItsPods(t *testing.T) {
 
 	ip := rig.PodIP()
 	pod := c.Pod("shop", ip)
-	awaitCards(t, b, card+"Running\n")
-	b.Get(home + "/shop").Want(http.StatusBadGateway)
 	awaitCards(t, b, card+"Not answering\n")
 	kit.Serve(t, kit.Listen(t, ip+":8080"), kit.Echo("shop"))
-	b.Await(home+"/shop", http.StatusOK)
 	awaitCards(t, b, card+"Running\n")
 
 	const unready = `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`
@@ -117,6 +114,8 @@ func TestThePortalAndThePagesInChromium(t *testing.T) {
 	search("example").shows("No app matches").awaitValue(titles, "[]")
 	search("grafana").awaitValue(titles, "[Grafana|Grafana dashboards|[prod] Grafana]").photograph("search")
 	search("Grafana"+kb.Enter).awaitValue("location.href", home+"/app2")
+	b.run("history.back()").awaitValue("window.filter?.value + "+titles, "Grafana[Grafana|Grafana dashboards|[prod]")
+	search("apps.example.com/app6").awaitValue(titles, "[Café]")
 
 	// The Enter that confirms an input method's text opens nothing.
 	search("node").awaitValue(titles, "[Node 2|Node 10]").awaitValue(`filter.dispatchEvent(

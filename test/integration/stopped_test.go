@@ -27,3 +27,10 @@ func newStoppedPod(t *testing.T) stoppedPod {
 	port := kit.Must(syscall.Getsockname(fd)).(*syscall.SockaddrInet4).Port
 	return stoppedPod{socket, net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
 }
+
+// listen ends the refusals, until the listener is closed.
+func (p stoppedPod) listen() net.Listener {
+	defer p.socket.Close() // the listener has a copy
+	kit.Check(syscall.Listen(int(p.socket.Fd()), syscall.SOMAXCONN))
+	return kit.Must(net.FileListener(p.socket))
+}

@@ -15,35 +15,39 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-// An App is a route that has a card, and the match that the card leads to.
-type App struct {
-	Route *routes.Route
-	Link  routes.Match
+// maxLinkTries bounds the work for a card whose links are all taken by other routes.
+const maxLinkTries = 32
 
+// An App is a route that has a card, and where the card leads.
+type App struct {
+	Route  *routes.Route
+	Link   Link
+	Origin string // of the link
 	// These are folded for searching.
-	title, rest string
+	title, rest, address string
 }
 
 // A Home is what the catalog needs to know of the gateway.
 type Home struct {
-	Host    string // the host that most apps share
-	IsHTTPS bool
+	Host     string // the host that most apps share
+	IsHTTPS  bool
+	OriginOf func(Link) string
 }
 
 // Catalog lists the apps of a table, in the order in which people look for their titles.
 func Catalog(table *routes.Table, home Home) []App {
+	l := linker{table, home, map[string][]example{}}
 	var apps, ofObject []App
 	for route := range table.Routes() {
 		if len(ofObject) > 0 && ofObject[0].Route.ID.Source != route.ID.Source {
-			apps = appendListed(apps, ofObject)
+			apps = l.appendCards(apps, ofObject)
 			ofObject = ofObject[:0]
 		}
-		if link, found := home.linkOf(table, route); found {
-			ofObject = append(ofObject, App{Route: route, Link: link})
-		}
+		ofObject = l.appendLinks(ofObject, route)
 	}
-	apps = appendListed(apps, ofObject)
+	apps = l.appendCards(apps, ofObject)
 	for i := range apps {
+		apps[i].Origin = home.OriginOf(apps[i].Link)
 		apps[i].index(home.Host)
 	}
 	return sortByTitle(apps)
@@ -56,27 +60,37 @@ func listingOf(route *routes.Route) routes.Listing {
 	return route.Card.Listing
 }
 
-// appendListed adds, of one object's routes, the main one and those that ask for a card of their own.
-func appendListed(apps, ofObject []App) []App {
-	if len(ofObject) == 0 {
-		return apps
-	}
-	main := slices.MinFunc(ofObject, mainFirst)
+// appendCards is given all the links of one object. It adds the best that
+// works, and the best of each other route that asks for a card of its own.
+func (l *linker) appendCards(apps, ofObject []App) []App {
+	slices.SortStableFunc(ofObject, mainFirst)
+	hasCard, triesLeft := map[*routes.Route]bool{}, maxLinkTries
 	for _, app := range ofObject {
-		if app.Route == main.Route || listingOf(app.Route) == routes.Listed {
+		isWanted := len(hasCard) == 0 || listingOf(app.Route) == routes.Listed && !hasCard[app.Route]
+		switch {
+		case !isWanted:
+		case l.reaches(app):
 			apps = append(apps, app)
+			hasCard[app.Route] = true
+			triesLeft = maxLinkTries
+		case triesLeft == 0:
+			return apps
+		default:
+			triesLeft--
 		}
 	}
 	return apps
 }
 
-// mainFirst prefers a Service's unnamed route, then one to a backend, then the nearest to a root.
-// Then it prefers one behind sign-in, so that a public webhook does not show its app to everyone.
+// mainFirst prefers a Service's unnamed route, then one to a backend, then a link that surely works, then the nearest
+// to a root. Then it prefers one behind sign-in, so that a public webhook does not show its app to everyone.
 func mainFirst(a, b App) int {
 	return cmp.Or(
 		routes.TrueFirst(a.isUnnamed(), b.isUnnamed()),
 		routes.TrueFirst(!a.answersItself(), !b.answersItself()),
-		cmp.Compare(depth(a.Link), depth(b.Link)),
+		routes.TrueFirst(!a.Link.isGuess, !b.Link.isGuess),
+		routes.TrueFirst(!a.Link.isPlain, !b.Link.isPlain),
+		cmp.Compare(a.Link.depth, b.Link.depth),
 		routes.TrueFirst(!a.Policy().Open(), !b.Policy().Open()),
 	)
 }
@@ -91,49 +105,22 @@ func (a App) answersItself() bool {
 }
 
 // Policy says who is shown the card. For a route that is broken, it is the one that was intended.
-func (a App) Policy() *routes.Policy { return cmp.Or(a.Route.Intended, a.Route.Policy) }
-
-// depth counts an exact path as below a prefix that is as long.
-func depth(m routes.Match) int {
-	segments := 2 * strings.Count(strings.TrimSuffix(m.Path, "/"), "/")
-	if m.Kind == routes.Exact {
-		segments++
+func (a App) Policy() *routes.Policy {
+	isUnreadable := func(service *routes.ServiceRules) bool { return service.Fault != "" }
+	if a.Route.Intended == nil || slices.ContainsFunc(a.Route.Services, isUnreadable) {
+		return a.Route.Policy
 	}
-	return segments
+	return a.Route.Intended
 }
 
-// linkOf returns the best match to link to, or false for a route that is no page.
-func (s Home) linkOf(table *routes.Table, route *routes.Route) (best routes.Match, found bool) {
-	if route.ID.Source.Kind == routes.KindGRPCRoute || listingOf(route) == routes.Unlisted {
-		return best, false
-	}
-	// The cookie of an HTTPS site is not sent to a Gateway's plain port.
-	isPlain := func(m routes.Match) bool {
-		port := table.Port(m.Listener)
-		return s.IsHTTPS && port != nil && port.Protocol == routes.PortHTTP
-	}
-	for _, m := range route.Won {
-		if m.Kind == routes.Regexp && route.Action.HasBackend() {
-			m.Kind, m.Path = routes.Prefix, cmp.Or(m.Patterns[0].Head, "/")
-		}
-		if m.Kind != routes.Prefix && m.Kind != routes.Exact || strings.HasPrefix(m.Host, "*") || !m.When.HoldForLink() {
-			continue
-		}
-		order := cmp.Or(routes.TrueFirst(!isPlain(m), !isPlain(best)), cmp.Compare(depth(m), depth(best)))
-		if !found || order < 0 {
-			best, found = m, true
-		}
-	}
-	return best, found
-}
-
-// index leaves the shared host out, or every app would match a search for a part of it.
+// index leaves the shared host out of the rest, or every app would match a search for a part of it.
 func (a *App) index(home string) {
 	host := a.Link.Host
 	if urlpath.InDomain(host, home) {
 		host = strings.TrimSuffix(host, home)
 	}
 	a.title, a.rest = fold(a.Route.AppName()), fold(host+a.Link.Path)
+	a.address = asAddress(fold(a.Origin + a.Link.Path))
 	if card := a.Route.Card; card != nil && card.Description != "" {
 		a.rest += " " + fold(card.Description)
 	}

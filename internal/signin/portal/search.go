@@ -28,7 +28,7 @@ func fold(text string) string {
 type rank int
 
 const (
-	wholeTitle rank = iota
+	whole rank = iota // the title or the address
 	startOfTitle
 	inTitle
 	elsewhere
@@ -51,10 +51,23 @@ func Search(apps []App, query string) []App {
 	return slices.Concat(byRank[:]...)
 }
 
+// asAddress drops the scheme and the final slash, as a card does.
+func asAddress(text string) string {
+	if _, rest, found := strings.Cut(text, "://"); found {
+		text = rest
+	}
+	return strings.TrimSuffix(text, "/")
+}
+
+// isAtAddress is false for a plain word, which would match the host that most apps share.
+func (a App) isAtAddress(word string) bool {
+	return strings.ContainsAny(word, ".:/") && strings.Contains(a.address, asAddress(word))
+}
+
 func (a App) rank(query string, words []string) rank {
 	switch {
-	case a.title == query:
-		return wholeTitle
+	case a.title == query, a.address == asAddress(query):
+		return whole
 	case strings.HasPrefix(Gist(a.title), query):
 		return startOfTitle
 	}
@@ -62,7 +75,7 @@ func (a App) rank(query string, words []string) rank {
 	for _, word := range words {
 		switch {
 		case strings.Contains(a.title, word):
-		case strings.Contains(a.rest, word):
+		case strings.Contains(a.rest, word), a.isAtAddress(word):
 			r = elsewhere
 		default:
 			return noMatch

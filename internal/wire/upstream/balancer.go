@@ -29,6 +29,7 @@ type balancer struct {
 
 	sockets atomic.Int64
 	retries retryBudget
+	prober  prober
 
 	judging sync.Mutex // held to set an endpoint aside, or to let it back
 }

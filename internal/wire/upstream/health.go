@@ -64,6 +64,7 @@ func (r *reach) succeeded() {
 type standing struct {
 	failures     atomic.Int32 // in a row
 	failingSince atomicTime
+	lastFailure  atomicTime
 	lastSuccess  atomicTime
 	// asideUntil is zero unless the endpoint is set aside, or on its way back.
 	asideUntil atomicTime
@@ -94,6 +95,7 @@ func (b *balancer) succeeded(e *endpoint) {
 // failed sets an endpoint aside if it keeps failing while a peer does not, and if half would be left.
 func (b *balancer) failed(e *endpoint, began time.Duration) {
 	s := &e.standing
+	s.lastFailure.set(clock.Now())
 	failures := s.failures.Add(1)
 	if failures == 1 {
 		s.failingSince.set(began)

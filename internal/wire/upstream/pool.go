@@ -88,13 +88,6 @@ func (p *Pool) Has(address string) bool {
 	return slices.Contains(p.addresses, address)
 }
 
-// IsFailing reports whether every endpoint could not be reached, or kept failing, when it was last tried.
-func (p *Pool) IsFailing() bool {
-	b := p.started.Load()
-	serves := func(e *endpoint) bool { return e.reach.isWell() && e.standing.failures.Load() < maxFailures }
-	return b != nil && !slices.ContainsFunc(b.all(), serves)
-}
-
 // Retire closes the pool's connections as they fall idle. A request that
 // already holds the pool is still served.
 func (p *Pool) Retire() {
