@@ -17,9 +17,6 @@ import (
 	"github.com/gateway/gateway/internal/wire/http1"
 )
 
-// gRPC servers by default drop a client that pings more often than this.
-const pingAfter = 5*time.Minute + 10*time.Second
-
 // StreamWindow is how much of an answer an HTTP/2 backend may send ahead of the client.
 const StreamWindow = 256 << 10
 
@@ -47,8 +44,9 @@ func (e *endpoint) transport() *http.Transport {
 		IdleConnTimeout:        maxIdleTime,
 		ExpectContinueTimeout:  continueWait,
 		MaxResponseHeaderBytes: http1.MaxReplyHeaderBytes,
+		// No SendPingTimeout: net/http does not stop that timer when a connection ends, and so keeps its buffers
+		// until then, which gRPC servers would have be five minutes. A Socket finds out itself that it is dead.
 		HTTP2: &http.HTTP2Config{
-			SendPingTimeout:           pingAfter,
 			MaxReceiveBufferPerStream: StreamWindow,
 			MaxReadFrameSize:          maxFrameBytes,
 		},
