@@ -27,7 +27,29 @@ const (
 
 // Watch calls check whenever one of the files or folders may have changed,
 // until ctx ends. check must find out for itself whether anything did.
+// If a check is stuck on a file when ctx ends, Watch returns without it.
 func Watch(ctx context.Context, check func(), paths ...string) {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		watch(ctx, check, paths)
+	}()
+	<-ctx.Done()
+	select {
+	case <-ended:
+	case <-time.After(answerTime + time.Second):
+	}
+}
+
+// watchFolder watches a file's folder, since editors and kubelets replace a file and do not write to it.
+func watchFolder(watcher *fsnotify.Watcher, path string) (folder string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		path = filepath.Dir(path)
+	}
+	return path, watcher.Add(path)
+}
+
+func watch(ctx context.Context, check func(), paths []string) {
 	var events <-chan fsnotify.Event
 	var failures <-chan error
 	// A node may have no inotify instance left. Then the poll alone finds the changes.
@@ -38,6 +60,8 @@ func Watch(ctx context.Context, check func(), paths ...string) {
 	} else {
 		paths = nil
 	}
+	var additions calls[string]
+	add := func(path string) (string, error) { return watchFolder(watcher, path) }
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for checked := time.Now(); ; {
@@ -52,11 +76,7 @@ func Watch(ctx context.Context, check func(), paths ...string) {
 			}
 		case <-timer.C:
 			for _, path := range paths {
-				// Watch a file's folder, since editors and kubelets replace a file and do not write to it.
-				if info, err := os.Stat(path); err != nil || !info.IsDir() {
-					path = filepath.Dir(path)
-				}
-				_ = watcher.Add(path) // if it is missing, check says so
+				_, _ = additions.do(path, add) // if it is missing or stuck, check says so
 			}
 			check()
 			checked = time.Now()

@@ -15,6 +15,7 @@ import (
 type clusterFolder struct {
 	sources *Sources
 	path    string
+	reader  livefile.Reader
 	members map[string]*member // by cluster name
 	failure string             // the last one logged
 }
@@ -31,6 +32,7 @@ func (s *Sources) AddClusterFolder(ctx context.Context, path string) (follow fun
 	if err := f.read(ctx); err != nil {
 		return nil, err
 	}
+	f.reader.SetImpatient()
 	return func() {
 		defer func() {
 			for _, m := range f.members {
@@ -53,7 +55,7 @@ func (m *member) end() {
 }
 
 func (f *clusterFolder) read(ctx context.Context) error {
-	files, err := livefile.List(f.path)
+	files, err := f.reader.List(f.path, livefile.List)
 	if err != nil {
 		return err
 	}
@@ -84,7 +86,7 @@ func (f *clusterFolder) read(ctx context.Context) error {
 }
 
 func (f *clusterFolder) load(ctx context.Context, name, path string) {
-	text, err := livefile.ReadText(path, kube.MaxKubeconfigBytes)
+	text, err := f.reader.ReadText(path, kube.MaxKubeconfigBytes)
 	m, digest := f.members[name], sha256.Sum256([]byte(text))
 	if m == nil {
 		m = &member{}

@@ -67,6 +67,7 @@ func (s *Sources) setPacked(files []*packedFile) error {
 type manifests struct {
 	sources *Sources
 	paths   []string
+	reader  livefile.Reader
 	files   map[string]*manifestFile
 	clash   error // between the files as they are
 	logged  error
@@ -88,6 +89,7 @@ func (s *Sources) AddManifests(ctx context.Context, paths []string) (follow func
 	if err := m.read(); err != nil {
 		return nil, err
 	}
+	m.reader.SetImpatient()
 	s.Metrics.SetWatchUp("", "manifests", true)
 	return func() { livefile.Watch(ctx, m.readAndReport, paths...) }, nil
 }
@@ -107,7 +109,7 @@ func (m *manifests) readAndReport() {
 func (m *manifests) read() error {
 	var paths []string
 	for _, path := range m.paths {
-		found, err := manifest.List(filepath.Clean(path))
+		found, err := m.reader.List(filepath.Clean(path), manifest.List)
 		if err != nil {
 			return err
 		}
@@ -137,7 +139,7 @@ func (m *manifests) read() error {
 // reread returns what is known of the file already, if it has not changed.
 func (m *manifests) reread(path string) *manifestFile {
 	last := m.files[path]
-	text, err := livefile.ReadText(path, manifest.MaxBytes)
+	text, err := m.reader.ReadText(path, manifest.MaxBytes)
 	next := &manifestFile{digest: sha256.Sum256([]byte(text))}
 	if last != nil && last.digest == next.digest && (err == nil || last.err != nil) {
 		return last
