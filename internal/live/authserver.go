@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
+	"github.com/gateway/gateway/internal/wire/budget"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -31,10 +33,14 @@ func (o *Outgoing) Ask(
 	}
 	s := o.newSubrequest(cmp.Or(server.Method, o.request.Method), fields)
 	s.isCheck, s.wantsBody = true, server.Relay != nil
+	s.HeldBytes = budget.CheckBytes
 	var answer *guard.ServerAnswer
 	err := o.aim(ctx, s, &server.Subrequest)
 	if err == nil {
 		answer, err = s.send(ctx)
+	}
+	if errors.Is(err, upstream.ErrMaxRequests) || errors.Is(err, upstream.ErrNoDescriptor) {
+		err = fmt.Errorf("%w: %w", guard.ErrBusy, err)
 	}
 	failure := err
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gateway/gateway/internal/wire/budget"
 )
 
 var (
@@ -32,9 +34,7 @@ func (b *clientBody) Read(p []byte) (int, error) {
 		return 0, errFinished
 	}
 	b.x.watchdog.touch() // the last piece has been sent
-	b.reading.Store(true)
-	n, err := b.x.in.Request.Body.Read(p)
-	b.reading.Store(false)
+	n, err := b.readClient(p)
 	b.x.watchdog.touch()
 	b.total += int64(n)
 	if b.limit > 0 && b.total > b.limit {
@@ -48,6 +48,16 @@ func (b *clientBody) Read(p []byte) (int, error) {
 		b.failure.Store(new(err))
 	}
 	return n, err
+}
+
+func (b *clientBody) readClient(p []byte) (int, error) {
+	b.reading.Store(true)
+	defer b.reading.Store(false)
+	if !b.x.out.GRPC { // whose client may rightly have nothing to say
+		b.x.in.Account.Hold(budget.Unsent)
+		defer b.x.in.Account.Release(budget.Unsent)
+	}
+	return b.x.in.Request.Body.Read(p)
 }
 
 // err returns what went wrong on the client's side, if anything.

@@ -25,10 +25,13 @@ type forwarding struct {
 	admitted bool
 	charge   budget.Charge
 	upload   budget.Charge // until the body has been read
-	response *upstream.Response
-	switched *upstream.End // the client, once it has been sent a 101
-	body     *clientBody   // nil if the request has none
-	endless  atomic.Bool   // the exchange is a stream, with no stated length
+	// answerCharge is for a stream, or for the backlog that a download hasReserved.
+	answerCharge budget.Charge
+	hasReserved  bool
+	response     *upstream.Response
+	switched     *upstream.End // the client, once it has been sent a 101
+	body         *clientBody   // nil if the request has none
+	endless      atomic.Bool   // the exchange is a stream, with no stated length
 
 	// hints guards w against a 1xx that HTTP/2 delivers late.
 	hints    sync.Mutex
@@ -71,8 +74,13 @@ func (x *exchange) forward() {
 	}
 	x.response = response
 	switched := response.Status == http.StatusSwitchingProtocols
-	if switched || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
+	if x.out.GRPC || switched || hasPrefixFold(response.Header.Get("Content-Type"), "text/event-stream") {
 		l.idle = action.Timeouts.StreamIdle
+		x.holdStream()
+	} else if !x.reserveBacklog() {
+		x.watchdog.stop()
+		x.fail(errNoMemory)
+		return
 	}
 	x.watchdog.stream(l.idle)
 	x.endless.Store(x.out.GRPC || response.Length < 0 || switched)

@@ -62,6 +62,9 @@ func (x *exchange) admit() bool {
 // leave follows the last read of the body.
 func (x *exchange) leave() {
 	x.releaseUpload()
+	if x.answerCharge != (budget.Charge{}) {
+		x.in.Account.Release(x.answerCharge)
+	}
 	x.in.Account.Release(x.charge)
 	x.out.Pool.Leave()
 }
@@ -73,9 +76,29 @@ func (x *exchange) releaseUpload() {
 	}
 }
 
-// backlogBytes is how much of an answer piles up here while the client does not read.
+// holdStream tells the budget that the request has been answered, and stays open for messages.
+func (x *exchange) holdStream() {
+	x.answerCharge = budget.Stream
+	x.in.Account.Hold(x.answerCharge)
+}
+
+// reserveBacklog takes room for a long download before it begins, since later it could only be cut short.
+// It reports false if there is none. Any other answer is charged once it stalls.
+func (x *exchange) reserveBacklog() bool {
+	if x.response.Length < upstream.StreamWindow || x.request.Method != http.MethodGet || x.backlogBytes() == 0 {
+		return true
+	}
+	backlog := budget.Buffer(x.backlogBytes())
+	x.hasReserved = x.in.Account.TryHold(backlog)
+	if x.hasReserved {
+		x.answerCharge = backlog
+	}
+	return x.hasReserved
+}
+
+// backlogBytes is how much of an answer piles up here while the client does not read, and is not charged yet.
 func (x *exchange) backlogBytes() int {
-	if x.out.Pool.Multiplexes(&x.out.Request) {
+	if x.out.Pool.Multiplexes(&x.out.Request) && !x.hasReserved {
 		return upstream.StreamWindow
 	}
 	return 0

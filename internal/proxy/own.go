@@ -17,6 +17,7 @@ import (
 // own returns the writer for an answer that is the gateway's own.
 func (x *exchange) own() http.ResponseWriter {
 	pages.BoundBody(x.in.Writer, x.in.Request)
+	x.in.TakeBody(x.in.Request)
 	return ownWriter{x.in.Writer, x}
 }
 
@@ -36,7 +37,7 @@ func (w ownWriter) WriteHeader(status int) {
 }
 
 func (w ownWriter) Write(p []byte) (int, error) {
-	n, err := w.ResponseWriter.Write(p)
+	n, err := w.x.in.WriteOwn(w.ResponseWriter, p)
 	w.x.written += int64(n)
 	return n, err
 }

@@ -78,19 +78,22 @@ func (r *relay) passArrived() error {
 	return r.passWhileBusy()
 }
 
+// passWhileBusy borrows a buffer for each piece, so that slow readers give theirs back once memory is short.
 func (r *relay) passWhileBusy() error {
-	if !r.account.TryHold(budget.Buffer(largeBytes)) {
-		return nil // the small one will do
-	}
-	defer r.account.Release(budget.Buffer(largeBytes))
-	large := largeBuffers.Get().(*[]byte)
-	defer largeBuffers.Put(large)
-	for {
-		n, err := r.pass(*large)
+	for r.account.TryBorrow(budget.Buffer(largeBytes)) { // or else the small one will do
+		n, err := r.passLarge()
 		if err != nil || n < largeBytes && !r.sized || n < smallBytes {
 			return err
 		}
 	}
+	return nil
+}
+
+func (r *relay) passLarge() (int, error) {
+	defer r.account.Release(budget.Buffer(largeBytes))
+	large := largeBuffers.Get().(*[]byte)
+	defer largeBuffers.Put(large)
+	return r.pass(*large)
 }
 
 // pass carries one piece.

@@ -161,6 +161,8 @@ func (p *tcpSession) carry(ctx context.Context, conn listen.Conn) (written int64
 	p.watchdog.watch(p, &p.handler.Rechecks, p.start, limits{idle: timeouts.StreamIdle, total: timeouts.Total})
 	defer p.watchdog.stop()
 	p.watchdog.stream(timeouts.StreamIdle)
+	account.Hold(budget.Stream)
+	defer account.Release(budget.Stream)
 	return join(ctx, client, upstream.NewEnd(backend, nil), account, &p.watchdog), http.StatusOK
 }
 

@@ -141,13 +141,18 @@ func TestWhenMemoryIsFullTheSignedOutGoFirst(t *testing.T) {
 	kit.Between(t, "sockets in 2 MiB", len(anonymous), 30, 60)
 	kit.Equal(t, "the first, though another was refused", kit.Ping(anonymous[0]), nil)
 
-	kit.Equal(t, "a socket of someone signed in", kit.Ping(b.Socket(s.home+"/app/ws")), nil)
-	b.Socket(s.home + "/app/ws")
+	own := b.Socket(s.home + "/app/ws")
+	kit.Equal(t, "a socket of someone signed in", kit.Ping(own), nil)
+	kit.Eventually(t, func() error { // once the room that is kept for them is used up
+		kit.Check(kit.Ping(anonymous[0]))
+		b.FillWithSockets(s.home + "/app/ws")
+		return kit.Differ("some are shed", s.metric(`gateway_connections_shed_total{reason="memory"}`) > 0, true)
+	})
 	kit.AwaitClose(t, anonymous[1]) // which has been still the longest
 	kit.Equal(t, "the one that was used lately", kit.Ping(anonymous[0]), nil)
 
-	own := b.FillWithSockets(s.home + "/app/ws")
-	kit.Equal(t, "the first of theirs, though another was refused", kit.Ping(own[0]), nil)
+	b.FillWithSockets(s.home + "/app/ws")
+	kit.Equal(t, "the first of theirs, though another was refused", kit.Ping(own), nil)
 	s.awaitSome(`gateway_requests_shed_total{reason="memory"}`)
 }
 

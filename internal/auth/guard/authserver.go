@@ -46,6 +46,16 @@ type ServerAnswer struct {
 // ErrLeavesURL means that a request's own text would take a subrequest out of the fixed start of its URL.
 var ErrLeavesURL = errors.New("the request would take the call out of its URL's fixed start")
 
+// ErrBusy means that there is no room for another request to wait for the server.
+var ErrBusy = errors.New("too many requests wait for it")
+
+var busy = &Refusal{Page: pages.Page{
+	Status: http.StatusServiceUnavailable,
+	Title:  "The app is too busy",
+	Text:   "Too many requests are waiting for the app's own auth server.",
+	Advice: pages.TryAgain,
+}}
+
 var noVerdict = &Refusal{Page: pages.Page{
 	Status: http.StatusInternalServerError,
 	Title:  "This request could not be checked",
@@ -62,9 +72,12 @@ func (*AuthServer) Judge(*Attempt) *Refusal { return Pending }
 // Complete implements Slow.
 func (g *AuthServer) Complete(ctx context.Context, a *Attempt) *Refusal {
 	answer, err := g.ask(ctx, a)
-	if errors.Is(err, ErrLeavesURL) {
+	switch {
+	case errors.Is(err, ErrLeavesURL):
 		return &Refusal{Page: pages.Ambiguous}
-	} else if err != nil {
+	case errors.Is(err, ErrBusy):
+		return busy
+	case err != nil:
 		return noVerdict
 	}
 	if g.Relay != nil && answer.Status/100 != 2 {

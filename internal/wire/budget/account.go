@@ -1,80 +1,38 @@
 package budget
 
 import (
-	"cmp"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/wake/clock"
 )
 
 // An Account is what one client connection holds. It is closed as a whole.
 type Account struct {
-	budget          *Budget
-	closeConnection func()
-	free            int64 // bytes that it may send at no charge
+	budget *Budget
+	conn   Connection
+	free   int64         // bytes that it may send at no charge
+	opened time.Duration // on the clock
 
 	// active says that the server has a request of the connection in hand.
 	active atomic.Bool
 	// known says that some request of it has been let in.
-	known       atomic.Bool
-	multiplexed atomic.Bool
-	received    atomic.Int64 // bytes since it was last idle
+	known           atomic.Bool
+	multiplexed     atomic.Bool
+	received, lines atomic.Int64 // since it was last idle
 
 	// The budget's lock guards the rest.
 	held Charge
 	// kept is released when the connection falls idle, and input when its request has been read.
-	kept, input          Charge
+	kept, input Charge
+	arrival     arrival
+	hasAsked    bool // it has sent a whole request
+	// promoted says that it counts as admitted for now, since it is we who keep it waiting.
+	promoted             bool
 	admitted, unadmitted int64 // its bytes in each part
 	ranked, waiting      queueEntry
 	closed               bool
-}
-
-// Received counts bytes that were read from the connection, before they are parsed. It waits for room to parse them.
-func (a *Account) Received(n int) {
-	free := a.free
-	if a.known.Load() {
-		if a.hasParsed() {
-			return
-		}
-		free = freeKnownBytes
-	}
-	total := a.received.Add(int64(n)) - free
-	switch {
-	case total <= 0:
-	case a.hasParsed():
-		a.change(func() {
-			if !a.known.Load() {
-				a.setInput(min(total, maxWindowBytes)) // bodies that no one reads
-			}
-		})
-	default:
-		for !a.tryInput(min(total, maxUnparsedBytes) * unparsedFactor) {
-			time.Sleep(roomWait)
-		}
-	}
-}
-
-// hasParsed reports whether what arrives now is past the first header.
-func (a *Account) hasParsed() bool { return a.active.Load() || a.multiplexed.Load() }
-
-func (a *Account) tryInput(bytes int64) bool {
-	b := a.budget
-	b.mu.Lock()
-	defer b.unlock()
-	for !a.closed && b.unadmitted.held+bytes-a.input.bytes > b.unadmitted.limit {
-		if !b.evict(cmp.Or(b.heavy.oldest(0), b.pastGrace()), Unadmitted) {
-			return false
-		}
-	}
-	a.setInput(bytes)
-	a.recount()
-	return true
-}
-
-func (a *Account) setInput(bytes int64) {
-	a.held.add(a.input, -1)
-	a.input = Charge{bytes: bytes, unusual: bytes}
-	a.held.add(a.input, 1)
 }
 
 // SetState follows the server's state of the connection.
@@ -82,36 +40,46 @@ func (a *Account) SetState(state http.ConnState) {
 	a.active.Store(state != http.StateIdle && state != http.StateNew)
 	if state == http.StateIdle {
 		a.received.Store(0)
+		a.lines.Store(0)
 		a.change(func() {
 			a.setInput(0)
 			a.held.add(a.kept, -1)
 			a.kept = Charge{}
+			a.promoted = false
 		})
 	}
 }
 
-// Begin charges for a request that has been read.
-func (a *Account) Begin(request Charge, multiplexed bool) {
+// Begin charges for a request that has been read. It reports true if that is to be the connection's last:
+// a client that is refused again and again is never idle for long, and would keep newcomers waiting for ever.
+func (a *Account) Begin(request Charge, multiplexed bool) (isLast bool) {
 	a.change(func() {
 		if multiplexed && !a.multiplexed.Swap(true) {
 			a.held.bytes += secureBytes
 		}
+		isLast = a.hasAsked && !a.known.Load() && a.budget.unadmitted.isPast(newcomersShare) &&
+			clock.Now()-a.opened > busyGrace
+		a.hasAsked, a.promoted, a.arrival = true, false, arrival{}
 		a.setInput(0)
 		a.held.add(request, 1)
 	})
+	return isLast
 }
 
-// Keep releases a request's charge only once the connection is idle, as the server sends the
-// end of an answer after its handler has returned. It reports false if one is kept already,
-// or if that could leave an HTTP/2 connection in the unadmitted part for as long as any stream is open.
-func (a *Account) Keep(request Charge) (kept bool) {
+// Answered is told that a request's handler has returned. The server sends the end of the answer after that, so
+// the request's charge is kept until the connection is idle. Only one can be, and none that would leave an HTTP/2
+// connection in the unadmitted part for as long as any stream is open. The result is what the caller must release.
+func (a *Account) Answered(request Charge) (left Charge) {
 	a.change(func() {
-		kept = a.active.Load() && a.kept == Charge{} && (request.unusual == 0 || !a.multiplexed.Load())
-		if kept {
+		if a.active.Load() && a.kept == (Charge{}) && (request.unusual == 0 || !a.multiplexed.Load()) {
 			a.kept = request
+			return
 		}
+		a.held.add(Unread, 1)
+		left = request
+		left.add(Unread, 1)
 	})
-	return kept
+	return left
 }
 
 // Trust says that a request of the connection has been let in, or is from someone who is signed in.
@@ -124,32 +92,34 @@ func (a *Account) Trust() {
 	}
 }
 
-// Admit lets in a request, with the charge for its upload, if room can be made. Someone who is signed in takes the
-// place of those who are not. The caller must release both charges. For a TCP connection, r is nil.
+// Admit lets in a request, with the charge for its upload, if there is room or room can be made. The
+// caller must release both charges. For a TCP connection, r is nil.
 func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge Charge, admitted bool) {
-	charge = Charge{bytes: forwardingBytes, requests: 1}
+	charge = Charge{bytes: forwardingBytes, forwarded: 1}
 	b := a.budget
 	b.mu.Lock()
 	defer b.unlock()
-	wasKnown := a.known.Swap(true)
 	a.setInput(0)
-	if signedIn {
-		charge.signedIn = 1
-		if a.held.unusual > 0 {
-			charge.unusual = -ChargeOf(r).unusual
-		}
+	var unusual int64
+	if a.held.unusual > 0 {
+		unusual = ChargeOf(r).unusual
 	}
+	if signedIn {
+		charge.signedIn, charge.unusual = 1, -unusual
+	} else {
+		charge.spared = unusual
+	}
+	wasKnown := a.known.Swap(true)
+	a.arrival = arrival{}
 	a.held.add(charge, 1)
 	a.held.add(upload, 1)
 	a.recount()
-	for !a.closed && b.admitted.isNearlyFull() {
-		if !b.evict(b.leastNeeded(signedIn), Memory) {
-			a.known.Store(wasKnown)
-			a.held.add(charge, -1)
-			a.held.add(upload, -1)
-			a.recount()
-			return Charge{}, false
-		}
+	if charge.spared > 0 && b.unadmitted.isPast(sparedShare) || !b.makeRoom(signedIn) {
+		a.known.Store(wasKnown)
+		a.held.add(charge, -1)
+		a.held.add(upload, -1)
+		a.recount()
+		return Charge{}, false
 	}
 	return charge, true
 }
@@ -157,10 +127,21 @@ func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge C
 // Hold adds a charge. If there is no room for it, this connection or another is closed.
 func (a *Account) Hold(c Charge) { a.change(func() { a.held.add(c, 1) }) }
 
-// TryHold adds a charge only if there is room for it.
+// TryHold adds a charge only if there is room for it, or room can be made as for a new request.
 func (a *Account) TryHold(c Charge) (held bool) {
 	a.change(func() {
-		held = !a.budget.admitted.isNearlyFull()
+		held = a.budget.makeRoom(a.held.signedIn > 0)
+		if held {
+			a.held.add(c, 1)
+		}
+	})
+	return held
+}
+
+// TryBorrow is TryHold for what only makes a transfer cheaper, and so may keep no one out.
+func (a *Account) TryBorrow(c Charge) (held bool) {
+	a.change(func() {
+		held = !a.budget.admitted.isPast(borrowedShare)
 		if held {
 			a.held.add(c, 1)
 		}
@@ -174,11 +155,14 @@ func (a *Account) Release(c Charge) { a.change(func() { a.held.add(c, -1) }) }
 func (a *Account) change(alter func()) {
 	a.budget.mu.Lock()
 	defer a.budget.unlock()
-	before := a.admitted + a.unadmitted
+	admitted, unadmitted := a.admitted, a.unadmitted
 	alter()
 	a.recount()
-	if a.admitted+a.unadmitted > before {
-		a.budget.enforce(a)
+	if a.unadmitted > unadmitted {
+		a.budget.enforceUnadmitted(a)
+	}
+	if a.admitted > admitted {
+		a.budget.enforceAdmitted(a)
 	}
 }
 
@@ -193,42 +177,17 @@ func (a *Account) recount() {
 	}
 	switch {
 	case a.closed:
-		a.admitted, a.unadmitted = 0, 0
+		bytes, a.unadmitted = 0, 0
 	case a.known.Load():
-		a.admitted, a.unadmitted = bytes-a.held.unusual, a.held.unusual
+		a.unadmitted = a.held.unusual
+	case a.promoted:
+		a.unadmitted = a.held.unusual - a.input.unusual
 	default:
-		a.admitted, a.unadmitted = 0, bytes
+		a.unadmitted = bytes
 	}
+	a.admitted = bytes - a.unadmitted
 	b.admitted.held += a.admitted
 	b.unadmitted.held += a.unadmitted
-
 	a.ranked.moveTo(a.rankQueue())
-	switch {
-	case a.unadmitted > heavyBytes:
-		a.waiting.moveTo(&b.heavy)
-	case a.unadmitted > 0:
-		a.waiting.moveTo(&b.light)
-	default:
-		a.waiting.moveTo(nil)
-	}
-}
-
-func (a *Account) rankQueue() *queue {
-	byRank, known := &a.budget.byRank, a.known.Load()
-	busy := a.held.requests > 0 || a.active.Load()
-	switch {
-	case a.closed, busy && !known:
-		return nil
-	case !known:
-		return &byRank[idleStranger]
-	case !busy:
-		return &byRank[idle]
-	case a.held.signedIn == 0 && a.held.writing > 0:
-		return &byRank[anonymousNotReading]
-	case a.held.signedIn == 0:
-		return &byRank[anonymous]
-	case a.held.writing > 0:
-		return &byRank[notReading]
-	}
-	return nil
+	a.waiting.moveTo(a.unadmittedQueue())
 }

@@ -1,5 +1,6 @@
 // Package budget shares out the memory and the descriptors that clients can make the
-// gateway hold. When either runs short, it closes the connections that matter least.
+// gateway hold. When either runs short, newcomers wait or are refused, and
+// connections on which nothing moves are closed.
 package budget
 
 import (
@@ -64,16 +65,12 @@ type Budget struct {
 	connections          int64
 	admitted, unadmitted part
 	byRank               [rankCount]queue
-	// heavy and light are the accounts that count in unadmitted.
-	heavy, light queue
+	// These have the busy accounts that count in unadmitted: those that are sending a request,
+	// that wait for us, and that do neither and hold much or little.
+	arriving, served, heavy, light queue
 	// evicted are to be closed once the lock is released.
 	evicted []eviction
 }
-
-type part struct{ held, limit int64 }
-
-// isNearlyFull leaves some for what has been let in to grow, and for refusals to be sent.
-func (p *part) isNearlyFull() bool { return p.held > p.limit/16*15 }
 
 // New returns a Budget of which nothing is used.
 func New(limits Limits, log *slog.Logger, m *metrics.Metrics) *Budget {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/test/kit"
@@ -12,8 +13,11 @@ import (
 // A client is an account that knows whether its connection was closed.
 type client struct {
 	*Account
-	isClosed bool
+	isClosed, isMoving bool
 }
+
+func (c *client) Close()                        { c.isClosed = true }
+func (c *client) IsStillFor(time.Duration) bool { return !c.isMoving }
 
 func newBudget(limits Limits) *Budget {
 	return New(limits, slog.New(slog.DiscardHandler), metrics.New())
@@ -21,7 +25,7 @@ func newBudget(limits Limits) *Budget {
 
 func connect(b *Budget) *client {
 	c := &client{}
-	if c.Account = b.Open(false, func() { c.isClosed = true }); c.Account != nil {
+	if c.Account = b.Open(false, c); c.Account != nil {
 		c.Start()
 	}
 	return c
@@ -41,22 +45,8 @@ func TestAnIdleConnectionMakesWayAndABusyOneDoesNot(t *testing.T) {
 	kit.Equal(t, "closed: busy, idle", [2]bool{busy.isClosed, idle.isClosed}, [2]bool{false, true})
 	kit.Equal(t, "the newcomer is admitted", next.ask(false), true)
 	kit.Equal(t, "one more is refused", connect(b).Account, nil)
-	busy.Close()
+	busy.Account.Close()
 	kit.Equal(t, "one more, once there is room", connect(b).Account != nil, true)
-}
-
-func TestSomeoneSignedInTakesTheMemoryOfAStrangerAndNotTheReverse(t *testing.T) {
-	b := newBudget(Limits{Memory: 64 << 20})
-	member, first := connect(b), connect(b)
-	kit.Equal(t, "both are admitted", member.ask(true) && first.ask(false), true)
-	strangers := 0
-	for ; connect(b).ask(false); strangers++ {
-		kit.Between(t, "bytes held", b.admitted.held, 0, b.admitted.limit)
-	}
-	kit.Between(t, "strangers admitted", strangers, 50, 1000)
-	kit.Equal(t, "a stranger has closed another", first.isClosed, false)
-	kit.Equal(t, "a member is admitted", connect(b).ask(true), true)
-	kit.Equal(t, "closed: the member, the oldest stranger", [2]bool{member.isClosed, first.isClosed}, [2]bool{false, true})
 }
 
 func TestAClosedAccountHoldsNothing(t *testing.T) {
@@ -67,7 +57,7 @@ func TestAClosedAccountHoldsNothing(t *testing.T) {
 	c.ask(true)
 	c.Hold(Buffer(1 << 20))
 	kit.Between(t, "bytes held", b.admitted.held, 1<<20, 2<<20)
-	c.Close()
+	c.Account.Close()
 	c.Release(Buffer(1 << 20))
 	kit.Equal(t, "what is left", [...]int64{b.admitted.held, b.unadmitted.held, b.connections, b.descriptors.Load()},
 		[4]int64{})

@@ -16,15 +16,19 @@ const (
 	forwardingBytes = 16 << 10
 	uploadBytes     = 64 << 10 // the buffers that a body passes through
 
-	// usualHeaderBytes is enough for a browser with many cookies. Only those
-	// who are signed in may hold more in the admitted part.
-	usualHeaderBytes = 16 << 10
-	// largeHeaderCopies counts those made on the way to a backend, which for a usual header are in pooled buffers.
+	// pooledHeaderBytes is enough for a browser with many cookies. The copies of such a header that
+	// are made on the way to a backend are in pooled buffers. A larger one counts largeHeaderCopies times.
+	pooledHeaderBytes = 16 << 10
 	largeHeaderCopies = 3
+	// usualHeaderBytes is as much as nginx takes. Only those who are signed in may hold more in the admitted part.
+	usualHeaderBytes = 32 << 10
 
-	// Until a header is whole, each byte counts as if all the lines were tiny.
-	// The first bytes of a connection are in its own cost.
-	unparsedFactor  = 20
+	// Until a header is whole, it counts as what parsing it will take.
+	unparsedCopies = 3
+	// maxUsualInput is enough for a usual header and a TLS handshake.
+	maxUsualInput = 120 << 10
+	// The first lines and bytes of a connection are in its own cost.
+	freeLines       = 64
 	freePlainBytes  = 512
 	freeSecureBytes = 3 << 10
 	freeKnownBytes  = 2 << 10 // so that a usual request on a kept connection takes no lock for this
@@ -37,17 +41,24 @@ const (
 type Charge struct {
 	bytes int64
 	// unusual is the share of bytes that stays in the unadmitted part on a connection that has been let in.
-	unusual                     int64
-	requests, signedIn, writing int32
-	windows                     int32 // uploads that may fill the HTTP/2 window
+	unusual int64
+	// spared is the share of that for which the connection is not closed, since its request has been let in.
+	spared int64
+	// requests are those that have been read. Of them and of TCP connections, forwarded have been let in.
+	requests, forwarded, signedIn, streams int32
+	stalls                                 int32 // reads and writes that may be waiting for the client
+	windows                                int32 // uploads that may fill the HTTP/2 window
 }
 
 func (c *Charge) add(other Charge, sign int32) {
 	c.bytes += int64(sign) * other.bytes
 	c.unusual += int64(sign) * other.unusual
+	c.spared += int64(sign) * other.spared
 	c.requests += sign * other.requests
+	c.forwarded += sign * other.forwarded
 	c.signedIn += sign * other.signedIn
-	c.writing += sign * other.writing
+	c.streams += sign * other.streams
+	c.stalls += sign * other.stalls
 	c.windows += sign * other.windows
 }
 
@@ -61,9 +72,11 @@ func ChargeOf(r *http.Request) Charge {
 		}
 	}
 	charge := Charge{bytes: requestBytes + header, requests: 1}
-	if header > usualHeaderBytes {
-		charge.unusual = largeHeaderCopies*header - usualHeaderBytes
+	if header > pooledHeaderBytes {
 		charge.bytes = requestBytes + largeHeaderCopies*header
+	}
+	if header > usualHeaderBytes {
+		charge.unusual = largeHeaderCopies*header - pooledHeaderBytes
 	}
 	if r.ProtoMajor == 2 {
 		charge.bytes += streamBytes
@@ -93,8 +106,17 @@ func WaitingBytes(r *http.Request, upload Charge) int64 {
 	return bytes + plainBytes
 }
 
+// CheckBytes is WaitingBytes for a request whose auth server is being asked.
+const CheckBytes = requestBytes + forwardingBytes + plainBytes
+
 // Buffer returns the charge for a buffer that waits for its sender.
 func Buffer(bytes int) Charge { return Charge{bytes: int64(bytes)} }
 
-// Unread is held while an answer waits for the client to read it.
-var Unread = Charge{writing: 1}
+var (
+	// Unread is held while an answer waits for the client to read it.
+	Unread = Charge{stalls: 1}
+	// Unsent is held while we wait for the client to send more of a body.
+	Unsent = Charge{stalls: 1}
+	// Stream is held by a request that has been answered, and stays open for messages.
+	Stream = Charge{streams: 1}
+)

@@ -5,28 +5,17 @@ import (
 	"time"
 )
 
-// A rank says what a connection is doing, and so how soon it is closed to make room.
-type rank int
-
 const (
-	idleStranger rank = iota // no request of it has been let in, and none is under way
-	idle
-	anonymousNotReading // an answer is being written to it
-	anonymous           // none of its requests is from someone who is signed in
-	notReading
-	rankCount
-	// Any other connection has no rank, and never makes way for another.
-)
-
-const (
-	// grace is the time that a client gets to send its first request, or to read.
+	// grace is the time that a client gets to begin a request.
 	grace = time.Second
-	// busyGrace is for one whose request is under way, as a sign-in is while the provider answers.
+	// busyGrace is the longest pause in a handshake or a header, and the time to read one of our own answers.
 	busyGrace = 3 * time.Second
+	// stallGrace is the longest pause in a transfer. A slow reader opens its window only every few seconds.
+	stallGrace = 10 * time.Second
+	// longWait is when a request counts as waiting for something, and not just as being worked on.
+	longWait = 250 * time.Millisecond
 	// roomWait is the pause before the budget is asked again whether it has room.
 	roomWait = 10 * time.Millisecond
-	// heavyBytes is more than an ordinary client holds before it is let in.
-	heavyBytes = 256 << 10
 )
 
 type eviction struct {
@@ -50,41 +39,77 @@ func (b *Budget) unlock() {
 	b.evicted = nil
 	b.mu.Unlock()
 	for _, e := range evicted {
-		e.account.closeConnection()
+		e.account.conn.Close()
 		b.metrics.ConnectionShed(string(e.reason))
 		b.report(e.reason, "closing connections to make room")
 	}
 }
 
-// longestIdle prefers a stranger that has had its grace, to another that has been idle for at least so long.
-func (b *Budget) longestIdle(atLeast time.Duration) *Account {
-	return cmp.Or(b.byRank[idleStranger].oldest(grace), b.byRank[idle].oldest(atLeast))
-}
-
-// pastGrace returns an account that has been in the unadmitted part for long enough, or nil.
+// pastGrace returns a connection that has had its time to begin a request or to go on with it, or nil.
 func (b *Budget) pastGrace() *Account {
-	return cmp.Or(b.heavy.oldest(grace), b.byRank[idleStranger].oldest(grace), b.light.oldest(busyGrace))
+	return cmp.Or(b.byRank[silent].oldest(grace), b.byRank[idleStranger].oldest(grace), b.arriving.oldest(busyGrace))
 }
 
-// leastNeeded returns the account to close for the admitted part's memory, or nil.
-func (b *Budget) leastNeeded(evenBusy bool) *Account {
-	a := cmp.Or(b.byRank[idle].oldest(grace), b.byRank[anonymousNotReading].oldest(grace))
-	if a != nil || !evenBusy {
+// longestIdle prefers one that has had its grace, to another that has been idle for at least so long.
+func (b *Budget) longestIdle(atLeast time.Duration) *Account {
+	return cmp.Or(b.pastGrace(), b.byRank[idle].oldest(atLeast))
+}
+
+// relieve frees some of the unadmitted part at no cost to a client that is making progress, or reports false.
+// One that has waited for us so long moves to the other part, if there is room.
+func (b *Budget) relieve(waited time.Duration) bool {
+	if b.evict(cmp.Or(b.heavy.oldest(grace), b.pastGrace(), b.light.oldest(busyGrace)), Unadmitted) {
+		return true
+	}
+	a := b.served.oldest(waited)
+	if a == nil || !b.makeRoom(false) {
+		return false
+	}
+	a.promoted = true
+	a.recount()
+	return true
+}
+
+// makeRoom reports whether the admitted part can take more for such a client.
+func (b *Budget) makeRoom(signedIn bool) bool {
+	allowed := anonymousShare
+	if signedIn {
+		allowed = signedInShare
+	}
+	for b.admitted.isPast(allowed) {
+		if !b.evict(b.leastNeeded(signedIn), Memory) {
+			return false
+		}
+	}
+	return true
+}
+
+// leastNeeded returns an account on which nothing moves, or nil.
+func (b *Budget) leastNeeded(forSignedIn bool) *Account {
+	a := cmp.Or(b.byRank[idle].oldest(grace), b.byRank[anonymousNotReading].stillest(stallGrace))
+	if a != nil || !forSignedIn {
 		return a
 	}
 	return cmp.Or(
-		b.byRank[anonymous].oldest(0),
-		b.byRank[anonymousNotReading].oldest(0),
+		b.byRank[anonymousStream].stillest(grace),
 		b.byRank[idle].oldest(0),
-		b.byRank[notReading].oldest(grace))
+		b.byRank[notReading].stillest(stallGrace))
 }
 
-// enforce brings both parts within their limits, after an account has grown.
-func (b *Budget) enforce(grown *Account) {
-	for b.unadmitted.held > b.unadmitted.limit {
-		b.evict(cmp.Or(b.heavy.oldest(0), b.pastGrace(), b.light.oldest(0)), Unadmitted)
+// enforceUnadmitted brings that part within its limit, after an account has grown by what could not be refused.
+func (b *Budget) enforceUnadmitted(grown *Account) {
+	for b.unadmitted.isPast(wholeShare) && grown.unadmitted > 0 {
+		if !b.evict(b.heavy.oldest(0), Unadmitted) && !b.relieve(0) {
+			b.evict(cmp.Or(b.byRank[idleStranger].oldest(0), b.light.oldest(0), grown), Unadmitted)
+		}
 	}
-	for b.admitted.held > b.admitted.limit && grown.admitted > 0 {
-		b.evict(cmp.Or(b.leastNeeded(true), grown), Memory)
+}
+
+// enforceAdmitted is the like for the other part. All that is left then is to close a connection, or run out of memory.
+func (b *Budget) enforceAdmitted(grown *Account) {
+	for b.admitted.isPast(wholeShare) && grown.admitted > 0 {
+		unread := &b.byRank[anonymousNotReading]
+		victim := cmp.Or(b.leastNeeded(true), unread.stillest(grace), unread.oldest(0), b.byRank[anonymous].oldest(0))
+		b.evict(cmp.Or(victim, grown), Memory)
 	}
 }

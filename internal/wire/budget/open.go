@@ -1,10 +1,20 @@
 package budget
 
-import "time"
+import (
+	"time"
+
+	"github.com/gateway/gateway/internal/wake/clock"
+)
+
+// A Connection is a client's. Its methods may be called from any goroutine once its account has started.
+type Connection interface {
+	Close()
+	// IsStillFor reports whether no byte has moved either way for so long. It may not call the budget.
+	IsStillFor(time.Duration) bool
+}
 
 // Open returns the account of a new connection, or nil if it must be refused. It may wait for room.
-// closeConnection may be called from any goroutine once Start has been.
-func (b *Budget) Open(secure bool, closeConnection func()) *Account {
+func (b *Budget) Open(secure bool, conn Connection) *Account {
 	for !b.hasRoom() {
 		time.Sleep(roomWait)
 	}
@@ -12,7 +22,7 @@ func (b *Budget) Open(secure bool, closeConnection func()) *Account {
 		b.refuse(Descriptors)
 		return nil
 	}
-	a := &Account{budget: b, closeConnection: closeConnection, free: freePlainBytes, held: Charge{bytes: plainBytes}}
+	a := &Account{budget: b, conn: conn, opened: clock.Now(), free: freePlainBytes, held: Charge{bytes: plainBytes}}
 	if secure {
 		a.free = freeSecureBytes
 		a.held.bytes = secureBytes
@@ -62,11 +72,12 @@ func (a *Account) closeLocked() {
 func (b *Budget) hasRoom() bool {
 	b.mu.Lock()
 	defer b.unlock()
-	for b.unadmitted.held > b.unadmitted.limit/4*3 {
-		if !b.evict(b.pastGrace(), Unadmitted) {
+	for b.unadmitted.isPast(newcomersShare) {
+		if !b.relieve(longWait) {
 			return false
 		}
 	}
 	full := b.connections >= b.limits.Connections || b.descriptors.Load() >= b.usable()
-	return !full || b.byRank[idleStranger].first == nil || b.longestIdle(grace) != nil
+	hasGraceToEnd := b.byRank[silent].first != nil || b.byRank[idleStranger].first != nil || b.arriving.first != nil
+	return !full || !hasGraceToEnd || b.longestIdle(grace) != nil
 }

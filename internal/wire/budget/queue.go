@@ -40,6 +40,13 @@ func (p *queueEntry) moveTo(to *queue) {
 	to.last = p
 }
 
+// moveToEnd starts the entry's time in its queue afresh.
+func (p *queueEntry) moveToEnd() {
+	same := p.queue
+	p.moveTo(nil)
+	p.moveTo(same)
+}
+
 func (p *queueEntry) leave() {
 	if p.previous == nil {
 		p.queue.first = p.next
@@ -60,4 +67,19 @@ func (q *queue) oldest(atLeast time.Duration) *Account {
 		return nil
 	}
 	return q.first.account
+}
+
+// stillest is oldest for an account on whose connection no byte has moved for as long. It sends others to the end.
+func (q *queue) stillest(atLeast time.Duration) *Account {
+	for last := q.last; q.oldest(atLeast) != nil; {
+		first := q.first
+		if first.account.conn.IsStillFor(atLeast) {
+			return first.account
+		}
+		first.moveToEnd()
+		if first == last {
+			break
+		}
+	}
+	return nil
 }

@@ -34,6 +34,7 @@ type Client struct {
 	socket  *socket
 	cancel  context.CancelFunc
 	closing sync.Once
+	isPlain bool                 // its listener ends no TLS
 	secured *tls.ConnectionState // set for HTTP/2 over TLS
 	frames  batcher              // writes HTTP/2
 	// mayBeSending says that a body may be on its way that no one will read.
@@ -53,8 +54,8 @@ func clientUnder(conn net.Conn) *Client {
 	if handed, ok := conn.(*decrypted); ok {
 		return handed.client
 	}
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+	if secured, ok := conn.(*securedHTTP1); ok {
+		return secured.client
 	}
 	if begun, ok := conn.(*resumed); ok {
 		return begun.client
@@ -105,6 +106,9 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.client.Account.Received(n)
+		if c.client.isPlain {
+			c.client.Account.ReceivedText(p[:n])
+		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.client.cancel()

@@ -46,8 +46,8 @@ func (l *clientListener) Accept() (net.Conn, error) {
 // open returns nil if the budget refuses the connection.
 func (l *clientListener) open(conn net.Conn) *Client {
 	k := l.socket
-	c := &Client{conn: conn, socket: k}
-	c.Account = k.set.Budget.Open(l.secure, c.close)
+	c := &Client{conn: conn, socket: k, isPlain: !l.secure}
+	c.Account = k.set.Budget.Open(l.secure, budgeted{c})
 	if c.Account == nil {
 		return nil
 	}
@@ -56,6 +56,15 @@ func (l *clientListener) open(conn net.Conn) *Client {
 	k.active.Add(1)
 	c.Account.Start()
 	return c
+}
+
+// budgeted is a Client as the budget sees it.
+type budgeted struct{ client *Client }
+
+func (b budgeted) Close() { b.client.close() }
+
+func (b budgeted) IsStillFor(atLeast time.Duration) bool {
+	return isStillFor(b.client.conn.(*net.TCPConn), atLeast)
 }
 
 // A proxiedConn must begin with a PROXY header. That is read when the address is first

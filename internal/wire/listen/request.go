@@ -12,14 +12,13 @@ var replies wake.Batch
 // around does what every request needs, whatever its handler.
 func (s *Set) around(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if s.draining.Load() {
-			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
-		}
 		client, charge := ClientOf(r.Context()), budget.ChargeOf(r)
 		if r.ProtoMajor == 2 {
 			r.TLS = client.secured
 		}
-		client.Account.Begin(charge, r.ProtoMajor == 2)
+		if isLast := client.Account.Begin(charge, r.ProtoMajor == 2); isLast || s.draining.Load() {
+			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
+		}
 		kept := false
 		defer func() {
 			if !kept {
@@ -29,7 +28,8 @@ func (s *Set) around(next http.Handler) http.HandlerFunc {
 
 		next.ServeHTTP(w, r)
 
-		kept = client.Account.Keep(charge)
+		charge = client.Account.Answered(charge)
+		kept = charge == budget.Charge{}
 		if r.ProtoMajor == 1 {
 			replies.Join() // a short one is written once we return
 			return

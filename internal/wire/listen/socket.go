@@ -63,7 +63,11 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 		})
 		return k
 	}
-	k.startHTTP(s.around(s.HTTPHandler(l)))
+	handler := s.HTTPHandler(l)
+	if l.Role == Checks {
+		handler = answeringItself(handler)
+	}
+	k.startHTTP(s.around(handler))
 	serve := func(client *Client, conn net.Conn) { k.serveHTTP1(client, conn, nil) }
 	if l.Protocol == HTTPS {
 		serve = k.tlsServer(l)

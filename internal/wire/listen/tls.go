@@ -48,9 +48,21 @@ func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
 			client.secured = state
 			k.handed.pass(client, secured)
 		} else {
-			k.serveHTTP1(client, secured, state)
+			k.serveHTTP1(client, &securedHTTP1{secured, client}, state)
 		}
 	}
+}
+
+// A securedHTTP1 shows the budget the text that TLS hides from the clientConn below.
+type securedHTTP1 struct {
+	*tls.Conn
+	client *Client
+}
+
+func (s *securedHTTP1) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	s.client.Account.ReceivedText(p[:n])
+	return n, err
 }
 
 // Secure ends TLS on a connection that has been diverted, given what has been read from it.
