@@ -46,10 +46,14 @@ func main() {
 	env := server.System()
 	env.Started = memory.Pace()
 	memory.KeepWithin(env.Memory)
-	if err := run(context.Background(), os.Args[1:], os.Stdin, env); err != nil {
-		fmt.Fprintln(os.Stderr, "gateway:", err)
-		os.Exit(1)
+	if len(os.Args) > 1 && runsServer(os.Args[1]) {
+		env.QueueLogs()
 	}
+	env.Exit(run(context.Background(), os.Args[1:], os.Stdin, env))
+}
+
+func runsServer(command string) bool {
+	return slices.Contains([]string{"serve", "demo", "traefik-forward-auth"}, command)
 }
 
 func newParser(options ...kong.Option) *kong.Kong {
@@ -73,6 +77,7 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 	}
 	parser := newParser(
 		kong.Writers(env.Stdout, env.Stderr),
+		kong.Exit(func(int) { env.Exit(nil) }), // after --help
 		kong.Bind(env),
 		kong.BindTo(in, (*io.Reader)(nil)),
 		kong.BindTo(env.Stdout, (*io.Writer)(nil)),
@@ -85,7 +90,7 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 		return fmt.Errorf("%w (see --help)", err)
 	}
 	// Any other command has nothing to finish, so a signal ends it at once.
-	if slices.Contains([]string{"serve", "demo", "traefik-forward-auth"}, command.Selected().Name) {
+	if runsServer(command.Selected().Name) {
 		untilSignal, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(untilSignal, stop) // a second signal ends the drain

@@ -71,6 +71,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A backend hangs, or needs a higher gateway/max-requests. The log line 'requests are being refused' names its route."
+      - alert: GatewayLosingLogLines
+        expr: rate(gateway_log_lines_dropped_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops lines of its {{ $labels.log }} log. Check what reads the container's output."
       - alert: GatewayEndpointFailing
         expr: sum by (cause) (rate(gateway_endpoints_set_aside_total[5m])) > 0
         for: 15m

@@ -14,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/header"
 	"github.com/gateway/gateway/internal/request/urlpath"
+	"github.com/gateway/gateway/internal/session/audit"
 	"github.com/gateway/gateway/internal/status"
 	"github.com/gateway/gateway/internal/wire/listen"
 )
@@ -65,14 +66,21 @@ type Logging struct {
 	LogFormat string `default:"text" enum:"text,json" help:"Either text or json."`
 }
 
-// Logger returns the program's own log.
+// Logger returns the program's own log. If that is queued, its audit trail is the last to be dropped.
 func (l Logging) Logger(to io.Writer) *slog.Logger {
+	if queue, isQueue := to.(interface{ Vital() io.Writer }); isQueue {
+		return slog.New(audit.Split(l.handler(queue.Vital()), l.handler(to)))
+	}
+	return slog.New(l.handler(to))
+}
+
+func (l Logging) handler(to io.Writer) slog.Handler {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(l.LogLevel)) // one of the enum
 	if l.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level}))
+		return slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level})
 	}
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
+	return slog.NewTextHandler(to, &slog.HandlerOptions{Level: level})
 }
 
 // Check finds flags that are out of range or at odds with each other.

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 )
@@ -40,6 +39,8 @@ func (x *exchange) finish() {
 	x.record()
 }
 
+const maxLoggedAgent = 300
+
 func (x *exchange) record() {
 	x.series.Observe(x.status, x.latency)
 	if x.handler.AccessLog == nil {
@@ -49,20 +50,23 @@ func (x *exchange) record() {
 	if x.selected.Route != nil {
 		route = x.selected.Route.ID.String()
 	}
+	now, agent := time.Now(), r.Get("User-Agent")
+	line := slog.NewRecord(now, slog.LevelInfo, "request", 0) // a Logger would also look up its caller
 	// No query: apps pass tokens there.
-	x.handler.AccessLog.LogAttrs(context.Background(), slog.LevelInfo, "request",
+	line.AddAttrs(
 		slog.String("request_id", r.ID),
 		slog.String("client", r.ClientText()),
 		slog.String("user", x.decision.User()),
 		slog.String("machine", x.decision.Machine()),
 		slog.String("session", x.decision.SessionID()),
 		slog.String("credential", x.decision.CredentialKind()),
-		slog.String("user_agent", fmt.Sprintf("%.300s", r.Get("User-Agent"))),
+		slog.String("user_agent", agent[:min(len(agent), maxLoggedAgent)]),
 		slog.String("method", r.Method),
 		slog.String("host", r.Hostname),
 		slog.String("path", r.Path),
 		slog.String("route", route),
 		slog.Int("status", x.status),
 		slog.Int64("bytes", x.written),
-		slog.Float64("seconds", time.Since(x.start).Seconds()))
+		slog.Float64("seconds", now.Sub(x.start).Seconds()))
+	_ = x.handler.AccessLog.Handler().Handle(context.Background(), line) // the log counts what it loses
 }

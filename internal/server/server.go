@@ -17,6 +17,7 @@ import (
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/server/logqueue"
 	"github.com/gateway/gateway/internal/server/memory"
 	"github.com/gateway/gateway/internal/wire/budget"
 	"github.com/gateway/gateway/internal/wire/listen"
@@ -30,6 +31,8 @@ type Env struct {
 	Descriptors, Memory int64
 	// Started, if set, is called once the routes have been read, and may be called again.
 	Started func()
+
+	stdoutQueue, stderrQueue *logqueue.Queue // nil unless QueueLogs was called
 }
 
 // System returns the process's own surroundings.
@@ -66,6 +69,7 @@ type server struct {
 
 func newServer(env Env, network config.Network, log *slog.Logger) *server {
 	s := &server{env: env, network: network, log: log, metrics: metrics.New()}
+	env.joinLogs(log, s.metrics)
 	limits := budget.Limits{Connections: network.MaxConnections, Descriptors: env.Descriptors, Memory: env.Memory}
 	s.budget = budget.New(limits, log, s.metrics)
 	ctx, stop := context.WithCancel(context.Background())

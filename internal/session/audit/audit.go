@@ -16,5 +16,7 @@ const (
 	TokenEnded      Event = "token_ended"
 )
 
+const key = "audit"
+
 // Attr marks a line as the event's.
-func (e Event) Attr() slog.Attr { return slog.String("audit", string(e)) }
+func (e Event) Attr() slog.Attr { return slog.String(key, string(e)) }
