@@ -49,13 +49,15 @@ type cluster struct {
 	stale []store.Key
 	// moved are the Services whose endpoints may have changed.
 	moved []routes.Object
+	// lastSlices are good until the next changes are taken in. They may be nil.
+	lastSlices *serviceSlices
 	// pending are the Secrets and ConfigMaps that the last translation had to do without.
 	// A table has already waited for those in awaited.
 	pending, awaited map[store.Key]bool
 }
 
 func newCluster(source *watch.Source, options translate.Options, rules *routes.Builder, log *slog.Logger) *cluster {
-	options.Cluster = source.Name
+	options.Cluster, options.Memo = source.Name, translate.NewMemo()
 	return &cluster{
 		source:  source,
 		log:     log,
@@ -90,7 +92,11 @@ func (c *cluster) translate() {
 		c.stale = nil
 	})
 	for secret := range secrets {
-		if c.source.Use(secret, c.index.isRead(secret)) {
+		isRead := c.index.isRead(secret)
+		if !isRead {
+			c.options.Memo.Forget(secret.Kind, secret.Object)
+		}
+		if c.source.Use(secret, isRead) {
 			c.pending[secret] = true
 		}
 	}
@@ -117,6 +123,7 @@ func (c *cluster) addReaders(changed ...store.Key) {
 // findStale finds the objects to translate, and the Services that have moved.
 func (c *cluster) findStale(view store.View) {
 	changes := view.TakeChanges()
+	c.lastSlices = nil
 	c.stale = slices.Grow(c.stale, len(changes))
 	var changedLists []store.Key
 	for _, key := range changes {
@@ -128,6 +135,9 @@ func (c *cluster) findStale(view store.View) {
 		if key.Kind == kindSlice || key.Kind == routes.KindService {
 			c.moved = append(c.moved, key.Object)
 		}
+		if key.Kind != routes.KindIngress { // what is kept of one goes with its description
+			c.options.Memo.Forget(key.Kind, key.Object)
+		}
 		c.addReaders(key)
 		changedLists = append(changedLists, c.api.forgetList(view, key)...)
 	}
@@ -138,7 +148,10 @@ func (c *cluster) findStale(view store.View) {
 			continue
 		}
 		described := describeOrOutline(c.log, &lookups{view: view, options: c.options}, key)
-		changedHosts = append(changedHosts, c.hosts.set(key.Object, described)...)
+		if changed, differs := c.hosts.set(key.Object, described); differs {
+			c.options.Memo.Forget(key.Kind, key.Object)
+			changedHosts = append(changedHosts, changed...)
+		}
 	}
 	c.addReaders(changedHosts...)
 }
@@ -160,28 +173,8 @@ func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
 		c.policies.shareIn(declaration)
 	}
 	c.rules.Set(source, declaration)
-	return slices.Concat(c.index.set(key, l.reads), l.reads)
-}
-
-func (c *cluster) takeMoved() []routes.Object {
-	moved := c.moved
-	c.moved = nil
-	return moved
-}
-
-func (c *cluster) endpoints(backend *routes.Backend) (addresses []string) {
-	c.source.Store.Read(func(view store.View) {
-		endpointSlices := store.Owned[discoveryv1.EndpointSlice](view, backend.Service)
-		var owner *corev1.Service
-		if len(endpointSlices) > 1 { // it only settles which family counts
-			owner = store.Get[corev1.Service](view, backend.Service)
-		}
-		addresses = translate.Endpoints(*backend, owner, endpointSlices, c.options)
-		if err := translate.CheckAddressTypes(endpointSlices, c.options); err != nil {
-			c.log.Warn("a Service has no endpoints", "service", backend.Service.String(), "error", err)
-		}
-	})
-	return addresses
+	reads := slices.Clone(distinct(l.reads))
+	return slices.Concat(c.index.set(key, reads), reads)
 }
 
 func (c *cluster) awaitsSecret() bool {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"reflect"
@@ -209,10 +210,12 @@ func (l *lookups) Gateway(name routes.Object) *gatewayv1.Gateway {
 
 // NamespaceLabels has the one that the API server gives each namespace, even if a manifest leaves that out.
 func (l *lookups) NamespaceLabels(name string) map[string]string {
-	labels := map[string]string{}
-	if namespace := lookUp[corev1.Namespace](l, routes.Object{Name: name}); namespace != nil {
-		maps.Copy(labels, namespace.Labels)
+	namespace := cmp.Or(lookUp[corev1.Namespace](l, routes.Object{Name: name}), &corev1.Namespace{})
+	if namespace.Labels[corev1.LabelMetadataName] == name {
+		return namespace.Labels
 	}
+	labels := map[string]string{}
+	maps.Copy(labels, namespace.Labels)
 	labels[corev1.LabelMetadataName] = name
 	return labels
 }

@@ -72,32 +72,29 @@ type lookups struct {
 	reads    []store.Key
 }
 
+// maxSearched is how many of the latest reads are searched for a repeat. Other repeats are removed at the end.
+const maxSearched = 16
+
 func (l *lookups) note(key store.Key) {
-	if !slices.Contains(l.reads, key) {
+	if !slices.Contains(l.reads[max(0, len(l.reads)-maxSearched):], key) {
 		l.reads = append(l.reads, key)
 	}
 }
 
+// maxDecodedAgain is the size up to which an object is decoded for each reader. Keeping all would double the store.
+const maxDecodedAgain = 8 << 10
+
 func lookUp[T any](l *lookups, name routes.Object) *T {
-	l.note(store.Key{Kind: store.KindOf[T](), Object: name})
-	return store.Get[T](l.view, name)
+	key := store.Key{Kind: store.KindOf[T](), Object: name}
+	l.note(key)
+	if l.view.SizeOf(key) <= maxDecodedAgain {
+		return store.Get[T](l.view, name)
+	}
+	return translate.Remember(l.options.Memo, key.Kind, name, "decoded", func() *T { return store.Get[T](l.view, name) })
 }
 
 func (l *lookups) ConfigMap(name routes.Object) *corev1.ConfigMap {
 	return lookUp[corev1.ConfigMap](l, name)
-}
-
-func (l *lookups) IngressesOn(host string) []*translate.Neighbour {
-	return l.neighbours(hostKey(allOnHost, host))
-}
-
-func (l *lookups) SettersOn(host string) []*translate.Neighbour {
-	return l.neighbours(hostKey(settersOnHost, host))
-}
-
-func (l *lookups) neighbours(key store.Key) []*translate.Neighbour {
-	l.note(key)
-	return l.hosts.members[key]
 }
 
 func (l *lookups) Service(name routes.Object) *corev1.Service { return lookUp[corev1.Service](l, name) }

@@ -3,6 +3,7 @@ package translate
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/routes"
@@ -56,9 +57,12 @@ func (b *Budget) Excess() string {
 
 // RuleCost returns that of a rule, without its matches and what it shares with other rules.
 func RuleCost(rule *routes.Rule) int {
-	parts := rule.Action.Parts()
-	items := len(parts.Answers) + len(parts.Request.Headers) + len(parts.Response.Headers)
-	return ruleCost + items*itemCost + len(rule.Stacked)*stackedCost
+	return ruleCost + TrafficCost(rule.Action.Parts()) + len(rule.Stacked)*stackedCost
+}
+
+// TrafficCost returns that of the lists which each rule has a copy of.
+func TrafficCost(t *routes.Traffic) int {
+	return (len(t.Answers) + len(t.Request.Headers) + len(t.Response.Headers)) * itemCost
 }
 
 // pathCost counts the look-up of each prefix that a path lies under.
@@ -80,10 +84,23 @@ func (b *Budget) MatchesOf(set MatchSet, rule *routes.Rule) []routes.Match {
 	for _, m := range onOneHost.Matches() {
 		each += pathCost(m.Path)
 	}
+	set.Hosts = withoutRepeats(set.Hosts)
 	affordable := max(0, Allowance-b.matches) / max(1, each)
 	b.matches += each * len(set.Hosts)
 	set.Hosts = set.Hosts[:min(len(set.Hosts), affordable)]
 	return set.Matches()
+}
+
+func withoutRepeats(hosts []string) []string {
+	if len(hosts) < 2 {
+		return hosts
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(hosts), func(host string) bool {
+		isRepeat := seen[host]
+		seen[host] = true
+		return isRepeat
+	})
 }
 
 // spendOnOffers pays for comparing each name of a rule's certificates with each of its hosts.

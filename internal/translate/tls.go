@@ -2,8 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -84,10 +82,7 @@ func ReadBackendProtocol(r *Reader, backend *routes.Backend, namespace string, o
 		} else if secret == nil {
 			return "", fmt.Errorf("there is no such Secret in namespace %q, or the gateway may not read it", namespace)
 		}
-		if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[CAKey]) {
-			return "", errors.New("the Secret has no PEM certificate under " + CAKey)
-		}
-		return string(secret.Data[CAKey]), nil
+		return SecretCA(secret, opts)
 	})
 }
 
@@ -108,7 +103,7 @@ func (a *Annotations) ReadCertificate(
 	} else if secret == nil {
 		return warn(fmt.Sprintf("create that Secret in namespace %q, and let the gateway read it", name.Namespace))
 	}
-	pair, err := ParsePair(secret)
+	pair, err := ParsePair(secret, opts)
 	if err != nil {
 		cause := fmt.Sprintf("%v; put a matching tls.crt and tls.key in it", err)
 		pair = others.LastCertificate(name)
@@ -118,22 +113,18 @@ func (a *Annotations) ReadCertificate(
 		a.Warn("%s is %.200q: %s; until then its last good certificate is served, but not by pods that start later",
 			field, name.Name, cause)
 	}
+	names := pair.Leaf.DNSNames
 	if len(hosts) == 0 {
-		hosts = pair.Leaf.DNSNames
+		return []routes.Certificate{{Hosts: names, Secret: name, Pair: pair}}
 	}
 	certificate := routes.Certificate{Secret: name, Pair: pair}
 	for _, host := range hosts {
-		if slices.Contains(pair.Leaf.DNSNames, host) || pair.Leaf.VerifyHostname(host) == nil {
+		isNamed := a.Budget().Spend(16+len(names)/2) && slices.Contains(names, host)
+		if isNamed || a.Budget().Spend(TextCost*len(names)) && pair.Leaf.VerifyHostname(host) == nil {
 			certificate.Hosts = append(certificate.Hosts, host)
 		} else {
 			warn(fmt.Sprintf("its certificate is not for %s; issue one that is", host))
 		}
 	}
 	return []routes.Certificate{certificate}
-}
-
-// ParsePair reads the certificate and key in a Secret.
-func ParsePair(secret *corev1.Secret) (*tls.Certificate, error) {
-	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-	return &pair, err
 }

@@ -5,6 +5,7 @@ package translate
 import (
 	"crypto/tls"
 	"errors"
+	"iter"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -45,6 +46,7 @@ type Options struct {
 	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
 	Unpinned   bool
 	GatewayAPI GatewayAPI
+	Memo       *Memo
 }
 
 // ChecksMove reports whether the objects are checked for a move from another controller.
@@ -78,10 +80,12 @@ type Objects interface {
 	Service(routes.Object) *corev1.Service
 	Secret(routes.Object) *corev1.Secret
 	ConfigMap(routes.Object) *corev1.ConfigMap
-	// IngressesOn lists those that have a host, the oldest first, without canaries.
-	IngressesOn(host string) []*Neighbour
-	// SettersOn is the like for those that set something for the whole host, and canaries.
-	SettersOn(host string) []*Neighbour
+	// OldestWith returns the oldest Ingress of a namespace that has a trait on a host.
+	OldestWith(trait Trait, host, namespace string) *Neighbour
+	// EachOldestWith yields that of each namespace, the oldest first.
+	EachOldestWith(trait Trait, host string) iter.Seq[*Neighbour]
+	// Canaries yields those of a namespace that have a path on a host, the oldest first.
+	Canaries(host, path, namespace string) iter.Seq[*Neighbour]
 	// Admits reports whether a namespace may have routes on a host, by the operator's word or its holder's.
 	Admits(namespace, host string) bool
 	IngressClass(name string) *networkingv1.IngressClass
@@ -97,24 +101,6 @@ func SourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source 
 		UID:       string(meta.UID),
 		Created:   meta.CreationTimestamp.Unix(),
 	}
-}
-
-// A Neighbour is what an Ingress shows to the others on its hosts.
-type Neighbour struct {
-	Source routes.Source
-	Hosts  []string // sorted, each once
-	// Annotations are those that bear on the others.
-	Annotations map[string]string
-	RegexpHosts []string // on which it has a path that is a regular expression
-	HasTLS      bool
-	// CanaryRules are nil unless it is a canary. CanaryMeta then has the annotations that may restrict access.
-	CanaryRules []networkingv1.IngressRule
-	CanaryMeta  *metav1.ObjectMeta
-}
-
-// IsSetter reports whether it bears on the others at all.
-func (n *Neighbour) IsSetter() bool {
-	return len(n.Annotations)+len(n.RegexpHosts) > 0 || n.HasTLS
 }
 
 // ErrNotInInput stands for an object that a partial input leaves out.

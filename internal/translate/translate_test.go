@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -52,11 +53,19 @@ type others struct{}
 func (others) Service(routes.Object) *corev1.Service          { return newService() }
 func (others) LastCertificate(routes.Object) *tls.Certificate { return nil }
 func (others) ConfigMap(routes.Object) *corev1.ConfigMap      { return nil }
-func (others) IngressesOn(string) []*translate.Neighbour      { return nil }
-func (others) SettersOn(string) []*translate.Neighbour        { return nil }
 func (others) Admits(string, string) bool                     { return true }
 func (others) Secret(routes.Object) *corev1.Secret            { return nil }
 func (others) IngressClass(string) *networkingv1.IngressClass { return nil }
+
+func (others) OldestWith(translate.Trait, string, string) *translate.Neighbour { return nil }
+
+func (others) EachOldestWith(translate.Trait, string) iter.Seq[*translate.Neighbour] {
+	return noNeighbours
+}
+
+func (others) Canaries(string, string, string) iter.Seq[*translate.Neighbour] { return noNeighbours }
+
+func noNeighbours(func(*translate.Neighbour) bool) {}
 
 func translated(annotations ...string) *routes.Declaration {
 	return service.Translate(newService(annotations...), nil, others{}, options)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gateway/gateway/internal/auth/roots"
 	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
@@ -59,11 +60,10 @@ func (v *Verifier) Verify(rule *routes.ClientCertificate, chain []*x509.Certific
 
 func verify(rule *routes.ClientCertificate, shown []*x509.Certificate) error {
 	options := x509.VerifyOptions{
-		Roots:         x509.NewCertPool(),
+		Roots:         roots.Pool(rule.CA),
 		Intermediates: x509.NewCertPool(),
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
-	options.Roots.AppendCertsFromPEM([]byte(rule.CA)) // with none, nothing is trusted
 	for _, certificate := range shown[1:] {
 		options.Intermediates.AddCert(certificate)
 	}

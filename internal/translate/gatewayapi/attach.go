@@ -10,6 +10,7 @@ import (
 	v1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
 )
 
 // This file finds the listeners and hosts that a route is on.
@@ -72,7 +73,7 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 			continue // it would take the hosts that have sign-in
 		}
 		for _, host := range hosts {
-			t.attachments = append(t.attachments, attachment{parent, l, host, l.fault})
+			t.addAttachment(attachment{parent, l, host, l.fault})
 		}
 		if len(hosts) > 0 {
 			result.Listeners = append(result.Listeners, l)
@@ -99,6 +100,27 @@ func (t *routeReader) attach(ref v1.ParentReference) (ParentResult, bool) {
 	}
 	result.Conditions = []Condition{unless(Accepted, refused), {}}
 	return result, true
+}
+
+// attachmentCost is that of an attachment, before it has any match.
+const attachmentCost = 256
+
+// addAttachment passes over one that another parentRef has made already.
+func (t *routeReader) addAttachment(a attachment) {
+	if t.isAttached[a] {
+		return
+	}
+	cost := attachmentCost
+	if a.parent.Shared {
+		cost += len(a.parent.Listeners) // any of which may shadow it
+	}
+	// Closing the route's hosts takes attachments too, so they may not use up what its rules need.
+	if t.attachmentsCost += cost; t.attachmentsCost > translate.Allowance/2 {
+		t.hasTooManyListeners = true
+		return
+	}
+	t.isAttached[a] = true
+	t.attachments = append(t.attachments, a)
 }
 
 func wanted(ref v1.ParentReference) (text string) {
@@ -130,12 +152,15 @@ func intersect(listenerHost string, routeHosts []string) (hosts []string) {
 
 // shadow returns a more specific listener that has the host, or nil. A port of its own settles that for each request.
 func (a attachment) shadow() *Listener {
+	if !a.parent.Shared {
+		return nil
+	}
 	own := a.listener
 	at := slices.IndexFunc(a.parent.Listeners, func(l *Listener) bool {
 		return l.hasAddress && l.number == own.number && l.host != own.host && covers(own.host, l.host) &&
 			covers(l.host, a.host)
 	})
-	if at < 0 || !a.parent.Shared {
+	if at < 0 {
 		return nil
 	}
 	return a.parent.Listeners[at]
@@ -144,20 +169,28 @@ func (a attachment) shadow() *Listener {
 // settleShadows takes the route off the hosts that other listeners have. One that keeps
 // anyone out stays there, closed, or a broader route would serve what it guards.
 func (t *routeReader) settleShadows() {
-	var kept []attachment
+	type hostPort struct {
+		host string
+		port int32
+	}
+	isOn := map[hostPort]bool{}
 	for _, a := range t.attachments {
-		shadow := a.shadow()
-		isOnIt := func(other attachment) bool {
-			return other.host == a.host && other.listener.number == a.listener.number && other.shadow() == nil
+		if a.shadow() == nil {
+			isOn[hostPort{a.host, a.listener.number}] = true
 		}
-		switch {
+	}
+	var kept []attachment
+	mayRestrict := t.mayRestrict()
+	for _, a := range t.attachments {
+		switch shadow := a.shadow(); {
 		case shadow == nil:
-		case !t.mayRestrict() || slices.ContainsFunc(t.attachments, isOnIt):
+		case !mayRestrict || isOn[hostPort{a.host, a.listener.number}]:
 			continue
 		default:
 			a.fault = fmt.Sprintf("%s belongs to listener %q of %s; attach the route there", a.host, shadow.Name, shadow.Owner)
 		}
 		kept = append(kept, a)
+		t.byHost[a.host] = append(t.byHost[a.host], a)
 	}
 	t.attachments = kept
 }
@@ -175,17 +208,17 @@ func hasFilter(rule v1.HTTPRouteRule, wanted v1.HTTPRouteFilterType) bool {
 // groups sorts the route's attachments by their settings.
 func (t *routeReader) groups() (groups []*group) {
 	t.settleShadows()
-	taken := map[listenerHost]bool{}
+	taken, bySetting := map[listenerHost]bool{}, map[setting]*group{}
 	for _, a := range t.attachments {
 		s, plainOnly, isCovered := t.settingOf(a)
 		if isCovered {
 			continue
 		}
-		at := slices.IndexFunc(groups, func(g *group) bool { return g.setting == s })
-		if at < 0 {
-			at, groups = len(groups), append(groups, &group{setting: s})
+		g := bySetting[s]
+		if g == nil {
+			g = &group{setting: s}
+			bySetting[s], groups = g, append(groups, g)
 		}
-		g := groups[at]
 		for _, host := range t.tableHosts(a) {
 			if s := (listenerHost{a.listener.nameInTable, host, plainOnly}); !taken[s] {
 				taken[s] = true
@@ -225,9 +258,9 @@ func (t *routeReader) settingOf(a attachment) (s setting, plainOnly, isCovered b
 	if l.nameInTable != "" {
 		return s, false, false
 	}
-	hasTwin := slices.ContainsFunc(t.attachments, func(other attachment) bool {
+	hasTwin := slices.ContainsFunc(t.byHost[a.host], func(other attachment) bool {
 		o := other.listener
-		return other.parent == a.parent && other.host == a.host && o.nameInTable == "" && o.protocol != l.protocol &&
+		return other.parent == a.parent && o.nameInTable == "" && o.protocol != l.protocol &&
 			other.fault == a.fault && cmp.Or(o.clients, l.clients) == nil
 	})
 	if l.protocol == v1.HTTPSProtocolType {

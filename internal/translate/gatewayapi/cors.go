@@ -59,7 +59,7 @@ func (d *ruleReader) readOrigins(origins []v1.CORSOrigin) *regexp.Regexp {
 		}
 		choices = append(choices, choice)
 	}
-	allowed, err := regexp.Compile("^(?:" + strings.Join(choices, "|") + ")$")
+	allowed, err := d.settings.Budget().Compile("^(?:"+strings.Join(choices, "|")+")$", translate.AnySteps)
 	if err != nil {
 		d.fail("the CORS filter's %d origins are too many to match; list fewer, or use a wildcard", len(origins))
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	v1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -192,7 +191,7 @@ func (g *gatewayReader) readClientPair() {
 	_, secret, refused := g.readPair(*backend.ClientCertificateRef, string(v1.GatewayReasonInvalidClientCertificateRef))
 	g.parent.badPair = refused
 	if secret != nil {
-		g.parent.clientPair = string(secret.Data[corev1.TLSCertKey]) + "\n" + string(secret.Data[corev1.TLSPrivateKeyKey])
+		g.parent.clientPair, _ = translate.PairText(secret, g.opts) // readPair has checked it
 	}
 }
 

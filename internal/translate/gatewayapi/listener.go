@@ -116,7 +116,10 @@ func (l *Listener) readSpec(spec v1.Listener) *refusal {
 
 func (l *Listener) readAllowed(allowed v1.AllowedRoutes) {
 	namespaces := ptr.Deref(allowed.Namespaces, v1.RouteNamespaces{})
-	l.from = scope{ptr.Deref(namespaces.From, v1.NamespacesFromSame), namespaces.Selector}
+	var err error
+	if l.from, err = newScope(ptr.Deref(namespaces.From, v1.NamespacesFromSame), namespaces.Selector); err != nil {
+		l.unresolved = refuse(v1.ListenerReasonUnsupportedValue, "allowedRoutes: %v", err)
+	}
 	possible := protocols[l.protocol].kinds
 	if len(allowed.Kinds) == 0 {
 		l.kinds = possible

@@ -17,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/request/header"
 	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/guess"
 )
 
@@ -35,6 +36,9 @@ func (d *ruleReader) readMatches(specs []v1.HTTPRouteMatch, order int) {
 			continue
 		}
 		for _, s := range d.group.hosts {
+			if d.settings.Budget().Excess() != "" {
+				return
+			}
 			if d.solves && m.Kind == routes.Exact {
 				d.addSolverMatch(m, s, order)
 			} else {
@@ -51,9 +55,13 @@ func (d *ruleReader) addMatch(m routes.Match, s listenerHost, order int) {
 		m.When.PlainOnly = true
 	}
 	if len(d.taken) >= maxMatches {
-		d.settings.FailRoute("its hosts, listeners and matches make more than %d combinations; split it", maxMatches)
+		d.settings.FailRoute(tooManyMatches, maxMatches)
 		// One match for each host closes all that the rest could guard.
-		m = routes.Match{Kind: routes.Unreadable, Implied: m.Implied, Listener: s.listener, Host: s.host, Patterns: anyPath}
+		m = routes.Match{Kind: routes.Unreadable, Implied: m.Implied, Listener: s.listener, Host: s.host}
+		m.Patterns = translate.EveryPath
+	}
+	if !d.settings.Budget().SpendOnMatch(&m, &d.Rule) {
+		return
 	}
 	if key := fmt.Sprint(m.Kind, m); !d.taken[key] {
 		d.taken[key] = true
@@ -67,7 +75,7 @@ func (d *ruleReader) isImplied(host string) bool {
 	if strings.HasPrefix(host, "*") {
 		return len(d.hostnames) == 0 && d.kind != routes.KindTLSRoute
 	}
-	return !slices.ContainsFunc(d.attachments, func(a attachment) bool { return a.host == host })
+	return len(d.byHost[host]) == 0
 }
 
 // readMatch returns one with no host yet. One that has a mistake closes all that it could mean.
@@ -75,17 +83,11 @@ func (d *ruleReader) readMatch(spec v1.HTTPRouteMatch, order int) routes.Match {
 	if d.takesConnections() {
 		return routes.Match{Kind: routes.Connection, Path: "/"}
 	}
-	size := regexpSizeOf(spec)
-	d.regexpSize += size
-	if size > 0 && d.regexpSize > maxRegexpSize {
-		d.fail("its regular expressions are too large together; use fewer, or smaller counts in {}")
-		return unreadable(spec)
-	}
 	kind, text := pathOf(spec)
-	m, err := parsePath(kind, text)
+	m, err := d.parsePath(kind, text)
 	if err != nil {
 		d.fail("the path %.200q: %v", text, err)
-	} else if m.When, err = parseConditions(spec, order); err != nil {
+	} else if m.When, err = d.parseConditions(spec, order); err != nil {
 		d.fail("%v", err)
 	}
 	if err != nil {
@@ -98,8 +100,6 @@ func pathOf(spec v1.HTTPRouteMatch) (v1.PathMatchType, string) {
 	path := ptr.Deref(spec.Path, v1.HTTPPathMatch{})
 	return ptr.Deref(path.Type, v1.PathMatchPathPrefix), ptr.Deref(path.Value, "/")
 }
-
-var anyPath = []routes.Pattern{{Text: "/*", Head: "/", Length: math.MaxInt}}
 
 // unreadable returns a match that closes every path which spec could mean.
 func unreadable(spec v1.HTTPRouteMatch) routes.Match {
@@ -116,27 +116,7 @@ func unreadable(spec v1.HTTPRouteMatch) routes.Match {
 	return routes.Match{Kind: routes.Unreadable, Patterns: patterns}
 }
 
-// maxRegexpSize bounds the memory of one route's expressions, at about 4 MB.
-const maxRegexpSize = 50_000
-
-func regexpSizeOf(spec v1.HTTPRouteMatch) (size int) {
-	if path := spec.Path; path != nil && ptr.Deref(path.Type, "") == v1.PathMatchRegularExpression {
-		size += guess.RegexpSize(ptr.Deref(path.Value, ""))
-	}
-	for _, h := range spec.Headers {
-		if ptr.Deref(h.Type, "") == v1.HeaderMatchRegularExpression {
-			size += guess.RegexpSize(h.Value)
-		}
-	}
-	for _, q := range spec.QueryParams {
-		if ptr.Deref(q.Type, "") == v1.QueryParamMatchRegularExpression {
-			size += guess.RegexpSize(q.Value)
-		}
-	}
-	return size
-}
-
-func parsePath(kind v1.PathMatchType, text string) (m routes.Match, err error) {
+func (d *ruleReader) parsePath(kind v1.PathMatchType, text string) (m routes.Match, err error) {
 	switch kind {
 	case v1.PathMatchPathPrefix:
 		m.Path, err = urlpath.Unreserved(urlpath.ParsePrefix)(text)
@@ -145,7 +125,7 @@ func parsePath(kind v1.PathMatchType, text string) (m routes.Match, err error) {
 		m.Path, err = urlpath.Unreserved(urlpath.ParsePath)(text)
 	case v1.PathMatchRegularExpression:
 		pattern := routes.Pattern{Text: text}
-		pattern.Regexp, pattern.Head, err = compileWhole(text)
+		pattern.Regexp, pattern.Head, err = d.compileWhole(text)
 		pattern.Length = max(len(pattern.Head), 1) + 1 // so it wins over a prefix that is no longer than its head
 		m = routes.Match{Kind: routes.Regexp, Path: text, Patterns: []routes.Pattern{pattern}}
 	default:
@@ -155,36 +135,34 @@ func parsePath(kind v1.PathMatchType, text string) (m routes.Match, err error) {
 }
 
 // compileWhole returns an expression that must match a whole text, and what each such text begins with.
-func compileWhole(text string) (whole *regexp.Regexp, head string, err error) {
+func (d *ruleReader) compileWhole(text string) (whole *regexp.Regexp, head string, err error) {
 	if len(text) > guess.MaxRegexpBytes {
 		return nil, "", fmt.Errorf("it is longer than %d bytes; shorten it", guess.MaxRegexpBytes)
 	}
 	// Alone first, or a stray bracket could close the group that anchors it.
-	alone, err := regexp.Compile(strings.TrimPrefix(text, "^"))
-	if err == nil {
-		head, _ = alone.LiteralPrefix()
-		whole, err = regexp.Compile("^(?s:" + text + ")$")
-	}
+	alone, err := d.settings.Budget().Compile(strings.TrimPrefix(text, "^"), translate.AnySteps)
 	if err != nil {
-		return nil, "", fmt.Errorf("%w; write it in RE2's syntax", err)
+		return nil, "", err
 	}
-	return whole, head, nil
+	head, _ = alone.LiteralPrefix()
+	whole, err = d.settings.Budget().Compile("^(?s:"+text+")$", translate.AnySteps)
+	return whole, head, err
 }
 
-func parseConditions(spec v1.HTTPRouteMatch, order int) (*routes.Conditions, error) {
+func (d *ruleReader) parseConditions(spec v1.HTTPRouteMatch, order int) (*routes.Conditions, error) {
 	when := &routes.Conditions{Method: string(ptr.Deref(spec.Method, "")), Order: order}
 	if when.Method != strings.ToUpper(when.Method) {
 		return nil, fmt.Errorf("the method is %.200q; write it in capitals", when.Method)
 	}
 	for _, h := range spec.Headers {
 		name, kind := http.CanonicalHeaderKey(string(h.Name)), string(ptr.Deref(h.Type, v1.HeaderMatchExact))
-		if err := cmp.Or(checkHeader(name, kind), addTest(&when.Headers, name, kind, h.Value)); err != nil {
+		if err := cmp.Or(checkHeader(name, kind), d.addTest(&when.Headers, name, kind, h.Value)); err != nil {
 			return nil, fmt.Errorf("the match on the header %.200q: %w", name, err)
 		}
 	}
 	for _, q := range spec.QueryParams {
 		kind := string(ptr.Deref(q.Type, v1.QueryParamMatchExact))
-		if err := addTest(&when.Query, string(q.Name), kind, q.Value); err != nil {
+		if err := d.addTest(&when.Query, string(q.Name), kind, q.Value); err != nil {
 			return nil, fmt.Errorf("the match on the parameter %.200q: %w", q.Name, err)
 		}
 	}
@@ -208,12 +186,12 @@ func checkHeader(name, kind string) error {
 }
 
 // addTest keeps the tests sorted. Of two for one name only the first counts, as the API says.
-func addTest(tests *[]routes.Test, name, kind, value string) (err error) {
+func (d *ruleReader) addTest(tests *[]routes.Test, name, kind, value string) (err error) {
 	test := routes.Test{Name: name, Value: value}
 	switch v1.HeaderMatchType(kind) {
 	case v1.HeaderMatchExact:
 	case v1.HeaderMatchRegularExpression:
-		test.Regexp, _, err = compileWhole(value)
+		test.Regexp, _, err = d.compileWhole(value)
 	default:
 		err = fmt.Errorf("its type is %.200q; write Exact or RegularExpression", kind)
 	}

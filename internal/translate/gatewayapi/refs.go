@@ -1,13 +1,9 @@
 package gatewayapi
 
 import (
-	"crypto/x509"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	v1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -72,73 +68,9 @@ func (r reader) readPair(ref v1.SecretObjectReference, invalid string) (*routes.
 	} else if secret == nil {
 		return nil, nil, refuse(invalid, "there is no Secret %s; create it, and let the gateway read it", name)
 	}
-	pair, err := translate.ParsePair(secret)
+	pair, err := translate.ParsePair(secret, r.opts)
 	if err != nil {
 		return nil, nil, refuse(invalid, "Secret %s: %v; put a matching tls.crt and tls.key in it", name, err)
 	}
 	return &routes.Certificate{Hosts: pair.Leaf.DNSNames, Secret: name, Pair: pair}, secret, nil
-}
-
-// readCAs returns the PEM of those that can be used, and why the first of the others cannot.
-func (r reader) readCAs(refs []v1.ObjectReference, wrongKind string) (pem string, first *refusal) {
-	for _, ref := range refs {
-		text, refused := r.readCA(ref, wrongKind)
-		if refused == nil {
-			pem += strings.TrimSpace(text) + "\n"
-		} else if first == nil {
-			first = refused
-		}
-	}
-	return pem, first
-}
-
-func (r reader) readCA(ref v1.ObjectReference, wrongKind string) (string, *refusal) {
-	const invalid = v1.ListenerReasonInvalidCACertificateRef
-	name, kind := r.named(ref.Namespace, ref.Name), string(ref.Kind)
-	if ref.Group != "" || kind != kindConfigMap && kind != kindSecret {
-		return "", refuse(wrongKind, "the CA %s is of kind %q in group %q; name a ConfigMap or a Secret", name, kind,
-			ref.Group)
-	}
-	if refused := r.permit(kind, name); refused != nil {
-		return "", refused
-	}
-	text, found := r.caText(kind, name)
-	switch {
-	case !found && r.opts.SecretsUnknown:
-	case !found:
-		return "", refuse(invalid, "there is no %s %s; create it, and let the gateway read it", kind, name)
-	case !x509.NewCertPool().AppendCertsFromPEM([]byte(text)):
-		return "", refuse(invalid, "%s %s has no PEM certificate under %s; put one there", kind, name, translate.CAKey)
-	}
-	return text, nil
-}
-
-func (r reader) caText(kind string, name routes.Object) (text string, found bool) {
-	if kind == kindSecret {
-		if secret := r.others.Secret(name); secret != nil {
-			return string(secret.Data[translate.CAKey]), true
-		}
-	} else if configMap := r.others.ConfigMap(name); configMap != nil {
-		return configMap.Data[translate.CAKey], true
-	}
-	return "", false
-}
-
-// A scope says which namespaces may attach something.
-type scope struct {
-	From     v1.FromNamespaces
-	Selector *metav1.LabelSelector
-}
-
-func (s scope) admits(owner, namespace string, others Objects) bool {
-	switch s.From {
-	case v1.NamespacesFromAll:
-		return true
-	case v1.NamespacesFromSame:
-		return owner == namespace
-	case v1.NamespacesFromSelector:
-		selector, err := metav1.LabelSelectorAsSelector(s.Selector) // nil selects nothing
-		return err == nil && selector.Matches(labels.Set(others.NamespaceLabels(namespace)))
-	}
-	return false
 }

@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ import (
 // maxMatches bounds the hosts times listeners times matches of one route.
 const maxMatches = 10_000
 
+const tooManyMatches = "its hosts, listeners and matches make more than %d combinations; split it"
+
 type routeReader struct {
 	reader
 	*Route
@@ -26,10 +29,14 @@ type routeReader struct {
 
 	hosts       []string
 	attachments []attachment
-	base        routes.Rule // what all its rules share
+	isAttached  map[attachment]bool
+	// byHost has the attachments that are left once the shadows are settled.
+	byHost              map[string][]attachment
+	attachmentsCost     int
+	hasTooManyListeners bool
+	base                routes.Rule // what all its rules share
 	// taken are the matches that its earlier rules have, which win them.
 	taken      map[string]bool
-	regexpSize int // of all its expressions so far
 	unresolved []*refusal
 	policies   []routes.Object
 }
@@ -39,10 +46,12 @@ type routeReader struct {
 func TranslateRoute(route *Route, others Objects, opts translate.Options) Translation {
 	a := translate.ReadAnnotations(route.meta)
 	t := &routeReader{
-		reader:   newReader(route.kind, route.meta, others, opts),
-		Route:    route,
-		settings: a.Reader(""),
-		taken:    map[string]bool{},
+		reader:     newReader(route.kind, route.meta, others, opts),
+		Route:      route,
+		settings:   a.Reader(""),
+		taken:      map[string]bool{},
+		isAttached: map[attachment]bool{},
+		byHost:     map[string][]attachment{},
 	}
 	t.readHosts()
 	result := newResult(route.meta)
@@ -56,6 +65,9 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 	}
 	if len(result.Parents) == 0 {
 		t.supposeGateway()
+	}
+	if t.hasTooManyListeners {
+		t.settings.FailRoute(tooManyMatches, maxMatches)
 	}
 	t.readSettings()
 	drafts := t.readRules()
@@ -179,15 +191,27 @@ func (t *routeReader) readRules() (drafts []*translate.Draft) {
 		}
 		names = append(names, name)
 		for j, g := range groups {
+			if t.settings.Budget().Excess() != "" {
+				return drafts
+			}
 			d := &ruleReader{routeReader: t, group: g, field: fmt.Sprintf("spec.rules[%d]", i)}
 			d.Rule = t.base
 			d.Rule.ID.Name = name
 			if j > 0 {
 				d.Rule.ID.Part = strconv.Itoa(j)
+				t.settings.Budget().Spend(rereadCost(spec))
 			}
 			d.read(spec, i)
+			t.settings.Budget().Spend(translate.RuleCost(&d.Rule))
 			drafts = append(drafts, &d.Draft)
 		}
 	}
 	return drafts
+}
+
+// rereadCost is that of reading a rule once more, for another group of listeners.
+func rereadCost(spec v1.HTTPRouteRule) int {
+	const backendCost = 1 << 10
+	text, _ := json.Marshal(spec) // it came from JSON
+	return translate.TextCost*len(text) + backendCost*len(spec.BackendRefs)
 }

@@ -34,9 +34,11 @@ func (g *gatewayReader) addSets(gatewayFault string) {
 }
 
 func (g *gatewayReader) addSet(r reader, set *v1.ListenerSet, gatewayFault string) *refusal {
-	allowed := scope{From: v1.NamespacesFromNone}
-	if namespaces := ptr.Deref(g.gateway.Spec.AllowedListeners, v1.AllowedListeners{}).Namespaces; namespaces != nil {
-		allowed = scope{ptr.Deref(namespaces.From, allowed.From), namespaces.Selector}
+	spec := ptr.Deref(g.gateway.Spec.AllowedListeners, v1.AllowedListeners{})
+	namespaces := ptr.Deref(spec.Namespaces, v1.ListenerNamespaces{})
+	allowed, err := newScope(ptr.Deref(namespaces.From, v1.NamespacesFromNone), namespaces.Selector)
+	if err != nil {
+		return refuse(v1.ListenerSetReasonNotAllowed, "spec.allowedListeners of %s: %v", g.source, err)
 	}
 	if !allowed.admits(g.source.Namespace, set.Namespace, g.others) {
 		return refuse(v1.ListenerSetReasonNotAllowed, "%s takes no ListenerSet from namespace %q; "+

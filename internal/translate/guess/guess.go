@@ -69,12 +69,14 @@ func Paths(text string) PathSet {
 	return guessed
 }
 
+var slashes = strings.NewReplacer("%2F", "/", `\`, "/")
+
 func (g *PathSet) add(word string) {
 	head, rest := word, ""
 	if end := strings.IndexAny(word, "*{([|$+^?#"); end >= 0 {
 		head, rest = word[:end], word[end:]
 	}
-	head = strings.NewReplacer("%2F", "/", `\`, "/").Replace(urlpath.Canonical(head))
+	head = slashes.Replace(urlpath.Canonical(head))
 	if before, _, stray := strings.Cut(head, "%"); stray {
 		head, rest = before, "%"
 	}
@@ -171,14 +173,9 @@ func Subdomains(text, home string) []string {
 	return hosts
 }
 
-// Regexp reads a path as ingress-nginx does on a host with regular
-// expressions: in any case, and anchored only at the start.
-func Regexp(text string, compile bool) routes.Pattern {
-	pattern := routes.Pattern{Text: text, Head: RegexpHead(text), Length: max(len(text), 2)}
-	if compile && len(text) <= MaxRegexpBytes && pattern.Head != text && RegexpSize(text) <= MaxRegexpSize {
-		pattern.Regexp, _ = regexp.Compile("(?i)^" + text) // with none, the head alone decides
-	}
-	return pattern
+// Regexp returns the pattern of a path that is a regular expression, not yet compiled. Its head alone decides.
+func Regexp(text string) routes.Pattern {
+	return routes.Pattern{Text: text, Head: RegexpHead(text), Length: max(len(text), 2)}
 }
 
 // RegexpHead returns the text with which every match of an expression begins.

@@ -19,6 +19,12 @@ import (
 
 const legacyClassAnnotation = "kubernetes.io/ingress.class"
 
+const (
+	maxHosts = 1000
+	// The cost of reading a path. One with a mistake is read in several ways.
+	pathCost, pathByteCost = 256, 16
+)
+
 // Reads reports whether translation looks at an annotation of an Ingress or an IngressClass.
 func Reads(name string) bool {
 	return translate.Reads(name) || nginx.Reads(name) || name == legacyClassAnnotation ||
@@ -92,9 +98,13 @@ type translation struct {
 
 	hosts   map[string]*ingressHost
 	aliased map[string]bool // the aliases that one of its hosts has taken
-	extras  int             // how many matches its annotations have added
-	drafts  []*translate.Draft
-	byName  map[draftKey]*translate.Draft
+	tls     tlsEntries
+	paths   int // how many have been read
+	// named has the last backend of each path. It is nil until it is needed.
+	named  map[hostPath]*networkingv1.IngressBackend
+	extras int // how many matches its annotations have added
+	drafts []*translate.Draft
+	byName map[draftKey]*translate.Draft
 }
 
 // An ingressHost is one host of the Ingress.
@@ -106,6 +116,7 @@ type ingressHost struct {
 	// isWidened says that only another Ingress makes them so.
 	isWidened bool
 	hasSolver bool
+	ruleCost  int // of each of its rules
 	// taken are the matches that the Ingress has so far.
 	taken map[pathKey]bool
 }
@@ -147,17 +158,7 @@ func (t *translation) readShared() {
 	} else {
 		t.listener = matchSet.Listener
 	}
-	for i, entry := range t.ingress.Spec.TLS {
-		if entry.SecretName == "" {
-			continue
-		}
-		if t.opts.NginxDialect {
-			entry.Hosts = nil // it serves every name that it is good for
-		}
-		field := fmt.Sprintf("spec.tls[%d].secretName", i)
-		secret := routes.Object{Namespace: t.ingress.Namespace, Name: entry.SecretName}
-		base.Certificates = append(base.Certificates, r.ReadCertificate(field, secret, entry.Hosts, t.others, t.opts)...)
-	}
+	t.readTLS()
 }
 
 func pathsOf(rule networkingv1.IngressRule) []networkingv1.HTTPIngressPath {
@@ -165,23 +166,14 @@ func pathsOf(rule networkingv1.IngressRule) []networkingv1.HTTPIngressPath {
 }
 
 func (t *translation) readRules() {
-	paths := 0
-	for _, rule := range t.ingress.Spec.Rules {
-		for _, host := range t.readHost(rule.Host) {
-			s := t.ingressHost(host)
-			for _, path := range pathsOf(rule) {
-				paths++
-				t.readPath(s, path, paths > translate.MaxMatches)
-			}
-		}
-	}
-	if paths > translate.MaxMatches {
-		t.reader.RouteFaults = []string{fmt.Sprintf("it has more than %d paths; split it", translate.MaxMatches)}
-	}
+	t.readPaths()
 	if len(t.ingress.Spec.Rules) == 0 && t.ingress.Spec.DefaultBackend != nil {
 		t.ingressHost(routes.AnyHost)
 	}
 	for _, host := range slices.Sorted(maps.Keys(t.hosts)) {
+		if t.reader.Budget().IsSpent() {
+			break
+		}
 		s := t.hosts[host]
 		t.addDefault(s)
 		t.addExtras(s)
@@ -189,6 +181,48 @@ func (t *translation) readRules() {
 			t.addPassthrough(s)
 		}
 	}
+	for _, d := range t.drafts {
+		if !d.MatchSet.TCP {
+			d.Rule.Certificates = t.tls.certificatesFor(d.MatchSet.Hosts)
+		}
+	}
+}
+
+func (t *translation) readPaths() {
+	var surplus []string
+	budget := t.reader.Budget()
+	for _, rule := range t.ingress.Spec.Rules {
+		for _, host := range t.readHost(rule.Host) {
+			if t.hosts[host] == nil && len(t.hosts) == maxHosts || budget.IsSpent() {
+				surplus = append(surplus, host)
+				continue
+			}
+			s := t.ingressHost(host)
+			for _, path := range pathsOf(rule) {
+				t.paths++
+				if budget.Spend(pathCost + pathByteCost*len(path.Path)) {
+					t.readPath(s, path, t.paths > translate.MaxMatches)
+				}
+			}
+		}
+	}
+	if t.paths > translate.MaxMatches {
+		t.reader.RouteFaults = []string{fmt.Sprintf("it has more than %d paths; split it", translate.MaxMatches)}
+	}
+	if surplus != nil {
+		t.closeHosts(surplus)
+	}
+}
+
+// closeHosts closes, with one rule, the hosts that are past a limit.
+func (t *translation) closeHosts(hosts []string) {
+	if len(t.hosts) == maxHosts {
+		t.reader.RouteFaults = []string{fmt.Sprintf("it has more than %d hosts; split it", maxHosts)}
+	}
+	d := &translate.Draft{Rule: t.base}
+	d.Rule.ID.Name = "surplus"
+	d.MatchSet = translate.MatchSet{Listener: t.listener, Hosts: hosts, Patterns: translate.EveryPath}
+	t.drafts = append(t.drafts, d)
 }
 
 // readHost returns a rule's host or, if that is refused, those that it could mean.
@@ -224,10 +258,12 @@ func (t *translation) ingressHost(host string) *ingressHost {
 	}
 	rule := t.base
 	t.nginx.Apply(&rule, s.Host, false)
+	s.ruleCost = translate.RuleCost(&rule)
+	t.reader.Budget().Spend(s.ruleCost / 2)
 	faults := len(t.reader.RouteFaults) + len(t.reader.ObjectFaults) + len(s.Faults)
 	s.guarded = rule.Restricts() || faults > 0 || t.keys.HasUnreadGuard()
 	// Outside the dialect, another Ingress's expressions only widen this one's guard.
-	isOwn := slices.Contains(t.self.RegexpHosts, host)
+	isOwn := t.self.HasRegexpOn(host)
 	s.isWidened = !isOwn && s.Regexp && (t.opts.NginxDialect || s.guarded)
 	s.isRegexp = isOwn || s.isWidened
 	return s

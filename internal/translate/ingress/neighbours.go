@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"maps"
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -24,21 +25,23 @@ func Describe(ingress *networkingv1.Ingress, others translate.Objects, opts tran
 func describe(ingress *networkingv1.Ingress, source routes.Source, opts translate.Options) *translate.Neighbour {
 	keys := nginx.NewReader(&translate.Annotations{}, ingress.Annotations, source, nil, opts)
 	n := &translate.Neighbour{Source: source, HasTLS: opts.NginxDialect && len(ingress.Spec.TLS) > 0}
+	makesRegexp := func(p networkingv1.HTTPIngressPath) bool { return !keys.Budget().IsSpent() && keys.MakesRegexp(p) }
+	hasRegexp := map[string]bool{} // by host
 	for _, rule := range ingress.Spec.Rules {
 		host, err := parseHost(rule.Host)
-		if err != nil {
-			continue
-		}
-		n.Hosts = append(n.Hosts, host)
-		if slices.ContainsFunc(pathsOf(rule), keys.MakesRegexp) {
-			n.RegexpHosts = append(n.RegexpHosts, host)
+		if has, isKnown := hasRegexp[host]; err == nil && (isKnown || len(hasRegexp) < maxHosts) {
+			hasRegexp[host] = has || slices.ContainsFunc(pathsOf(rule), makesRegexp)
 		}
 	}
 	if len(ingress.Spec.Rules) == 0 {
-		n.Hosts = []string{routes.AnyHost}
+		hasRegexp[routes.AnyHost] = false
 	}
-	slices.Sort(n.Hosts)
-	n.Hosts = slices.Compact(n.Hosts)
+	n.Hosts = slices.Sorted(maps.Keys(hasRegexp))
+	for _, host := range n.Hosts {
+		if hasRegexp[host] {
+			n.RegexpHosts = append(n.RegexpHosts, host)
+		}
+	}
 	keys.Describe(n, ingress.Spec.Rules)
 	if n.CanaryRules != nil {
 		n.CanaryMeta = &metav1.ObjectMeta{Annotations: ingress.Annotations, Labels: ingress.Labels}
@@ -55,10 +58,12 @@ func (t *translation) checkCanary() {
 				"and it gets no traffic unless those keep out everyone whom its own would", s)
 		}
 	}
-	isPrimary := func(n *translate.Neighbour) bool { return n.Source.Namespace == t.ingress.Namespace }
-	for _, rule := range t.ingress.Spec.Rules {
+	if countPaths(t.self.CanaryRules) < countPaths(t.ingress.Spec.Rules) {
+		r.Warn("the canary has more than %d paths, and gets no traffic on the rest; split it", translate.MaxMatches)
+	}
+	for _, rule := range t.self.CanaryRules {
 		host, _ := parseHost(rule.Host) // one that is wrong has no Ingress
-		if !slices.ContainsFunc(t.others.IngressesOn(host), isPrimary) {
+		if t.others.OldestWith(translate.IsPrimary, host, t.ingress.Namespace) == nil {
 			r.Warn("the canary gets no traffic on %.200q: its namespace has no other Ingress with that host", rule.Host)
 		}
 		for _, path := range pathsOf(rule) {
@@ -69,11 +74,21 @@ func (t *translation) checkCanary() {
 	}
 }
 
+func countPaths(rules []networkingv1.IngressRule) (count int) {
+	for _, rule := range rules {
+		count += len(pathsOf(rule))
+	}
+	return count
+}
+
 // addCanary gives the rule for a path the canary of that path, unless it has one.
 func (t *translation) addCanary(s *ingressHost, d *translate.Draft, path networkingv1.HTTPIngressPath) {
-	canary, to, n := s.CanaryOf(path)
 	isCanary := func(b routes.WeightedBackend) bool { return b.Option().IsCanary }
-	if canary == nil || !d.Rule.Action.HasBackend() || slices.ContainsFunc(d.Rule.Action.Backends, isCanary) {
+	if !d.Rule.Action.HasBackend() || slices.ContainsFunc(d.Rule.Action.Backends, isCanary) {
+		return
+	}
+	canary, to, n := s.CanaryOf(path)
+	if canary == nil {
 		return
 	}
 	backend, err := t.backend(to)

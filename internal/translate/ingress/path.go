@@ -74,7 +74,7 @@ func (t *translation) readPath(s *ingressHost, rule networkingv1.HTTPIngressPath
 	t.addPlain(s, rule, pathKey{kind, path})
 	if closes && (path != "/" || kind == routes.Exact) {
 		closed := t.draft(s, rule.Backend, regexpRule)
-		closed.MatchSet.Patterns = append(closed.MatchSet.Patterns, guess.Regexp(path, !pastLimit))
+		closed.MatchSet.Patterns = append(closed.MatchSet.Patterns, t.guessExpression(path, pastLimit))
 		closed.Rule.Fault = "another controller would take this URL for one of the Ingress's paths, " +
 			"as a regular expression in any case; its kind is not supported, so use the path as it is written"
 	}
@@ -110,10 +110,11 @@ func (t *translation) addPlain(s *ingressHost, rule networkingv1.HTTPIngressPath
 		t.addPrefix(s, d, p.path)
 	}
 	bare := strings.TrimSuffix(p.path, "/")
-	if !t.opts.NginxDialect || !strings.HasSuffix(text, "/") || bare == "" || t.namesPath(s, bare) {
+	if !t.opts.NginxDialect || !strings.HasSuffix(text, "/") || bare == "" || t.paths > translate.MaxMatches ||
+		t.backendAt(s.names[0], bare) != nil {
 		return
 	}
-	answer, alone := nginx.SlashRedirect(bare)
+	answer, alone := t.keys.SlashRedirect(bare)
 	nginx.EditTraffic(&d.Rule, func(traffic *routes.Traffic) {
 		traffic.Answers = append([]routes.Answer{answer}, traffic.Answers...)
 	})
@@ -122,13 +123,29 @@ func (t *translation) addPlain(s *ingressHost, rule networkingv1.HTTPIngressPath
 	}
 }
 
-// namesPath reports whether the Ingress has a path with just this text on the host.
-func (t *translation) namesPath(s *ingressHost, text string) bool {
-	return slices.ContainsFunc(t.ingress.Spec.Rules, func(rule networkingv1.IngressRule) bool {
-		host, _ := parseHost(rule.Host)
-		hasText := func(path networkingv1.HTTPIngressPath) bool { return path.Path == text }
-		return host == s.names[0] && slices.ContainsFunc(pathsOf(rule), hasText)
-	})
+type hostPath struct{ host, path string }
+
+// backendAt returns that of the Ingress's last path with just this text on a host, or nil.
+func (t *translation) backendAt(host, text string) *networkingv1.IngressBackend {
+	if t.named == nil {
+		t.named = map[hostPath]*networkingv1.IngressBackend{}
+		for _, rule := range t.ingress.Spec.Rules {
+			host, _ := parseHost(rule.Host) // one that is wrong is never asked for
+			paths := pathsOf(rule)
+			for i := range paths {
+				t.named[hostPath{host, cmp.Or(paths[i].Path, "/")}] = &paths[i].Backend
+			}
+		}
+	}
+	return t.named[hostPath{host, text}]
+}
+
+// guessExpression compiles nothing for a path that is past the limit.
+func (t *translation) guessExpression(text string, pastLimit bool) routes.Pattern {
+	if pastLimit {
+		return guess.Regexp(text)
+	}
+	return t.keys.GuessExpression(text)
 }
 
 // addExpressions adds a path as ingress-nginx holds it on a host with regular expressions.
@@ -138,7 +155,7 @@ func (t *translation) addExpressions(s *ingressHost, rule networkingv1.HTTPIngre
 		texts = append(texts, rule.Path+"/")
 	}
 	for _, text := range texts {
-		pattern, err := nginx.Expression(text)
+		pattern, err := t.keys.Expression(text)
 		pattern.Widened = s.widening(rule, text)
 		switch {
 		case err != nil:
@@ -197,7 +214,7 @@ func (t *translation) closePath(s *ingressHost, rule networkingv1.HTTPIngressPat
 	prefixes := guessed.Prefixes()
 	d.MatchSet.Patterns = append(d.MatchSet.Patterns, guessed.Patterns...)
 	if looksLikeRegexp(rule.Path) || t.closesRegexps || s.isRegexp {
-		d.MatchSet.Patterns = append(d.MatchSet.Patterns, guess.Regexp(rule.Path, !pastLimit))
+		d.MatchSet.Patterns = append(d.MatchSet.Patterns, t.guessExpression(rule.Path, pastLimit))
 	}
 	if strings.ContainsAny(rule.Path, guess.RegexpSyntax) {
 		prefixes = append(prefixes, guess.WholeSegments(rule.Path)...)

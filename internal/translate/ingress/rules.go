@@ -11,7 +11,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/gateway/gateway/internal/auth/guard"
-	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/ingress/nginx"
@@ -46,8 +45,9 @@ func (t *translation) newDraft(s *ingressHost, name, part string) *translate.Dra
 	d := &translate.Draft{Rule: t.base, MatchSet: translate.MatchSet{Listener: t.listener, Hosts: s.names}}
 	d.Rule.ID.Name = name
 	d.Rule.ID.Part = s.names[0] + part
-	d.Rule.Action.PlainHTTP = t.nginx.NoRedirect || !t.nginx.ForceRedirect && !s.HasTLS && !t.hasTLS(s.names[0])
+	d.Rule.Action.PlainHTTP = t.nginx.NoRedirect || !t.nginx.ForceRedirect && !s.HasTLS && !t.tls.names(s.names[0])
 	d.Faults = slices.Clone(s.Faults)
+	t.reader.Budget().Spend(s.ruleCost)
 	t.drafts = append(t.drafts, d)
 	return d
 }
@@ -136,13 +136,6 @@ func (t *translation) readProtocol(s *ingressHost, backend *routes.Backend) (fau
 	return r.RouteFaults
 }
 
-func (t *translation) hasTLS(host string) bool {
-	return slices.ContainsFunc(t.ingress.Spec.TLS, func(entry networkingv1.IngressTLS) bool {
-		hosts := entry.Hosts
-		return len(hosts) == 0 || slices.Contains(hosts, host) || slices.Contains(hosts, urlpath.WildcardOf(host))
-	})
-}
-
 func (t *translation) backend(to networkingv1.IngressBackend) (routes.Backend, error) {
 	if to.Service == nil {
 		return routes.Backend{}, errors.New("only a Service can be a backend")
@@ -157,6 +150,7 @@ func (t *translation) backend(to networkingv1.IngressBackend) (routes.Backend, e
 		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name",
 			name.Name, name.Namespace)
 	}
+	t.reader.Budget().Spend(len(service.Spec.Ports))
 	return translate.BackendOf(service, portOf(to.Service), t.opts)
 }
 
@@ -209,13 +203,7 @@ func (t *translation) addExtras(s *ingressHost) {
 func (t *translation) addPassthrough(s *ingressHost) {
 	const key = "ssl-passthrough"
 	host, to := s.names[0], t.ingress.Spec.DefaultBackend
-	for _, rule := range t.ingress.Spec.Rules {
-		for _, path := range pathsOf(rule) {
-			if named, _ := parseHost(rule.Host); named == host && cmp.Or(path.Path, "/") == "/" {
-				to = &path.Backend
-			}
-		}
-	}
+	to = cmp.Or(t.backendAt(host, "/"), to)
 	if to == nil || strings.HasPrefix(host, "*") {
 		t.reader.Note("%s has no effect on %s, as in ingress-nginx: it needs a full host name and the path /", key, host)
 		return
@@ -238,7 +226,6 @@ func (t *translation) addPassthrough(s *ingressHost) {
 	case t.listener != "":
 		d.Faults = append(d.Faults, key+" is for the main HTTPS port, and gateway/listener names another; remove one")
 	}
-	d.Rule.Certificates = nil
 	action.Backends = action.Backends[:min(1, len(action.Backends))]
 	action.Traffic, action.Timeouts = nil, translate.DefaultTimeouts
 }

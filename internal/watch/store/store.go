@@ -136,6 +136,12 @@ func (v View) TakeChanges() []Key {
 	return keys
 }
 
+// SizeOf returns about how many bytes an object is encoded in, or zero if there is none.
+func (v View) SizeOf(key Key) int {
+	item, _ := v.store.items.Get(newItem(key, "", nil))
+	return len(item.text)
+}
+
 // Get returns a copy of an object, or nil.
 func Get[T any](v View, name routes.Object) *T {
 	key := Key{KindOf[T](), name}

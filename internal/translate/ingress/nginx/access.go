@@ -1,19 +1,11 @@
 package nginx
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/auth/guard"
-	"github.com/gateway/gateway/internal/auth/password"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/translate"
 )
 
 var parseNetworks = listOf(request.ParseNetwork)
@@ -42,10 +34,25 @@ func (s *Settings) readAccess(policy *routes.Policy, replacesAuthURL bool) {
 	}
 }
 
+// ranges are rules on addresses. A list can be long, so all routes share it, in either form.
+type ranges struct {
+	rules     []guard.AddressRule
+	thenNoOne []guard.AddressRule // ends with a rule that refuses every other address
+}
+
+// rangesOf returns nil if there is no rule.
+func rangesOf(lists ...[]guard.AddressRule) *ranges {
+	all := slices.Concat(append(lists, []guard.AddressRule{{}})...)
+	if len(all) == 1 {
+		return nil
+	}
+	return &ranges{rules: slices.Clip(all[:len(all)-1]), thenNoOne: all}
+}
+
 // access is what ingress-nginx checks on a path.
 type access struct {
 	certificate *routes.ClientCertificate
-	addresses   []guard.AddressRule
+	addresses   *ranges
 	password    *guard.Password
 	server      *guard.AuthServer
 	unasked     []*routes.Condition // under which the server is not asked
@@ -63,10 +70,13 @@ func (a *access) guards(answers []routes.Answer) (all []routes.Guard) {
 		all = append(all, deny)
 	}
 	var checks []routes.Guard
-	addresses := a.addresses
+	var addresses []guard.AddressRule
 	isAny := a.satisfyAny && (a.password != nil || a.server != nil)
-	if isAny && addresses != nil { // only an address that a rule allows skips the others
-		addresses = append(slices.Clip(addresses), guard.AddressRule{})
+	if a.addresses != nil {
+		addresses = a.addresses.rules
+	}
+	if a.addresses != nil && isAny { // only an address that a rule allows skips the others
+		addresses = a.addresses.thenNoOne
 	}
 	stage := guard.AfterAnswers
 	if a.rangesComeFirst && !isAny && !slices.ContainsFunc(answers, routes.Answer.IsEarly) {
@@ -85,68 +95,4 @@ func (a *access) guards(answers []routes.Answer) (all []routes.Guard) {
 		return append(all, &guard.AnyOf{Guards: checks})
 	}
 	return append(all, checks...)
-}
-
-func (r *Reader) readPasswords() *guard.Password {
-	if !r.has("auth-type") {
-		return nil
-	}
-	if r.text("auth-type") != "basic" {
-		r.fail("auth-type", errors.New("only basic is supported; write that, or use the gateway's sign-in"))
-	} else if !r.has("auth-secret") {
-		r.fail("auth-type", errors.New("it has no users; name their Secret in "+prefix+"auth-secret"))
-	}
-	realm := read(r, "auth-realm", "", func(text string) (string, error) {
-		if text == "off" {
-			r.Warn("%s is off, and a password is asked for all the same; to open the app, remove auth-type",
-				r.names["auth-realm"])
-		}
-		if strings.ContainsAny(text, `"\`) || !httpguts.ValidHeaderFieldValue(text) {
-			return "", errors.New("write a few words with no quotation mark")
-		}
-		return text, nil
-	}, r.fail)
-	form := read(r, "auth-secret-type", "auth-file", oneOf("auth-file", "auth-map"), r.fail)
-	hashes := read(r, "auth-secret", nil, func(string) (map[string]string, error) {
-		secret, err := r.secretOf("auth-secret")
-		if err != nil {
-			return nil, err
-		}
-		if form == "auth-file" {
-			return r.usableHashes(parseHtpasswd(string(secret.Data[translate.HtpasswdKey])))
-		}
-		hashes := map[string]string{}
-		for user, hash := range secret.Data {
-			hashes[user] = strings.TrimSpace(string(hash))
-		}
-		return r.usableHashes(hashes)
-	}, r.fail)
-	return &guard.Password{Realm: realm, Hashes: hashes}
-}
-
-// parseHtpasswd reads lines of user:hash. A user's first line counts.
-func parseHtpasswd(text string) map[string]string {
-	hashes := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		user, rest, found := strings.Cut(strings.TrimSpace(line), ":")
-		if _, seen := hashes[user]; found && !seen && !strings.HasPrefix(user, "#") {
-			hashes[user], _, _ = strings.Cut(rest, ":") // a comment may follow
-		}
-	}
-	return hashes
-}
-
-func (r *Reader) usableHashes(hashes map[string]string) (map[string]string, error) {
-	cause := errors.New("it has no user; put the lines of htpasswd -B under the key auth, or set auth-secret-type")
-	for _, user := range slices.Sorted(maps.Keys(hashes)) {
-		if err := password.CheckHash(hashes[user]); err != nil {
-			delete(hashes, user)
-			cause = fmt.Errorf("the user %.60q cannot sign in: %w", user, err)
-			r.Warn("%s", r.describe("auth-secret", cause))
-		}
-	}
-	if len(hashes) == 0 {
-		return nil, cause
-	}
-	return hashes, nil
 }

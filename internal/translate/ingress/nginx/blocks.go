@@ -60,7 +60,7 @@ func (r *blockReader) readLocation(b *block, d snippet.Directive) error {
 		}
 		pattern.Length = rankRegexpLocation - len(b.locations) // the first that matches wins
 	}
-	pattern.Regexp, err = parseRegexp(expression)
+	pattern.Regexp, err = r.parseRegexp(expression)
 	if err != nil {
 		return err
 	}
@@ -144,6 +144,6 @@ func (r *blockReader) readCondition(words []string) (*routes.Condition, error) {
 	case operator != "~":
 		return nil, errIf
 	}
-	condition.Matches, err = parseRegexp(expression)
+	condition.Matches, err = r.parseRegexp(expression)
 	return condition, err
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
-
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/routes"
@@ -38,7 +38,7 @@ type Canary struct {
 	weight, total int
 }
 
-var always, never = literalRegexp("always"), literalRegexp("never")
+var always, never = regexp.MustCompile("^always$"), regexp.MustCompile("^never$")
 
 // byWord returns the conditions under which a header or a cookie decides.
 func byWord(value expand.Text) []routes.BackendCondition {
@@ -49,9 +49,17 @@ func byWord(value expand.Text) []routes.BackendCondition {
 }
 
 func (r *Reader) readCanary() *Canary {
-	matches := read(r, "canary-by-header-pattern", nil, parseRegexp, r.warn)
+	if r.canary == nil {
+		r.canary = r.parseCanary()
+	}
+	return r.canary
+}
+
+func (r *Reader) parseCanary() *Canary {
+	matches := read(r, "canary-by-header-pattern", nil, r.parseSharedRegexp, r.warn)
 	if value := r.text("canary-by-header-value"); value != "" {
-		matches = literalRegexp(value)
+		exact, _ := r.compileShared(literal(shown(value)), translate.AnySteps) // a short literal compiles
+		matches = cmp.Or(exact, matchesNothing)
 	}
 	header := expand.Text{{Source: expand.Header, Text: http.CanonicalHeaderKey(r.text("canary-by-header"))}}
 	conditions := byWord(header)
@@ -85,9 +93,9 @@ var guardKeys = [][]string{
 // LacksGuardOf reports whether a canary asks for a kind of guard that this Ingress, its primary, does not have.
 // In the dialect it asks for nothing, as in ingress-nginx.
 func (r *Reader) LacksGuardOf(canary *translate.Neighbour) bool {
-	other := NewReader(&translate.Annotations{}, canary.CanaryMeta.Annotations, canary.Source, nil, r.opts)
+	isAsked := func(key string) bool { return hasKey(canary.CanaryMeta.Annotations, key) }
 	return !r.opts.NginxDialect && slices.ContainsFunc(guardKeys, func(keys []string) bool {
-		return slices.ContainsFunc(keys, other.has) && !slices.ContainsFunc(keys, r.has)
+		return slices.ContainsFunc(keys, isAsked) && !slices.ContainsFunc(keys, r.has)
 	})
 }
 
@@ -104,7 +112,10 @@ func (h *Host) CanaryOf(
 	isSame := func(other networkingv1.HTTPIngressPath) bool {
 		return cmp.Or(other.Path, "/") == cmp.Or(path.Path, "/") && isExact(other) == isExact(path)
 	}
-	for _, n := range h.canaries {
+	if !h.hasCanaries {
+		return nil, networkingv1.IngressBackend{}, nil
+	}
+	for n := range h.reader.others.Canaries(h.name, cmp.Or(path.Path, "/"), h.reader.source.Namespace) {
 		for _, rule := range n.CanaryRules {
 			if rule.HTTP == nil || !strings.EqualFold(cmp.Or(rule.Host, routes.AnyHost), h.name) {
 				continue

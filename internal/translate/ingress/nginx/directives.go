@@ -248,7 +248,7 @@ func (r *blockReader) readReturn(args []string) (answer routes.Answer, err error
 }
 
 func (r *blockReader) readRedirect(b *block, args []string) error {
-	pattern, err := parseRegexp(args[0])
+	pattern, err := r.parseRegexp(args[0])
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/gateway/gateway/internal/translate"
 )
 
+const addressRuleCost = 40 // bytes
+
 // An Extra is a rule that an annotation adds, with no backend.
 type Extra struct {
 	Name     string
@@ -34,11 +36,15 @@ func (h *Host) Extras() (extras []Extra) {
 		}
 		extra.Traffic.Answers = append(slices.Clip(own.answers), NotFound)
 		extra.Traffic.Response.Headers = slices.Concat(own.replaced, added)
-		extra.Guards = h.apply(&extra.Traffic, access{addresses: own.addresses})
+		extra.Guards = h.apply(&extra.Traffic, access{addresses: rangesOf(own.addresses)})
+		r.Budget().Spend(translate.TrafficCost(&extra.Traffic) + len(own.addresses)*addressRuleCost)
 		extras = append(extras, extra)
 	}
 	if h.ownsServer {
 		for _, l := range h.server.locations {
+			if r.Budget().IsSpent() {
+				break
+			}
 			add("location", l.pattern, l.block)
 			if h.Regexp && l.pattern.Length < rankRegexpLocation/2 {
 				r.differ("%s holds on %s, where in ingress-nginx the host's regular expressions come first", l.pattern.Text, h.name)

@@ -47,6 +47,9 @@ func (r *Reader) parseReplacement(text string) (*routes.Replacement, error) {
 	return &routes.Replacement{From: from, To: to}, cmp.Or(err, bad)
 }
 
+// maxHeaderMapBytes bounds a ConfigMap of headers. Each Ingress parses it anew, as it may use $ingress_name.
+const maxHeaderMapBytes = 32 << 10
+
 // readHeaderMap reads the headers in the ConfigMap that a key names.
 func (r *Reader) readHeaderMap(
 	key string, edit func(string, expand.Text) (routes.HeaderEdit, error),
@@ -59,7 +62,11 @@ func (r *Reader) readHeaderMap(
 		if len(headers.Data) > translate.MaxHeaderEdits {
 			return nil, fmt.Errorf("it has more than %d headers; remove some", translate.MaxHeaderEdits)
 		}
+		size := 0
 		for _, name := range slices.Sorted(maps.Keys(headers.Data)) {
+			if size += len(name) + len(headers.Data[name]); size > maxHeaderMapBytes {
+				return nil, fmt.Errorf("its headers are longer than %d KiB together; shorten them", maxHeaderMapBytes>>10)
+			}
 			value, err := r.newScope().parse(strings.TrimSpace(headers.Data[name]))
 			e, bad := edit(name, value)
 			if err := cmp.Or(err, bad); err != nil {
@@ -120,22 +127,11 @@ func (r *Reader) readOrigins() *regexp.Regexp {
 			r.Warn("%s has %.100q, which admits no one; write scheme://host, with no path", r.names[key], origin)
 		}
 	}
-	allowed, err := regexp.Compile("(?i)^(?:" + strings.Join(forms, "|") + ")$")
+	allowed, err := r.Budget().Compile("(?i)^(?:"+strings.Join(forms, "|")+")$", translate.AnySteps)
 	if err != nil {
 		r.Warn("%s has %d origins, too many to match, so it admits none; list fewer, or use a wildcard",
 			r.names[key], len(origins))
 		return matchesNothing
 	}
 	return allowed
-}
-
-var matchesNothing = regexp.MustCompile(`[^\s\S]`)
-
-// literalRegexp matches just the text. One that is too long to compile is longer than any request could have.
-func literalRegexp(text string) *regexp.Regexp {
-	whole, err := regexp.Compile("^" + regexp.QuoteMeta(strings.ToValidUTF8(text, "")) + "$")
-	if err != nil {
-		return matchesNothing
-	}
-	return whole
 }

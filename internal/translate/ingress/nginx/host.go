@@ -2,44 +2,26 @@ package nginx
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
-
-	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
 )
 
-// maxAliases bounds the other names of one host.
-const maxAliases = 20
-
-// hostKeys begin the keys that reach the other Ingresses on a host.
-var hostKeys = []string{"auth-tls-", "proxy-ssl-", "server-alias", serverSnippet, "app-root", "canary"}
-
-// Describe fills in what the Ingress's annotations show to its neighbours.
-func (r *Reader) Describe(n *translate.Neighbour, rules []networkingv1.IngressRule) {
-	isCanary := r.isCanary()
-	for key, name := range r.names {
-		reaches := slices.ContainsFunc(hostKeys, func(start string) bool { return strings.HasPrefix(key, start) })
-		if reaches && strings.HasPrefix(key, "canary") == isCanary {
-			if n.Annotations == nil {
-				n.Annotations = map[string]string{}
-			}
-			n.Annotations[name] = r.all[name]
-		}
-	}
-	if isCanary {
-		n.CanaryRules, n.RegexpHosts, n.HasTLS = append([]networkingv1.IngressRule{}, rules...), nil, false
-	}
-}
+const (
+	// maxAliases bounds the other names of one host.
+	maxAliases = 20
+	nameCost   = 32 // of looking at a namespace or a key
+)
 
 // A Host is what holds on one host for an Ingress, whichever Ingress has set it.
 type Host struct {
 	// Regexp says that some Ingress makes the host's paths regular expressions.
-	// RegexpIsOwn says that one of the same namespace does, and RegexpBy lists the namespaces of all.
+	// RegexpIsOwn says that one of the same namespace does. Otherwise RegexpBy lists their namespaces.
 	Regexp, RegexpIsOwn bool
 	RegexpBy            []string
 	HasTLS              bool
@@ -50,28 +32,22 @@ type Host struct {
 	// Faults are the mistakes of other Ingresses in what may have been meant to guard this one too.
 	Faults []string
 
-	name              string
-	reader            *Reader
-	setters, canaries []*translate.Neighbour
-	certificate       *routes.ClientCertificate
-	request           []routes.HeaderEdit
-	server            block
-	ownsServer        bool
-	unset             []routes.HeaderEdit // what a guard in Stacked has the backend lose
-	backendTLS        *backendTLS
+	name        string
+	reader      *Reader
+	self        *translate.Neighbour
+	hasCanaries bool
+	certificate *routes.ClientCertificate
+	request     []routes.HeaderEdit
+	server      server
+	ownsServer  bool
+	unset       []routes.HeaderEdit // what a guard in Stacked has the backend lose
+	backendTLS  *backendTLS
 }
 
 // ReadHost reads what holds on a host, given the Ingress's own description.
 func (r *Reader) ReadHost(name string, self *translate.Neighbour) *Host {
-	h := &Host{name: name, reader: r}
-	h.findSetters(self)
-	for _, n := range h.setters {
-		if slices.Contains(n.RegexpHosts, name) && !slices.Contains(h.RegexpBy, n.Source.Namespace) {
-			h.Regexp, h.RegexpBy = true, append(h.RegexpBy, n.Source.Namespace)
-			h.RegexpIsOwn = h.RegexpIsOwn || n.Source.Namespace == r.source.Namespace
-		}
-		h.HasTLS = h.HasTLS || n.HasTLS
-	}
+	h := &Host{name: name, reader: r, self: self}
+	h.findTraits()
 	h.readFromOldest("auth-tls-secret", true, func(setter *Reader) {
 		h.certificate, h.request = setter.readClientCertificate()
 	})
@@ -86,40 +62,57 @@ func (r *Reader) ReadHost(name string, self *translate.Neighbour) *Host {
 	return h
 }
 
-// findSetters keeps those that reach this Ingress. Another namespace's
-// must be allowed on the host and, outside the dialect, be older.
-func (h *Host) findSetters(self *translate.Neighbour) {
+// findTraits settles whether the host has TLS and regular expressions. It asks no more than it must,
+// since an Ingress is translated again whenever an answer changes.
+func (h *Host) findTraits() {
 	r := h.reader
-	h.setters = []*translate.Neighbour{self}
-	for _, n := range r.others.SettersOn(h.name) {
-		isNear := n.Source.Namespace == self.Source.Namespace
-		switch {
-		case n.Source.SourceKey == self.Source.SourceKey:
-		case n.CanaryRules != nil:
-			if isNear {
-				h.canaries = append(h.canaries, n)
-			}
-		case isNear:
-			h.setters = append(h.setters, n)
-		case (r.opts.NginxDialect || n.Source.Precedence(&self.Source) < 0) && r.others.Admits(n.Source.Namespace, h.name):
-			h.setters = append(h.setters, n)
+	h.hasCanaries = r.others.OldestWith(translate.IsCanary, h.name, r.source.Namespace) != nil
+	h.RegexpIsOwn = h.self.HasRegexpOn(h.name) || h.namespaceHas(translate.HasRegexp)
+	if !h.RegexpIsOwn {
+		for n := range h.foreignWith(translate.HasRegexp) {
+			h.RegexpBy = append(h.RegexpBy, n.Source.Namespace)
+		}
+		r.Budget().Spend(len(h.RegexpBy) * nameCost)
+	}
+	h.Regexp = h.RegexpIsOwn || h.RegexpBy != nil
+	h.HasTLS = h.self.HasTLS || r.opts.NginxDialect && h.namespaceHas(translate.HasTLS)
+	if !h.HasTLS && r.opts.NginxDialect {
+		for range h.foreignWith(translate.HasTLS) {
+			h.HasTLS = true
+			break
 		}
 	}
-	slices.SortFunc(h.setters, func(a, b *translate.Neighbour) int { return a.Source.Precedence(&b.Source) })
 }
 
-func setsKey(n *translate.Neighbour, key string) bool {
-	_, found := n.Annotations[prefix+key]
-	_, isLegacy := n.Annotations[legacyPrefix+key]
-	return found || isLegacy
+func (h *Host) namespaceHas(trait translate.Trait) bool {
+	return h.reader.others.OldestWith(trait, h.name, h.reader.source.Namespace) != nil
+}
+
+// foreignWith yields the oldest Ingress with a trait of each other namespace, if that reaches this one.
+// It must be allowed on the host and, outside the dialect, be older.
+func (h *Host) foreignWith(trait translate.Trait) iter.Seq[*translate.Neighbour] {
+	r := h.reader
+	return func(yield func(*translate.Neighbour) bool) {
+		for n := range r.others.EachOldestWith(trait, h.name) {
+			if !r.opts.NginxDialect && n.Source.Precedence(&r.source) >= 0 {
+				return
+			}
+			if n.Source.Namespace != r.source.Namespace && r.others.Admits(n.Source.Namespace, h.name) && !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 // oldestOwn returns a reader of the oldest Ingress of the same namespace that has a key, or nil.
 func (h *Host) oldestOwn(key string) *Reader {
-	for _, n := range h.setters {
-		if n.Source.Namespace == h.reader.source.Namespace && setsKey(n, key) {
-			return h.reader.readerOf(n)
-		}
+	r := h.reader
+	oldest := r.others.OldestWith(translate.Trait(key), h.name, r.source.Namespace)
+	switch {
+	case oldest != nil:
+		return r.readerOf(oldest)
+	case hasKey(h.self.Annotations, key): // it is being read without its neighbours
+		return r
 	}
 	return nil
 }
@@ -163,6 +156,7 @@ func (h *Host) readFromOldest(key string, mayGuard bool, readKey func(setter *Re
 // agreesWith reports whether another Ingress has the same value for a key and its companions.
 func (h *Host) agreesWith(setter *Reader, key string) bool {
 	family, agrees := strings.TrimSuffix(key, "secret"), true
+	h.reader.Budget().Spend(len(h.reader.names) * nameCost)
 	for _, own := range slices.Concat(slices.Collect(maps.Keys(h.reader.names)), slices.Collect(maps.Keys(setter.names))) {
 		if strings.HasPrefix(own, family) && h.reader.text(own) != setter.text(own) {
 			agrees = false
@@ -173,19 +167,10 @@ func (h *Host) agreesWith(setter *Reader, key string) bool {
 
 func (h *Host) warnOfUnreached(key string) {
 	r := h.reader
-	for _, n := range r.others.IngressesOn(h.name) {
-		isOlder := n.Source.Namespace != r.source.Namespace && n.Source.Precedence(&r.source) < 0
-		if isOlder && r.others.Admits(n.Source.Namespace, h.name) {
-			r.Warn("%s does not reach the older %s, of another namespace; set it there too", r.names[key], n.Source)
-		}
+	for n := range h.foreignWith(translate.IsPrimary) {
+		r.Warn("%s does not reach the older %s, of another namespace; set it there too", r.names[key], n.Source)
+		break // the oldest stands for all
 	}
-}
-
-func (r *Reader) readServer() block {
-	if r.server == nil {
-		r.server = new(r.readSnippet(serverSnippet, &routes.Policy{Auth: routes.AuthNone}))
-	}
-	return *r.server
 }
 
 func (h *Host) readServer(setter *Reader) {
@@ -195,8 +180,7 @@ func (h *Host) readServer(setter *Reader) {
 
 // namesHost reports whether the Ingress's namespace has one for a host. Another namespace's is a rival like any other.
 func (r *Reader) namesHost(host string) bool {
-	isOwn := func(n *translate.Neighbour) bool { return n.Source.Namespace == r.source.Namespace }
-	return slices.ContainsFunc(r.others.IngressesOn(host), isOwn)
+	return r.others.OldestWith(translate.IsPrimary, host, r.source.Namespace) != nil
 }
 
 func (h *Host) readAliases(setter *Reader) {
@@ -224,7 +208,7 @@ func (h *Host) apply(traffic *routes.Traffic, a access) []routes.Guard {
 	traffic.Response.Headers = slices.Concat(response, h.server.replaced, traffic.Response.Headers)
 	a.certificate = h.certificate
 	if a.addresses == nil {
-		a.addresses = h.server.addresses
+		a.addresses = h.server.ranges
 	}
 	if a.server != nil && h.request != nil {
 		a.server = new(*a.server)

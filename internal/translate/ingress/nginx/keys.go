@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/translate"
-	"github.com/gateway/gateway/internal/translate/guess"
 )
 
 // legacyPrefix, with "nginx." before it, is the present one.
@@ -46,7 +44,12 @@ type Reader struct {
 
 	// These are kept, since an Ingress may have many hosts.
 	neighbours map[*translate.Neighbour]*Reader
-	server     *block
+	server     *server
+	clients    *clients
+	backendTLS *backendTLS
+	canary     *Canary
+	// isNeighbour says that the annotations are read for another Ingress.
+	isNeighbour bool
 }
 
 // legacyKeys count under the old prefix too, as do those that may restrict access.
@@ -93,17 +96,20 @@ func (r *Reader) readerOf(n *translate.Neighbour) *Reader {
 		r.neighbours = map[*translate.Neighbour]*Reader{}
 	}
 	if r.neighbours[n] == nil {
-		r.neighbours[n] = NewReader(&translate.Annotations{}, n.Annotations, n.Source, r.others, r.opts)
+		r.neighbours[n] = NewReader(r.Apart(), n.Annotations, n.Source, r.others, r.opts)
+		r.neighbours[n].isNeighbour = true
 	}
 	return r.neighbours[n]
 }
 
 func (r *Reader) has(key string) bool { return r.names[key] != "" }
 
-// text returns a key's value, or "".
+// text returns a key's value, or "", and pays for reading it.
 func (r *Reader) text(key string) string {
 	delete(r.unread, key)
-	return strings.TrimSpace(r.all[r.names[key]])
+	text := r.all[r.names[key]]
+	r.Budget().Spend(translate.TextCost * len(text))
+	return strings.TrimSpace(text)
 }
 
 // skip has keys count as read.
@@ -188,20 +194,6 @@ func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
 		}
 		return parsed, err
 	}
-}
-
-func parseRegexp(text string) (*regexp.Regexp, error) {
-	if len(text) > guess.MaxRegexpBytes {
-		return nil, fmt.Errorf("the regular expression is longer than %d bytes; shorten it", guess.MaxRegexpBytes)
-	}
-	if guess.RegexpSize(text) > guess.MaxRegexpSize {
-		return nil, errors.New("the regular expression is too large once compiled; use smaller counts in {}")
-	}
-	compiled, err := regexp.Compile(text)
-	if err != nil {
-		return nil, fmt.Errorf("%.200w; write it in RE2's syntax, which has no look-around or back-references", err)
-	}
-	return compiled, nil
 }
 
 // objectNamed reads "namespace/name", or a name in the Ingress's own namespace.

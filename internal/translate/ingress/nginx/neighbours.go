@@ -1,10 +1,12 @@
 package nginx
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/translate"
 )
 
 // In ingress-nginx a server snippet or a rule on client certificates is for the whole host. Where namespaces
@@ -27,6 +29,7 @@ func (h *Host) stackNeighbours() {
 		if server.addresses != nil {
 			h.stack(setter, &guard.Addresses{Rules: server.addresses, Stage: guard.BeforeAnswers})
 		}
+		h.reader.Budget().Spend(translate.TrafficCost(&routes.Traffic{Answers: server.answers}))
 		if deny := guard.DenyFor(h.asRefusals(server.answers)); deny != nil {
 			h.stack(setter, deny)
 		}
@@ -57,16 +60,17 @@ func (h *Host) stack(setter *Reader, g routes.Guard) {
 // foreignSetters returns, for each other namespace, its oldest Ingress with a key. All of them count, or a newcomer
 // could displace one that guards. One that is newer than this namespace's own does not, as in ingress-nginx.
 func (h *Host) foreignSetters(key string) (setters []*Reader) {
-	seen := map[string]bool{}
-	for _, n := range h.setters {
-		switch {
-		case !setsKey(n, key) || seen[n.Source.Namespace]:
-		case n.Source.Namespace == h.reader.source.Namespace:
-			return setters
-		default:
-			seen[n.Source.Namespace] = true
-			setters = append(setters, h.reader.readerOf(n))
+	own := h.oldestOwn(key)
+	for n := range h.foreignWith(translate.Trait(key)) {
+		if own != nil && own.source.Precedence(&n.Source) < 0 {
+			break
 		}
+		if len(setters) == translate.MaxStacked {
+			h.Faults = append(h.Faults, fmt.Sprintf("more than %d other namespaces guard all of %s with %s; "+
+				"have them guard their own paths, or use another host", translate.MaxStacked, h.name, key))
+			break
+		}
+		setters = append(setters, h.reader.readerOf(n))
 	}
 	return setters
 }

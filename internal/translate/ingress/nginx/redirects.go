@@ -11,12 +11,12 @@ import (
 	"unicode"
 
 	networkingv1 "k8s.io/api/networking/v1"
-
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
+	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/translate/guess"
 )
 
@@ -125,8 +125,8 @@ func IsHeldWithSlash(p networkingv1.HTTPIngressPath) bool {
 }
 
 // Expression compiles a path as ingress-nginx does: in any case, and anchored only at the start.
-func Expression(text string) (routes.Pattern, error) {
-	pattern := guess.Regexp(text, false)
+func (r *Reader) Expression(text string) (routes.Pattern, error) {
+	pattern := guess.Regexp(text)
 	if !strings.HasPrefix(text, "/") ||
 		strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		return pattern, errors.New("begin it with a slash, and leave out spaces and invisible characters")
@@ -135,13 +135,17 @@ func Expression(text string) (routes.Pattern, error) {
 		return pattern, nil
 	}
 	var err error
-	pattern.Regexp, err = parseRegexp("(?i)^" + text)
+	pattern.Regexp, err = r.parseRegexp("(?i)^" + text)
 	return pattern, err
 }
 
 // SlashRedirect returns the answer that sends a path on to the same with a final slash, and the path alone as a match.
-func SlashRedirect(path string) (routes.Answer, routes.Pattern) {
-	whole := literalRegexp(path)
+func (r *Reader) SlashRedirect(path string) (routes.Answer, routes.Pattern) {
+	whole, err := r.Budget().Compile(literal(path), translate.AnySteps)
+	if err != nil {
+		r.FailObject("the path %.200q: %v", path+"/", err)
+		whole = matchesNothing
+	}
 	answer := routes.Answer{
 		If:        &routes.Condition{Value: expand.Of(expand.Path), Matches: whole},
 		Status:    http.StatusMovedPermanently,

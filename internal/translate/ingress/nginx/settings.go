@@ -73,6 +73,7 @@ func (r *Reader) Read(rule *routes.Rule, replacesAuthURL bool) *Settings {
 	r.readRateLimits(&s.Traffic.Limits)
 	r.readHeaders(&s.Traffic)
 	s.readAccess(rule.Policy, replacesAuthURL)
+	s.access.addresses = rangesOf(guard.RulesFor(s.allowed, s.denied), s.snippet.addresses)
 	if s.snippet.host != nil {
 		s.Traffic.Request.Host = s.snippet.host
 	}
@@ -146,7 +147,6 @@ func (s *Settings) Apply(rule *routes.Rule, host *Host, isACME bool) {
 	if isACME {
 		a.password, a.server = nil, nil
 	}
-	a.addresses = slices.Concat(guard.RulesFor(s.allowed, s.denied), s.snippet.addresses)
 	a.rangesComeFirst = a.addresses != nil && s.snippet.addresses == nil && traffic.CORS == nil
 	translate.AddGuards(rule, host.apply(&traffic, a)...)
 	s.applyCheck(rule.Policy, rule.Action.Backend().Service)

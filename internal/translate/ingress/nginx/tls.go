@@ -2,14 +2,10 @@ package nginx
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
 	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/auth/clientcert"
@@ -23,8 +19,22 @@ var certificateHeaders = sets(
 	"Ssl-Client-Verify: $ssl_client_verify", "Ssl-Client-Subject-Dn: $ssl_client_s_dn",
 	"Ssl-Client-Issuer-Dn: $ssl_client_i_dn", "Ssl-Client-Cert:")
 
+// clients is what the auth-tls- keys say.
+type clients struct {
+	rule    *routes.ClientCertificate
+	headers []routes.HeaderEdit
+}
+
 // readClientCertificate returns nil if none is asked for.
 func (r *Reader) readClientCertificate() (*routes.ClientCertificate, []routes.HeaderEdit) {
+	if r.clients == nil {
+		rule, headers := r.parseClientCertificate()
+		r.clients = &clients{rule, headers}
+	}
+	return r.clients.rule, r.clients.headers
+}
+
+func (r *Reader) parseClientCertificate() (*routes.ClientCertificate, []routes.HeaderEdit) {
 	mode := read(r, "auth-tls-verify-client", "on", oneOf("on", "off", "optional", "optional_no_ca"), r.fail)
 	if mode == "off" {
 		r.skip("auth-tls-")
@@ -34,15 +44,15 @@ func (r *Reader) readClientCertificate() (*routes.ClientCertificate, []routes.He
 		Optional:         mode != "on",
 		AnyIssuer:        mode == "optional_no_ca",
 		MaxIntermediates: read(r, "auth-tls-verify-depth", 1, parseCount, r.fail),
-		Subject:          read(r, "auth-tls-match-cn", nil, parseRegexp, r.fail),
+		Subject:          read(r, "auth-tls-match-cn", nil, r.parseSharedRegexp, r.fail),
 		ErrorPage:        read(r, "auth-tls-error-page", "", parseURL, r.warn),
 	}
-	secret, err := r.trustSecret("auth-tls-secret")
+	secret, err := r.secretOf("auth-tls-secret")
 	if err == nil {
-		rule.CA, rule.CRL = string(secret.Data[translate.CAKey]), string(secret.Data[translate.CRLKey])
-		if _, err = clientcert.ParseRevocations(rule.CRL); err != nil {
-			err = fmt.Errorf("its %s: %w; put a PEM revocation list there", translate.CRLKey, err)
-		}
+		rule.CA, err = translate.SecretCA(secret, r.opts)
+	}
+	if err == nil {
+		rule.CRL, err = r.revocationsIn(secret)
 	}
 	if err != nil {
 		r.fail("auth-tls-secret", err)
@@ -53,13 +63,15 @@ func (r *Reader) readClientCertificate() (*routes.ClientCertificate, []routes.He
 	return rule, certificateHeaders
 }
 
-// trustSecret returns the Secret that a key names, if it has a CA.
-func (r *Reader) trustSecret(key string) (*corev1.Secret, error) {
-	secret, err := r.secretOf(key)
-	if err == nil && !x509.NewCertPool().AppendCertsFromPEM(secret.Data[translate.CAKey]) {
-		err = errors.New("the Secret has no PEM certificate under " + translate.CAKey + "; add the CA's")
-	}
-	return secret, err
+// revocationsIn returns the PEM of a Secret's revocation lists.
+func (r *Reader) revocationsIn(secret *corev1.Secret) (string, error) {
+	return translate.ParseOnce(r.opts.Memo, secret, translate.CRLKey, func() (string, error) {
+		text := string(secret.Data[translate.CRLKey])
+		if _, err := clientcert.ParseRevocations(text); err != nil {
+			return text, fmt.Errorf("its %s: %w; put a PEM revocation list there", translate.CRLKey, err)
+		}
+		return text, nil
+	})
 }
 
 // backendTLS is what the proxy-ssl- keys say.
@@ -69,6 +81,13 @@ type backendTLS struct {
 }
 
 func (r *Reader) readBackendTLS() *backendTLS {
+	if r.backendTLS == nil {
+		r.backendTLS = r.parseBackendTLS()
+	}
+	return r.backendTLS
+}
+
+func (r *Reader) parseBackendTLS() *backendTLS {
 	// Outside the dialect, a backend is verified and told its name unless the Ingress says otherwise.
 	usual := "on"
 	if r.opts.NginxDialect {
@@ -80,12 +99,14 @@ func (r *Reader) readBackendTLS() *backendTLS {
 		verifies:  isOn("proxy-ssl-verify"),
 		sendsName: isOn("proxy-ssl-server-name"),
 	}
-	secret, err := r.trustSecret("proxy-ssl-secret")
+	secret, err := r.secretOf("proxy-ssl-secret")
 	if err == nil {
-		b.ca = string(secret.Data[translate.CAKey])
-		if certificate := secret.Data[corev1.TLSCertKey]; len(certificate) > 0 {
-			b.pair = string(certificate) + "\n" + string(secret.Data[corev1.TLSPrivateKeyKey])
-			_, err = tls.X509KeyPair([]byte(b.pair), []byte(b.pair))
+		b.ca, err = translate.SecretCA(secret, r.opts)
+	}
+	if err == nil && len(secret.Data[corev1.TLSCertKey]) > 0 {
+		var pair string
+		if pair, err = translate.PairText(secret, r.opts); err == nil {
+			b.pair = pair
 		}
 	}
 	if err != nil {
