@@ -123,3 +123,17 @@ func TestAMachinesTokenWithNoAudienceCountsWhereItsClientIsListed(t *testing.T) 
 		kit.Equal(t, "a public app gets the token of "+client, seen.Header["Authorization"] != nil, isPassed)
 	}
 }
+
+func TestAFormThatHidesItsOriginIsRefusedForThatCause(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "site", "prefix: /"))
+	cookies := s.signedIn("admin").Cookies(s.home)
+	for _, ask := range withProxy() {
+		post := func(headers ...string) kit.Reply {
+			return ask(s.browser(), s.checks, "POST", s.home+"/", append(headers, cookies)...)
+		}
+		post("Origin: null").Want(http.StatusForbidden, "Referrer-Policy: no-referrer")
+		post("Origin: null", "Sec-Fetch-Site: cross-site").Want(http.StatusForbidden, "Another site")
+		post("Origin: null", "Sec-Fetch-Site: same-origin").Want(http.StatusOK)
+	}
+}
