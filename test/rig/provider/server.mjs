@@ -14,6 +14,9 @@ const day = 24 * 60 * 60;
 const policy = interactionPolicy.base();
 policy.get("login").checks.add(new interactionPolicy.Check("no_account", "the account is gone", "login_required", ({ oidc }) => !oidc.account));
 
+// An agent that registers itself is native, and would be asked for a consent that has no page here.
+policy.get("consent").checks.remove("native_client_prompt");
+
 const provider = new Provider(issuer, {
   clients: clients.map((client) => ({ grant_types: ["authorization_code", "refresh_token"], backchannel_logout_session_required: true, ...client })),
   jwks: { keys: [key] },
