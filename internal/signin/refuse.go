@@ -63,10 +63,7 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 	case auth.AmbiguousPath:
 		return pages.Ambiguous
 	case auth.CrossOrigin:
-		return pages.Page{Status: http.StatusForbidden, Title: "Another site may not send this request",
-			Text:   "It came from a page on another origin, and would have acted in your name.",
-			Detail: "If that is intended, the app's owner can list the origin in gateway/allow-origins.",
-			Advice: "Open the app itself, and try again from there."}
+		return pages.CrossOrigin(r)
 	case auth.WrongAddress, auth.RefusedByGuard:
 		return d.Refusal.Page
 	case auth.NoProvider:
