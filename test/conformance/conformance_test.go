@@ -23,6 +23,7 @@ var counts = map[string]string{
 	"GATEWAY-HTTP": "36 + 58",
 	"GATEWAY-GRPC": "14 + 11",
 	"GATEWAY-TLS":  "19 + 16",
+	"GATEWAY-TCP":  "18 + 11",
 }
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -44,7 +45,7 @@ func TestConformance(t *testing.T) {
 	kit.Check(os.RemoveAll(folder + "/report.yaml"))
 	args := []string{
 		"-test.v", "-test.timeout=15m", "--gateway-class=gateway", "--cleanup-base-resources=false",
-		"--conformance-profiles=GATEWAY-HTTP,GATEWAY-GRPC,GATEWAY-TLS",
+		"--conformance-profiles=GATEWAY-HTTP,GATEWAY-GRPC,GATEWAY-TLS,GATEWAY-TCP",
 		"--usable-address=" + rig.AddressPool + "1", "--unusable-address=10.244.198.1",
 		"--report-output=" + folder + "/report.yaml", "--organization=gateway", "--project=gateway",
 		"--url=https://gateway.example", "--version=dev", "--contact=none",
