@@ -105,7 +105,8 @@ func ParseMachine(text string) (string, error) {
 	case strings.Contains(head, "*"):
 		return "", errors.New("a * may only come last, where it matches any rest")
 	case !found || len(validation.IsDNS1123Label(issuer)) > 0 || subject == "" && !isOpen:
-		return "", errors.New("write ISSUER:SUBJECT, such as kubernetes:ci/deployer, oidc:my-client or github:repo:acme/*")
+		return "", errors.New("write ISSUER:SUBJECT, such as kubernetes:ci/deployer, oidc:my-client " +
+			"or github:repo:acme@123/*")
 	case issuer == "kubernetes" && (strings.Contains(subject, ":") || !isOpen && !strings.Contains(subject, "/")):
 		return "", errors.New("write a ServiceAccount as kubernetes:NAMESPACE/NAME")
 	}
