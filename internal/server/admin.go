@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/pprof"
 	"slices"
@@ -26,9 +25,9 @@ func (g *gateway) openAdmin() error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", g.metrics.Handler())
-	mux.Handle("/healthz", probe(func() error { return nil }))
-	mux.Handle("/readyz", probe(g.ready))
-	mux.Handle("/servingz", probe(g.serving))
+	for path, check := range g.probes() {
+		mux.Handle(path, probe(check))
+	}
 	mux.Handle("/debug/routes", loopbackOnly(g.dumpRoutes))
 	mux.Handle("/debug/pprof/", loopbackOnly(pprof.Index)) // not Cmdline, which may hold secrets
 	mux.Handle("/debug/pprof/profile", loopbackOnly(pprof.Profile))
@@ -37,7 +36,7 @@ func (g *gateway) openAdmin() error {
 	admin.ReadTimeout = listen.HeaderTimeout
 	context.AfterFunc(g.background, func() { _ = admin.Close() })
 	g.tasks.Go(func() error {
-		if err := admin.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := admin.Serve(listen.SkippingProxyHeader(listener)); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil
@@ -53,16 +52,6 @@ func refusingCalls(next http.Handler) http.HandlerFunc {
 			return
 		}
 		next.ServeHTTP(w, r)
-	}
-}
-
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
 	}
 }
 

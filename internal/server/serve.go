@@ -156,7 +156,7 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 			handler.RedirectTo = cmp.Or(g.home.Port(), "443")
 		}
 	}
-	return handler
+	return g.answeringProbes(handler)
 }
 
 func (g *gateway) runner() *live.Runner {
