@@ -13,6 +13,9 @@ import (
 
 // match selects the route for a request, or otherwise if the virtual host has none.
 func (s *virtualHost) match(r requestView, otherwise *Route) Selection {
+	if r.interpretation != "" {
+		return s.matchCanonical(r.interpretation, r, otherwise)
+	}
 	escaped := r.Path
 	selected := s.matchCanonical(urlpath.Canonical(escaped), r, otherwise)
 	if urlpath.IsPlain(escaped) {
@@ -26,12 +29,15 @@ func (s *virtualHost) match(r requestView, otherwise *Route) Selection {
 		other := s.matchCanonical(path, r, otherwise)
 		return landing{other.Route, other.Public}
 	})
-	strips := selected.Route != nil && selected.Route.Action.StripsPrefix()
-	if !agree || strips && urlpath.Climbs(urlpath.Strip(escaped, selected.Prefix)) {
+	if !agree || selected.climbsOnceStripped(escaped) {
 		selected.Ambiguous = true
 		selected.Public = false
 	}
 	return selected
+}
+
+func (s *Selection) climbsOnceStripped(escaped string) bool {
+	return s.Route != nil && s.Route.Action.StripsPrefix() && urlpath.Climbs(urlpath.Strip(escaped, s.Prefix))
 }
 
 func (s *virtualHost) matchCanonical(path string, r requestView, otherwise *Route) Selection {

@@ -65,7 +65,8 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 		whole.Policy = &Policy{}
 		whole.Fault = "the check is pinned to this Service, which does not exist or is not enabled"
 	}
-	selected := c.pinned.parts.find(r.Hostname, &Limits{}).match(requestView{Request: r}, &Route{Rule: whole})
+	parts, otherwise := c.pinned.parts.find(r.Hostname, &Limits{}), &Route{Rule: whole}
+	selected := resolve(requestView{Request: r}, func(r requestView) Selection { return parts.match(r, otherwise) })
 	selected.Guarded = true
 	if selected.Route.Policy.Tells(Fact.IsProof) {
 		routed := t.match(r)

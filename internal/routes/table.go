@@ -48,8 +48,8 @@ type Selection struct {
 	Stacked []Selection
 	// Public says that the URL skips sign-in.
 	Public bool
-	// Ambiguous says that an app could read the path as one that belongs to
-	// another route or policy. An ambiguous URL is never public.
+	// Ambiguous says that an app could read the request as one for which
+	// other rules on access hold. An ambiguous URL is never public.
 	Ambiguous bool
 	// Guarded says that something on this host needs sign-in.
 	Guarded bool
@@ -73,7 +73,7 @@ func (t *Table) Match(r *request.Request) Selection {
 
 // matchWithin is Match among the routes of one namespace.
 func (t *Table) matchWithin(namespace string, r *request.Request) Selection {
-	selected := t.matchChecked(r, namespace)
+	selected := resolve(requestView{Request: r, only: namespace}, t.matchChecked)
 	t.addStacked(&selected, r)
 	return selected
 }
@@ -82,10 +82,16 @@ func (t *Table) match(r *request.Request) Selection {
 	if solver := t.solverFor(r); solver != nil {
 		return Selection{Route: solver, Prefix: r.Path, Exact: true, Public: true}
 	}
-	selected := t.matchChecked(r, "")
+	return resolve(requestView{Request: r}, t.matchOwn)
+}
+
+// matchOwn is matchChecked, but for a host on which namespaces overlap.
+func (t *Table) matchOwn(r requestView) Selection {
+	selected := t.matchChecked(r)
 	if selected.overlaps && selected.Route != nil {
 		// A neighbour may take requests from a namespace. It may not change which of that namespace's routes gets one.
-		own := t.matchChecked(r, selected.Route.ID.Source.Namespace)
+		r.only = selected.Route.ID.Source.Namespace
+		own := t.matchChecked(r)
 		if own.Route != nil && !selected.Ambiguous {
 			return own
 		}
@@ -115,15 +121,12 @@ func (t *Table) solverFor(r *request.Request) *Route {
 	return held.exact
 }
 
-// matchChecked looks only at the routes of a namespace, if one is given.
-func (t *Table) matchChecked(r *request.Request, namespace string) Selection {
-	match := func(r requestView) Selection {
-		r.only, r.seniority = namespace, &t.seniority
-		return t.matchAs(r)
-	}
-	selected := match(requestView{Request: r})
+// matchChecked is matchAs, but lets no condition be a way round a guard.
+func (t *Table) matchChecked(r requestView) Selection {
+	r.seniority = &t.seniority
+	selected := t.matchAs(r)
 	if selected.conditioned {
-		selected = checkConditions(r, selected, match)
+		selected = checkConditions(r, selected, t.matchAs)
 	}
 	selected.Partial = t.Partial
 	return selected

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"reflect"
 	"strings"
 	"unicode"
 
@@ -23,6 +22,10 @@ const maxOverlaps = 16
 type requestView struct {
 	*request.Request
 	loose *looseValues // nil for the API's
+	// interpretation, if set, is a canonical path that takes the place of the request's and all its interpretations.
+	interpretation string
+	// looseAhead, if set, saves working out the loose values again for each interpretation.
+	looseAhead *looseValues
 	// without are conditions that are taken not to hold.
 	without []*Conditions
 	// only, if set, is the one namespace whose routes count.
@@ -36,7 +39,7 @@ func (r requestView) sees(route *Route) bool {
 
 type looseValues struct{ headers, query map[string][]string }
 
-func looseView(r *request.Request) requestView {
+func looseValuesOf(r *request.Request) *looseValues {
 	loose := &looseValues{headers: make(map[string][]string, len(r.Header)), query: map[string][]string{}}
 	for name, values := range r.Header {
 		folded := header.Fold(name)
@@ -53,7 +56,7 @@ func looseView(r *request.Request) requestView {
 			}
 		}
 	}
-	return requestView{Request: r, loose: loose}
+	return loose
 }
 
 func (l *looseValues) addParameter(pair string) {
@@ -140,9 +143,12 @@ func (r requestView) queryValues(name string) []string {
 
 // checkConditions is given what a request matched on a host that has conditions, and how to match it again.
 // It is ambiguous if an app could take it for one that is under another policy.
-func checkConditions(r *request.Request, selected Selection, match func(requestView) Selection) Selection {
-	selected = strictest(requestView{Request: r}, selected, match)
-	loose := looseView(r)
+func checkConditions(r requestView, selected Selection, match func(requestView) Selection) Selection {
+	selected = strictest(r, selected, match)
+	loose := r
+	if loose.loose = r.looseAhead; loose.loose == nil {
+		loose.loose = looseValuesOf(r.Request)
+	}
 	other := strictest(loose, match(loose), match)
 	if other.Ambiguous || other.Route != selected.Route && !isSafeInPlaceOf(selected.Route, other.Route) {
 		selected.Ambiguous = true
@@ -152,8 +158,7 @@ func checkConditions(r *request.Request, selected Selection, match func(requestV
 }
 
 func isSafeInPlaceOf(selected, other *Route) bool {
-	return selected == nil || other == nil ||
-		reflect.DeepEqual(selected.Policy, other.Policy) || selected.keepsOut(other.Rule)
+	return selected == nil || other == nil || selected.hasPoliciesOf(other.Rule) || selected.keepsOut(other.Rule)
 }
 
 // strictest passes over a rule that won by its tests,

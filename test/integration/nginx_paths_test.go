@@ -81,7 +81,7 @@ func TestNginxPathsAndHosts(t *testing.T) {
 		"spec: {ingressClassName: gateway, "+fmt.Sprintf(fallback, "last")+"}\n")
 	s.lands("a.test/a exact", "a.test/a/ short", "a.test/a/b/c long", "a.test/ab root", "a.test/A root",
 		"a.test/%61/x?q short /%61/x?q", "a.test/dir/x exact", "a.test/e/ exact", "a.test/e/x root",
-		"a.test/x/../a/b 400", "a.test/a%2Fb 400", "a.test/../x 400",
+		"a.test/x/../a/b 400", "a.test/a%2Fb long /a%2Fb", "a.test/../x 400",
 		"y.w.test/ wild", "x.w.test/only named", "x.w.test/other 404", "z.y.w.test/any any", "unknown.test/x last",
 		"c.test/ alias", "x.d.test/ alias", "c.test/beside beside",
 		"e.test/b second", "e.test/other first", "f.test/other 403", "f.test/b open")

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -98,7 +99,7 @@ func (c *Config) route(o options, name, actionKey, providerKey, usersKey, domain
 }
 
 // Match finds the rule for a request. One that apps could read as falling under
-// different rules is ambiguous.
+// rules that admit different people is ambiguous.
 func (c *Config) Match(r *request.Request) routes.Selection {
 	find := func(path string, lastValue bool) *routes.Route {
 		decoded, err := url.PathUnescape(path)
@@ -115,8 +116,9 @@ func (c *Config) Match(r *request.Request) routes.Selection {
 	canonical := urlpath.Canonical(r.Path)
 	m := routes.Selection{Route: find(canonical, false), Guarded: true}
 	if len(c.rules) > 0 {
-		pathsAgree := urlpath.Agree(r.Path, func(path string) *routes.Route { return find(path, false) })
-		queriesAgree := r.Query == "" || find(canonical, true) == m.Route
+		admitsSame := func(other *routes.Route) bool { return reflect.DeepEqual(other.Policy, m.Route.Policy) }
+		pathsAgree := urlpath.Agree(r.Path, func(path string) bool { return admitsSame(find(path, false)) })
+		queriesAgree := r.Query == "" || admitsSame(find(canonical, true))
 		m.Ambiguous = !pathsAgree || !queriesAgree
 	}
 	m.Public = m.Route.Policy.Auth == routes.AuthNone && !m.Ambiguous

@@ -8,6 +8,14 @@ func Normal(escaped string) string {
 	return resolveDots(mergeSlashes(unescape(escaped, func(byte) bool { return true }, "%")))
 }
 
+// Merged returns an escaped path with %2F taken for a slash, and slashes merged. All else keeps its bytes.
+func Merged(escaped string) string {
+	return mergeSlashes(unescape(escaped, func(c byte) bool { return c == '/' }, "%"))
+}
+
+// Resolved returns the canonical form of Normal, which is the interpretation that nginx routes by.
+func Resolved(escaped string) string { return resolveDots(Merged(Canonical(escaped))) }
+
 // EscapePath makes a decoded path fit for a request line.
 func EscapePath(decoded string) string {
 	return PercentEncode(decoded, func(i int) bool {

@@ -96,6 +96,9 @@ func Under(path, prefix string) bool {
 // Strip removes from an escaped path the segments that a prefix matched. The
 // rest keeps its bytes; it is empty or starts with a slash.
 func Strip(escaped, prefix string) string {
+	if !IsPlain(escaped) && !Under(Canonical(escaped), prefix) {
+		escaped = Merged(escaped) // it matched in that form, as "//app/x" does
+	}
 	for range strings.Count(strings.TrimSuffix(prefix, "/"), "/") {
 		slash := strings.IndexByte(escaped[1:], '/')
 		if slash < 0 {
