@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
+	"github.com/gateway/gateway/internal/wire/http1"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -32,6 +33,8 @@ type Outgoing struct {
 	Pool *upstream.Pool // nil until a backend is chosen
 	// SecureURL, if set, is where a request over plain HTTP is to be sent on to.
 	SecureURL string
+	// Lines, if set, are the order and spelling of the client's header.
+	Lines []http1.Line
 
 	runner   *Runner
 	plan     *Plan
@@ -58,6 +61,7 @@ func (rn *Runner) Begin(o *Outgoing, plan *Plan, r *request.Request, m *routes.S
 		o.blank.Values, o.learnt = m.Values(r, d.OwnsAuthorization), &o.blank
 	}
 	o.Method, o.Host, o.Target = r.Method, r.Host, r.Target
+	o.StatesLength = r.Header["Content-Length"] != nil
 	o.ConnectTimeout, o.Retry = action.Timeouts.Connect, o.parts.Retry
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/request/header"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
+	"github.com/gateway/gateway/internal/wire/http1"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -95,23 +96,44 @@ func (o *Outgoing) appendClientFields(fields []upstream.Field) []upstream.Field 
 	for _, line := range r.Header["Connection"] {
 		listed = appendListed(listed, line)
 	}
-	for name, values := range r.Header {
-		switch {
+	for line, values := range o.clientLines {
+		field := upstream.Field{Name: line.Name, Spelling: line.Spelling, Value: values[line.Index]}
+		var passes bool
+		switch name := line.Name; {
+		case line.Index > 0 && (name == "Cookie" || name == "Te"): // the first line has stood for all
 		case name == "Cookie":
-			fields = appendUnlessEmpty(fields, name, header.AppCookies(values))
+			field.Value = header.AppCookies(values)
+			passes = field.Value != "" || values[0] == ""
 		case name == "Te":
-			if httpguts.HeaderValuesContainsToken(values, "trailers") {
-				fields = append(fields, upstream.Field{Name: name, Value: "trailers"})
-			}
-		case name == "Authorization" && o.decision.OwnsAuthorization, !o.mayPass(name), slices.Contains(listed, name):
+			field.Value, passes = "trailers", httpguts.HeaderValuesContainsToken(values, "trailers")
+		case name == "Authorization" && o.decision.OwnsAuthorization:
 		default:
-			for _, value := range values {
-				fields = append(fields, upstream.Field{Name: name, Value: value})
+			passes = o.mayPass(name) && !slices.Contains(listed, name)
+		}
+		if passes {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// clientLines yields each line of the client's header with all values of its name, in their order if that is known.
+func (o *Outgoing) clientLines(yield func(http1.Line, []string) bool) {
+	for _, line := range o.Lines {
+		if values := o.request.Header[line.Name]; line.Index < len(values) && !yield(line, values) {
+			return
+		}
+	}
+	if o.Lines != nil {
+		return
+	}
+	for name, values := range o.request.Header {
+		for i := range values {
+			if !yield(http1.Line{Name: name, Index: i}, values) {
+				return
 			}
 		}
 	}
-
-	return fields
 }
 
 // mayPass reports whether a client's header may reach an app. Those that apps

@@ -71,7 +71,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	switch current := h.Current(); {
 	case current == nil:
 		pages.Write(x.own(), r, pages.Starting)
-	case h.Listener != "" && wire.TLS != nil &&
+	case wire.TLS != nil &&
 		current.Table.Misdirected(h.Listener, urlpath.LowerASCII(wire.TLS.ServerName), r.Hostname):
 		pages.Write(x.own(), r, pages.Misdirected)
 	case !h.IsReserved(r.Path):
@@ -108,7 +108,7 @@ func (x *exchange) route(current *live.Snapshot) {
 		h.SignIn.ServeMetadata(x.own(), r)
 	case x.decision.MeetsRoute():
 		h.Begin(&x.out, plan, r, &x.selected, &x.decision)
-		x.out.SecureURL, x.out.Length = secure, x.in.Request.ContentLength
+		x.out.SecureURL, x.out.Length, x.out.Lines = secure, x.in.Request.ContentLength, x.client.Lines()
 		x.serve(ctx)
 	case h.SignIn.WantsPortal(r, &x.decision):
 		h.SignIn.ServePortal(ctx, x.own(), r)

@@ -22,6 +22,7 @@ func (x *exchange) Informational(status int, header upstream.Fields) {
 	live.CopyResponseHeader(x.in.Writer.Header(), header, "")
 	control := http.NewResponseController(x.in.Writer)
 	_ = control.SetWriteDeadline(deadlineIn(pageWait)) // no watchdog interrupts this write
+	x.client.Imitate("", header)
 	x.in.Writer.WriteHeader(status)
 	_ = control.SetWriteDeadline(time.Time{})
 	clear(x.in.Writer.Header())
@@ -50,6 +51,7 @@ func (x *exchange) respond(response *upstream.Response) {
 		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}
 	}
 	x.closeIfBodyUnread()
+	x.client.Imitate(response.Reason, response.Header)
 	x.writeHeader(response.Status)
 
 	flusher := x.in.Writer.(http.Flusher)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"time"
 
@@ -31,11 +30,18 @@ func join(ctx context.Context, client, backend *upstream.End, account *budget.Ac
 
 // switchProtocols passes on a backend's 101.
 func (x *exchange) switchProtocols() {
-	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {x.response.Header.Get("Upgrade")}}
+	if total := x.selected.Route.Action.Timeouts.TunnelTotal; total != nil {
+		x.watchdog.setTotal(*total)
+	}
+	header := x.in.Writer.Header()
+	header["Connection"], header["Upgrade"] = []string{"Upgrade"}, []string{x.response.Header.Get("Upgrade")}
 	x.out.TakeResponse(header, x.response)
 	x.editResponse(header, x.response.Status)
 	x.status, x.latency = x.response.Status, time.Since(x.start)
-	x.switched, _ = x.client.Switch(header) // it fails only once the client is gone
+	x.client.Imitate(x.response.Reason, x.response.Header)
+	x.in.Writer.WriteHeader(x.status)
+	x.switched, _ = x.client.Switch() // it fails only once the client is gone
+	clear(header)                     // or the tunnel would hold on to it
 }
 
 func (x *exchange) carryTunnel() {

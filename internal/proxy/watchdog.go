@@ -141,6 +141,16 @@ func (d *watchdog) stream(idle time.Duration) {
 	d.touch()
 }
 
+// setTotal replaces that limit.
+func (d *watchdog) setTotal(total time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.limits.total = total
+	if d.timer != nil { // else the first tick is still to come
+		d.rearm()
+	}
+}
+
 func (d *watchdog) stop() { d.end(nil) }
 
 // stoppedUnseen reports whether it has stopped with no tick, past or still to come.

@@ -84,4 +84,6 @@ type Timeouts struct {
 	// come only with the first message.
 	GRPCResponse time.Duration
 	Total        time.Duration
+	// TunnelTotal, if set, takes the place of Total once the protocol has been switched, as for a WebSocket.
+	TunnelTotal *time.Duration
 }

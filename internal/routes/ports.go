@@ -88,8 +88,13 @@ func (t *Table) Ports() []*Port {
 	return slices.SortedFunc(maps.Values(t.ports), func(a, b *Port) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Misdirected reports whether a request's host belongs to another section than its connection does.
+// Misdirected reports whether a request's host belongs to another section than its connection does, or has
+// its TLS passed through. A browser uses one connection for all hosts that the certificate covers.
 func (t *Table) Misdirected(listener, serverName, host string) bool {
+	if listener == "" {
+		// A client that gives no server name would do no better with another connection.
+		return serverName != "" && t.RoutesByName(Passthrough) && t.MatchTCP(Passthrough, host) != nil
+	}
 	port := t.Port(listener)
 	section := port.Section(host)
 	return section != nil && section != port.Section(serverName)

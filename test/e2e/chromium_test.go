@@ -28,15 +28,17 @@ type tab struct {
 // allowThirdPartyCookies are preferences. A new profile of Debian's Chromium blocks those cookies.
 const allowThirdPartyCookies = `{"profile": {"cookie_controls_mode": 0, "block_third_party_cookies": false}}`
 
-func newChromium(t *testing.T) tab {
+// newChromium starts one with the usual options, and then those that are given.
+func newChromium(t *testing.T, options ...chromedp.ExecAllocatorOption) tab {
 	profile := kit.Must(os.MkdirTemp("", "gateway-chromium-"))
 	t.Cleanup(func() { _ = os.RemoveAll(profile) }) // unlike t.TempDir, no failure if a child process still writes there
 	kit.Check(os.Mkdir(profile+"/Default", 0o700))
 	kit.WriteFile(profile+"/Default", "Preferences", allowThirdPartyCookies)
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+	usual := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(kit.Patience),
 		chromedp.UserDataDir(profile), chromedp.IgnoreCertErrors,
-		chromedp.Flag("host-resolver-rules", "MAP *.example.com 127.0.0.1, MAP *.test 127.0.0.1"))...)
+		chromedp.Flag("host-resolver-rules", "MAP *.example.com 127.0.0.1, MAP *.test 127.0.0.1"))
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(usual, options...)...)
 	t.Cleanup(stop)
 	return tab{t, ctx}.another()
 }

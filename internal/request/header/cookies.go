@@ -22,8 +22,20 @@ func IsOurCookie(pair string) bool {
 	return false
 }
 
+func hasOurCookie(line string) bool {
+	for pair := range strings.SplitSeq(line, ";") {
+		if IsOurCookie(pair) {
+			return true
+		}
+	}
+	return false
+}
+
 // AppCookies returns the Cookie header less our cookies. The rest keep their bytes.
 func AppCookies(lines []string) string {
+	if len(lines) == 1 && !hasOurCookie(lines[0]) {
+		return lines[0] // with its own spacing, which a signature may cover
+	}
 	var buffer [512]byte
 	kept := buffer[:0]
 	for _, line := range lines {

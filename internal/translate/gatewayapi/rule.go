@@ -133,6 +133,7 @@ func (d *ruleReader) readTimeouts(spec v1.HTTPRouteTimeouts) {
 	}
 	timeouts := &d.Rule.Action.Timeouts
 	timeouts.Response, timeouts.GRPCResponse = 0, 0
+	timeouts.TunnelTotal = new(timeouts.Total) // the rule's limits are for the handshake alone
 	timeouts.Total = d.duration("timeouts.request", spec.Request, timeouts.Total)
 	switch attempt := d.duration("timeouts.backendRequest", spec.BackendRequest, 0); {
 	case d.traffic.Retry != nil:

@@ -9,10 +9,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-func appendStatusLine(b []byte, minor, status int) []byte {
+func appendStatusLine(b []byte, minor, status int, reason string) []byte {
 	b = append(append(b, "HTTP/1."...), "01"[minor], ' ')
 	b = append(strconv.AppendInt(b, int64(status), 10), ' ')
-	return append(append(b, http.StatusText(status)...), "\r\n"...)
+	if reason == "" {
+		reason = http.StatusText(status)
+	}
+	return append(append(b, reason...), "\r\n"...)
 }
 
 // statedFraming is what a handler's header says of its framing. The writer has the last word on that.
@@ -32,27 +35,32 @@ func appendHeader(b []byte, h http.Header, status int) ([]byte, statedFraming) {
 					stated.length = int64(n)
 				}
 			}
-			continue
 		case "Connection":
 			stated.closes = httpguts.HeaderValuesContainsToken(values, "close")
-			if status != http.StatusSwitchingProtocols {
-				continue
-			}
-		case "Transfer-Encoding":
-			continue
-		case "Content-Type":
-			if status == http.StatusNotModified {
-				continue
-			}
 		case "Date":
 			isDated = true
 		}
-		b = appendLines(b, name, values)
+		if len(values) > 0 && !isFraming(name, status) {
+			b = appendLines(b, name, values)
+		}
 	}
 	if !isDated {
 		b = append(time.Now().UTC().AppendFormat(append(b, "Date: "...), http.TimeFormat), "\r\n"...)
 	}
 	return b, stated
+}
+
+// isFraming reports whether a header is the writer's to give or to leave out.
+func isFraming(name string, status int) bool {
+	switch name {
+	case "Content-Length", "Transfer-Encoding":
+		return true
+	case "Connection":
+		return status != http.StatusSwitchingProtocols
+	case "Content-Type":
+		return status == http.StatusNotModified
+	}
+	return false
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")

@@ -42,6 +42,9 @@ type taken struct {
 
 func (r taken) String() string {
 	q := r.request
+	if q.Header.Get("Pragma") == "no-cache" && q.Header["Cache-Control"] == nil {
+		q.Header.Set("Cache-Control", "no-cache") // as net/http does
+	}
 	return fmt.Sprintf("%q %q %q %q close=%t length=%d %q %q %q",
 		q.Method, q.RequestURI, q.Proto, q.Host, q.Close, q.ContentLength, q.Header, r.body, q.Trailer)
 }

@@ -22,7 +22,11 @@ var (
 )
 
 // A Field is one line of a header.
-type Field struct{ Name, Value string }
+type Field struct {
+	Name, Value string
+	// Spelling, if set, is Name in the case that it came in. It is only ever written out: all else goes by Name.
+	Spelling string
+}
 
 // Fields are the lines of a header, with canonical names.
 type Fields []Field
@@ -92,7 +96,7 @@ func appendFields(fields Fields, block string) (Fields, error) {
 			// Without the value, which may be a secret.
 			return nil, fmt.Errorf("the header line that starts %.20q is malformed", name)
 		}
-		fields = append(fields, Field{http.CanonicalHeaderKey(name), textproto.TrimString(value)})
+		fields = append(fields, Field{http.CanonicalHeaderKey(name), textproto.TrimString(value), name})
 	}
 	return fields, nil
 }

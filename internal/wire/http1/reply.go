@@ -8,6 +8,8 @@ import (
 	"net/http/httputil"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // MaxReplyHeaderBytes bounds a reply's header, and its trailer.
@@ -16,6 +18,7 @@ const MaxReplyHeaderBytes = 256 << 10
 // A Reply is a status line and header.
 type Reply struct {
 	Status int
+	Reason string // the words after the status
 	Fields Fields
 	framing
 }
@@ -30,7 +33,10 @@ func ReadReply(r *bufio.Reader, buffer Fields) (reply Reply, err error) {
 	}
 	line, block := cutLine(block)
 	version, rest, _ := strings.Cut(line, " ")
-	code, _, _ := strings.Cut(rest, " ")
+	code, reason, _ := strings.Cut(rest, " ")
+	if httpguts.ValidHeaderFieldValue(reason) {
+		reply.Reason = reason
+	}
 	reply.Status, _ = strconv.Atoi(code)
 	knownVersion := version == "HTTP/1.1" || version == "HTTP/1.0"
 	if len(code) != 3 || reply.Status < http.StatusContinue || !knownVersion {

@@ -76,7 +76,7 @@ func parseRequestLine(r *http.Request, line string) *refusal {
 }
 
 func fillHeader(r *http.Request, fields Fields, room *headerRoom) *refusal {
-	h, values := room.take(len(fields))
+	h, lines := room.take(len(fields))
 	hosts := 0
 	for i, f := range fields {
 		if f.Name == "Host" {
@@ -84,20 +84,18 @@ func fillHeader(r *http.Request, fields Fields, room *headerRoom) *refusal {
 			hosts++
 			continue
 		}
-		switch former := h[f.Name]; {
+		former := h[f.Name]
+		lines[i] = Line{f.Name, f.Spelling, len(former), [1]string{f.Value}}
+		switch {
 		case f.Name == "Transfer-Encoding", f.Name == "Content-Length" && former != nil:
 		case former == nil:
-			values[i] = f.Value
-			h[f.Name] = values[i : i+1 : i+1]
+			h[f.Name] = lines[i].value[:]
 		default:
 			h[f.Name] = append(former, f.Value)
 		}
 	}
 	if hosts > 1 || hosts == 0 && r.ProtoMinor == 1 || !httpguts.ValidHostHeader(r.Host) {
 		return refuse(http.StatusBadRequest, "it needs one valid Host header")
-	}
-	if pragma := h["Pragma"]; pragma != nil && pragma[0] == "no-cache" && h["Cache-Control"] == nil {
-		h["Cache-Control"] = []string{"no-cache"} // which is what it means, by RFC 7234
 	}
 	r.Host, r.Header = cmp.Or(r.URL.Host, r.Host), h
 	return nil

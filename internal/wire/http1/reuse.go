@@ -14,7 +14,7 @@ var spareWriters = sync.Pool{New: func() any { return new(writer) }}
 // headerRoom is the memory of a request's header. Its text is apart, and is never overwritten.
 type headerRoom struct {
 	header http.Header
-	values []string
+	lines  []Line
 }
 
 // Reuse lets another request have this one's memory: its writer, its http.Request and that one's header.
@@ -35,23 +35,23 @@ func newWriter(c *conn) *writer {
 // recycle is the last use of a writer.
 func (w *writer) recycle() {
 	room := w.room
-	if !w.isReusable || len(room.values) > usualFields {
+	if !w.isReusable || len(room.lines) > usualFields {
 		return
 	}
 	clear(room.header)
-	clear(room.values)
+	clear(room.lines)
 	*w = writer{room: room}
 	spareWriters.Put(w)
 }
 
-// take returns an empty header, and a place for the value of each line.
-func (room *headerRoom) take(lines int) (http.Header, []string) {
+// take returns an empty header, and a place for each line.
+func (room *headerRoom) take(lines int) (http.Header, []Line) {
 	if room.header == nil {
 		room.header = make(http.Header, lines)
 	}
-	if cap(room.values) < lines {
-		room.values = make([]string, lines)
+	if cap(room.lines) < lines {
+		room.lines = make([]Line, lines)
 	}
-	room.values = room.values[:lines]
-	return room.header, room.values
+	room.lines = room.lines[:lines]
+	return room.header, room.lines
 }

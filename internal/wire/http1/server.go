@@ -159,13 +159,13 @@ func (c *conn) answer(block string) (method string, ending Ending, keep bool) {
 	if refused != nil {
 		return "", c.refuse(refused), false
 	}
-	expect := w.request.Header["Expect"]
-	if expect != nil && !hasToken(expect[0], "100-continue") {
+	expect := w.request.Header.Get("Expect")
+	if expect != "" && !hasToken(expect, "100-continue") {
 		return "", c.refuse(refuse(http.StatusExpectationFailed, "only Expect: 100-continue is supported")), false
 	}
 	if w.request.ContentLength != 0 {
 		c.readWithoutLimit()
-		w.body = newRequestBody(w, f, expect != nil && w.request.ProtoMinor == 1)
+		w.body = newRequestBody(w, f, expect != "" && w.request.ProtoMinor == 1)
 		w.request.Body = w.body
 	}
 	returned := c.handle(w)

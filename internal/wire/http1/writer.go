@@ -33,6 +33,9 @@ type writer struct {
 
 	room       headerRoom // of request
 	isReusable bool
+	// reason and like are for the next head. See Imitate.
+	reason string
+	like   Fields
 
 	// interim orders a 100 from the body's reader with what the handler sends. It guards status.
 	interim sync.Mutex
@@ -99,7 +102,9 @@ func (w *writer) WriteHeader(status int) {
 	if w.status != 0 || w.hijacked {
 		return
 	}
-	out := appendStatusLine(w.buffer(), w.request.ProtoMinor, status)
+	out := appendStatusLine(w.buffer(), w.request.ProtoMinor, status, w.reason)
+	out = appendLike(out, w.conn.header, status, w.like)
+	w.reason, w.like = "", nil
 	var stated statedFraming
 	*w.out, stated = appendHeader(out, w.conn.header, status)
 	if status < http.StatusOK {

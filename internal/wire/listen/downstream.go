@@ -2,7 +2,6 @@ package listen
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -21,9 +20,13 @@ type Downstream interface {
 	Context() context.Context
 	// Watch has the request's own context end as soon as the client has no more to send. Any goroutine may call it.
 	Watch()
-	// Upgrade returns the protocol that the client may switch to, or "". Switch then sends the 101.
+	// Lines returns the order and spelling of the request's header, or nil if those are not known.
+	Lines() []http1.Line
+	// Imitate has the next head written as a backend wrote its own, where the protocol allows. See http1.Imitate.
+	Imitate(reason string, like upstream.Fields)
+	// Upgrade returns the protocol that the client may switch to, or "". Switch follows the 101.
 	Upgrade() string
-	Switch(http.Header) (*upstream.End, error)
+	Switch() (*upstream.End, error)
 	CarriesGRPC() bool
 	// TakesHints reports whether it can be sent a 1xx.
 	TakesHints() bool
@@ -66,11 +69,16 @@ func (d *overHTTP1) CarriesGRPC() bool        { return false }
 func (d *overHTTP1) TakesHints() bool         { return d.Request.ProtoMinor > 0 }
 func (d *overHTTP1) CloseAfterAnswer()        { d.Writer.Header().Set("Connection", "close") }
 func (d *overHTTP1) Reuse()                   { http1.Reuse(d.Writer) }
+func (d *overHTTP1) Lines() []http1.Line      { return http1.Lines(d.Writer) }
+
+func (d *overHTTP1) Imitate(reason string, like upstream.Fields) {
+	http1.Imitate(d.Writer, reason, like)
+}
 
 // Upgrade allows no switch to another HTTP, which would carry requests that we never see.
 func (d *overHTTP1) Upgrade() string {
 	header := d.Request.Header
-	if len(header["Upgrade"]) != 1 || d.Request.ContentLength != 0 {
+	if len(header["Upgrade"]) != 1 {
 		return ""
 	}
 	protocol := header["Upgrade"][0]
@@ -85,16 +93,9 @@ func (d *overHTTP1) Upgrade() string {
 	return protocol
 }
 
-func (d *overHTTP1) Switch(header http.Header) (*upstream.End, error) {
+func (d *overHTTP1) Switch() (*upstream.End, error) {
 	conn, buffered, err := http.NewResponseController(d.Writer).Hijack()
 	if err != nil {
-		return nil, err
-	}
-	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\n") // Flush reports any error
-	err = header.Write(buffered)
-	_, _ = buffered.WriteString("\r\n")
-	if err := errors.Join(err, buffered.Flush()); err != nil {
-		_ = conn.Close()
 		return nil, err
 	}
 	return upstream.NewEnd(conn.(upstream.Stream), upstream.Buffered(buffered.Reader)), nil
@@ -117,16 +118,18 @@ func (d *overHTTP1) BreakOff() {
 
 type overHTTP2 Incoming
 
-func (d *overHTTP2) Context() context.Context                  { return d.Request.Context() }
-func (d *overHTTP2) Watch()                                    {}
-func (d *overHTTP2) Upgrade() string                           { return "" }
-func (d *overHTTP2) Switch(http.Header) (*upstream.End, error) { return nil, http.ErrNotSupported }
-func (d *overHTTP2) CarriesGRPC() bool                         { return true }
-func (d *overHTTP2) TakesHints() bool                          { return true }
-func (d *overHTTP2) CloseAfterAnswer()                         {}
-func (d *overHTTP2) StopReading(bool)                          { _ = d.Request.Body.Close() }
-func (d *overHTTP2) BreakOff()                                 { panic(http.ErrAbortHandler) }
-func (d *overHTTP2) Reuse()                                    {}
+func (d *overHTTP2) Context() context.Context        { return d.Request.Context() }
+func (d *overHTTP2) Watch()                          {}
+func (d *overHTTP2) Upgrade() string                 { return "" }
+func (d *overHTTP2) Lines() []http1.Line             { return nil }
+func (d *overHTTP2) Imitate(string, upstream.Fields) {}
+func (d *overHTTP2) Switch() (*upstream.End, error)  { return nil, http.ErrNotSupported }
+func (d *overHTTP2) CarriesGRPC() bool               { return true }
+func (d *overHTTP2) TakesHints() bool                { return true }
+func (d *overHTTP2) CloseAfterAnswer()               {}
+func (d *overHTTP2) StopReading(bool)                { _ = d.Request.Body.Close() }
+func (d *overHTTP2) BreakOff()                       { panic(http.ErrAbortHandler) }
+func (d *overHTTP2) Reuse()                          {}
 
 // A Conn is a client's connection on a TCP listener, or before TLS begins.
 type Conn interface {

@@ -68,14 +68,14 @@ func (e *endpoint) exchange(ctx context.Context, c *conn, request *Request) (*Re
 	}
 	x.endpoint, x.conn = e, c
 	x.detach = context.AfterFunc(ctx, c.closeFunc)
-	if err := x.run(request); err != nil {
+	if err := x.run(ctx, request); err != nil {
 		_ = x.Close()
 		return nil, fmt.Errorf("%s: %w", e.address, err)
 	}
 	return &x.response, nil
 }
 
-func (x *exchange) run(request *Request) error {
+func (x *exchange) run(ctx context.Context, request *Request) error {
 	c := x.conn
 	if written, err := writeHead(c.stream, request); err != nil {
 		if written == 0 || request.replayable() {
@@ -103,17 +103,14 @@ func (x *exchange) run(request *Request) error {
 	}
 	x.response = Response{
 		Status: reply.Status,
+		Reason: reply.Reason,
 		Header: reply.Fields,
 		Length: reply.Length(),
 		Body:   x,
 		Ready:  c.reader.Buffered() > 0,
 	}
 	if reply.Status == http.StatusSwitchingProtocols {
-		if offered := reply.Fields.Get("Upgrade"); request.Upgrade == "" || !strings.EqualFold(offered, request.Upgrade) {
-			return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
-		}
-		x.response.Body = x.switchProtocols()
-		return nil
+		return x.switchProtocols(ctx, request)
 	}
 	x.Body = reply.Body(c.reader, request.Method, &x.response.Trailer)
 	if !reply.Closes() && !request.spoilsConnection(reply.Status) {
@@ -171,12 +168,20 @@ func (x *exchange) Close() error {
 	return nil
 }
 
-// switchProtocols returns the connection after a 101. A tunnel does not need its read buffer.
-func (x *exchange) switchProtocols() *End {
+// switchProtocols makes the connection the body of a 101.
+func (x *exchange) switchProtocols(ctx context.Context, request *Request) error {
+	if offered := x.response.Header.Get("Upgrade"); !request.maySwitch() || !strings.EqualFold(offered, request.Upgrade) {
+		return fmt.Errorf("the backend switched to %.40q, which was not asked for", offered)
+	}
+	// The new protocol begins where the request's body ends, however early the backend has answered.
+	if err := x.upload.await(ctx); err != nil {
+		return err
+	}
 	end := NewEnd(x.conn.stream.(Stream), Buffered(x.conn.reader))
 	end.close = x.closeSwitched
-	x.conn.reader = nil
-	return end
+	x.conn.reader = nil // a tunnel does not need its buffer
+	x.response.Body = end
+	return nil
 }
 
 func (x *exchange) closeSwitched() error {

@@ -48,6 +48,8 @@ type Request struct {
 	Body    io.Reader          // nil if there is none
 	Length  int64              // of Body; -1 if unknown
 	Trailer func() http.Header // asked for names before Body is read, and for values after; may be nil
+	// StatesLength sends a length of 0 in place of no body, whatever the method. A signature may cover that line.
+	StatesLength bool
 
 	Upgrade        string // the protocol to switch to, if any
 	ExpectContinue bool
@@ -106,6 +108,9 @@ func (r *Request) hasUnusualBody() bool {
 	return r.Body != nil
 }
 
+// maySwitch reports whether the Upgrade is passed on. An unusual body needs Connection: close in its place.
+func (r *Request) maySwitch() bool { return r.Upgrade != "" && !r.hasUnusualBody() }
+
 // spoilsConnection reports whether an HTTP/1.1 connection is unfit for another request, given the reply's status.
 func (r *Request) spoilsConnection(status int) bool {
 	switch {
@@ -123,6 +128,7 @@ func (r *Request) spoilsConnection(status int) bool {
 // A Response is a backend's final reply.
 type Response struct {
 	Status  int
+	Reason  string // as an HTTP/1.1 backend gave it
 	Header  Fields
 	Length  int64         // -1 if unknown; it overrides the header
 	Body    io.ReadCloser // must be closed; a Stream if Status is 101

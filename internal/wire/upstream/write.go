@@ -2,6 +2,9 @@ package upstream
 
 import (
 	"bufio"
+	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httputil"
@@ -34,9 +37,9 @@ func appendHead(b []byte, request *Request) []byte {
 	b = append(append(append(b, request.Method...), ' '), request.Target...)
 	b = appendField(append(b, " HTTP/1.1\r\n"...), "Host", request.Host)
 	for _, field := range request.Fields {
-		b = appendField(b, field.Name, field.Value)
+		b = appendField(b, cmp.Or(field.Spelling, field.Name), field.Value)
 	}
-	if request.Upgrade != "" {
+	if request.maySwitch() {
 		b = appendField(appendField(b, "Connection", "Upgrade"), "Upgrade", request.Upgrade)
 	}
 	if request.hasUnusualBody() {
@@ -50,7 +53,8 @@ func appendHead(b []byte, request *Request) []byte {
 		}
 	case request.Body != nil:
 		b = appendField(b, "Content-Length", strconv.FormatInt(request.Length, 10))
-	case request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch:
+	case request.StatesLength,
+		request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch:
 		b = appendField(b, "Content-Length", "0") // some servers answer 411 without it
 	}
 	if request.ExpectContinue {
@@ -71,7 +75,7 @@ func (r *Request) trailer() http.Header {
 }
 
 // An upload sends a request's body. A nil upload stands for a request with no
-// body; answer and succeeded work on it.
+// body; answer, await and succeeded work on it.
 type upload struct {
 	proceed chan bool // the backend's answer to Expect
 	done    chan bool // whether all was written
@@ -156,6 +160,22 @@ func (u *upload) send(c *conn, request *Request) bool {
 		_, _ = out.WriteString("\r\n")
 	}
 	return out.Flush() == nil
+}
+
+// await returns once all of the body has been written, or cannot be.
+func (u *upload) await(ctx context.Context) error {
+	if u == nil {
+		return nil
+	}
+	select {
+	case sent := <-u.done:
+		if !sent {
+			return errors.New("the request's body was not all sent")
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (u *upload) succeeded() bool {
