@@ -70,9 +70,9 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		Reason:  "reserved",
 		Why:     "The gateway answers this path itself.",
 	}
-	if !flows.Reserved(asked.Path) {
-		selected := table.Match(asked)
-		d := flows.Decider.Suppose(ctx, auth.Attempt{Request: asked, Who: c.caller()}, selected)
+	selected := table.Match(asked)
+	d := flows.Decider.Suppose(ctx, auth.Attempt{Request: asked, Who: c.caller()}, selected)
+	if !flows.Reserved(asked.Path) && !flows.WantsMetadata(asked, &selected, &d) {
 		e.Verdict = d.Verdict().String()
 		e.Reason = d.Reason.String()
 		e.Why = why(flows, asked, &d, c.hasMembers())

@@ -12,7 +12,8 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-// This file tells an agent where to get a token. Every URL has the same metadata, so it does not show which routes exist.
+// This file tells an agent where to get a token. Every URL has the
+// same metadata, so it does not show which routes exist.
 
 // WellKnownResource goes before a resource's path. Some clients look only there, and not where a challenge points.
 const WellKnownResource = "/.well-known/" + wellKnownName
@@ -28,8 +29,9 @@ type ResourceMetadata struct {
 }
 
 // IsWellKnownResource reports whether an escaped path is where clients look for resource metadata.
+// It is false if the gateway has no provider to name.
 func (f *common) IsWellKnownResource(escaped string) bool {
-	return urlpath.Under(escaped, WellKnownResource) && f.JWTs != nil
+	return urlpath.Under(escaped, WellKnownResource) && f.Decider.Home != ""
 }
 
 // WantsMetadata reports whether a request is for resource metadata that the gateway gives. A host with no

@@ -1,13 +1,17 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/gateway/gateway/internal/cli/devidp"
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/inspect"
 	"github.com/gateway/gateway/internal/server"
 	"github.com/gateway/gateway/test/kit"
 )
@@ -43,6 +47,20 @@ func TestResourceMetadataIsAtTheWellKnownPathUnlessARouteNamesIt(t *testing.T) {
 	}
 }
 
+func TestExplainKnowsWhoAnswersAtTheWellKnownPath(t *testing.T) {
+	t.Parallel()
+	file := kit.WriteFile(t.TempDir(), "routes.yaml", kit.Service("site", "prefix: /", "auth: none")+
+		kit.Service("own", "prefix: "+wellKnown+"/own", "auth: none"))
+	for path, want := range map[string]string{"/mcp": "The gateway answers this path itself", "/own": "default/own"} {
+		var command inspect.Explain
+		var printed bytes.Buffer
+		args := []string{wellKnown + path, "--url", "https://a.test", "--manifests", file}
+		kit.Must(kit.Must(kong.New(&command)).Parse(args))
+		kit.Check(command.Run(t.Context(), &printed))
+		kit.Contains(t, printed.String(), want)
+	}
+}
+
 func TestAPageMayAskForResourceMetadataWithHeadersOfItsOwn(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"))
@@ -74,7 +92,10 @@ func TestNoCheckIsAnsweredOnAPathThatAFrontProxySendsToTheGateway(t *testing.T) 
 	s := start(t, kit.Service("site", "prefix: /"))
 	cookies := s.signedIn("admin").Cookies(s.home)
 	for path, want := range map[string]int{
-		"page": http.StatusOK, wellKnown[1:]: http.StatusNotFound, "_oauthx": http.StatusNotFound, "_OAUTH": http.StatusNotFound,
+		"page":        http.StatusOK,
+		wellKnown[1:]: http.StatusNotFound,
+		"_oauthx":     http.StatusNotFound,
+		"_OAUTH":      http.StatusNotFound,
 	} {
 		dialects["envoy"](s.browser(), s.checks+"/service/default/site", "GET", s.home+"/..%2F..%2F..%2F..%2F"+path, cookies).
 			Want(want)
