@@ -17,7 +17,7 @@ import (
 	"github.com/gateway/gateway/test/rig"
 )
 
-// editor returns an app whose form no browser may keep. It answers a POST with the text, or hangs up if that is "crash".
+// editor returns an app whose form no browser may keep. It echoes what is posted, or hangs up on "crash".
 func editor(t *testing.T) string {
 	pod := rig.PodIP() + ":8080"
 	kit.Serve(t, kit.Listen(t, pod), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -128,9 +128,12 @@ func TestAPersonAtATerminal(t *testing.T) {
 	code := kit.Must(chromedp.Run(browser.ctx, chromedp.Evaluate[string](`document.querySelector(".detail").innerText`)))
 	kit.Check(os.WriteFile(sh.folder+"/code", []byte(" "+code+"\r\n"), 0o600))
 	kit.Equal(t, "login's status", login.Exit(), 0)
-	awaitEverywhere("/", sh.token(), http.StatusOK)
+	kit.Between(t, "the bytes of the code", len(code), 20, 1000)
+	second := sh.token()
+	awaitEverywhere("/", second, http.StatusOK)
 	kit.Contains(t, operator("sessions", "revoke", "--user", "admin"), "revoked 1 session")
-	awaitEverywhere("/", sh.token(), http.StatusUnauthorized)
+	awaitEverywhere("/", second, http.StatusUnauthorized)
+	kit.Contains(t, sh.start("gateway token "+home).Failure(), "no longer works")
 	r.b.Log.Await(t, "audit=revoked user=admin")
 
 	for _, signOut := range []string{home + "/_oauth/logout", p.Issuer + "/session/end"} {
