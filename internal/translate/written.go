@@ -51,34 +51,58 @@ func WrittenPolicies(a *Annotations, namespace string, opts Options) (policies [
 	return policies, ""
 }
 
+// serviceRules returns nil if the Service, which may be nil, has no annotation of ours.
+func serviceRules(service *corev1.Service, opts Options) *routes.ServiceRules {
+	if service == nil || len(service.Annotations)+len(service.Labels) == 0 {
+		return nil
+	}
+	source := SourceOf(routes.KindService, &service.ObjectMeta, opts)
+	return Remember(opts.Memo, source.Kind, source.Object, "rules", func() *routes.ServiceRules {
+		a, rules := ReadAnnotations(&service.ObjectMeta), &routes.ServiceRules{Source: source}
+		rules.Policies, rules.Fault = WrittenPolicies(a, service.Namespace, opts)
+		if len(a.values) == 0 && rules.Fault == "" {
+			return nil
+		}
+		return rules
+	})
+}
+
 // AddServiceRules notes, in a rule that leads to a Service, what that Service's annotations say of who may reach it.
 func AddServiceRules(rule *routes.Rule, service *corev1.Service, opts Options) {
-	if service == nil || len(service.Annotations)+len(service.Labels) == 0 {
-		return
-	}
-	a := ReadAnnotations(&service.ObjectMeta)
-	rules := &routes.ServiceRules{Source: SourceOf(routes.KindService, &service.ObjectMeta, opts)}
-	rules.Policies, rules.Fault = WrittenPolicies(a, service.Namespace, opts)
-
+	rules := serviceRules(service, opts)
 	isSame := func(other *routes.ServiceRules) bool { return other.Source == rules.Source }
-	if (len(a.values) > 0 || rules.Fault != "") && !slices.ContainsFunc(rule.Services, isSame) {
+	if rules != nil && !slices.ContainsFunc(rule.Services, isSame) {
 		rule.Services = append(slices.Clip(rule.Services), rules)
 	}
 }
 
-// Covers reports whether a rule keeps out everyone whom some annotations would. It can then send traffic their way.
-func Covers(rule *routes.Rule, a *Annotations, namespace string, opts Options) bool {
-	policies, fault := WrittenPolicies(a, namespace, opts)
-	return fault == "" && !slices.ContainsFunc(policies, func(p *routes.Policy) bool { return !rule.Implies(p) })
+// covers reports whether a rule keeps out everyone whom some annotations would. It can then send traffic their way.
+func covers(rule *routes.Rule, written *routes.ServiceRules) bool {
+	isUnmet := func(p *routes.Policy) bool { return !rule.Implies(p) }
+	return written == nil || written.Fault == "" && !slices.ContainsFunc(written.Policies, isUnmet)
 }
 
-// CoversService is Covers for the annotations of a Service, which may be nil.
+// CoversCanary reports whether a rule keeps out everyone whom a canary's annotations would.
+func CoversCanary(rule *routes.Rule, canary *Neighbour, opts Options) bool {
+	source := canary.Source
+	return covers(rule, Remember(opts.Memo, source.Kind, source.Object, "rules", func() *routes.ServiceRules {
+		policies, fault := WrittenPolicies(ReadAnnotations(canary.CanaryMeta), source.Namespace, opts)
+		return &routes.ServiceRules{Source: source, Policies: policies, Fault: fault}
+	}))
+}
+
+// CoversService is the like for a Service, which may be nil.
 func CoversService(rule *routes.Rule, service *corev1.Service, opts Options) bool {
-	return service == nil || Covers(rule, ReadAnnotations(&service.ObjectMeta), service.Namespace, opts)
+	return covers(rule, serviceRules(service, opts))
 }
 
 // IsProtected reports whether a Service's annotations keep anyone from it, or have it told who is there.
 func IsProtected(service *corev1.Service, opts Options) bool {
+	name := routes.Object{Namespace: service.Namespace, Name: service.Name}
+	return Remember(opts.Memo, routes.KindService, name, "is protected", func() bool { return isProtected(service, opts) })
+}
+
+func isProtected(service *corev1.Service, opts Options) bool {
 	a := ReadAnnotations(&service.ObjectMeta)
 	signsIn := func(route string) bool {
 		return a.Budget().IsSpent() || Value(a.Reader(route), AuthKey, routes.AuthRequired, ParseAuth) != routes.AuthNone

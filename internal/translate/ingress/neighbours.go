@@ -95,7 +95,7 @@ func (t *translation) addCanary(s *ingressHost, d *translate.Draft, path network
 	if err != nil {
 		return // the canary reports it
 	}
-	if !translate.Covers(&d.Rule, translate.ReadAnnotations(n.CanaryMeta), t.ingress.Namespace, t.opts) ||
+	if !translate.CoversCanary(&d.Rule, n, t.opts) ||
 		!t.coversService(d, backend.Service) || t.keys.LacksGuardOf(n) {
 		t.reader.Warn("the canary %s gets no traffic: it or its Service has rules on access that this Ingress lacks; "+
 			"give both the same", n.Source)
