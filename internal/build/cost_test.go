@@ -71,15 +71,18 @@ func TestLargeValuesAreSharedAndServed(t *testing.T) {
 	ranges := "whitelist-source-range: " + kit.Networks(14_000)
 	basic := []string{"auth-type: basic", "auth-secret: ca", signIn}
 	snippet := "server-snippet: " + kit.Repeat(20, `if ($http_x ~ "^#[a-z]{900}") { return 403; }`, "\n")
-	policy := kit.OfGatewayAPI("BackendTLSPolicy", "it", "targetRefs: [{group: '', kind: Service, name: it}], validation: "+
-		"{hostname: it.test, caCertificateRefs: [{group: '', kind: Secret, name: ca}, {group: '', kind: ConfigMap, name: b}]}")
+	policy := kit.OfGatewayAPI("BackendTLSPolicy", "it", "targetRefs: [{group: '', kind: Service, name: it}], "+
+		"validation: {hostname: it.test, "+
+		"caCertificateRefs: [{group: '', kind: Secret, name: ca}, {group: '', kind: ConfigMap, name: b}]}")
 	for _, c := range []costCase{
 		{name: "Unicode classes in an Ingress", urls: "h0.test/99/é", states: "served",
-			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(100, `/#/[\pL\pN_-]{1,255}$`, " "), "use-regex: true", signIn)},
+			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(100, `/#/[\pL\pN_-]{1,255}$`, " "),
+				"use-regex: true", signIn)},
 		{name: "Unicode classes in an HTTPRoute", urls: "h0.test/14" + strings.Repeat("é", 900), states: "served",
 			manifests: routeOfExpressions(15, `/#\pL{900}`)},
 		{name: "as many usual expressions as paths", urls: "h0.test/some-app-999/x", states: "served",
-			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(1000, "/some-app-#(/|$)(.*)", " "), "rewrite-target: /$2", signIn)},
+			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(1000, "/some-app-#(/|$)(.*)", " "),
+				"rewrite-target: /$2", signIn)},
 		{name: "hosts times ranges", urls: "h999.test/", states: "served",
 			manifests: secret + kit.IngressOfHosts("it", 1000, "", append(basic, ranges, "satisfy: any")...)},
 		{name: "hosts times a bundle", urls: "h999.test/", states: "served",
@@ -88,7 +91,8 @@ func TestLargeValuesAreSharedAndServed(t *testing.T) {
 		{name: "Ingresses times a Secret", urls: "h299.test/p299", states: "served",
 			manifests: secret + kit.Ingresses(300, "default", "h#.test", append(basic, "auth-tls-secret: ca")...)},
 		{name: "Ingresses times their Service's rules", urls: "h299.test/p299", states: "served",
-			manifests: kit.Service("big/app", "allow-cidrs: "+kit.Networks(14_000)) + kit.Ingresses(300, "big", "h#.test", signIn)},
+			manifests: kit.Service("big/app", "allow-cidrs: "+kit.Networks(14_000)) +
+				kit.Ingresses(300, "big", "h#.test", signIn)},
 		{name: "Ingresses times a neighbour's snippet", urls: "h0.test/p299", states: "served",
 			manifests: kit.NginxIngress("it", "h0.test", "/", snippet) + kit.Ingresses(300, "default", "h0.test", signIn)},
 		{name: "HTTPRoutes times two bundles", urls: "h299.test/", states: "served",
@@ -117,11 +121,13 @@ func TestAnObjectPastALimitIsClosedCheaply(t *testing.T) {
 				"use-regex: true", signIn),
 			problem: "too large together"},
 		{name: "paths times a snippet", urls: "h0.test/ h999.test/ other.test/", states: "closed closed public",
-			manifests: kit.IngressOfHosts("it", 1000, "", "configuration-snippet: more_set_headers "+kit.Repeat(1500, "a#:b", " ")+";"),
-			problem:   "Ingress default/it"},
+			manifests: kit.IngressOfHosts("it", 1000, "",
+				"configuration-snippet: more_set_headers "+kit.Repeat(1500, "a#:b", " ")+";"),
+			problem: "Ingress default/it"},
 		{name: "paths times aliases", urls: "h0.test/999 a19.test/999", states: "closed closed",
-			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(1000, "/#", " "), "server-alias: "+kit.Repeat(20, "a#.test", ",")),
-			problem:   "hosts times its paths would take more than the limit of 12 MiB; split it"},
+			manifests: kit.NginxIngress("it", "h0.test", kit.Repeat(1000, "/#", " "),
+				"server-alias: "+kit.Repeat(20, "a#.test", ",")),
+			problem: "hosts times its paths would take more than the limit of 12 MiB; split it"},
 		{name: "routes times their defaults", urls: "h0.test/r499 h0.test/other", states: "closed public",
 			manifests: kit.Service("many", append(strings.Split(kit.Repeat(500, "prefix.r#: /r#", "\n"), "\n"),
 				"host: h0.test", "allow-cidrs: "+kit.Networks(14_000))...) + kit.Service("beside", "host: h0.test", "auth: none"),
@@ -188,5 +194,46 @@ func TestAnEditOfASharedSecretReachesEachIngress(t *testing.T) {
 	running := newReplica(true)
 	for _, users := range []string{kit.Htpasswd(500), kit.Htpasswd(1), "", kit.Htpasswd(501)} {
 		running.readAsIfFresh(t, ingresses+kit.Secret("users", "auth", users))
+	}
+}
+
+func TestAnEndpointSliceHasOnlySoManyAddresses(t *testing.T) {
+	ports := kit.Repeat(101, "{name: p#, port: 1#}", ", ")
+	slice := "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv6, " +
+		"metadata: {name: wide, labels: {kubernetes.io/service-name: it}}, " +
+		"ports: [" + ports + "], endpoints: [" + kit.Repeat(1000, "{addresses: ['fd00::#']}", ", ") + "]}\n"
+	service := strings.Replace(kit.Service("it", "prefix.a: /a", "port.a: p99", "prefix.b: /b", "port.b: p100"),
+		"{name: http, port: 80}", ports, 1)
+	p := newLoggedPipeline(false)
+	p.apply(service + slice)
+	kit.Equal(t, "within the limit", p.Live.EndpointCount(p.match("", "a.test", "/a").Route), 1000)
+	kit.Equal(t, "past it", p.Live.EndpointCount(p.match("", "a.test", "/b").Route), 0)
+	kit.Contains(t, p.log.String(), "EndpointSlice default/wide", "limit of 100000", "split it")
+}
+
+func TestValuesThatEachNeighbourWouldCopyAreBounded(t *testing.T) {
+	const signIn = "gateway/auth: required"
+	withSnippet := func(answers int) string {
+		return kit.NginxIngress("app", "h0.test", "/app", signIn) + kit.NginxIngress("it", "h0.test", "/it", signIn,
+			"server-snippet: "+kit.Repeat(answers, "rewrite ^/old#$ /new permanent;", "\n"))
+	}
+	withHeader := func(bytes int) string {
+		return kit.ConfigMap("headers", "X-Long", strings.Repeat("x", bytes)) +
+			kit.NginxIngress("it", "h0.test", "/it", "custom-headers: headers", signIn)
+	}
+	withNames := func(names int) string {
+		return kit.Issue("many", strings.Fields(kit.Repeat(names, "h#.test", " "))...).Secret("default", "many") +
+			kit.IngressOfHosts("it", 1, "tls: [{secretName: many}], ", signIn)
+	}
+	for _, c := range []costCase{
+		{name: "a server snippet", manifests: withSnippet(100), urls: "h0.test/app", states: "served"},
+		{name: "a long one", manifests: withSnippet(101), urls: "h0.test/app", states: "closed",
+			problem: "more than 100 answers and headers"},
+		{name: "headers", manifests: withHeader(30_000), urls: "h0.test/it", states: "served"},
+		{name: "long ones", manifests: withHeader(33_000), urls: "h0.test/it", states: "closed", problem: "32 KiB together"},
+		{name: "a certificate", manifests: withNames(1000), urls: "h0.test/", states: "served"},
+		{name: "a wide one", manifests: withNames(1001), urls: "h0.test/", states: "served", problem: "limit of 1000 names"},
+	} {
+		c.run(t)
 	}
 }

@@ -50,5 +50,10 @@ func (c *cluster) readSlices(service routes.Object) *serviceSlices {
 	if err := translate.CheckAddressTypes(s.slices, c.options); err != nil {
 		c.log.Warn("a Service has no endpoints", "service", service.String(), "error", err)
 	}
+	for _, slice := range s.slices {
+		if err := translate.CheckSliceSize(slice); err != nil {
+			c.log.Warn("a Service lacks some endpoints", "service", service.String(), "error", err)
+		}
+	}
 	return s
 }

@@ -26,6 +26,9 @@ const (
 	TextCost = 4
 )
 
+// MaxAffordableMatches is more than any object can pay for.
+const MaxAffordableMatches = Allowance/matchCost + 1
+
 // A Budget counts what the translation of one object costs. It depends on the objects alone, so replicas agree.
 type Budget struct {
 	rules, matches, regexps int

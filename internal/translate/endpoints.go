@@ -2,6 +2,7 @@ package translate
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"net/netip"
@@ -51,6 +52,23 @@ func Endpoints(
 	return nil
 }
 
+// maxAddresses bounds the ports times endpoints of one EndpointSlice.
+const maxAddresses = 100_000
+
+// usablePorts returns how many of a slice's ports, from the first, are within maxAddresses.
+func usablePorts(slice *discoveryv1.EndpointSlice) int {
+	return maxAddresses / max(1, len(slice.Endpoints))
+}
+
+// CheckSliceSize returns an error if some of an EndpointSlice's ports are past the limit.
+func CheckSliceSize(slice *discoveryv1.EndpointSlice) error {
+	if usable := usablePorts(slice); len(slice.Ports) > usable {
+		return fmt.Errorf("the ports times endpoints of EndpointSlice %s/%s are past the limit of %d, "+
+			"so only its first %d ports are routed; split it", slice.Namespace, slice.Name, maxAddresses, usable)
+	}
+	return nil
+}
+
 func ready(c discoveryv1.EndpointConditions) bool { return ptr.Deref(c.Ready, true) }
 
 func draining(c discoveryv1.EndpointConditions) bool {
@@ -63,7 +81,7 @@ func addressesIn(
 	i := slices.IndexFunc(slice.Ports, func(port discoveryv1.EndpointPort) bool {
 		return ptr.Deref(port.Name, "") == portName && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
 	})
-	if i < 0 {
+	if i < 0 || i >= usablePorts(slice) {
 		return nil
 	}
 	port := ptr.Deref(slice.Ports[i].Port, 0)

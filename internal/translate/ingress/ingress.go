@@ -190,11 +190,16 @@ func (t *translation) readRules() {
 
 func (t *translation) readPaths() {
 	var surplus []string
-	budget := t.reader.Budget()
+	budget, isSurplus := t.reader.Budget(), map[string]bool{}
 	for _, rule := range t.ingress.Spec.Rules {
+		if len(surplus) > translate.MaxAffordableMatches {
+			break
+		}
 		for _, host := range t.readHost(rule.Host) {
 			if t.hosts[host] == nil && len(t.hosts) == maxHosts || budget.IsSpent() {
-				surplus = append(surplus, host)
+				if !isSurplus[host] {
+					isSurplus[host], surplus = true, append(surplus, host)
+				}
 				continue
 			}
 			s := t.ingressHost(host)

@@ -29,7 +29,11 @@ func describe(ingress *networkingv1.Ingress, source routes.Source, opts translat
 	hasRegexp := map[string]bool{} // by host
 	for _, rule := range ingress.Spec.Rules {
 		host, err := parseHost(rule.Host)
-		if has, isKnown := hasRegexp[host]; err == nil && (isKnown || len(hasRegexp) < maxHosts) {
+		has, isKnown := hasRegexp[host]
+		if !isKnown && len(hasRegexp) == maxHosts {
+			break // the Ingress is closed
+		}
+		if err == nil {
 			hasRegexp[host] = has || slices.ContainsFunc(pathsOf(rule), makesRegexp)
 		}
 	}
