@@ -24,6 +24,7 @@ type CookieStore struct {
 
 	lifetime time.Duration
 	schedule schedule
+	activity *activity
 	// renewals are the latest renewed sessions that this process has seen, by ID. Open streams,
 	// tokens and the cookies of other hosts hold earlier ones.
 	renewals *cache.Cache[string, *Session]
@@ -45,6 +46,8 @@ type signOut struct {
 	id string // of a token or a session, or of the session's browser if it has one
 	// With a browser's id, user and subject are set. With no id, either subject or providerSession is.
 	user, subject, providerSession string
+	// jwtsOf, alone, is a subject whose JWTs have ended.
+	jwtsOf string
 }
 
 // signOutOf returns what ends a session, and the others of that person in its browser.
@@ -72,8 +75,29 @@ func (c *CookieStore) RenewEvery(interval, grace time.Duration) {
 	c.schedule = newSchedule(interval, grace)
 }
 
+// EndIdleAfter ends a session in which this process sees no activity for so long. Call it before any other method.
+func (c *CookieStore) EndIdleAfter(limit time.Duration) { c.activity = newActivity(limit) }
+
+// Touch implements Store. Other processes learn of it only by a renewal.
+func (c *CookieStore) Touch(s *Session) { c.activity.touch(s) }
+
+// Reload implements Store. A cookie is as new as can be.
+func (*CookieStore) Reload(context.Context, *Ticket) {}
+
+// Enroll implements Store. It keeps no record of people.
+func (*CookieStore) Enroll(context.Context, *Identity) error { return nil }
+
+// Standing implements Store, by the provider's logouts that this process has seen.
+func (c *CookieStore) Standing(s *Session) error {
+	if s.ID == "" && s.Machine == "" && c.hasEnded(s, signOut{jwtsOf: s.Subject}, signOut{providerSession: s.ProviderSession}) {
+		return ErrRevoked
+	}
+	return nil
+}
+
 // Create implements Store.
 func (c *CookieStore) Create(_ context.Context, s *Session, tokens Tokens) (*Ticket, error) {
+	s.Active = c.activity.last(s, time.Time{})
 	if tokens.ID != "" {
 		c.idTokens.Set(s.ID, tokens.ID)
 	}
@@ -89,7 +113,8 @@ func (c *CookieStore) Create(_ context.Context, s *Session, tokens Tokens) (*Tic
 // Renew implements Store.
 func (c *CookieStore) Renew(ctx context.Context, s *Session, grant *Grant) (*Ticket, error) {
 	renewed := s.renewed(grant)
-	c.noteRenewal(renewed)
+	renewed.Active = c.activity.last(s, time.Time{})
+	defer c.noteRenewal(renewed)
 	return c.Create(ctx, renewed, grant.Tokens)
 }
 
@@ -133,17 +158,27 @@ func (c *CookieStore) Lookup(_ context.Context, ticket *Ticket) (*Session, error
 	if _, isToken := SplitID(s.ID); !isToken {
 		keys = keys[:len(keys)-1]
 	}
-	for _, key := range keys {
-		if at, found := c.signOuts.Load(key); found && !s.Created.After(at.(time.Time)) {
-			return nil, ErrEnded
-		}
+	switch {
+	case c.hasEnded(s, keys...):
+		return nil, ErrEnded
+	case c.activity.isIdle(newest, time.Time{}):
+		return nil, ErrIdle
 	}
 	return c.schedule.unlessOverdue(newest)
 }
 
+func (c *CookieStore) hasEnded(s *Session, keys ...signOut) bool {
+	for _, key := range keys {
+		if at, found := c.signOuts.Load(key); found && !s.Created.After(at.(time.Time)) {
+			return true
+		}
+	}
+	return false
+}
+
 // StandsFor implements Store.
 func (c *CookieStore) StandsFor(s *Session) time.Duration {
-	return min(s.timeLeft(c.lifetime), c.schedule.untilOverdue(s))
+	return c.activity.bound(min(s.timeLeft(c.lifetime), c.schedule.untilOverdue(s)), s, time.Time{})
 }
 
 // End implements Store.
@@ -181,6 +216,9 @@ func (c *CookieStore) EndAll(_ context.Context, selected Selector) error {
 	}
 	if key != (signOut{}) {
 		c.remember(key, time.Now())
+	}
+	if selected.Subject != "" {
+		c.remember(signOut{jwtsOf: selected.Subject}, time.Now())
 	}
 	return nil
 }

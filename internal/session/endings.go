@@ -13,24 +13,37 @@ const (
 	endingRetry = time.Second
 )
 
-// endLater ends the selected sessions on this replica now, and in the store once that takes writes.
-// It spares those that begin later.
-func (s *Shared) endLater(selected Selector) {
+// endForProvider acts on a provider's logout. Few providers send one again, so after a failure it ends
+// the sessions on this replica now, and in the store once that takes writes. It spares those that begin later.
+func (s *Shared) endForProvider(ctx context.Context, selected Selector) error {
 	asked := time.Now()
-	isSelected := func(record *Record) bool {
+	isLater := func(record *Record) bool {
 		state, err := s.open(record)
-		return err == nil && selected.picks(state.Session) && !state.Session.Created.After(asked)
+		return err == nil && state.Session.Created.After(asked)
 	}
-	for _, record := range s.cache.filter(isSelected) {
+	var found []*Record // kept through the tries, as only these may say whose a sid is
+	end := func(ctx context.Context) error {
+		if found == nil {
+			listed, err := s.Records.Find(ctx, selected)
+			if err != nil {
+				return err
+			}
+			found = slices.DeleteFunc(listed, isLater)
+		}
+		return cmp.Or(s.removeAll(ctx, found), s.revokeJWTs(ctx, selected, found, asked))
+	}
+	err := end(ctx)
+	if err == nil {
+		return nil
+	}
+	for _, record := range s.cache.filter(func(record *Record) bool {
+		state, err := s.open(record)
+		return err == nil && selected.picks(state.Session)
+	}) {
 		s.cache.end(record.ID)
 	}
-	s.untilDone(func(ctx context.Context) error {
-		found, err := s.Records.Find(ctx, selected)
-		if err != nil {
-			return err
-		}
-		return s.removeAll(ctx, slices.DeleteFunc(found, func(record *Record) bool { return !isSelected(record) }))
-	})
+	s.untilDone(end)
+	return err
 }
 
 // picks is for a Selector of the provider's, which names no browser.

@@ -16,6 +16,7 @@ const maxRenewTries = 5
 
 // Create implements Store.
 func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*Ticket, error) {
+	session.Active = s.activity.last(session, session.Created)
 	state := &stored{Session: session, Tokens: tokens, Progress: progress{Checked: session.Created}}
 	if err := s.add(ctx, state); err != nil {
 		return nil, err
@@ -91,6 +92,8 @@ func (s *Shared) Renew(ctx context.Context, session *Session, grant *Grant) (*Ti
 		// Google gives a refresh token only with a new consent.
 		if former, err := s.open(record); err == nil {
 			state.Tokens.Refresh = cmp.Or(grant.Tokens.Refresh, former.Tokens.Refresh)
+			state.Session = former.Session.renewed(grant) // another tab may have stepped up meanwhile
+			state.Session.Active = s.activity.last(former.Session, former.Progress.Checked)
 		}
 		_, err = s.write(ctx, state, record)
 		if err == nil {
@@ -136,11 +139,11 @@ func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
+	if selected.Browser == "" {
+		return s.endForProvider(ctx, selected)
+	}
 	found, err := s.Records.Find(ctx, selected)
 	err = cmp.Or(err, s.removeAll(ctx, found))
-	if err != nil && selected.Browser == "" {
-		s.endLater(selected) // a person is told of a failure and can try again, but few providers do
-	}
 	// Find misses a record that was last written by an older release, which did not label it with its browser.
 	return cmp.Or(err, s.removeAll(ctx, s.knownOf(selected.Browser)))
 }

@@ -94,6 +94,9 @@ func (s *Shared) Lookup(ctx context.Context, ticket *Ticket) (*Session, error) {
 		if o := s.outage.Load(); o != nil && now.Sub(o.since) > s.Grace {
 			return nil, fmt.Errorf("the session store has been out of reach for longer than --session-grace: %w", o.err)
 		}
+		if s.activity.isIdle(v.session, v.Checked) {
+			return nil, ErrIdle
+		}
 		if v.Refused {
 			return v.session, ErrOverdue
 		}
@@ -120,6 +123,11 @@ func (s *Shared) sessionOf(v *view) (*Session, error) {
 	return v.session, nil
 }
 
+// Reload implements Store.
+func (s *Shared) Reload(_ context.Context, ticket *Ticket) {
+	_ = s.read(ticket.ID) // Lookup then goes by what is known
+}
+
 // IsDue implements Store. A refresh that fails may mean a removed account, as Dex answers 500 for one.
 func (s *Shared) IsDue(ticket *Ticket) bool {
 	e := s.cache.get(ticket.ID)
@@ -144,6 +152,9 @@ func (s *Shared) StandsFor(session *Session) time.Duration {
 	v := s.viewOf(e)
 	if v.refreshable && s.Interval > 0 {
 		left = min(left, s.Interval-time.Since(v.Checked))
+	}
+	if v.session != nil {
+		left = s.activity.bound(left, v.session, v.Checked)
 	}
 	if v.needsBrowser() {
 		left = min(left, s.schedule.untilOverdue(session))

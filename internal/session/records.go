@@ -22,6 +22,8 @@ type Record struct {
 	Sealed     string
 	Checked    time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
 	Revoked    bool      // an operator is about to delete it
+	// Person is set, in place of User and Sealed, in the record of a person.
+	Person *Person
 }
 
 // Records is the storage that replicas share. Get and Update fail with ErrEnded
@@ -53,6 +55,9 @@ type stored struct {
 	Tokens   Tokens   `json:"tokens"`
 	Progress progress `json:"progress"`
 }
+
+// FormatVersion implements seal.Versioned.
+func (s *stored) FormatVersion() byte { return s.Session.FormatVersion() }
 
 // progress is the state of a session's refresh.
 type progress struct {

@@ -38,7 +38,7 @@ type Refresher interface {
 // awaitRefresh starts a refresh if none is under way, and may wait for it. It
 // reports whether the entry has changed, and so must be looked up again. The request first asked at began.
 func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view, began time.Time) bool {
-	if time.Now().After(v.Retry) && s.startRefresh(e) {
+	if time.Now().After(v.Retry) && s.startRefresh(e, v) {
 		return true
 	}
 	wait := refreshWait - max(time.Since(v.Claimed), time.Since(began))
@@ -56,7 +56,7 @@ func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view, began time
 }
 
 // startRefresh reports whether the entry is outdated, as it is once a refresh has begun.
-func (s *Shared) startRefresh(e *entry) bool {
+func (s *Shared) startRefresh(e *entry, v *view) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := e.record.ID
@@ -67,9 +67,13 @@ func (s *Shared) startRefresh(e *entry) bool {
 		return false
 	}
 	s.refreshing[id] = true
-	claim := s.viewOf(e).claimed()
+	claim := v.claimed()
 	s.cache.amend(id, func(v *view) { v.progress = claim })
-	s.refreshes.add(func() {
+	provider := v.session.Provider
+	if s.refreshes[provider] == nil {
+		s.refreshes[provider] = &queue{limit: maxRefreshes}
+	}
+	s.refreshes[provider].add(func() {
 		release := sync.OnceFunc(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -131,6 +135,9 @@ func (s *Shared) redeem(state *stored, claimed *Record, isTakeover bool) string 
 	held := Grant{Identity: old.Identity, ProviderSession: old.ProviderSession, Tokens: state.Tokens}
 	stopRenewing := s.keepClaim(ctx, claimed, *state)
 	grant, err := s.Refresher.Refresh(ctx, held)
+	if err == nil {
+		err = s.enrollAfterRefresh(ctx, &old.Identity, &grant.Identity)
+	}
 	claimed = stopRenewing()
 	next := &stored{old, grant.Tokens, claim.failed()}
 	result := "provider_unavailable"
@@ -138,6 +145,7 @@ func (s *Shared) redeem(state *stored, claimed *Record, isTakeover bool) string 
 	case err == nil:
 		next.Session = new(*old)
 		next.Session.Identity = grant.Identity
+		next.Session.Active = s.activity.last(old, claim.Checked)
 		next.Progress = progress{Checked: time.Now().UTC(), StaleGroups: grant.StaleGroups}
 		next.Session.Checked = next.Progress.Checked
 		if grant.StaleGroups {

@@ -11,46 +11,8 @@ import (
 )
 
 // ErrEnded means that the session is over, and a new sign-in would help. An error
-// from a Store that is neither this nor ErrOverdue means that the store could not tell.
+// from a Store that is none of this, ErrOverdue and ErrIdle means that the store could not tell.
 var ErrEnded = errors.New("the session has ended")
-
-// An Identity is what the provider says of a person, or a token of a machine.
-type Identity struct {
-	Subject       string   `json:"sub,omitempty"`
-	User          string   `json:"user"`
-	Email         string   `json:"email,omitempty"`
-	EmailVerified bool     `json:"verified,omitempty"`
-	Groups        []string `json:"groups,omitempty"`
-	// GroupsWithheld says that the provider left the groups out because there
-	// are too many, as Entra does.
-	GroupsWithheld bool `json:"withheld,omitempty"`
-	// PersonalAccount says that no organization manages the account, so the
-	// domain of its address is no proof of membership.
-	PersonalAccount bool `json:"personal,omitempty"`
-	// Machine, if set, is ISSUER:SUBJECT, and all else is empty. A machine has no stored session.
-	Machine string `json:"-"`
-}
-
-// VerifiedEmail returns the address if it can be relied on, else "".
-func (i *Identity) VerifiedEmail() string {
-	if !i.EmailVerified {
-		return ""
-	}
-	return i.Email
-}
-
-// SamePerson reports whether two identities name one account.
-func (i *Identity) SamePerson(other *Identity) bool {
-	return i.Subject == other.Subject && i.User == other.User
-}
-
-// EmailForDomainRules returns the address if its domain may admit the person, else "".
-func (i *Identity) EmailForDomainRules() string {
-	if i.PersonalAccount {
-		return ""
-	}
-	return i.VerifiedEmail()
-}
 
 // A Session is one sign-in, shared by every host. It never changes; a refresh
 // makes a new value with the same ID.
@@ -63,6 +25,10 @@ type Session struct {
 	ProviderSession string `json:"sid,omitempty"`
 	// Checked is when the provider last vouched for all of the Identity. The first release leaves it out.
 	Checked time.Time `json:"checked,omitzero"`
+	// Authentications are the sign-in and its step-ups, the latest first.
+	Authentications []Authentication `json:"authn,omitempty"`
+	// Active is when the person last did something, as far as has been stored. Only an idle timeout sets it.
+	Active time.Time `json:"active,omitzero"`
 }
 
 // New starts a session for what the provider granted to a browser, whose ID is
@@ -76,6 +42,7 @@ func New(grant *Grant, browser string, lifetime time.Duration) *Session {
 		Expires:         now.Add(lifetime),
 		Identity:        grant.Identity,
 		ProviderSession: grant.ProviderSession,
+		Authentications: addAuthentication(nil, grant.Authentication),
 	}
 }
 
@@ -88,6 +55,7 @@ func (s *Session) renewed(grant *Grant) *Session {
 	next.Identity = grant.Identity
 	next.ProviderSession = grant.ProviderSession
 	next.Checked = time.Now().UTC()
+	next.Authentications = addAuthentication(s.Authentications, grant.Authentication)
 	return &next
 }
 
@@ -97,6 +65,11 @@ func (s *Session) size() int {
 	size := fixed
 	for _, group := range s.Groups {
 		size += perGroup + len(group)
+	}
+	for _, values := range s.Claims {
+		for _, value := range values {
+			size += perGroup + len(value)
+		}
 	}
 	return size
 }
@@ -145,6 +118,7 @@ type Grant struct {
 	Identity        Identity
 	ProviderSession string
 	Tokens          Tokens
+	Authentication  Authentication // a refresh has none
 	// StaleGroups says that a refresh did not confirm the groups, which are those of an earlier ID token.
 	StaleGroups bool
 }
@@ -162,6 +136,10 @@ type Store interface {
 	Renew(ctx context.Context, s *Session, grant *Grant) (*Ticket, error)
 	// Lookup returns the session of a ticket that was validly sealed. It does so with ErrOverdue too.
 	Lookup(ctx context.Context, ticket *Ticket) (*Session, error)
+	// Reload makes the next Lookup see what another replica has just written.
+	Reload(ctx context.Context, ticket *Ticket)
+	// Touch notes that a session's person has done something. It does not wait.
+	Touch(s *Session)
 	// IsDue reports whether the browser with a ticket that Lookup has found should renew it at the provider.
 	IsDue(ticket *Ticket) bool
 	// StandsFor returns how long time alone will not change what Lookup says of a session, nor call for a refresh.
@@ -176,4 +154,10 @@ type Store interface {
 	// AddToken returns a second ticket for a live session. It ends with the session, or alone by EndToken.
 	AddToken(ctx context.Context, s *Session) (*Ticket, error)
 	EndToken(ctx context.Context, token *Ticket) error
+
+	// Enroll notes a sign-in in the person's record. It fails with ErrBlocked or ErrNameTaken if they may not sign in.
+	Enroll(ctx context.Context, id *Identity) error
+	// Standing returns ErrBlocked for a caller who is blocked, and ErrRevoked for a JWT
+	// from before a revocation. It does no I/O.
+	Standing(s *Session) error
 }

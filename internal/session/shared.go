@@ -35,6 +35,7 @@ type SharedConfig struct {
 	Lifetime  time.Duration
 	Interval  time.Duration // between refreshes of an active session; zero for none
 	Grace     time.Duration // for which the provider or the records may be out of reach
+	Idle      time.Duration // after which a session with no activity ends; zero for none
 	Rechecks  *recheck.Set  // is told of changes; may be nil
 	Log       *slog.Logger
 	Metrics   *metrics.Metrics
@@ -46,6 +47,7 @@ type Shared struct {
 	SharedConfig
 	schedule  schedule
 	cache     *copies
+	people    *people
 	outage    atomic.Pointer[outage] // nil while changes are being followed
 	reads     singleflight.Group
 	readLimit *rate.Limiter
@@ -53,10 +55,15 @@ type Shared struct {
 
 	mu         sync.Mutex
 	refreshing map[string]bool // by ID; nil once the store has stopped
-	refreshes  queue
+	// refreshes has a queue for each provider, so that one which hangs holds up no other.
+	refreshes map[string]*queue
 	claimTurns chan struct{} // holds one value for each claim that is being written
 	endings    queue         // of sessions that could not be ended at once
 	unended    atomic.Int64  // how many jobs that holds
+
+	activity       *activity
+	unsaved        sync.Map // the IDs of the sessions whose activity is due to be written
+	activityWrites queue
 
 	// running ends when the store stops, and finishing when the work under way has had its time.
 	running, finishing context.Context
@@ -76,7 +83,10 @@ func NewShared(config SharedConfig) *Shared {
 		cache:        newCopies(config.Rechecks),
 		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
 		refreshing:   map[string]bool{},
-		refreshes:    queue{limit: maxRefreshes},
+		refreshes:    map[string]*queue{},
+		people: newPeople(),
+		activity: newActivity(config.Idle),
+		activityWrites: queue{limit: maxActivityWrites},
 		claimTurns:   make(chan struct{}, maxClaimWrites),
 		endings:      queue{limit: 1},
 	}
@@ -89,18 +99,31 @@ func NewShared(config SharedConfig) *Shared {
 // refreshes finish, since a token that is redeemed but not stored is lost.
 func (s *Shared) Run(ctx context.Context) {
 	var collecting sync.WaitGroup
-	collecting.Go(func() { s.collect(ctx) })
+	listed := wake.New()
+	collecting.Go(func() { s.collect(ctx, listed) })
 	count := func() { s.Metrics.SetSessions(int(s.cache.size.Load())) }
 	s.Records.Follow(ctx, Changes{
 		Replace: func(all []*Record) {
-			s.endAgain(s.cache.replace(all))
+			isPerson := func(r *Record) bool { return isPersonID(r.ID) }
+			s.people.replace(slices.DeleteFunc(slices.Clone(all), func(r *Record) bool { return !isPerson(r) }))
+			s.Rechecks.All()
+			s.endAgain(s.cache.replace(slices.DeleteFunc(all, isPerson)))
 			count()
+			listed.Send()
 		},
 		Put: func(record *Record) {
+			if isPersonID(record.ID) {
+				s.notePerson(record.ID, record.Person)
+				return
+			}
 			s.cache.put(record)
 			count()
 		},
 		Delete: func(id string) {
+			if isPersonID(id) {
+				s.notePerson(id, nil)
+				return
+			}
 			if e := s.cache.get(id); e != nil && e.record.Revoked {
 				s.Log.Info("a session was revoked", audit.Revoked.Attr(), "user", e.record.User, "session", id)
 			}
@@ -116,7 +139,10 @@ func (s *Shared) Run(ctx context.Context) {
 	s.stop()
 	defer s.abandon()
 	defer time.AfterFunc(stopTimeout, s.abandon).Stop()
-	s.refreshes.close()
+	for _, refreshes := range s.refreshes {
+		refreshes.close()
+	}
+	s.saveAllActivity()
 	s.endings.close()
 }
 
@@ -146,11 +172,14 @@ func (s *Shared) Ready() error {
 	return errors.New("the sessions have not been read yet")
 }
 
-func (s *Shared) collect(ctx context.Context) {
+func (s *Shared) collect(ctx context.Context, listed wake.Signal) {
 	every := min(collectEvery, s.Lifetime)
 	for {
 		select {
 		case <-time.After(every/2 + rand.N(every)): //nolint:gosec // only spreads the replicas' turns
+		case <-listed:
+			s.announce(ctx)
+			continue
 		case <-ctx.Done():
 			return
 		}
@@ -161,6 +190,11 @@ func (s *Shared) collect(ctx context.Context) {
 			}
 		}
 		s.trimAll(ctx)
+		s.collectIdle(ctx)
+		if s.Ready() == nil {
+			s.collectPeople(ctx)
+			s.announce(ctx)
+		}
 	}
 }
 
@@ -178,13 +212,13 @@ func openRecord(ring *seal.Keyring, record *Record) (*stored, error) {
 	return seal.Open[stored](ring, "record "+record.ID, record.Sealed)
 }
 
-// GroupsIn returns the groups in a session's record, for an operator who has the cookie secret.
-func GroupsIn(ring *seal.Keyring, record *Record) ([]string, error) {
+// SessionIn returns the session in a record, for an operator who has the cookie secret.
+func SessionIn(ring *seal.Keyring, record *Record) (*Session, error) {
 	state, err := openRecord(ring, record)
 	if err != nil {
 		return nil, err
 	}
-	return append([]string{}, state.Session.Groups...), nil
+	return state.Session, nil
 }
 
 // write seals a state into a new record, or into the next version of one.

@@ -45,7 +45,7 @@ func (s *Shared) AddToken(ctx context.Context, session *Session) (*Ticket, error
 func storedToken(id string, session *Session) *stored {
 	token := *session
 	token.ID = id
-	token.Identity = Identity{Subject: session.Subject, User: session.User}
+	token.Identity = Identity{Subject: session.Subject, User: session.User, Provider: session.Provider}
 	return &stored{Session: &token, Progress: progress{Checked: time.Now().UTC()}}
 }
 

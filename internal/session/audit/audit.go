@@ -14,6 +14,11 @@ const (
 	EndedByProvider Event = "ended_by_provider"
 	TokenMinted     Event = "token_minted"
 	TokenEnded      Event = "token_ended"
+	StepUp          Event = "step_up"
+	Idle            Event = "idle"
+	Blocked         Event = "blocked"
+	Unblocked       Event = "unblocked"
+	NameReleased    Event = "name_released"
 )
 
 const key = "audit"

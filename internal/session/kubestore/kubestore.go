@@ -22,10 +22,14 @@ const (
 	sidLabel     = "gateway.internal/sid"
 	browserLabel = "gateway.internal/browser"
 	revokedLabel = "gateway.internal/revoked"
+	personLabel  = "gateway.internal/person"
 )
 
 // checkedAnnotation is no field, so that it needs no new version of the resource's definition.
 const checkedAnnotation = "gateway.internal/checked"
+
+// personAnnotation holds a person's record as JSON, for the same reason.
+const personAnnotation = "gateway.internal/person"
 
 // Records implements session.Records in one namespace.
 type Records struct {
@@ -48,6 +52,10 @@ func (r Records) object(record *session.Record) *kube.Session {
 		labels[browserLabel] = labelValue(browser)
 	}
 	annotations := map[string]string{checkedAnnotation: record.Checked.UTC().Format(time.RFC3339)}
+	if record.Person != nil {
+		text, _ := json.Marshal(record.Person) // strings and times always encode
+		labels, annotations = map[string]string{personLabel: "true"}, map[string]string{personAnnotation: string(text)}
+	}
 	return &kube.Session{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       r.Namespace,
@@ -70,7 +78,21 @@ func recordOf(object *kube.Session) *session.Record {
 		Expires:    object.Spec.Expires.Time,
 		Sealed:     object.Spec.Sealed,
 		Revoked:    object.Labels[revokedLabel] != "",
+		Person:     personOf(object),
 	}
+}
+
+// personOf returns nil for a session, and for a record that has been spoilt by hand.
+func personOf(object *kube.Session) *session.Person {
+	text, found := object.Annotations[personAnnotation]
+	if !found {
+		return nil
+	}
+	person := &session.Person{}
+	if json.Unmarshal([]byte(text), person) != nil || person.ID() != object.Name {
+		return nil
+	}
+	return person
 }
 
 func recordsOf(objects []*kube.Session) []*session.Record {

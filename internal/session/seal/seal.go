@@ -23,6 +23,8 @@ import (
 // follows is packed. Every later release must open every earlier version.
 const (
 	version1 = 1
+	// version2 is laid out like the first. It marks what a release that knows only one provider would misread.
+	version2 = 2
 
 	packedPlain   = 'j'
 	packedDeflate = 'z'
@@ -73,16 +75,31 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
+// A Versioned value says which format version it needs. Any other gets the first.
+type Versioned interface{ FormatVersion() byte }
+
+// VersionFor returns the format version of a value that is about someone of a provider, which is "" for that of the flags.
+func VersionFor(provider string) byte {
+	if provider != "" {
+		return version2
+	}
+	return version1
+}
+
 // Seal returns URL-safe text that opens only for the same purpose.
 func Seal[T any](ring *Keyring, purpose string, value *T) (string, error) {
-	plain := bytes.NewBuffer([]byte{version1, packedPlain})
+	version := byte(version1)
+	if versioned, is := any(value).(Versioned); is {
+		version = versioned.FormatVersion()
+	}
+	plain := bytes.NewBuffer([]byte{version, packedPlain})
 	encoder := json.NewEncoder(plain)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return "", err
 	}
 	if plain.Len() >= deflateFrom {
-		packed := bytes.NewBuffer([]byte{version1, packedDeflate})
+		packed := bytes.NewBuffer([]byte{version, packedDeflate})
 		w := compressors.Get().(*flate.Writer)
 		defer compressors.Put(w)
 		w.Reset(packed)
@@ -102,7 +119,7 @@ func Open[T any](ring *Keyring, purpose, sealed string) (*T, error) {
 	if securecookie.DecodeMulti(purpose, sealed, &plain, ring.codecs...) != nil || len(plain) < 2 {
 		return nil, ErrInvalid
 	}
-	if plain[0] != version1 {
+	if plain[0] != version1 && plain[0] != version2 {
 		return nil, fmt.Errorf("the value has format version %d, from a later release", plain[0])
 	}
 	var content io.Reader = bytes.NewReader(plain[2:])
