@@ -21,6 +21,7 @@ const (
 type assertionKey struct {
 	ring    *seal.Keyring
 	session *session.Session
+	authentication *session.Authentication
 	app     routes.SourceKey
 	policy  *routes.Policy // only if it chooses among the groups
 }
@@ -38,6 +39,9 @@ type assertionClaims struct {
 	Email    string   `json:"email"`
 	Groups   []string `json:"groups"`
 	Kind     string   `json:"kind"`
+	Provider string `json:"provider,omitempty"`
+	ACR string `json:"acr,omitempty"`
+	AuthTime int64 `json:"auth_time,omitempty"`
 	IssuedAt int64    `json:"iat"`
 	Expires  int64    `json:"exp"`
 }
@@ -49,7 +53,7 @@ func newAssertionCache() *cache.Cache[assertionKey, assertion] {
 // assert returns a signed statement of who is calling, which is good for the route's app alone.
 func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 	s, groups := d.Session, a.groups(r, d)
-	key := assertionKey{ring: a.Keys.Load(), session: s, app: d.Route.ID.Source.SourceKey}
+	key := assertionKey{ring: a.Keys.Load(), session: s, authentication: d.Authentication(), app: d.Route.ID.Source.SourceKey}
 	if len(groups) < len(s.Groups) {
 		key.policy = d.Route.Policy
 	}
@@ -65,8 +69,12 @@ func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 		Email:    s.VerifiedEmail(),
 		Groups:   append([]string{}, groups...),
 		Kind:     "user",
+		Provider: s.ProviderName(),
 		IssuedAt: now.Unix(),
 		Expires:  min(now.Add(assertionLifetime).Unix(), s.Expires.Unix()+1),
+	}
+	if how := key.authentication; how != nil {
+		claims.ACR, claims.AuthTime = strings.Join(how.ACR, " "), max(0, how.At.Unix())
 	}
 	if key.app.Cluster != "" { // or an object of the same name there would get what is good here
 		claims.Audience = key.app.Cluster + ":" + claims.Audience

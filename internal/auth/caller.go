@@ -33,7 +33,7 @@ type Caller struct {
 	// RenewalDue says that this page load should first go through the provider, to renew its cookie's session.
 	RenewalDue bool
 
-	// With no Session, Unknown is SignedOut, BadToken, Unavailable or NoProvider.
+	// With no Session, Unknown is SignedOut, Idle, BadToken, Revoked, Unavailable or NoProvider.
 	Unknown Reason
 	Cause   error
 }

@@ -23,7 +23,12 @@ import (
 
 // Config configures a Decider.
 type Config struct {
-	Members routes.Allow // who may sign in at all
+	Members routes.Allow // which machines, and who of the default provider, may come in at all
+	// Providers says the same of each further provider. It may be nil.
+	Providers *provider.Directory
+	// Standing and Touch, if set, are those of a session.Store.
+	Standing func(*session.Session) error
+	Touch    func(*session.Session)
 	// Home is the host on which, and one label below which, sign-in comes before
 	// any 404. It is empty if no one can sign in.
 	Home string
@@ -49,7 +54,7 @@ type Decider struct {
 	decisions                   [reasonCount]metrics.Counter
 	assertions                  *cache.Cache[assertionKey, assertion]
 	checkers                    *guard.Checkers
-	groupsTrimmed, proofMissing rate.Sometimes
+	groupsTrimmed, proofMissing, setApart rate.Sometimes
 }
 
 // New returns a Decider.
@@ -57,6 +62,7 @@ func New(config Config) *Decider {
 	a := &Decider{Config: config, assertions: newAssertionCache(), checkers: guard.NewCheckers()}
 	a.groupsTrimmed.Interval = time.Minute
 	a.proofMissing.Interval = time.Minute
+	a.setApart.Interval = time.Minute
 	for reason := range reasonCount {
 		a.decisions[reason] = config.Metrics.AuthOutcome(reason.String())
 	}
@@ -69,6 +75,8 @@ type Attempt struct {
 	Who     Identifier
 	// Proxy is nil unless the gateway carries the request itself. Guards that need it then stay pending.
 	Proxy guard.Proxy
+	// Began, if set, is when a request that will end by itself arrived. Its sign-in need only have been recent then.
+	Began time.Time
 }
 
 // Decide judges a request, given the route that the table selected for it. It calls
@@ -83,6 +91,7 @@ func (a *Decider) Decide(ctx context.Context, at Attempt, m routes.Selection) De
 		a.addProofs(ctx, at.Request, m, &d)
 	}
 	d.excuseLeaving(ctx)
+	a.noteActivity(at.Request, &d)
 	if d.Verdict() != Pending {
 		a.decisions[d.Reason].Inc()
 	}
@@ -91,9 +100,18 @@ func (a *Decider) Decide(ctx context.Context, at Attempt, m routes.Selection) De
 
 // Suppose is Decide with nothing counted, and no proof for the app.
 func (a *Decider) Suppose(ctx context.Context, at Attempt, m routes.Selection) Decision {
-	d := a.signIn(ctx, at.Request, m, at.Who)
+	t := trial{Decider: a, Attempt: at, route: m.Route}
+	d := t.signIn(ctx, &m)
 	for i := 0; i < len(m.Stacked) && d.Verdict() == Allow; i++ {
-		next := a.signIn(ctx, at.Request, m.Stacked[i], at.Who)
+		other := &m.Stacked[i]
+		isFloor := other.Route.Policy.IsFloor
+		if isFloor && (other.Public || d.Reason == Public && t.isProvidersRoute()) {
+			continue
+		}
+		next := t.signIn(ctx, other)
+		if isFloor {
+			next.Route, next.Floor = m.Route, other.Route
+		}
 		// The app is told of the caller by the first policy that has asked who that is.
 		if next.Verdict() != Allow || d.Session == nil && next.Session != nil {
 			d = next
@@ -102,107 +120,49 @@ func (a *Decider) Suppose(ctx context.Context, at Attempt, m routes.Selection) D
 	if d.Verdict() == Allow {
 		d.OwnsAuthorization = a.ownsAuthorization(ctx, at.Request, &d)
 		a.judgeGuards(at, &m, &d)
+		t.conclude(&d)
 	}
 	return d
-}
-
-// signIn judges who is calling by one policy. It asks who that is only where the answer matters.
-// Until someone is known, no step may depend on whether a protected route exists.
-func (a *Decider) signIn(ctx context.Context, r *request.Request, m routes.Selection, who Identifier) Decision {
-	because := func(reason Reason) Decision { return Decision{Reason: reason, Route: m.Route} }
-	var policy *routes.Policy // nil if there is none to go by
-	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
-		policy = m.Route.Policy
-	}
-
-	switch {
-	case policy != nil && (m.Public || policy.Auth == routes.AuthOptional || isFromPublicNetwork(r, policy)):
-		if m.Public {
-			return because(Public)
-		}
-		caller := a.identify(ctx, r, who, policy)
-		if caller.Session == nil || a.judge(r, m, policy, caller) != Admitted {
-			return Decision{Reason: Public, Route: m.Route, Cause: caller.Cause, renewalDue: caller.RenewalDue}
-		}
-		return caller.decision(Admitted, m.Route)
-	case m.Route != nil && m.Route.FaultIsPublic && !m.Ambiguous:
-		return because(BrokenRoute)
-	case !a.Hides(r, m):
-		// There is nothing to hide here, and maybe no way to sign in.
-		if m.Ambiguous {
-			return because(AmbiguousPath)
-		}
-		return because(missing(m))
-	case r.IsPreflight():
-		if policy != nil && slices.Contains(policy.Origins, r.Get("Origin")) && admitsAddress(policy, r) {
-			return because(Preflight)
-		}
-		return because(CrossOrigin)
-	}
-
-	caller := a.identify(ctx, r, who, policy)
-	if caller.Session == nil {
-		return caller.decision(caller.Unknown, m.Route)
-	}
-	return caller.decision(a.judge(r, m, policy, caller), m.Route)
-}
-
-func isFromPublicNetwork(r *request.Request, policy *routes.Policy) bool {
-	return request.InNetworks(policy.PublicCIDRs, r.Client) && admitsAddress(policy, r)
 }
 
 // DecideMember judges a request for one of our own pages, by the global rules alone.
 func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Identifier) Decision {
-	caller := a.identify(ctx, r, who, nil)
-	d := caller.decision(Admitted, nil)
-	switch {
-	case caller.Session == nil:
-		d.Reason = caller.Unknown
-	case !a.IsMember(&caller.Session.Identity):
-		d.Reason = NotAMember
+	t := trial{Decider: a, Attempt: Attempt{Request: r, Who: who}}
+	caller := t.identify(ctx, nil)
+	d := caller.decision(caller.Unknown, nil)
+	if caller.Session != nil {
+		d.Reason = t.judgeMember()
 	}
 	d.renewalFirst()
 	d.excuseLeaving(ctx)
+	a.noteActivity(r, &d)
 	return d
 }
 
+// noteActivity counts each use of a command-line token, since nothing shows whether a person is behind it.
+func (a *Decider) noteActivity(r *request.Request, d *Decision) {
+	if a.Touch != nil && d.Session != nil && d.Reason != CrossOrigin &&
+		(d.Credential == CommandLineToken || d.Credential == Cookie && r.ShowsActivity()) {
+		a.Touch(d.Session)
+	}
+}
+
+// MembersFor returns the global rules that hold for someone.
+func (a *Decider) MembersFor(id *session.Identity) *routes.Allow {
+	if id.Provider == "" {
+		return &a.Members
+	}
+	if p := a.Providers.Named(id.Provider); p != nil {
+		return &p.Members
+	}
+	return &routes.Allow{}
+}
+
 // IsMember reports whether the global rules admit someone.
-func (a *Decider) IsMember(id *session.Identity) bool { return admits(&a.Members, id) }
+func (a *Decider) IsMember(id *session.Identity) bool { return admits(a.MembersFor(id), id) }
 
 // Hides reports whether sign-in comes before a 404 on the request's host.
 func (a *Decider) Hides(r *request.Request, m routes.Selection) bool {
 	return m.Guarded || a.Home != "" && urlpath.IsAtOrJustBelow(r.Hostname, a.Home)
 }
 
-// judge applies the rules to someone who is known.
-func (a *Decider) judge(r *request.Request, m routes.Selection, policy *routes.Policy, caller Caller) Reason {
-	switch {
-	case !a.IsMember(&caller.Session.Identity):
-		return NotAMember
-	case m.Ambiguous:
-		return AmbiguousPath
-	case m.Route == nil:
-		return missing(m)
-	case policy == nil:
-		return BrokenRoute
-	case caller.Credential == Cookie && a.refusesOrigin(r, policy):
-		return CrossOrigin
-	case !admits(&policy.Allow, &caller.Session.Identity):
-		return NotAdmitted
-	}
-	return Admitted
-}
-
-func missing(m routes.Selection) Reason {
-	if m.Partial {
-		return NoRouteYet
-	}
-	return NoRoute
-}
-
-func admits(rules *routes.Allow, id *session.Identity) bool {
-	if id.Machine != "" {
-		return rules.AdmitsMachine(id.Machine)
-	}
-	return rules.Admits(id.User, id.EmailForDomainRules(), id.Groups)
-}

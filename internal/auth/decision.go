@@ -29,6 +29,11 @@ type Reason int
 const (
 	NotAdmitted Reason = iota // by the route's rules
 	NotAMember                // by the global rules
+	Blocked
+	Denied // by name or by group
+	MissingClaim
+	ReadOnly
+	GrantEnded
 	WrongAddress
 	RefusedByGuard // any other than one on addresses
 	CrossOrigin
@@ -39,8 +44,12 @@ const (
 	NoProvider
 	Unavailable // the store or the provider could not say who this is
 	ClientLeft  // before that was known
+	PreflightAnswered // by the gateway, since a floor keeps it from the app
 	SignedOut
+	Idle
 	BadToken
+	Revoked // a JWT
+	StepUp  // all other rules admit the person, but their sign-in is not strong or recent enough
 	Admitted
 	Public
 	Preflight
@@ -50,6 +59,15 @@ const (
 var reasonNames = [reasonCount]string{
 	NotAdmitted:    "not_admitted",
 	NotAMember:     "not_a_member",
+	Blocked: "blocked",
+	Denied: "denied",
+	MissingClaim: "missing_claim",
+	ReadOnly: "read_only",
+	GrantEnded: "grant_ended",
+	PreflightAnswered: "preflight_answered",
+	Idle: "idle",
+	Revoked: "revoked",
+	StepUp: "step_up",
 	WrongAddress:   "wrong_address",
 	RefusedByGuard: "guard",
 	CrossOrigin:    "cross_origin",
@@ -73,6 +91,16 @@ func (r Reason) String() string { return reasonNames[r] }
 type Decision struct {
 	Reason Reason
 	Route  *routes.Route // nil if no route takes the URL
+	// Floor is set if the reason comes from a floor's rules, and not from the route's.
+	Floor *routes.Route
+	// Unmet is the caller guard that has refused, if one has.
+	Unmet routes.Guard
+	// StepUp, if set, is the sign-in that the person still owes.
+	StepUp *session.Demand
+	// Until, if set, is when the grant or the recent sign-in runs out that an Allow rests on.
+	Until time.Time
+	authentication *session.Authentication // the one that met a demand
+
 	// Session is who asks, or nil. On an allowed request, the app is told.
 	Session    *session.Session
 	Credential Credential
@@ -119,7 +147,7 @@ func (d *Decision) Verdict() Verdict {
 			return Pending
 		}
 		return Allow
-	case SignedOut, BadToken:
+	case SignedOut, Idle, BadToken, Revoked, StepUp:
 		return SignIn
 	default:
 		return Deny
@@ -135,7 +163,22 @@ func (d *Decision) refuse(refusal *guard.Refusal) {
 
 // MeetsRoute reports whether the route's plan may see the request. Only an Allow lets it reach the backend.
 func (d *Decision) MeetsRoute() bool {
-	return d.Verdict() >= Pending || d.Refusal != nil && (d.isCompleted || d.Refusal.Stage > guard.BeforeRoute)
+	return d.Verdict() >= Pending ||
+		d.Refusal != nil && d.StepUp == nil && (d.isCompleted || d.Refusal.Stage > guard.BeforeRoute)
+}
+
+// IsOfMember reports whether the caller is known, and may come in at all.
+func (d *Decision) IsOfMember() bool { return d.Session != nil && d.Reason != NotAMember && d.Reason != Blocked }
+
+// Rules returns the floor or the route whose policy the reason comes from. It is nil if there is no route.
+func (d *Decision) Rules() *routes.Route { return cmp.Or(d.Floor, d.Route) }
+
+// Authentication returns the sign-in that the decision relies on: one that a rule has asked for, else the latest.
+func (d *Decision) Authentication() *session.Authentication {
+	if d.authentication == nil && d.Session != nil && len(d.Session.Authentications) > 0 {
+		return &d.Session.Authentications[0]
+	}
+	return d.authentication
 }
 
 // User returns the name of the person who asks, or "".

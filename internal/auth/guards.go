@@ -20,13 +20,14 @@ type pendingGuard struct {
 func (a *Decider) judgeGuards(at Attempt, m *routes.Selection, d *Decision) {
 	for i := range m.Stacked {
 		// What these learn is dropped, so that the backend is told nothing on another object's word.
-		a.judgePolicy(at, m, m.Stacked[i].Route.Policy, d)
+		a.judgePolicy(at, m, m.Stacked[i].Route, d)
 	}
-	d.Evidence = a.judgePolicy(at, m, m.Route.Policy, d)
+	d.Evidence = a.judgePolicy(at, m, m.Route, d)
 }
 
 // judgePolicy returns nil if the policy has no guard. Of several refusals, the one that comes soonest stands.
-func (a *Decider) judgePolicy(at Attempt, m *routes.Selection, policy *routes.Policy, d *Decision) *guard.Attempt {
+func (a *Decider) judgePolicy(at Attempt, m *routes.Selection, of *routes.Route, d *Decision) *guard.Attempt {
+	policy := of.Policy
 	if len(policy.Guards) == 0 {
 		return nil
 	}
@@ -41,9 +42,17 @@ func (a *Decider) judgePolicy(at Attempt, m *routes.Selection, policy *routes.Po
 			d.pending = append(d.pending, pendingGuard{g, attempt})
 		case refusal != nil && (d.Refusal == nil || refusal.Stage < d.Refusal.Stage):
 			d.refuse(refusal)
+			d.Floor = floorOrNil(of)
 		}
 	}
 	return attempt
+}
+
+func floorOrNil(route *routes.Route) *routes.Route {
+	if route.Policy.IsFloor {
+		return route
+	}
+	return nil
 }
 
 // Complete runs the guards that are pending, which need hashing or a call. Without
@@ -56,6 +65,7 @@ func (a *Decider) Complete(ctx context.Context, d *Decision) {
 	for _, g := range d.pending {
 		if refusal := guard.Complete(ctx, g.Guard, g.attempt); refusal != nil {
 			d.refuse(refusal)
+			d.Floor = nil // none has a guard that is slow
 			break
 		}
 	}

@@ -50,10 +50,12 @@ func (a *Decider) valueOf(fact routes.Fact, r *request.Request, d *Decision) str
 	case routes.FactEmail:
 		return headerText(d.Session.VerifiedEmail(), false)
 	case routes.FactGroups:
-		return joinGroups(a.groups(r, d))
-	default:
-		return d.proofs.get(fact)
+		return joinList(a.groups(r, d))
 	}
+	if name := fact.Claim(); name != "" {
+		return joinList(d.Session.Claims[name])
+	}
+	return d.proofs.get(fact)
 }
 
 // groups returns those that the app is told of.
@@ -77,14 +79,14 @@ func (a *Decider) groups(r *request.Request, d *Decision) []string {
 			"the groups pass 4 KiB, so only those that the route's rules name are sent; choose them with gateway/forward-groups",
 			slog.String("route", d.Route.ID.String()), slog.String("user", d.Session.User), slog.Int("bytes", size))
 	})
-	return among(policy.Allow.Groups)
+	return among(slices.Concat(policy.Allow.Groups, policy.Allow.ReadOnlyGroups))
 }
 
-func joinGroups(groups []string) string {
+func joinList(items []string) string {
 	var buffer [16]string
 	escaped := buffer[:0]
-	for _, group := range groups {
-		escaped = append(escaped, headerText(group, true))
+	for _, item := range items {
+		escaped = append(escaped, headerText(item, true))
 	}
 	return strings.Join(escaped, ",")
 }

@@ -25,12 +25,12 @@ func AllowOrigin(header http.Header, r *request.Request, route *routes.Route) {
 }
 
 // refusesOrigin reports whether another origin caused the request, and may not use the cookie for it.
-func (a *Decider) refusesOrigin(r *request.Request, policy *routes.Policy) bool {
+func (a *Decider) refusesOrigin(r *request.Request, origins []string) bool {
 	if r.ActsWithCookie() && r.IsCrossOrigin() {
-		return !slices.Contains(policy.Origins, r.Get("Origin"))
+		return !slices.Contains(origins, r.Get("Origin"))
 	}
 	// With SameSite=Lax, browsers send no cookie on these.
-	return a.CrossSiteCookies && r.IsCrossSiteLoad() && !slices.Contains(policy.Origins, r.Initiator())
+	return a.CrossSiteCookies && r.IsCrossSiteLoad() && !slices.Contains(origins, r.Initiator())
 }
 
 // FramePolicy returns a Content-Security-Policy to add to the app's answer, or "".

@@ -37,7 +37,7 @@ func (c *CookieOrToken) Identify(ctx context.Context, r *request.Request) Caller
 		return c.identifyToken(ctx, r, strings.TrimPrefix(token, "Bearer "))
 	}
 	caller := c.Cookies.Identify(ctx, r)
-	if caller.Session != nil || caller.Unknown != SignedOut {
+	if caller.Session != nil || caller.Unknown != SignedOut && caller.Unknown != Idle {
 		return caller
 	}
 	if token, found := TokenIn(r.Get("Authorization")); found {
@@ -84,28 +84,3 @@ func splitAuthorization(authorization string) (scheme, credentials string) {
 	return scheme, credentials
 }
 
-func (a *Decider) isListedAudience(audience string) bool {
-	return slices.Contains(a.Audiences, audience)
-}
-
-func (a *Decider) isOwnURL(audience string) bool { return strings.TrimSuffix(audience, "/") == a.URL }
-
-// identify is who.Identify, but a JWT for another audience names no one. The policy may be nil.
-func (a *Decider) identify(ctx context.Context, r *request.Request, who Identifier, policy *routes.Policy) Caller {
-	caller := who.Identify(ctx, r)
-	if caller.Credential != JWT {
-		return caller
-	}
-	id := &caller.Session.Identity
-	accepts := func(audience string) bool {
-		// A stranger can have an issuer sign any audience, and must not learn of a route by that.
-		if policy != nil && len(policy.Audiences) > 0 && a.IsMember(id) {
-			return slices.Contains(policy.Audiences, audience)
-		}
-		return a.isListedAudience(audience) || id.Machine != "" && a.isOwnURL(audience)
-	}
-	if !slices.ContainsFunc(caller.Audiences, accepts) {
-		return Caller{Unknown: BadToken, Cause: errAudience}
-	}
-	return caller
-}

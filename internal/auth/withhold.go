@@ -46,8 +46,10 @@ func (a *Decider) ownsAuthorization(ctx context.Context, r *request.Request, d *
 // the token claims, since one that cannot be verified now may be good in a minute.
 func (a *Decider) mightAccept(ctx context.Context, token string) (issuer string, might bool) {
 	issuer, audiences := a.JWTs.Claimed(token)
+	from, _ := a.Providers.IssuerOf(token)
+	listed := a.audiencesFor(from)
 	switch {
-	case slices.ContainsFunc(audiences, a.isListedAudience):
+	case slices.ContainsFunc(audiences, func(audience string) bool { return slices.Contains(listed, audience) }):
 		return issuer, true
 	case !slices.ContainsFunc(audiences, a.isOwnURL):
 		return issuer, false

@@ -72,3 +72,13 @@ func (s *Serve) Issuers(roots *x509.CertPool) ([]*provider.Issuer, error) {
 	}
 	return issuers, nil
 }
+
+// TakenByIssuers returns the names and the URLs that no further provider may have.
+func (s *Serve) TakenByIssuers() (names, urls []string) {
+	urls = []string{strings.TrimSpace(s.OIDCIssuer)}
+	for _, item := range s.MachineIssuer {
+		name, address, _ := strings.Cut(item, "=")
+		names, urls = append(names, strings.TrimSpace(name)), append(urls, strings.TrimSpace(address))
+	}
+	return names, urls
+}

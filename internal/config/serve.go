@@ -111,6 +111,8 @@ func (s *Serve) Check() error {
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},
 		{s.SessionLifetime < time.Second, "--session-lifetime must be 1s or more, such as 12h"},
 		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
+		{s.SessionIdle != 0 && s.SessionIdle < time.Second, "--session-idle must be 1s or more, such as 30m, or 0 for never"},
+		{s.OIDCIssuer == "" && s.Providers != "", "--providers lists further providers; give the first in --oidc-issuer"},
 		{s.SessionGrace <= 0, "--session-grace must be more than 0, such as 30m"},
 		{s.Delay() < 0 || s.DrainTimeout < 0, "--drain-delay or --drain-timeout is negative; write a duration such as 5s"},
 		{s.OIDCIssuer == "" && s.OIDCClientID != "",

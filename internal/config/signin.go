@@ -31,6 +31,7 @@ type Members struct {
 	AllowUsers        []string `placeholder:"USER" help:"These users may sign in."`
 	AllowEmailDomains []string `placeholder:"DOMAIN" help:"People with a verified address at these domains may sign in."`
 	AllowAnyone       bool     `help:"Anyone with an account at the provider may sign in."`
+	Providers string `placeholder:"FILE" help:"A YAML list of further providers, each with its own rules on who may sign in. Read again on change."`
 	AllowMachines     []string `placeholder:"PATTERN" help:"Machines that may come in at all, as ISSUER:SUBJECT; a final * matches any rest."`
 }
 
@@ -53,6 +54,7 @@ func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
 // Provider says where people sign in.
 type Provider struct {
 	OIDCIssuer           string            `name:"oidc-issuer" placeholder:"URL" help:"Issuer of the OpenID Connect provider."`
+	OIDCTitle string `name:"oidc-title" placeholder:"TEXT" help:"Its name in the chooser, beside those of --providers. Default: the issuer's host."`
 	OIDCClientID         string            `name:"oidc-client-id" placeholder:"ID" help:"The gateway's client ID."`
 	OIDCClientSecret     string            `name:"oidc-client-secret" placeholder:"SECRET" help:"Its secret; none for a public client."`
 	OIDCClientSecretFile string            `name:"oidc-client-secret-file" placeholder:"FILE" help:"A file with that secret, read again on change."`
@@ -76,6 +78,15 @@ var reservedAuthParams = []string{
 
 // OIDC returns the provider's configuration, all but its secret.
 func (p *Provider) OIDC() (provider.OIDCConfig, error) {
+	c, err := p.checkOIDC()
+	if err == nil && p.OIDCCAFile != "" {
+		c.Roots, err = systemRootsWith(p.OIDCCAFile)
+	}
+	return c, err
+}
+
+// checkOIDC is OIDC with no file read.
+func (p *Provider) checkOIDC() (provider.OIDCConfig, error) {
 	c := provider.OIDCConfig{
 		Issuer:     strings.TrimSpace(p.OIDCIssuer),
 		ClientID:   strings.TrimSpace(p.OIDCClientID),
@@ -116,10 +127,7 @@ func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 	if err := provider.CheckLogoutURL(c.LogoutURL); c.LogoutURL != "" && err != nil {
 		return c, fmt.Errorf("--oidc-logout-url is %q: %w", c.LogoutURL, err)
 	}
-	if p.OIDCCAFile != "" {
-		c.Roots, err = systemRootsWith(p.OIDCCAFile)
-	}
-	return c, err
+	return c, nil
 }
 
 // ParseHTTPURL checks the value of a flag that is an absolute URL.
@@ -198,6 +206,7 @@ type Sessions struct {
 	SessionNamespace string               `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
 	SessionLifetime  time.Duration        `default:"12h" help:"How long a session lasts at most."`
 	SessionRefresh   time.Duration        `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`
+	SessionIdle time.Duration `placeholder:"30m" help:"End a session in which the person has done nothing for this long. Default: never."`
 	SessionGrace     time.Duration        `default:"30m" help:"How long sessions go on while the provider or the store cannot confirm them."`
 }
 

@@ -172,7 +172,7 @@ func (h *Handler) answer(
 		redirectToMetadata(refusal, r, h.SignIn.MetadataURL(r), dialect)
 	case dialect.statusOnly:
 		if signin.WantsSignIn(r, &d) {
-			w.Header().Set("Location", h.SignIn.StartURL(r))
+			w.Header().Set("Location", h.SignIn.StartURL(r, &d))
 		}
 		h.SignIn.Refuse(refusal, r, &d)
 	default:

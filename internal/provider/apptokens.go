@@ -28,8 +28,7 @@ func (p *OIDC) keepForApps(tokens *session.Tokens, reply *oauth2.Token) {
 		tokens.Access = reply.AccessToken
 	}
 	tokens.AccessExpires = reply.Expiry.UTC()
-	seconds, _ := json.Number(text(unverified(tokens.ID, jwtPayload)["exp"])).Float64() // it has been verified
-	tokens.IDExpires = time.Unix(int64(seconds), 0).UTC()
+	tokens.IDExpires = timeIn(unverified(tokens.ID, jwtPayload), "exp") // it has been verified
 
 	wait := min(maxRenewWait, renewWait(tokens.AccessExpires))
 	if tokens.ID == rawIDToken(reply) { // if this refresh brought none, the next will not either

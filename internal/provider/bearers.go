@@ -10,12 +10,13 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 
 	"github.com/gateway/gateway/internal/cache"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 )
 
 // The issuers' names that --machine-issuer cannot give.
 const (
-	OwnIssuer     = "oidc"
+	OwnIssuer     = routes.DefaultProvider
 	ClusterIssuer = "kubernetes"
 )
 
@@ -27,7 +28,7 @@ const (
 
 // A Bearer is whom a JWT stands for. Whether it is for the right audience depends on the route.
 type Bearer struct {
-	Session   *session.Session // with no ID
+	Session   *session.Session // with no ID, and created when the token was issued
 	Audiences []string
 
 	recheck time.Time
@@ -35,7 +36,7 @@ type Bearer struct {
 
 func bearerOf(token *oidc.IDToken, identity session.Identity) *Bearer {
 	return &Bearer{
-		Session:   &session.Session{Identity: identity, Expires: token.Expiry},
+		Session:   &session.Session{Identity: identity, Created: token.IssuedAt, Expires: token.Expiry},
 		Audiences: token.Audience,
 		recheck:   time.Now().Add(min(time.Until(token.Expiry), bearerRecheck)),
 	}
@@ -43,15 +44,15 @@ func bearerOf(token *oidc.IDToken, identity session.Identity) *Bearer {
 
 // Bearers verifies the JWTs of all configured issuers. A token only chooses among those.
 type Bearers struct {
-	own      *OIDC
+	people   *Directory
 	cluster  *Issuer            // nil if ServiceAccounts are not accepted
 	others   map[string]*Issuer // by URL
 	verified *cache.Cache[[sha256.Size]byte, *Bearer]
 }
 
 // NewBearers returns a verifier. It makes no call.
-func NewBearers(own *OIDC, cluster *Issuer, others []*Issuer) *Bearers {
-	b := &Bearers{own: own, cluster: cluster, others: map[string]*Issuer{}}
+func NewBearers(people *Directory, cluster *Issuer, others []*Issuer) *Bearers {
+	b := &Bearers{people: people, cluster: cluster, others: map[string]*Issuer{}}
 	for _, issuer := range others {
 		b.others[issuer.url] = issuer
 	}
@@ -62,7 +63,8 @@ func NewBearers(own *OIDC, cluster *Issuer, others []*Issuer) *Bearers {
 // Verify fails with ErrUnavailable if the token could not be judged.
 func (b *Bearers) Verify(ctx context.Context, raw string) (*Bearer, error) {
 	digest := sha256.Sum256([]byte(raw))
-	if known, found := b.verified.Get(digest); found && time.Now().Before(known.recheck) {
+	if known, found := b.verified.Get(digest); found && time.Now().Before(known.recheck) &&
+		b.people.Knows(&known.Session.Identity) {
 		return known, nil
 	}
 	bearer, err := b.verifyAtIssuer(ctx, raw)
@@ -71,6 +73,9 @@ func (b *Bearers) Verify(ctx context.Context, raw string) (*Bearer, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if id := &bearer.Session.Identity; id.Machine != "" {
+		id.Claims = keptClaims(b.people.own.config.Mapping.Keep, unverified(raw, jwtPayload)) // it has been verified
 	}
 	b.verified.Set(digest, bearer)
 	return bearer, nil
@@ -89,16 +94,17 @@ func (b *Bearers) Claimed(raw string) (issuer string, audiences []string) {
 }
 
 // IssuesToPeople reports whether an issuer's tokens may stand for people. All others' stand for machines.
-func (b *Bearers) IssuesToPeople(issuer string) bool { return issuer == b.own.config.Issuer }
+func (b *Bearers) IssuesToPeople(issuer string) bool { return b.people.byIssuer(issuer) != nil }
 
 func (b *Bearers) verifyAtIssuer(ctx context.Context, raw string) (*Bearer, error) {
 	claimed := unverified(raw, jwtPayload)
 	issuer := text(claimed["iss"])
+	ofPeople := b.people.byIssuer(issuer)
 	switch {
 	case claimed == nil:
 		return nil, errors.New("the token is neither a JWT nor one from gateway login")
-	case issuer == b.own.config.Issuer:
-		return b.own.VerifyBearer(ctx, raw)
+	case ofPeople != nil:
+		return ofPeople.VerifyBearer(ctx, raw)
 	case b.others[issuer] != nil:
 		return b.others[issuer].verify(ctx, raw)
 	case claimed[serviceAccountClaim] != nil && b.cluster != nil:
@@ -106,5 +112,6 @@ func (b *Bearers) verifyAtIssuer(ctx context.Context, raw string) (*Bearer, erro
 	case claimed[serviceAccountClaim] != nil:
 		return nil, errors.New("the token is a ServiceAccount's, and --service-accounts is off")
 	}
-	return nil, fmt.Errorf("the token's issuer, %.100q, is neither --oidc-issuer nor a --machine-issuer", issuer)
+	return nil, fmt.Errorf("the token's issuer, %.100q, is neither --oidc-issuer nor a --machine-issuer, nor in --providers",
+		issuer)
 }

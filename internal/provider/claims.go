@@ -31,6 +31,10 @@ type Mapping struct {
 	UserFlag string
 	Groups   []string
 	Email    EmailTrust
+	// Keep are the claims that sessions keep as they are.
+	Keep []string
+	// Provider is the name of a further provider, or empty. With it, the identity records the issuer.
+	Provider, issuer string
 
 	// needsHostedDomain is set for Google, where anyone can open an account under a
 	// company's address. Only the accounts that a company manages have the hd claim.
@@ -132,7 +136,7 @@ func first(sources []claims, name string) claims {
 
 // names returns the claims that make up an identity.
 func (m Mapping) names() []string {
-	names := append([]string{"sub", m.User, "email"}, m.Groups...)
+	names := slices.Concat([]string{"sub", m.User, "email"}, m.Groups, m.Keep)
 	if m.needsHostedDomain {
 		names = append(names, "hd")
 	}
@@ -175,6 +179,8 @@ func (m Mapping) identity(sources ...claims) (session.Identity, error) {
 			id.GroupsWithheld = true
 		}
 	}
+	id.Claims = keptClaims(m.Keep, sources...)
+	m.qualifyIdentity(&id)
 	return id, nil
 }
 

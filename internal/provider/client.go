@@ -36,6 +36,8 @@ type backChannel struct {
 	// sendPublicHost puts the issuer's host in the Host header. That is not the
 	// default, since a proxy at the internal URL may route by the internal name.
 	sendPublicHost atomic.Bool
+	// site is the siteHeader of the last discovery document. It is nil if that call failed.
+	site atomic.Pointer[string]
 }
 
 // routeInternally sends a call for the issuer to the internal URL. It names the
@@ -62,6 +64,7 @@ func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
 		b.routeInternally(request)
 	}
 	reply, err := b.next.RoundTrip(request)
+	b.noteSite(request, reply)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return nil, fmt.Errorf("%w; supply the provider's CA with --oidc-ca-file or SSL_CERT_FILE", err)
 	}

@@ -20,6 +20,8 @@ type metadata struct {
 	product   product
 	// offersOffline says that offline_access is among the provider's scopes.
 	offersOffline bool
+	// namesIssuer says that each callback has the parameter iss, by RFC 9207.
+	namesIssuer bool
 	// authStyles are the ways to send the client secret, the likeliest first.
 	authStyles []oauth2.AuthStyle
 	// The callers of idTokens and logoutToken check the times themselves.
@@ -70,6 +72,7 @@ func (p *OIDC) discover() (*metadata, error) {
 		LogoutURL   string          `json:"end_session_endpoint"`
 		AuthMethods []string        `json:"token_endpoint_auth_methods_supported"`
 		Scopes      json.RawMessage `json:"scopes_supported"`
+		NamesIssuer json.RawMessage `json:"authorization_response_iss_parameter_supported"`
 	}
 	if err := found.Claims(&document); err != nil {
 		return nil, fmt.Errorf("discovery at %s: %w", p.config.Issuer, err)
@@ -86,6 +89,7 @@ func (p *OIDC) discover() (*metadata, error) {
 	m.endpoint.AuthURL = p.public(m.endpoint.AuthURL)
 	m.product = productOf(p.config.Issuer, m.endpoint.AuthURL, document.KeysURL)
 	m.offersOffline = slices.Contains(texts(document.Scopes), oidc.ScopeOfflineAccess)
+	m.namesIssuer = text(document.NamesIssuer) == "true"
 	m.authStyles = authStyles(document.AuthMethods)
 
 	forClient := &oidc.Config{ClientID: p.config.ClientID, SkipExpiryCheck: true}

@@ -71,7 +71,12 @@ func (p *OIDC) Exchange(ctx context.Context, attempt Attempt, code string) (*ses
 		UserInfoClaims: p.config.Mapping.noteUserInfo(nil, user),
 	}
 	p.keepForApps(&tokens, token)
-	return &session.Grant{Identity: identity, ProviderSession: text(own["sid"]), Tokens: tokens}, nil
+	return &session.Grant{
+		Identity:        identity,
+		ProviderSession: p.config.Mapping.qualify(text(own["sid"])),
+		Tokens:          tokens,
+		Authentication:  authenticationIn(own),
+	}, nil
 }
 
 // Refresh implements session.Refresher. Only ctx bounds the call to the token
@@ -119,8 +124,8 @@ func markEnded(err error) error {
 func (p *OIDC) updateFromIDToken(
 	ctx context.Context, m *metadata, token *oauth2.Token, grant session.Grant,
 ) (session.Grant, error) {
-	subject := grant.Identity.Subject
 	mapping := p.config.Mapping
+	subject := mapping.bare(grant.Identity.Subject)
 	own, err := p.verifyIDToken(ctx, m, token, func(id *oidc.IDToken) bool { return id.Subject == subject })
 	if err != nil {
 		return grant, err
@@ -146,15 +151,16 @@ func (p *OIDC) updateFromUserInfo(
 ) (session.Grant, error) {
 	old := grant.Identity
 	mapping := p.config.Mapping
-	user, err := p.userInfo(ctx, m, token, old.Subject, grant.Tokens.UserInfoClaims)
+	user, err := p.userInfo(ctx, m, token, mapping.bare(old.Subject), grant.Tokens.UserInfoClaims)
 	if err != nil || user == nil {
-		grant.StaleGroups = len(old.Groups) > 0
+		grant.StaleGroups = len(old.Groups)+len(old.Claims) > 0
 		return grant, err
 	}
 	grant.Tokens.UserInfoClaims = mapping.noteUserInfo(grant.Tokens.UserInfoClaims, user)
 	// The ID token was verified when it came, and has been sealed since.
 	kept := mapping.onlyInIDToken(unverified(grant.Tokens.ID, jwtPayload), user, grant.Tokens.UserInfoClaims)
-	grant.StaleGroups = slices.ContainsFunc(mapping.Groups, func(name string) bool { return len(texts(kept[name])) > 0 })
+	isStale := func(name string) bool { return len(texts(kept[name])) > 0 }
+	grant.StaleGroups = slices.ContainsFunc(mapping.Groups, isStale) || slices.ContainsFunc(mapping.Keep, isStale)
 	grant.Identity, err = mapping.identity(user, kept)
 	grant.Identity.GroupsWithheld = old.GroupsWithheld && len(grant.Identity.Groups) == 0
 	return grant, err
@@ -183,12 +189,11 @@ func (p *OIDC) verifyIDToken(
 	if err != nil {
 		return nil, fmt.Errorf("reading the ID token: %w", err)
 	}
-	notBefore, _ := json.Number(text(own["nbf"])).Float64() // zero if there is none
 	party := text(own["azp"])
 	switch {
 	case time.Since(idToken.Expiry) > clockLeeway:
 		return nil, fmt.Errorf("the ID token expired at %v; check the provider's clock", idToken.Expiry.UTC())
-	case notBefore > float64(time.Now().Add(notBeforeLeeway).Unix()):
+	case time.Until(timeIn(own, "nbf")) > notBeforeLeeway:
 		return nil, errors.New("the ID token is not valid yet; check the provider's clock")
 	case !expected(idToken) || idToken.Subject == "" || party != "" && party != p.config.ClientID:
 		return nil, &ClaimError{

@@ -66,6 +66,7 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 		return nil, fmt.Errorf("issuer: %w", err)
 	}
 	config.Mapping.needsHostedDomain = config.Issuer == googleIssuer
+	config.Mapping.issuer = config.Issuer
 	p := &OIDC{config: config, issuer: issuer}
 	p.discovery.fetch = p.discover
 	if config.InternalURL != nil {
@@ -101,9 +102,11 @@ func (p *OIDC) AuthURL(ctx context.Context, attempt Attempt) (string, error) {
 	if attempt.ChooseAccount {
 		options = append(options, oauth2.SetAuthURLParam("prompt", p.chooseAccountPrompt(m.product)))
 	}
-	if attempt.Renews != nil {
-		options = append(options, silentOptions(m.product, attempt.Renews)...)
+	if who := attempt.Renews; who != nil {
+		mapping := p.config.Mapping
+		options = append(options, silentOptions(m.product, mapping.bare(who.Subject), mapping.bare(who.User))...)
 	}
+	options = append(options, p.demandOptions(m.product, attempt.Demand)...)
 	config := p.oauth2(m, attempt.RedirectURI)
 	if p.needsOfflineScope(m) && !attempt.OwnScopesOnly {
 		config.Scopes = append(slices.Clip(config.Scopes), oidc.ScopeOfflineAccess)
@@ -132,13 +135,13 @@ func (p *OIDC) needsOfflineScope(m *metadata) bool {
 
 // silentOptions ask for a sign-in with no page. Google and Entra let a browser
 // hold several accounts, and must be told which one is meant.
-func silentOptions(at product, who *session.Identity) []oauth2.AuthCodeOption {
+func silentOptions(at product, subject, user string) []oauth2.AuthCodeOption {
 	options := []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("prompt", "none")}
 	switch {
 	case at == google:
-		options = append(options, oauth2.SetAuthURLParam("login_hint", who.Subject))
-	case at == entra && strings.Contains(who.User, "@"):
-		options = append(options, oauth2.SetAuthURLParam("login_hint", who.User))
+		options = append(options, oauth2.SetAuthURLParam("login_hint", subject))
+	case at == entra && strings.Contains(user, "@"):
+		options = append(options, oauth2.SetAuthURLParam("login_hint", user))
 	}
 	return options
 }

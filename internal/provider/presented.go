@@ -74,7 +74,10 @@ func (p *OIDC) VerifyBearer(ctx context.Context, raw string) (*Bearer, error) {
 	}
 	// The gateway's ID tokens are in sign-out URLs, so no route may take its client ID for an audience.
 	token.Audience = slices.DeleteFunc(token.Audience, func(audience string) bool { return audience == p.config.ClientID })
-	return bearerOf(token, identity), nil
+	bearer := bearerOf(token, identity)
+	bearer.Session.ProviderSession = p.config.Mapping.qualify(text(own["sid"]))
+	bearer.Session.Authentications = []session.Authentication{authenticationIn(own)}
+	return bearer, nil
 }
 
 // isClientsOwn reports whether a token stands for its client, and not for a person who uses that client.
@@ -99,7 +102,8 @@ func (p *OIDC) VerifyLogout(ctx context.Context, raw string) (session.Selector, 
 	if err != nil {
 		return session.Selector{}, err
 	}
-	selected := session.Selector{ProviderSession: text(own["sid"]), Subject: token.Subject}
+	qualify := p.config.Mapping.qualify
+	selected := session.Selector{ProviderSession: qualify(text(own["sid"])), Subject: qualify(token.Subject)}
 	age := time.Since(token.IssuedAt)
 	switch {
 	case object(own["events"])[logoutEvent] == nil:

@@ -29,6 +29,8 @@ type Attempt struct {
 	ChooseAccount bool
 	// Renews, if set, is who is signed in. The provider is then asked to show no page.
 	Renews *session.Identity
+	// Demand is what the provider is asked for. Whether it complied is for the caller to check.
+	Demand session.Demand
 	// OwnScopesOnly asks for no scope beside the configured ones.
 	OwnScopesOnly bool
 }

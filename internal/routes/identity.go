@@ -1,6 +1,9 @@
 package routes
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // An IdentityHeader tells an app one thing about who is calling.
 type IdentityHeader struct {
@@ -27,6 +30,17 @@ const (
 // Facts lists them all.
 var Facts = []Fact{
 	FactUser, FactMachine, FactSubject, FactEmail, FactGroups, FactAssertion, FactAccessToken, FactIDToken,
+}
+
+// ClaimFact, before the name of a claim that sessions keep, is a fact too.
+const ClaimFact = "claim:"
+
+// Claim returns the name of the claim that the fact is, or "".
+func (f Fact) Claim() string {
+	if name, isClaim := strings.CutPrefix(string(f), ClaimFact); isClaim {
+		return name
+	}
+	return ""
 }
 
 // IsProviderToken reports whether the fact is one of the provider's tokens.

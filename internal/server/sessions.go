@@ -74,6 +74,7 @@ func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (se
 		store := session.NewCookieStore(g.flags.SessionLifetime)
 		store.Rechecks = &g.live.Rechecks
 		store.RenewEvery(g.flags.SessionRefresh, g.flags.SessionGrace)
+		store.EndIdleAfter(g.flags.SessionIdle)
 		return store, nil
 	}
 	records, err := g.sessionRecords()
@@ -84,6 +85,7 @@ func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (se
 		Records: records,
 		Keys:    keys, Refresher: refresher, Rechecks: &g.live.Rechecks, Log: g.log, Metrics: g.metrics,
 		Lifetime: g.flags.SessionLifetime, Interval: g.flags.SessionRefresh, Grace: g.flags.SessionGrace,
+		Idle: g.flags.SessionIdle,
 	})
 	g.conditions = append(g.conditions, store.Ready)
 	g.spawn(store.Run)

@@ -24,6 +24,7 @@ func (g *gateway) setUpSignIn() error {
 		Conventions:   signin.Standard(g.home),
 		AllowedHosts:  g.flags.AllowedHosts,
 		Lifetime:      g.flags.SessionLifetime,
+		Idle: g.flags.SessionIdle,
 		KeepFragments: g.flags.KeepFragments,
 		Table:         g.live.Table,
 		Listeners:     map[string]*url.URL{},
@@ -63,8 +64,7 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 		return err
 	}
 	c.Providers = map[string]provider.Provider{"": oidc}
-	c.Logouts = oidc
-	c.Renewal = signin.Renewal{Interval: g.flags.SessionRefresh, ProviderIsUp: oidc.IsUp}
+	c.Title = g.flags.Title()
 	c.Resource.AuthorizationServers = []string{settings.Issuer}
 	c.Resource.Scopes, err = g.flags.ResourceScopes(settings.Scopes)
 	if err != nil {
@@ -77,7 +77,13 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	if !set {
 		return errors.New("say who may sign in: set --allow-groups, --allow-users, --allow-email-domains or --allow-anyone")
 	}
-	c.JWTs, err = g.bearers(oidc, settings.Roots)
+	directory := provider.NewDirectory(oidc, members.EmailDomains, g.home.String())
+	if err := g.followProviders(directory); err != nil {
+		return err
+	}
+	deciding.Providers, c.Logouts = directory, directory
+	c.Renewal = signin.Renewal{Interval: g.flags.SessionRefresh, ProviderIsUp: directory.IsUp}
+	c.JWTs, err = g.bearers(directory, settings.Roots)
 	if err != nil {
 		return err
 	}
@@ -94,12 +100,19 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 		return err
 	}
 	deciding.Keys = c.Keys
-	c.Store, err = g.sessionStore(c.Keys, oidc)
+	c.Store, err = g.sessionStore(c.Keys, directory)
+	if err != nil {
+		return err
+	}
 	deciding.Tokens, _ = c.Store.(auth.TokenStore)
-	return err
+	deciding.Standing = c.Store.Standing
+	if c.Idle > 0 {
+		deciding.Touch = c.Store.Touch
+	}
+	return nil
 }
 
-func (g *gateway) bearers(own *provider.OIDC, roots *x509.CertPool) (*provider.Bearers, error) {
+func (g *gateway) bearers(people *provider.Directory, roots *x509.CertPool) (*provider.Bearers, error) {
 	others, err := g.flags.Issuers(roots)
 	if err != nil {
 		return nil, err
@@ -108,7 +121,7 @@ func (g *gateway) bearers(own *provider.OIDC, roots *x509.CertPool) (*provider.B
 		g.discoverSoon("discovery at a --machine-issuer failed; it is tried again for each token", issuer.Discover)
 	}
 	if !g.flags.ServiceAccounts {
-		return provider.NewBearers(own, nil, others), nil
+		return provider.NewBearers(people, nil, others), nil
 	}
 	client, err := g.cluster(", as --service-accounts needs one")
 	if err != nil {
@@ -118,23 +131,25 @@ func (g *gateway) bearers(own *provider.OIDC, roots *x509.CertPool) (*provider.B
 	cluster := provider.NewClusterIssuer(server, transport, client.OwnToken())
 	g.discoverSoon("the cluster's issuer cannot be read; "+
 		"the gateway needs the ClusterRole system:service-account-issuer-discovery", cluster.Discover)
-	return provider.NewBearers(own, cluster, others), nil
+	return provider.NewBearers(people, cluster, others), nil
 }
 
 // discoverSoon is only so that a mistake shows in the log before anyone tries to get in.
 func (g *gateway) discoverSoon(warning string, discover func(context.Context) error) {
-	g.discoveries = append(g.discoveries, func(ctx context.Context) {
+	g.discoveries = append(g.discoveries, g.warnIfFails(warning, discover))
+}
+
+func (g *gateway) warnIfFails(warning string, discover func(context.Context) error) func(context.Context) {
+	return func(ctx context.Context) {
 		if err := discover(ctx); err != nil && ctx.Err() == nil {
 			g.log.Warn(warning, "error", err)
 		}
-	})
+	}
 }
 
 func (g *gateway) oidc(settings provider.OIDCConfig) (*provider.OIDC, error) {
 	settings.Machines = g.flags.ProviderMachines()
-	settings.KeepTokens = len(g.flags.TokenNamespaces) > 0
-	refreshes := g.flags.SessionRefresh > 0 || settings.KeepTokens
-	settings.WantRefresh = refreshes && g.flags.SessionStore == config.KubernetesStore
+	g.addSessionSettings(&settings)
 	var secret atomic.Pointer[string]
 	err := g.keepLoaded(func() error {
 		text, err := g.flags.ClientSecret()
@@ -153,6 +168,14 @@ func (g *gateway) oidc(settings provider.OIDCConfig) (*provider.OIDC, error) {
 	}
 	g.discoverSoon("discovery at the provider failed; it is tried again at each sign-in", oidc.Discover)
 	return oidc, nil
+}
+
+// addSessionSettings tells a provider what sessions keep.
+func (g *gateway) addSessionSettings(settings *provider.OIDCConfig) {
+	settings.Mapping.Keep = g.flags.KeptClaims()
+	settings.KeepTokens = len(g.flags.TokenNamespaces) > 0
+	refreshes := g.flags.SessionRefresh > 0 || settings.KeepTokens
+	settings.WantRefresh = refreshes && g.flags.SessionStore == config.KubernetesStore
 }
 
 func (g *gateway) cookieKeys() (*seal.Keys, error) {

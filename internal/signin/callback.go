@@ -33,7 +33,8 @@ func (f *loginFlow) callback(ctx context.Context, w http.ResponseWriter, r *requ
 	s := f.hosts.scopeOf(r.Hostname)
 	code := query.Get("code")
 	l, err := f.cookies.openState(r, s, query.Get("state"))
-	if f.Providers[l.Provider] == nil { // it was begun under another configuration
+	at := f.provider(l.Provider)
+	if at == nil { // it was begun under another configuration
 		l, err = unreadableLogin(r, query.Get("state")), errUnreadableState
 	}
 	if err == nil && code != "" && f.cookies.isSpent(r, s, code) {
@@ -45,12 +46,16 @@ func (f *loginFlow) callback(ctx context.Context, w http.ResponseWriter, r *requ
 		f.recoverLogin(ctx, w, r, l, stale)
 		return
 	}
+	if err := f.Decider.Providers.CheckCallback(ctx, l.Provider, query.Get("iss")); err != nil {
+		f.recoverLogin(ctx, w, r, l, exchangeFailure(err))
+		return
+	}
 	if code == "" {
 		f.answerRefusal(ctx, w, r, l, query)
 		return
 	}
 
-	grant, err := f.Providers[l.Provider].Exchange(ctx, f.attempt(r, l, query.Get("state")), code)
+	grant, err := at.Exchange(ctx, f.attempt(r, l, query.Get("state")), code)
 	if claim, ok := errors.AsType[*provider.ClaimError](err); ok {
 		f.cookies.markSpent(w, r, s, code)
 		if l.Renews != "" {
@@ -84,84 +89,6 @@ func (f *loginFlow) answerRefusal(
 	}
 }
 
-// accept signs the browser in as the person that the provider vouched for.
-func (f *loginFlow) accept(
-	ctx context.Context, w http.ResponseWriter, r *request.Request, l *login, grant *session.Grant,
-) {
-	s := f.hosts.scopeOf(r.Hostname)
-	ticket, err := f.storeGrant(ctx, w, r, grant)
-	switch {
-	case err != nil:
-		page := unavailable("Your session could not be stored.")
-		page.Actions = tryAgain(l.Return)
-		if l.Renewal {
-			f.recoverLogin(ctx, w, r, l, failure{result: "store_unavailable", err: err, page: page})
-			return
-		}
-		f.fail(w, r, "store_unavailable", err, page)
-	case ticket == nil:
-		f.Metrics.SignIn("not_a_member")
-		f.keepLogoutHint(w, s, grant.Tokens.ID)
-		f.LogRefusal(r, &auth.Decision{Reason: auth.NotAMember, Session: &session.Session{Identity: grant.Identity}})
-		pages.Write(w, r, f.forbidden(r, &grant.Identity, &f.Decider.Members, "this site", l.Return))
-	case f.giveTicket(w, r, s, ticket):
-		if ticket.ID == l.Renews {
-			f.Metrics.SignIn("renewed")
-		} else {
-			f.Metrics.SignIn("ok")
-			f.audit(r, audit.SignIn, "signed in", grant.Identity.User, ticket.ID)
-		}
-		f.dropLogoutHint(w, r, s)
-		l.Restarted = false // a hand-off that follows may restart once too
-		f.finishLogin(w, r, s, l, ticket)
-	}
-}
-
-// storeGrant makes the grant the browser's one sign-in. It returns no ticket for
-// someone whom the global rules refuse, since any account at the provider gets this far.
-func (f *loginFlow) storeGrant(
-	ctx context.Context, w http.ResponseWriter, r *request.Request, grant *session.Grant,
-) (*session.Ticket, error) {
-	ticket, current, err := f.cookies.liveTicket(ctx, r)
-	if err != nil && !isSignedOut(err) {
-		return nil, err
-	}
-	browser := f.cookies.keepKey(w, r, f.hosts.scopeOf(r.Hostname))
-	member := f.Decider.IsMember(&grant.Identity)
-	switch {
-	case current != nil && member && current.SamePerson(&grant.Identity):
-		renewed, err := f.Store.Renew(ctx, current, grant)
-		if !errors.Is(err, session.ErrEnded) {
-			return renewed, err
-		}
-	case current != nil:
-		if _, err := f.Store.End(ctx, ticket); err != nil {
-			return nil, err
-		}
-		f.audit(r, audit.SignOut, "signed out by another sign-in", current.User, ticket.ID)
-		f.cookies.clearSession(w, r)
-	}
-	if !member {
-		return nil, nil
-	}
-	return f.Store.Create(ctx, session.New(grant, browser, f.Lifetime), grant.Tokens)
-}
-
-// giveTicket sets the session cookie. If it cannot, it answers the request and reports false.
-func (f *loginFlow) giveTicket(w http.ResponseWriter, r *request.Request, s scope, ticket *session.Ticket) bool {
-	err := f.cookies.setTicket(w, s, ticket)
-	if err != nil {
-		f.fail(w, r, "too_large", err, pages.Page{
-			Status: http.StatusInternalServerError,
-			Title:  "Your account is too large for a cookie",
-			Text:   "You are in more groups than this site's session cookie can hold.",
-			Detail: err.Error(),
-			Advice: "Send this page to whoever runs this site.",
-		})
-	}
-	return err == nil
-}
-
 // recoverLogin answers a login that cannot be finished. A browser that is signed
 // in goes on to its page. Another starts again, unless that has just failed too.
 func (f *loginFlow) recoverLogin(
@@ -172,8 +99,10 @@ func (f *loginFlow) recoverLogin(
 	causedByPerson := errors.Is(failed.err, errLoginExpired) ||
 		errors.Is(failed.err, errOtherKey) ||
 		errors.Is(failed.err, errSpentCode)
-	ticket, _, err := f.cookies.liveTicket(ctx, r)
+	ticket, current, err := f.cookies.liveTicket(ctx, r)
 	switch {
+	case err == nil && f.owesStepUp(ctx, l, ticket, current):
+		f.refuseStepUp(w, r, l, failed.err)
 	case err == nil:
 		if l.Renewal {
 			f.Metrics.SignIn("not_renewed")
@@ -186,12 +115,12 @@ func (f *loginFlow) recoverLogin(
 		f.Metrics.SignIn("restarted")
 		f.ClearEnded(w, r, err)
 		f.cookies.clearLoginCookie(w, s, l)
-		next := login{Provider: l.Provider, Host: l.Host, HostKey: l.HostKey}
+		next := login{Provider: l.Provider, IsChosen: l.IsChosen, Host: l.Host, HostKey: l.HostKey}
 		next.Return = l.Return
 		next.Restarted = !causedByPerson
 		f.beginLogin(ctx, w, r, next)
 	default:
-		failed.page.Actions = tryAgain(l.Return)
+		failed.page.Actions = append(tryAgain(l.Return), f.chooserActions(r, l.Return)...)
 		f.fail(w, r, failed.result, failed.err, failed.page)
 	}
 }
@@ -255,6 +184,11 @@ func exchangeFailure(err error) failure {
 	if errors.Is(err, provider.ErrRejected) {
 		failed.result = "code_rejected"
 		failed.restartable = true
+	}
+	if errors.Is(err, provider.ErrWrongIssuer) {
+		failed.result = "wrong_issuer"
+		failed.page.Status = http.StatusBadRequest
+		failed.page.Detail = err.Error()
 	}
 	return failed
 }

@@ -19,13 +19,17 @@ const maxResourceBytes = 1024
 const basicChallenge = `Basic realm="gateway"`
 
 func (f *refusals) challenge(header http.Header, r *request.Request, d *auth.Decision) {
+	if d.Reason == auth.StepUp { // another password would not help
+		header.Add("WWW-Authenticate", stepUpChallenge(d.StepUp))
+		return
+	}
 	if r.WantsBasic() {
 		// Alone, since Docker prefers Bearer, and then fails for want of a token server.
 		header.Add("WWW-Authenticate", basicChallenge)
 		return
 	}
 	var parameters []string
-	if d.Reason == auth.BadToken {
+	if d.Reason == auth.BadToken || d.Reason == auth.Revoked {
 		parameters = append(parameters, `error="invalid_token"`, fmt.Sprintf(`error_description="%.300s"`, quotable(d.Cause)))
 	}
 	if len(r.Path) <= maxResourceBytes {

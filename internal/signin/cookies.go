@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/cache"
+	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/session/seal"
@@ -23,6 +24,7 @@ type cookieJar struct {
 	renewal   Renewal
 	keys      *seal.Keys
 	store     session.Store
+	providers *provider.Directory
 	opened    *cache.Cache[cookieKey, openedTicket]
 }
 

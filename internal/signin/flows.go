@@ -29,12 +29,15 @@ type Config struct {
 	AllowedHosts  []HostPattern // hosts to sign in on, beside those of the table
 	CookieDomains []string      // hosts under one of these share a cookie
 	Lifetime      time.Duration
+	Idle          time.Duration // the Store's idle timeout, or zero
 	KeepFragments bool
 	Renewal       Renewal
 
 	Decider *auth.Decider
 	// Providers are keyed by Policy.Provider. With none, no one can sign in.
 	Providers map[string]provider.Provider
+	// Title is that of the default provider, for when the Decider's directory has further ones to choose from.
+	Title string
 	JWTs      *provider.Bearers // nil refuses tokens of every kind
 	Logouts   LogoutVerifier    // nil refuses back-channel logout
 	// Resource is what agents are told of where to get a token.
@@ -107,6 +110,7 @@ func New(config Config) *Flows {
 		renewal:   config.Renewal,
 		keys:      config.Keys,
 		store:     config.Store,
+		providers: config.Decider.Providers,
 		opened:    newTicketCache(),
 	}
 	switch {
@@ -121,18 +125,19 @@ func New(config Config) *Flows {
 }
 
 // audit writes a line of the audit trail about a session or a token.
-func (f *common) audit(r *request.Request, event audit.Event, message, user, id string) {
+func (f *common) audit(r *request.Request, event audit.Event, message, user, id string, more ...slog.Attr) {
 	sessionID, isToken := session.SplitID(id)
 	attrs := []slog.Attr{
 		event.Attr(),
 		slog.String("user", user),
+		slog.String("provider", cmp.Or(f.Decider.Providers.OfName(user), routes.DefaultProvider)),
 		slog.String("session", sessionID),
 		slog.String("client", r.Client.String()),
 	}
 	if isToken {
 		attrs = append(attrs, slog.String("token_id", id))
 	}
-	r.Log(f.Log, slog.LevelInfo, message, attrs...)
+	r.Log(f.Log, slog.LevelInfo, message, append(attrs, more...)...)
 }
 
 func (f *common) redirect(w http.ResponseWriter, r *request.Request, location string) {

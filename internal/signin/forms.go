@@ -11,6 +11,8 @@ import (
 // This file has the pages for a form that did not get through. The tab can send the form again by a reload, and
 // may have the only copy of its text: Back fetches a no-store form anew. So each way onward opens another tab.
 
+const keepTab = "Keep this tab open: it holds what you entered. "
+
 func isForm(r *request.Request) bool { return r.IsNavigation() && !r.IsRead() }
 
 // pageOfForm returns the page that the form was on, or else the root of the host.
@@ -27,8 +29,7 @@ func (f *refusals) formNotSent(r *request.Request) pages.Page {
 		Status: http.StatusUnauthorized,
 		Title:  "Your form was not sent",
 		Text:   "You are not signed in, so the app did not get it. Your session may have expired.",
-		Advice: "Keep this tab open: it holds what you entered. " +
-			"Sign in from a new tab, then reload this page to send the form again.",
+		Advice: keepTab + "Sign in from a new tab, then reload this page to send the form again.",
 		Actions: []pages.Action{{Label: "Sign in from a new tab", URL: f.signInURL(r, pageOfForm(r)), NewTab: true}},
 	}
 }
@@ -36,7 +37,7 @@ func (f *refusals) formNotSent(r *request.Request) pages.Page {
 // formFailed has the page of a failure say what became of the form.
 func formFailed(r *request.Request, page pages.Page) pages.Page {
 	if !page.MayHaveArrived {
-		page.Advice = "The app did not get your form. Keep this tab open: it holds what you entered. " +
+		page.Advice = "The app did not get your form. " + keepTab +
 			"In a while, reload this page to send the form again."
 		return page
 	}

@@ -35,6 +35,9 @@ type handoff struct {
 	Ticket  *session.Ticket `json:"ticket"`
 }
 
+// FormatVersion implements seal.Versioned.
+func (h *handoff) FormatVersion() byte { return h.Ticket.FormatVersion() }
+
 // requestHandoff is the first step.
 func (f *loginFlow) requestHandoff(w http.ResponseWriter, r *request.Request, l *login) {
 	sealed := sealText(f.Keys, "handoff request", &handoffRequest{l.destination, r.Hostname, l.Key, l.Expires})
@@ -46,8 +49,8 @@ func (f *loginFlow) requestHandoff(w http.ResponseWriter, r *request.Request, l 
 }
 
 // answerHandoff is the step at home.
-func (f *loginFlow) answerHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, sealed string) {
-	asked, err := seal.Open[handoffRequest](f.Keys.Load(), "handoff request", sealed)
+func (f *loginFlow) answerHandoff(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
+	asked, err := seal.Open[handoffRequest](f.Keys.Load(), "handoff request", query.Get("handoff"))
 	if err != nil || r.Hostname != f.hosts.home.host || !f.hosts.knows(r, asked.Host) {
 		f.failHandoff(w, r)
 		return
@@ -55,6 +58,10 @@ func (f *loginFlow) answerHandoff(ctx context.Context, w http.ResponseWriter, r 
 	l := login{Host: asked.Host, HostKey: asked.Key}
 	l.Return = asked.Return
 	l.Renewal = asked.Renewal
+	l.Wanted, l.StepUp = asked.Wanted, asked.StepUp
+	if !f.readChoice(w, r, query, &l) {
+		return
+	}
 	if ticket := f.requireTicket(ctx, w, r, l); ticket != nil {
 		l.Begun = asked.Begun
 		l.Restarted = asked.Restarted

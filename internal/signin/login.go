@@ -27,6 +27,10 @@ type destination struct {
 	Restarted bool `json:"restarted,omitempty"`
 	// Renewal says that the browser has a session, and was sent to renew it.
 	Renewal bool `json:"renewal,omitempty"`
+	// Wanted, if set, is the provider that a link has named, or askAgain.
+	Wanted string `json:"wanted,omitempty"`
+	// StepUp, if set, is the sign-in that the page demands of someone who has a session.
+	StepUp *session.Demand `json:"stepUp,omitempty"`
 }
 
 // A login is a sign-in under way at the provider. It travels sealed in the OAuth
@@ -35,6 +39,7 @@ type login struct {
 	destination
 	Expires  int64  `json:"expires"` // Unix seconds
 	Provider string `json:"provider,omitempty"`
+	IsChosen bool `json:"chosen,omitempty"` // Provider is settled, even if it is empty
 	Nonce    string `json:"nonce,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
 	Key      string `json:"key,omitempty"` // the ID of the browser's key
@@ -62,6 +67,7 @@ func (f *loginFlow) attempt(r *request.Request, l *login, state string) provider
 		Verifier:      l.Verifier,
 		ChooseAccount: l.chooseAccount,
 		Renews:        l.renewedPerson,
+		Demand: f.demandOf(l),
 		OwnScopesOnly: l.OwnScopesOnly,
 	}
 }
@@ -69,7 +75,7 @@ func (f *loginFlow) attempt(r *request.Request, l *login, state string) provider
 // signIn answers a navigation that was refused because it has no session. The cause
 // is auth.ErrRenewalDue, or one for which isSignedOut holds.
 func (f *loginFlow) signIn(ctx context.Context, w http.ResponseWriter, r *request.Request, l login, cause error) {
-	if page := f.startPage(r, l.Return); page != "" && f.hosts.knows(r, r.Hostname) {
+	if page := f.startPage(r, f.startQuery(&l.destination)); page != "" && f.hosts.knows(r, r.Hostname) {
 		f.redirect(w, r, page)
 		return
 	}
@@ -83,7 +89,13 @@ func (f *loginFlow) requireTicket(
 ) *session.Ticket {
 	ticket, current, err := f.cookies.liveTicket(ctx, r)
 	switch {
-	case current != nil && f.cookies.wantsRenewal(ctx, r, ticket):
+	case current != nil && l.Wanted != "" && l.Wanted != current.ProviderName() && r.IsNavigation():
+		f.beginLogin(ctx, w, r, l)
+	case current != nil && f.owesStepUp(ctx, &l, ticket, current) && r.IsNavigation():
+		l.choose(current.Provider)
+		f.beginLogin(ctx, w, r, l)
+	case current != nil && f.cookies.wantsRenewal(ctx, r, ticket, current):
+		l.StepUp = nil
 		f.beginRenewal(ctx, w, r, l)
 	case err == nil:
 		return ticket
@@ -120,6 +132,11 @@ func (f *loginFlow) beginLogin(ctx context.Context, w http.ResponseWriter, r *re
 		return
 	}
 
+	at := f.providerFor(r, &l)
+	if at == nil {
+		f.offerProviders(w, r, &l)
+		return
+	}
 	l.Nonce = rand.Text()
 	l.Verifier = oauth2.GenerateVerifier()
 	state, err := f.cookies.sealState(w, r, s, l)
@@ -127,10 +144,10 @@ func (f *loginFlow) beginLogin(ctx context.Context, w http.ResponseWriter, r *re
 		f.failTooLong(w, r, err)
 		return
 	}
-	next, err := f.Providers[l.Provider].AuthURL(ctx, f.attempt(r, &l, state))
+	next, err := at.AuthURL(ctx, f.attempt(r, &l, state))
 	if err != nil {
 		page := unavailable("The identity provider cannot be reached, or is not the one that this site was set up for.")
-		page.Actions = tryAgain(l.Return)
+		page.Actions = append(tryAgain(l.Return), f.chooserActions(r, l.Return)...)
 		f.fail(w, r, "provider_unavailable", err, page)
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/session/audit"
 	"github.com/gateway/gateway/internal/session/seal"
@@ -31,6 +32,7 @@ type logoutState struct {
 	// had it, since anyone can get a logoutState of their own and send others a link to it.
 	Session string `json:"session"`
 	IDToken string `json:"token"`
+	Provider string `json:"provider,omitempty"` // of that session, as people write its name
 	Return  string `json:"return,omitempty"`
 	// ChooseAccount asks for a sign-in as someone else to follow.
 	ChooseAccount bool `json:"choose,omitempty"`
@@ -41,6 +43,14 @@ type logoutState struct {
 	Host    string `json:"host,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Expires int64  `json:"expires,omitempty"`
+}
+
+// FormatVersion implements seal.Versioned.
+func (s *logoutState) FormatVersion() byte {
+	if s.Provider == routes.DefaultProvider {
+		return seal.VersionFor("")
+	}
+	return seal.VersionFor(s.Provider)
 }
 
 // logout ends the browser's sign-in on every host, then at the provider.
@@ -108,6 +118,9 @@ func (f *logoutFlow) endSessions(
 		if user != "" && err == nil {
 			f.audit(r, audit.SignOut, "signed out", user, ticket.ID)
 		}
+		if user != "" && state.Provider == "" {
+			state.Provider = cmp.Or(f.Decider.Providers.OfName(user), routes.DefaultProvider)
+		}
 		failed = cmp.Or(failed, err)
 		if state.IDToken == "" && len(token) <= maxLogoutHintBytes {
 			state.IDToken = token
@@ -134,6 +147,9 @@ func (f *logoutFlow) endSessions(
 	if atHome {
 		f.cookies.replaceKeys(w, r, s)
 		state.IDToken = cmp.Or(state.IDToken, f.dropLogoutHint(w, r, s))
+		if state.ChooseAccount && f.hasChoice() {
+			f.cookies.clearCookie(w, s, f.choiceCookie(s))
+		}
 	}
 	return true
 }

@@ -69,6 +69,11 @@ func (f *loginFlow) finishLogin(w http.ResponseWriter, r *request.Request, s sco
 		last.count++
 	}
 	// A front proxy may leave the cookies out of its checks, and then only this step sees the count.
+	if last.count > maxRounds+1 && l.StepUp != nil {
+		f.cookies.clearCookie(w, s, f.cookies.roundsCookie(s))
+		f.refuseStepUp(w, r, l, errors.New("each sign-in was too old by the time that it reached the page"))
+		return
+	}
 	if last.count > maxRounds+1 {
 		f.stopLoop(w, r, s, l.Return)
 		return

@@ -42,6 +42,9 @@ type mintStep struct {
 	Expires   int64           `json:"expires"`
 }
 
+// FormatVersion implements seal.Versioned.
+func (s *mintStep) FormatVersion() byte { return s.Ticket.FormatVersion() }
+
 func (f *terminalFlow) sealStep(r *request.Request, kind string, step mintStep) string {
 	step.Expires = time.Now().Add(mintStepLifetime).Unix()
 	return sealText(f.Keys, hostOf(r).purpose(kind), &step)
@@ -120,7 +123,7 @@ func (f *terminalFlow) mint(ctx context.Context, w http.ResponseWriter, r *reque
 		refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.")
 		return
 	}
-	s, err := f.Store.Lookup(ctx, step.Ticket)
+	s, err := f.cookies.lookUp(ctx, step.Ticket)
 	if err == nil {
 		step.Ticket, err = f.Store.AddToken(ctx, s)
 	}

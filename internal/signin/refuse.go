@@ -20,11 +20,16 @@ const askOperator = "If it goes on, give the request ID below to whoever runs th
 // WantsSignIn reports whether a refused request can be sent to sign in and then
 // made again. A form's content would be lost on the way.
 func WantsSignIn(r *request.Request, d *auth.Decision) bool {
-	return d.Reason == auth.SignedOut && r.IsNavigation() && r.IsRead()
+	browserCan := d.Reason == auth.SignedOut || d.Reason == auth.Idle || d.Reason == auth.StepUp && d.Credential == auth.Cookie
+	return browserCan && r.IsNavigation() && r.IsRead()
 }
 
 // Refuse is SignInOrRefuse for where a redirect is of no use.
 func (f *refusals) Refuse(w http.ResponseWriter, r *request.Request, d *auth.Decision) {
+	if d.Reason == auth.PreflightAnswered {
+		answerPreflight(w, r, d)
+		return
+	}
 	f.LogRefusal(r, d)
 	f.ClearEnded(w, r, d.Cause)
 	if d.Verdict() == auth.SignIn && f.JWTs != nil {
@@ -33,10 +38,20 @@ func (f *refusals) Refuse(w http.ResponseWriter, r *request.Request, d *auth.Dec
 	f.Show(w, r, d, f.RefusalPage(r, d))
 }
 
+// answerPreflight lets a page of an origin that the route lists go on to its request, which is judged by itself.
+func answerPreflight(w http.ResponseWriter, r *request.Request, d *auth.Decision) {
+	header := w.Header()
+	pages.Private(header, r.ID)
+	auth.AllowOrigin(header, r, d.Route)
+	header["Access-Control-Allow-Methods"] = r.Header["Access-Control-Request-Method"]
+	header["Access-Control-Allow-Headers"] = r.Header["Access-Control-Request-Headers"]
+	w.WriteHeader(http.StatusNoContent)
+}
+
 // RefusalPage returns the page for a decision that does not allow.
 func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page {
 	switch d.Reason {
-	case auth.SignedOut:
+	case auth.SignedOut, auth.Idle:
 		if isForm(r) {
 			return f.formNotSent(r)
 		}
@@ -45,8 +60,16 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 		if f.JWTs != nil && !r.IsFromBrowser() {
 			page.Advice = "Send a token. To get one, run: gateway login " + r.Origin()
 		}
+		if d.Reason == auth.Idle {
+			page.Text = "Your session has ended, as it was not used for a while."
+		}
 		return page
-	case auth.BadToken:
+	case auth.StepUp:
+		return f.stepUpPage(r, d)
+	case auth.PreflightAnswered:
+		return pages.Page{Status: http.StatusNoContent, Title: "The gateway answers this preflight itself",
+			Detail: fmt.Sprintf("%s does not list the origin in gateway/allow-origins.", d.Floor.ID.Source)}
+	case auth.BadToken, auth.Revoked:
 		return pages.Page{Status: http.StatusUnauthorized, Title: "The bearer token was refused",
 			Detail: fmt.Sprintf("%.300s", d.Cause),
 			Advice: "Get a new token: from gateway login, or from its issuer for an audience that this site accepts."}
@@ -75,10 +98,8 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 		return unavailable("Your sign-in cannot be checked at the moment.")
 	case auth.ClientLeft:
 		return pages.Page{Status: pages.StatusClientClosed, Title: "The request was cancelled"}
-	case auth.NotAMember:
-		return f.forbidden(r, &d.Session.Identity, &f.Decider.Members, "this site", r.URL())
 	default:
-		return f.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app", r.URL())
+		return f.forbidden(r, d, r.URL())
 	}
 }
 
@@ -103,83 +124,6 @@ func (f *refusals) accountActions(r *request.Request, wanted string) []pages.Act
 	}
 	another := pages.Action{Label: "Use another account", URL: signOut.URL + "?switch=1&rd=" + url.QueryEscape(wanted)}
 	return []pages.Action{another, signOut}
-}
-
-func (f *refusals) forbidden(
-	r *request.Request, id *session.Identity, rules *routes.Allow, what, wanted string,
-) pages.Page {
-	page := pages.Page{
-		Status:  f.Conventions.Statuses.Forbidden,
-		Title:   "You do not have access",
-		Text:    fmt.Sprintf("You are signed in as %s, and that account may not use %s.", id.User, what),
-		Advice:  "Ask its owner for access, or use another account.",
-		Actions: f.accountActions(r, wanted),
-	}
-	switch {
-	case id.Machine != "":
-		page.Text = fmt.Sprintf("The machine %s may not use %s.", id.Machine, what)
-		page.Advice = "Both the gateway's --allow-machines and the route's gateway/allow-machines must name it."
-		page.Actions = nil
-	case !id.EmailVerified && rules.Admits(id.User, id.Email, nil):
-		page.Advice = fmt.Sprintf("The identity provider has not verified your address, %s. "+
-			"Verify it there, then sign in again.", id.Email)
-		page.Detail = "If the provider never reports verification, the gateway needs --trust-unverified-email."
-	case id.GroupsWithheld && len(rules.Groups) > 0:
-		page.Detail = "The identity provider left your groups out because you are in too many (group overage). " +
-			"Its administrator can send only the groups assigned to this application, or use app roles."
-	}
-	return page
-}
-
-// LogRefusal writes the line for a decision that does not allow.
-func (f *refusals) LogRefusal(r *request.Request, d *auth.Decision) {
-	level, attrs := slog.LevelInfo, []slog.Attr{slog.String("reason", d.Reason.String())}
-	switch {
-	case d.Reason == auth.Unavailable && !errors.Is(d.Cause, context.Canceled):
-		level = slog.LevelWarn
-	case d.Reason == auth.NoRoute, d.Reason == auth.NoRouteYet, d.Session == nil && d.Reason != auth.BadToken:
-		level = slog.LevelDebug // anyone can cause these, at any rate
-	}
-	if !f.Log.Enabled(context.Background(), level) {
-		return
-	}
-	if d.Route != nil {
-		attrs = append(attrs, slog.String("route", d.Route.ID.String()))
-	}
-	if d.Machine() != "" {
-		attrs = append(attrs, slog.String("machine", d.Machine()))
-	} else if d.Session != nil {
-		attrs = append(attrs, slog.String("user", d.Session.User))
-	}
-	if d.Refusal != nil {
-		attrs = append(attrs, slog.String("guard", d.Refusal.Page.Title))
-	}
-	if d.Cause != nil {
-		attrs = append(attrs, slog.String("error", fmt.Sprintf("%.500s", d.Cause)))
-	}
-	switch d.Reason {
-	case auth.NotAMember:
-		attrs = append(attrs, mismatch(&f.Decider.Members, &d.Session.Identity)...)
-	case auth.NotAdmitted:
-		attrs = append(attrs, mismatch(&d.Route.Policy.Allow, &d.Session.Identity)...)
-	default:
-	}
-	r.Log(f.Log, level, "request refused", attrs...)
-}
-
-func mismatch(rules *routes.Allow, id *session.Identity) []slog.Attr {
-	list := func(key string, items []string) slog.Attr {
-		return slog.String(key, fmt.Sprintf("%.2000s", fmt.Sprint(items)))
-	}
-	if id.Machine != "" {
-		return []slog.Attr{list("wanted_machines", rules.Machines)}
-	}
-	return []slog.Attr{
-		list("wanted_groups", rules.Groups), list("received_groups", id.Groups),
-		list("wanted_users", rules.Users), list("wanted_email_domains", rules.EmailDomains),
-		slog.String("email", id.Email), slog.Bool("email_verified", id.EmailVerified),
-		slog.Bool("groups_withheld", id.GroupsWithheld),
-	}
 }
 
 // ClearEnded clears the session cookie if cause says that its session has ended, and

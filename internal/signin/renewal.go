@@ -27,17 +27,19 @@ const (
 // Renewal configures the renewal of sessions. It is needed if the Store says that any is due.
 type Renewal struct {
 	Interval     time.Duration // the least time between two tries
-	ProviderIsUp func(context.Context) bool
+	ProviderIsUp func(context.Context, *session.Identity) bool
 }
 
 func (j *cookieJar) pauseCookie(s scope) string { return j.loginCookie(s) + "pause" }
 
 // wantsRenewal reports whether a request with a live or overdue ticket should first go through the provider.
-func (j *cookieJar) wantsRenewal(ctx context.Context, r *request.Request, ticket *session.Ticket) bool {
+func (j *cookieJar) wantsRenewal(
+	ctx context.Context, r *request.Request, ticket *session.Ticket, s *session.Session,
+) bool {
 	if !r.OpensPage() || len(r.Target) > maxRenewalTarget || !j.store.IsDue(ticket) {
 		return false
 	}
-	return !j.isPaused(r) && j.renewal.ProviderIsUp(ctx)
+	return !j.isPaused(r) && j.renewal.ProviderIsUp(ctx, &s.Identity)
 }
 
 func (j *cookieJar) isPaused(r *request.Request) bool {
@@ -74,6 +76,7 @@ func (f *loginFlow) beginRenewal(ctx context.Context, w http.ResponseWriter, r *
 	if _, current, _ := f.cookies.liveTicket(ctx, r); current != nil {
 		l.Renews = current.ID
 		l.renewedPerson = &current.Identity
+		l.choose(current.Provider)
 	}
 	f.beginLogin(ctx, w, r, l)
 }

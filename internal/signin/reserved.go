@@ -107,7 +107,11 @@ func (f *Flows) userInfo(ctx context.Context, w http.ResponseWriter, r *request.
 		Groups  []string  `json:"groups"`
 		Expires time.Time `json:"expires"`
 		Machine string    `json:"machine,omitempty"`
-	}{d.User(), d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires, d.Machine()})
+		Provider string `json:"provider,omitempty"`
+	}{
+		d.User(), d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires,
+		d.Machine(), d.Session.Provider,
+	})
 }
 
 const maxFormBytes = 64 << 10

@@ -13,14 +13,14 @@ import (
 // Show writes a page about a request that has been decided, with what its visitor may know: the app's name and
 // owner, and where the portal is. A stranger on a public site of its own learns of neither a Service nor the portal.
 func (f *refusals) Show(w http.ResponseWriter, r *request.Request, d *auth.Decision, page pages.Page) {
-	isMember := d.Session != nil && d.Reason != auth.NotAMember
+	isMember := d.IsOfMember()
 	isNearHome := d.Session == nil && urlpath.IsAtOrJustBelow(r.Hostname, f.hosts.home.host)
 	if f.Conventions.AllPaths && len(f.Providers) > 0 && (isMember || isNearHome) {
 		page.PortalURL = f.hosts.at(f.hosts.home, portalPath)
 	}
 	switch route := d.Route; {
 	case route == nil:
-	case d.Reason == auth.NotAdmitted, page.Status == http.StatusForbidden && d.Refusal != nil:
+	case refusesPerson(d.Reason), page.Status == http.StatusForbidden && d.Refusal != nil:
 		if isMember && d.Machine() == "" {
 			page.App = route.AppName()
 			page.Owner = ownerOf(route)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/gateway/gateway/internal/pages"
+	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 )
 
@@ -42,7 +43,10 @@ func (f *logoutFlow) logoutAtProvider(
 	if len(sealed) <= maxStateBytes {
 		state = sealed
 	}
-	atProvider := f.Providers[""].LogoutURL(ctx, ended.IDToken, signedOut, state)
+	var atProvider string
+	if at := f.providerToLeave(r, ended); at != nil {
+		atProvider = at.LogoutURL(ctx, ended.IDToken, signedOut, state)
+	}
 	switch {
 	case atProvider != "":
 		if sealed != "" && len(sealed) < maxCookieBytes { // for a state that is too long, or is not handed back
@@ -59,6 +63,19 @@ func (f *logoutFlow) logoutAtProvider(
 	default:
 		f.redirect(w, r, signedOut)
 	}
+}
+
+// providerToLeave returns nil if nothing says where the person signed in. An ID token goes only to its own issuer.
+func (f *logoutFlow) providerToLeave(r *request.Request, ended *logoutState) provider.Provider {
+	if name, isKnown := f.Decider.Providers.IssuerOf(ended.IDToken); isKnown {
+		return f.provider(name)
+	}
+	ended.IDToken = ""
+	chosen := cmp.Or(ended.Provider, f.rememberedChoice(r))
+	if name, isKnown := f.parseChoice(chosen); isKnown || chosen == "" && !f.hasChoice() {
+		return f.provider(name)
+	}
+	return nil
 }
 
 // The purposes for which the way onward from a sign-out is sealed.
@@ -112,7 +129,10 @@ func (f *logoutFlow) signedOut(ctx context.Context, w http.ResponseWriter, r *re
 		f.redirect(w, r, returnURL)
 		return
 	}
-	pages.Write(w, r, signedOutPage(cmp.Or(origin, r.Origin()), http.StatusOK))
+	origin = cmp.Or(origin, r.Origin())
+	page := signedOutPage(origin, http.StatusOK)
+	page.Actions = append(page.Actions, f.chooserActions(r, origin+"/")...)
+	pages.Write(w, r, page)
 }
 
 // stillSignedInPage offers the URL that the person was going to, unless that is "".

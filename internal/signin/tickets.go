@@ -28,7 +28,23 @@ var errNoCookie = errors.New("no valid session cookie")
 
 // isSignedOut reports whether an error of liveTicket means that signing in would help.
 func isSignedOut(err error) bool {
-	return errors.Is(err, session.ErrEnded) || errors.Is(err, session.ErrOverdue) || errors.Is(err, errNoCookie)
+	return errors.Is(err, session.ErrEnded) || errors.Is(err, session.ErrOverdue) ||
+		errors.Is(err, session.ErrIdle) || errors.Is(err, errNoCookie)
+}
+
+// errProviderGone clears no cookie, since this replica may only be late to read the providers.
+var errProviderGone = fmt.Errorf("%w: its provider is not one of this site's", errNoCookie)
+
+// lookUp is the store's Lookup, for the sessions of the providers that there are now.
+func (j *cookieJar) lookUp(ctx context.Context, ticket *session.Ticket) (*session.Session, error) {
+	s, err := j.store.Lookup(ctx, ticket)
+	switch {
+	case s != nil && !j.providers.Knows(&s.Identity):
+		return nil, errProviderGone
+	case errors.Is(err, session.ErrIdle):
+		return nil, fmt.Errorf("session %s: %w", ticket.ID, err)
+	}
+	return s, err
 }
 
 type cookieKey struct{ kind, scope, value string }
@@ -53,10 +69,12 @@ func newTicketCache() *cache.Cache[cookieKey, openedTicket] {
 // Identify implements auth.Identifier.
 func (j *cookieJar) Identify(ctx context.Context, r *request.Request) auth.Caller {
 	ticket, s, err := j.liveTicket(ctx, r)
-	renewalDue := s != nil && j.wantsRenewal(ctx, r, ticket)
+	renewalDue := s != nil && j.wantsRenewal(ctx, r, ticket, s)
 	switch {
 	case err == nil:
 		return auth.Caller{Session: s, RenewalDue: renewalDue}
+	case errors.Is(err, session.ErrIdle):
+		return auth.Caller{Unknown: auth.Idle, Cause: err}
 	case isSignedOut(err):
 		return auth.Caller{Unknown: auth.SignedOut, Cause: err, RenewalDue: renewalDue}
 	}
@@ -71,11 +89,11 @@ func (j *cookieJar) liveTicket(ctx context.Context, r *request.Request) (*sessio
 	var overdue *session.Session
 	for ticket := range j.ticketsOf(r) {
 		var s *session.Session
-		s, err = j.store.Lookup(ctx, ticket)
+		s, err = j.lookUp(ctx, ticket)
 		switch {
 		case errors.Is(err, session.ErrOverdue):
 			overdueTicket, overdue = ticket, s
-		case !errors.Is(err, session.ErrEnded):
+		case err == nil || !isSignedOut(err):
 			return ticket, s, err
 		}
 	}

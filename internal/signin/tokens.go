@@ -34,9 +34,9 @@ func (f *terminalFlow) identifyToken(ctx context.Context, r *request.Request, to
 	if ticket == nil {
 		return auth.Caller{Unknown: auth.BadToken, Cause: errForeignToken}
 	}
-	s, err := f.Store.Lookup(ctx, ticket)
+	s, err := f.cookies.lookUp(ctx, ticket)
 	switch {
-	case errors.Is(err, session.ErrEnded):
+	case errors.Is(err, session.ErrEnded), errors.Is(err, session.ErrIdle), errors.Is(err, errProviderGone):
 		return auth.Caller{Unknown: auth.BadToken, Cause: auth.ErrTokenEnded}
 	case errors.Is(err, session.ErrOverdue):
 		return auth.Caller{Unknown: auth.BadToken, Cause: errTokenOverdue}
