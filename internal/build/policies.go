@@ -49,9 +49,16 @@ func (p *policies) share(policy *routes.Policy) *routes.Policy {
 func isLarge(p *routes.Policy) bool {
 	const maxItems, pemPerItem = 200, 64
 	items := len(p.Allow.Groups) + len(p.Allow.Users) + len(p.Allow.EmailDomains) + len(p.Allow.Machines) +
-		len(p.PublicPaths) + len(p.PublicCIDRs) + len(p.Origins) + len(p.Audiences) + len(p.ForwardGroups)
-	for _, g := range routes.GuardsOf[routes.Guard](p.Guards) {
+		len(p.PublicPaths) + len(p.PublicCIDRs) + len(p.Origins) + len(p.Audiences) + len(p.ForwardGroups) +
+		len(p.Allow.Providers) + len(p.Allow.ReadOnlyGroups) + len(p.Allow.Grants) + len(p.CallerGuards)
+	for _, g := range append(routes.GuardsOf[routes.Guard](p.Guards), p.CallerGuards...) {
 		switch g := g.(type) {
+		case *guard.Denied:
+			items += len(g.Users) + len(g.Groups)
+		case *guard.Claim:
+			items += len(g.Values)
+		case *guard.StepUp:
+			items += len(g.ACR)
 		case *guard.Addresses:
 			items += len(g.Rules)
 		case *guard.Password:

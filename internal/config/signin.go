@@ -202,6 +202,7 @@ type Sessions struct {
 	CookieSameSite   string               `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
 	AllowedHosts     []signin.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
 	KeepFragments    bool                 `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
+	KeepClaims []string `placeholder:"CLAIM" help:"Claims that sessions keep, for gateway/require-claims and gateway/identity-headers."`
 	SessionStore     string               `default:"auto" enum:"auto,cookie,kubernetes" help:"Where sessions are kept: cookie, kubernetes, or auto for kubernetes where the cluster can keep them."`
 	SessionNamespace string               `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
 	SessionLifetime  time.Duration        `default:"12h" help:"How long a session lasts at most."`
@@ -209,6 +210,9 @@ type Sessions struct {
 	SessionIdle time.Duration `placeholder:"30m" help:"End a session in which the person has done nothing for this long. Default: never."`
 	SessionGrace     time.Duration        `default:"30m" help:"How long sessions go on while the provider or the store cannot confirm them."`
 }
+
+// KeptClaims returns --keep-claims.
+func (s *Sessions) KeptClaims() []string { return tidy(s.KeepClaims) }
 
 // Secrets are what seals cookies and session records.
 type Secrets struct {

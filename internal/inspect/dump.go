@@ -29,17 +29,9 @@ type Route struct {
 	Source       string   `json:"source"`
 	Prefixes     []string `json:"prefixes,omitempty"`
 	Exact        []string `json:"exact,omitempty"`
-	Auth         string   `json:"auth"`
-	Groups       []string `json:"allowGroups,omitempty"`
-	Users        []string `json:"allowUsers,omitempty"`
-	EmailDomains []string `json:"allowEmailDomains,omitempty"`
-	Machines     []string `json:"allowMachines,omitempty"`
-	Audiences    []string `json:"audiences,omitempty"`
-	CIDRs        []string `json:"allowCIDRs,omitempty"`
-	DenyCIDRs    []string `json:"denyCIDRs,omitempty"`
-	PublicCIDRs  []string `json:"publicCIDRs,omitempty"`
-	Guards       []string `json:"guards,omitempty"`
-	PublicPaths  []string `json:"publicPaths,omitempty"`
+	Rules
+	// Stacked are the rules of other objects, such as floors, which a request must pass too.
+	Stacked []StackedRules `json:"stacked,omitempty"`
 	Backend      string   `json:"backend,omitempty"`
 	Shares       []Share  `json:"shares,omitempty"`
 	Endpoints    int      `json:"endpoints"`
@@ -78,17 +70,11 @@ func DumpOf(table *routes.Table, endpoints func(*routes.Route) int) Dump {
 }
 
 func describe(route *routes.Route, endpoints int) Route {
-	policy, action := route.Policy, &route.Action
+	action := &route.Action
 	r := Route{
 		ID:           route.ID.String(),
 		Source:       route.ID.Source.String(),
-		Auth:         policy.Auth.String(),
-		Groups:       policy.Allow.Groups,
-		Users:        policy.Allow.Users,
-		EmailDomains: policy.Allow.EmailDomains,
-		Machines:     policy.Allow.Machines,
-		Audiences:    policy.Audiences,
-		PublicPaths:  policy.PublicPaths,
+		Rules: describeRules(route.Policy),
 		Endpoints:    endpoints,
 		StripPrefix:  action.StripsPrefix(),
 		Timeout:      action.Timeouts.Response.String(),
@@ -99,8 +85,9 @@ func describe(route *routes.Route, endpoints int) Route {
 	} else {
 		r.addBackends(action)
 	}
-	r.PublicCIDRs = texts(policy.PublicCIDRs)
-	r.addGuards(policy)
+	for _, other := range route.Stacked {
+		r.Stacked = append(r.Stacked, StackedRules{other.ID.Source.String(), other.Policy.IsFloor, describeRules(other.Policy)})
+	}
 	for _, m := range route.Won {
 		if m.IsExact() {
 			r.Exact = append(r.Exact, m.String())
@@ -121,54 +108,16 @@ func (r *Route) addBackends(action *routes.Action) {
 	}
 }
 
-func texts(networks []netip.Prefix) (all []string) {
-	for _, network := range networks {
-		all = append(all, network.String())
-	}
-	return all
-}
-
-// addGuards has fields for plain lists of networks, and names the other guards.
-func (r *Route) addGuards(policy *routes.Policy) {
-	for _, one := range routes.GuardsOf[routes.Guard](policy.Guards) {
-		switch g := one.(type) {
-		case *guard.AnyOf: // its alternatives follow
-		case *guard.Addresses:
-			if allowed, denied := g.Lists(); g.Stage == guard.BeforeRoute {
-				r.CIDRs, r.DenyCIDRs = append(r.CIDRs, texts(allowed)...), append(r.DenyCIDRs, texts(denied)...)
-			} else {
-				r.Guards = append(r.Guards, "address rules")
-			}
-		default:
-			r.Guards = append(r.Guards, strings.TrimPrefix(strings.TrimPrefix(g.String(), "a "), "an "))
-		}
-	}
-	if policy.Check != nil {
-		r.Guards = append(r.Guards, "rules of Service "+policy.Check.String())
-	}
-	slices.Sort(r.Guards)
-}
-
-// access sums up who may use the route.
-func (r Route) access() string {
+// access sums up who may use the route: by its own rules, and then by those of each other object.
+func (r Route) access() []string {
 	if r.Fault != "" {
-		return "no one (broken)"
+		return []string{"no one (broken)"}
 	}
-	who := map[string]string{"required": "sign-in", "optional": "everyone, named", "none": "everyone"}
-	parts := []string{who[r.Auth]}
-	for _, rule := range []struct {
-		name  string
-		items []string
-	}{
-		{"groups", r.Groups}, {"users", r.Users}, {"domains", r.EmailDomains},
-		{"machines", r.Machines}, {"from", r.CIDRs}, {"not from", r.DenyCIDRs},
-		{"public", r.PublicPaths}, {"public from", r.PublicCIDRs}, {"then", r.Guards},
-	} {
-		if len(rule.items) > 0 {
-			parts = append(parts, rule.name+" "+strings.Join(rule.items, ","))
-		}
+	lines := []string{r.summary()}
+	for _, other := range r.Stacked {
+		lines = append(lines, fmt.Sprintf("and by %s: %s", other.Source, other.summary()))
 	}
-	return strings.Join(parts, "; ")
+	return lines
 }
 
 // WriteJSON writes one indented value.

@@ -14,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
@@ -29,6 +30,9 @@ type Explain struct {
 	User             string     `env:"-" help:"Suppose that this user is signed in."`
 	Group            []string   `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
 	Email            string     `env:"-" help:"Their verified email address."`
+	Claim []string `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"One of their claims. Repeatable."`
+	ACR []string `name:"acr" env:"-" help:"The acr of their sign-in."`
+	AuthAge time.Duration `env:"-" placeholder:"5m" help:"How long ago they signed in. Default: just now."`
 	Machine          string     `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
 	From             netip.Addr `env:"-" placeholder:"ADDR" help:"The client's address. Default: 127.0.0.1."`
 	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
@@ -41,6 +45,9 @@ type Explain struct {
 	config.Members
 	config.Secrets
 	Output
+
+	stored *session.Session // their latest, if it was read
+	records []*session.Record // of the store, if that was read
 }
 
 // Run implements the command.
@@ -52,15 +59,24 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	// Prefix routes are on the home host, which is most likely the one asked about.
 	notes := []string{guessNote(c.URL, asked.Scheme+"://"+asked.Host)}
 	c.URL = cmp.Or(c.URL, asked.Scheme+"://"+asked.Host)
-	r, err := read(ctx, c.Routing, c.Source)
+	r, err := read(ctx, c.Routing, c.Source, c.Providers != "")
 	if err != nil {
 		return err
 	}
 	table := r.Live.Table()
 	asked.Listener = listenerFor(table, *asked)
 	notes = append(notes, r.notes()...)
-	notes = append(notes, c.takeGroupsFromSession(ctx))
-	flows, err := c.flows(r.Pipeline)
+	notes = append(notes, c.readStore(ctx))
+	providers, note, err := c.providers()
+	if err != nil {
+		return err
+	}
+	notes = append(notes, note)
+	caller, err := c.caller(providers)
+	if err != nil {
+		return err
+	}
+	flows, err := c.flows(r.Pipeline, providers)
 	if err != nil {
 		return err
 	}
@@ -71,11 +87,14 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		Why:     "The gateway answers this path itself.",
 	}
 	selected := table.Match(asked)
-	d := flows.Decider.Suppose(ctx, auth.Attempt{Request: asked, Who: c.caller()}, selected)
+	d := flows.Decider.Suppose(ctx, auth.Attempt{Request: asked, Who: caller}, selected)
 	if !flows.Reserved(asked.Path) && !flows.WantsMetadata(asked, &selected, &d) {
 		e.Verdict = d.Verdict().String()
 		e.Reason = d.Reason.String()
 		e.Why = why(flows, asked, &d, c.hasMembers())
+		if by := d.Rules(); by != selected.Route && by != nil && d.Verdict() < auth.Pending {
+			e.By = by.ID.Source.String()
+		}
 		if selected.Route != nil {
 			e.describeRoute(asked, &selected, r.Live)
 		}
@@ -99,7 +118,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 // hasMembers reports whether the flags have a global rule for whoever is supposed to call.
 func (c *Explain) hasMembers() bool {
 	_, forPeople, _ := c.Allow() // it has been checked
-	return forPeople && c.Machine == "" || len(c.AllowMachines) > 0 && c.Machine != ""
+	return (forPeople || c.Providers != "") && c.Machine == "" || len(c.AllowMachines) > 0 && c.Machine != ""
 }
 
 // notGiven says what the answer had to do without.
@@ -125,47 +144,6 @@ func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
 
 func looksAtAddress(p *routes.Policy) bool {
 	return len(p.PublicCIDRs) > 0 || routes.GuardsOf[*guard.Addresses](p.Guards) != nil
-}
-
-// takeGroupsFromSession sets the groups of a user who was given none, and says where they came from.
-func (c *Explain) takeGroupsFromSession(ctx context.Context) (note string) {
-	if c.User == "" || len(c.Group) > 0 || c.ReadsFiles() {
-		return ""
-	}
-	store, err := (&Selection{c.Cluster, c.SessionNamespace, c.User}).find(ctx)
-	if err != nil {
-		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
-	}
-	groupsOf, err := groupsReader(&c.Secrets)
-	if err != nil {
-		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
-	}
-	if len(store.sessions) == 0 {
-		return "They have no session in namespace " + store.Namespace + "; give --group or --session-namespace."
-	}
-	latest := slices.MaxFunc(store.sessions, func(a, b *session.Record) int { return a.Checked.Compare(b.Checked) })
-	c.Group = groupsOf(latest)
-	if c.Group == nil {
-		return "Their groups are sealed in their session; give the gateway's --cookie-secret-file, or --group."
-	}
-	return fmt.Sprintf("The groups, %q, are those of the session %s.", c.Group, latest.ID)
-}
-
-// caller is whoever the flags suppose to be asking.
-func (c *Explain) caller() auth.Caller {
-	if c.Machine != "" {
-		return auth.Caller{Session: &session.Session{Identity: session.Identity{Machine: c.Machine}}}
-	}
-	caller := auth.Nobody
-	if c.User != "" || c.Email != "" || len(c.Group) > 0 {
-		caller.Session = &session.Session{Identity: session.Identity{
-			User:          cmp.Or(c.User, "someone"),
-			Groups:        c.Group,
-			Email:         c.Email,
-			EmailVerified: true,
-		}}
-	}
-	return caller
 }
 
 func (c *Explain) request() (*request.Request, error) {
@@ -212,7 +190,7 @@ func listenerFor(table *routes.Table, r request.Request) string {
 	return named
 }
 
-func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
+func (c *Explain) flows(r *build.Pipeline, providers *provider.Directory) (*signin.Flows, error) {
 	home, err := c.Home()
 	if err != nil {
 		return nil, err
@@ -227,6 +205,9 @@ func (c *Explain) flows(r *build.Pipeline) (*signin.Flows, error) {
 	}
 	decider := auth.New(auth.Config{
 		Members: members,
+		Providers: providers,
+		Standing: func(s *session.Session) error { return session.StandingIn(c.records, s.Identity) },
+		Table: r.Live.Table,
 		Home:    r.Options.Home,
 		Log:     r.Sources.Log,
 		Metrics: r.Sources.Metrics,
@@ -246,6 +227,9 @@ func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers b
 	case auth.Public:
 		return "This path needs no sign-in."
 	case auth.Admitted:
+		if !d.Until.IsZero() {
+			return fmt.Sprintf("The rules admit %s until %s.", d.User(), d.Until.UTC().Format(time.RFC3339))
+		}
 		if !hasMembers {
 			return "The route's rules admit " + cmp.Or(d.User(), d.Machine()) + "."
 		}
@@ -256,7 +240,13 @@ func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers b
 		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " +
 			describeUser(d.Session)
 	case auth.NotAdmitted:
+		if d.Floor != nil {
+			return fmt.Sprintf("403: the floor of %s does not admit %s", d.Floor.ID.Source, describeUser(d.Session))
+		}
 		return "403: the route's rules do not admit " + describeUser(d.Session)
+	case auth.StepUp:
+		return fmt.Sprintf("All other rules admit %s, but %s asks for %s. A browser is sent to the provider, "+
+			"and a token gets 401. Add --acr or --auth-age to see what follows.", d.User(), d.Rules().ID.Source, d.StepUp)
 	default:
 		page := flows.RefusalPage(r, d)
 		return strings.Join(strings.Fields(fmt.Sprintf("%d %s. %s %s", page.Status, page.Title, page.Text, page.Detail)), " ")

@@ -22,6 +22,8 @@ type Explanation struct {
 	Backends []string `json:"backends,omitempty"`
 	Verdict  string   `json:"verdict"`
 	Reason   string   `json:"reason"`
+	// By is the object whose rules refuse, if that is a floor or another object than the route's own.
+	By string `json:"by,omitempty"`
 	Why      string   `json:"why"`
 	// Notes say what was not given, and what was supposed in its place.
 	Notes []string `json:"notes,omitempty"`
@@ -67,13 +69,14 @@ func (e *Explanation) rows(home string) [][]string {
 	} else {
 		add("Route:", e.Route.ID+", from "+e.Route.Source)
 		add("Match:", e.Match)
-		add("Access:", e.Route.access())
+		add("Access:", e.Route.access()...)
 		add("Then:", strings.Join(e.Steps, "; "))
 		add("Sent as:", e.Target)
 		add("Backends:", e.Backends...)
 		add("Endpoints:", strconv.Itoa(e.Route.Endpoints))
 	}
 	add("Verdict:", e.Verdict+" ("+e.Reason+")")
+	add("By:", e.By)
 	add("Why:", e.Why)
 	add("Note:", e.Notes...)
 	return rows

@@ -49,11 +49,11 @@ const (
 
 // nginxGuards are the keys of ingress-nginx's ConfigMap that can be a guard, each with what replaces it.
 var nginxGuards = map[string]string{
-	"global-auth-url":              "set --ingress-auth required, or auth-url on each Ingress",
-	"whitelist-source-range":       "set gateway/allow-cidrs on each Ingress",
-	"allowlist-source-range":       "set gateway/allow-cidrs on each Ingress",
-	"denylist-source-range":        "set gateway/deny-cidrs on each Ingress",
-	"block-cidrs":                  "set gateway/deny-cidrs on each Ingress",
+	"global-auth-url":              "put a floor on the IngressClass with gateway/auth: required, or auth-url on each Ingress",
+	"whitelist-source-range":       "put a floor on the IngressClass with gateway/allow-cidrs",
+	"allowlist-source-range":       "put a floor on the IngressClass with gateway/allow-cidrs",
+	"denylist-source-range":        "put a floor on the IngressClass with gateway/deny-cidrs",
+	"block-cidrs":                  "put a floor on the IngressClass with gateway/deny-cidrs",
 	"block-user-agents":            inFirewall,
 	"block-referers":               inFirewall,
 	"enable-modsecurity":           inFirewall,

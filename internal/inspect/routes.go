@@ -64,13 +64,14 @@ type loadedTable struct {
 	recordNote string
 }
 
-func read(ctx context.Context, routing config.Routing, source config.Source) (*loadedTable, error) {
+func read(ctx context.Context, routing config.Routing, source config.Source, hasProviders bool) (*loadedTable, error) {
 	pipeline, err := newPipeline(routing, source.Namespaces)
 	if err != nil {
 		return nil, err
 	}
 	p := &loadedTable{Pipeline: pipeline}
 	p.Options.GatewayAPI.ReportsOrphans = true
+	p.Options.HasFurtherProviders = hasProviders
 	p.Sources.Unread = func(path, why string) { p.unread = append(p.unread, path+": "+why) }
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -129,7 +130,7 @@ type Routes struct {
 
 // Run implements the command.
 func (c *Routes) Run(ctx context.Context, out io.Writer) error {
-	r, err := read(ctx, c.Routing, c.Source)
+	r, err := read(ctx, c.Routing, c.Source, false)
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (c *Routes) Run(ctx context.Context, out io.Writer) error {
 			if i >= len(route.Prefixes) {
 				place += " (exact)"
 			}
-			rows = append(rows, []string{place, route.ID, strconv.Itoa(route.Endpoints), route.access()})
+			rows = append(rows, []string{place, route.ID, strconv.Itoa(route.Endpoints), strings.Join(route.access(), "; ")})
 		}
 	}
 	slices.SortFunc(rows, slices.Compare)

@@ -20,21 +20,28 @@ import (
 // Sessions is the commands that work on the kubernetes store.
 type Sessions struct {
 	List   listSessions   `cmd:"" help:"List the sessions. Their groups show only with the cookie secret."`
-	Revoke revokeSessions `cmd:"" help:"End sessions on every replica."`
+	Revoke revokeSessions `cmd:"" help:"End sessions on every replica, and the JWTs that their people have so far."`
+}
+
+// Store says where the kubernetes store is.
+type Store struct {
+	config.Cluster
+	SessionNamespace string `short:"n" placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
 }
 
 // Selection picks sessions in a store.
 type Selection struct {
-	config.Cluster
-	SessionNamespace string `short:"n" placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
-	User             string `env:"-" help:"Only this user's sessions."`
+	Store
+	User string `env:"-" help:"Only this user's sessions."`
 }
 
 // stored is what a Selection finds.
 type stored struct {
 	kubestore.Records
 	sessions []*session.Record
-	tokens   map[string]int // how many each session has, by its ID
+	tokens   map[string]int    // how many each session has, by its ID
+	people   []*session.Record // all of them, whatever is selected
+	isInUse  bool              // some gateway keeps its sessions here
 }
 
 func (s *Selection) find(ctx context.Context) (*stored, error) {
@@ -46,8 +53,14 @@ func (s *Selection) find(ctx context.Context) (*stored, error) {
 	found.Records = kubestore.Records{Client: client, Namespace: cmp.Or(s.SessionNamespace, client.Namespace)}
 	records, err := found.Find(ctx, session.Selector{})
 	for _, r := range records {
+		if time.Now().After(r.Expires) {
+			continue
+		}
+		found.isInUse = found.isInUse || r.Person == nil || time.Since(r.Person.SignedIn) < session.PresenceLasts
 		switch id, isToken := session.SplitID(r.ID); {
-		case s.User != "" && r.User != s.User || time.Now().After(r.Expires):
+		case r.Person != nil:
+			found.people = append(found.people, r)
+		case s.User != "" && r.User != s.User:
 		case isToken:
 			found.tokens[id]++
 		default:
@@ -57,25 +70,35 @@ func (s *Selection) find(ctx context.Context) (*stored, error) {
 	return found, err
 }
 
+// revoke ends sessions, and says how far it got if it fails.
+func (s *stored) revoke(ctx context.Context, records []*session.Record) error {
+	for i, record := range records {
+		if err := s.Revoke(ctx, record.ID); err != nil {
+			return fmt.Errorf("after %s: %w", counted(i, "session"), err)
+		}
+	}
+	return nil
+}
+
 type listSessions struct {
 	Selection
 	config.Secrets
 	Output
 }
 
-// groupsReader returns what gives a session's groups, or nil where the secrets, if any, do not open it.
-func groupsReader(flags *config.Secrets) (func(*session.Record) []string, error) {
+// sessionReader returns what opens a record, and gives nil where the secrets, if any, do not.
+func sessionReader(flags *config.Secrets) (func(*session.Record) *session.Session, error) {
 	if len(flags.CookieSecret)+len(flags.CookieSecretFile) == 0 {
-		return func(*session.Record) []string { return nil }, nil
+		return func(*session.Record) *session.Session { return nil }, nil
 	}
 	secrets, err := flags.CookieSecrets()
 	if err != nil {
 		return nil, err
 	}
 	ring, err := seal.NewKeyring(secrets...)
-	return func(r *session.Record) []string {
-		groups, _ := session.GroupsIn(ring, r) // it may be from a former secret
-		return groups
+	return func(r *session.Record) *session.Session {
+		opened, _ := session.SessionIn(ring, r) // it may be from a former secret
+		return opened
 	}, err
 }
 
@@ -107,7 +130,7 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	groupsOf, err := groupsReader(&c.Secrets)
+	open, err := sessionReader(&c.Secrets)
 	if err != nil {
 		return err
 	}
@@ -119,7 +142,10 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 	rows := [][]string{{"ID", "USER", "CREATED", "EXPIRES", "REFRESHED", "TOKENS", "GROUPS"}}
 	for _, r := range records {
 		item := listed{ID: r.ID, User: r.User, Created: r.Created.UTC(), Expires: r.Expires.UTC(), Tokens: store.tokens[r.ID]}
-		item.Refreshed, item.Groups = r.Checked, groupsOf(r)
+		item.Refreshed = r.Checked
+		if opened := open(r); opened != nil {
+			item.Groups = append([]string{}, opened.Groups...)
+		}
 		items = append(items, item)
 		rows = append(rows, item.row())
 	}
@@ -150,16 +176,37 @@ func (c *revokeSessions) Run(ctx context.Context, out io.Writer) error {
 	if len(c.IDs) > 0 {
 		records = slices.DeleteFunc(records, func(r *session.Record) bool { return !slices.Contains(c.IDs, r.ID) })
 	}
-	if len(records) == 0 && !c.All {
+	if err := store.revoke(ctx, records); err != nil {
+		return err
+	}
+	if len(records) > 0 || store.isInUse {
+		for _, who := range c.whose(records) {
+			if _, err := session.EditPerson(ctx, store, who, session.RevokeAt(time.Now())); err != nil {
+				return fmt.Errorf("revoked %s, but not the JWTs: %w", counted(len(records), "session"), err)
+			}
+		}
+	}
+	if len(records) == 0 && !c.All && (len(c.IDs) > 0 || store.person(c.User).SignedIn.IsZero()) {
 		// An error, so that a misspelt name does not look like a successful revocation.
 		return fmt.Errorf("no such session in namespace %s; see 'gateway sessions list' and --session-namespace",
 			store.Namespace)
 	}
-	for i, record := range records {
-		if err := store.Revoke(ctx, record.ID); err != nil {
-			return fmt.Errorf("after %s: %w", counted(i, "session"), err)
-		}
-	}
 	_, err = fmt.Fprintf(out, "revoked %s\n", counted(len(records), "session"))
 	return err
+}
+
+// whose returns the records that end the JWTs of the selected people. A user may have JWTs and no session.
+func (c *revokeSessions) whose(records []*session.Record) (people []session.Person) {
+	switch {
+	case c.All:
+		return []session.Person{session.Everyone}
+	case len(c.IDs) == 0:
+		return []session.Person{{Name: c.User}}
+	}
+	for _, record := range records {
+		if who := (session.Person{Name: record.User}); !slices.Contains(people, who) {
+			people = append(people, who)
+		}
+	}
+	return people
 }

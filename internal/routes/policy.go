@@ -22,6 +22,11 @@ type Policy struct {
 	// Check, if set, is a Service whose policy must admit the request too, as in a check that is pinned to it.
 	Check  *Object
 	Guards []Guard // all must pass
+	// CallerGuards must pass too, for a caller whom Allow has admitted. A request that skips sign-in skips them.
+	CallerGuards []Guard
+	// IsFloor says that the policy is stacked on every route of a Namespace, an IngressClass or a Gateway.
+	// If it lists no Origins or no Audiences, it goes by each route's.
+	IsFloor bool
 
 	ForwardGroups []string         // if any, the only groups that the app is told of
 	Headers       []IdentityHeader // that the app gets beside the usual ones
@@ -85,6 +90,8 @@ func AnyImplies[G Guard](passed []G, wanted Guard) bool {
 // admitsAllOf reports whether a policy that needs sign-in lets through whoever another's sign-in does.
 func (p *Policy) admitsAllOf(other *Policy) bool {
 	return p.Auth == AuthRequired && !other.Open() && other.Allow.implies(&p.Allow) &&
+		every(p.CallerGuards, func(g Guard) bool { return AnyImplies(other.CallerGuards, g) }) &&
+		(p.IsFloor || !other.IsFloor) &&
 		IsSubset(other.PublicPaths, p.PublicPaths) &&
 		IsSubset(other.PublicCIDRs, p.PublicCIDRs) &&
 		IsSubset(other.Origins, p.Origins) &&

@@ -30,6 +30,8 @@ const (
 	KindGRPCRoute        = "GRPCRoute"
 	KindTLSRoute         = "TLSRoute"
 	KindTCPRoute         = "TCPRoute"
+	KindNamespace = "Namespace"
+	KindIngressClass = "IngressClass"
 )
 
 // A SourceKey names an object that can declare rules.
@@ -40,13 +42,14 @@ type SourceKey struct {
 }
 
 func (k SourceKey) String() string {
+	name := k.Object.String()
 	if k.Namespace == "" && k.Kind != "" {
-		return k.Kind + " " + k.Name
+		name = k.Name
 	}
 	if k.Cluster != "" {
-		return k.Kind + " " + k.Object.String() + " in cluster " + k.Cluster
+		name += " in cluster " + k.Cluster
 	}
-	return k.Kind + " " + k.Object.String()
+	return k.Kind + " " + name
 }
 
 func (k *SourceKey) compare(other *SourceKey) int {
@@ -89,6 +92,8 @@ type Declaration struct {
 	PinnedFault string
 	// PinnedAnswers are given to those whom the checks admit.
 	PinnedAnswers []Answer
+	// PinnedFloors hold for those checks too.
+	PinnedFloors []*Route
 	Ports         []*Port
 	Outcomes      []Outcome
 	// Excess, if set, names the limit on cost that the object is past. Its rules are then broken, and some may be missing.

@@ -43,12 +43,19 @@ func (t *Table) addStacked(selected *Selection, r *request.Request) {
 		return
 	}
 	if service := selected.Route.Policy.Check; service != nil {
-		selected.Stacked = append(selected.Stacked, t.MatchService(*service, r))
+		checked := t.MatchService(*service, r)
+		selected.Stacked = slices.Concat(selected.Stacked, []Selection{checked}, checked.Stacked)
 	}
-	for _, other := range selected.Route.Stacked {
+	selected.addLayers(r)
+}
+
+// addLayers adds a selection for each policy that is stacked on the route.
+func (s *Selection) addLayers(r *request.Request) {
+	s.Stacked = slices.Grow(s.Stacked, len(s.Route.Stacked))
+	for _, other := range s.Route.Stacked {
 		layer := selectionOf(other, r)
 		layer.Borrowed = true
-		selected.Stacked = append(selected.Stacked, layer)
+		s.Stacked = append(s.Stacked, layer)
 	}
 }
 

@@ -60,6 +60,9 @@ func (g *gateway) setUpRoutes() error {
 	}
 	building.Options.SecretsUnknown = watching.PolicyOnly
 	building.Options.KeepsNoTokens = g.flags.SessionStore == "cookie"
+	building.Options.KnowsSignIn = true
+	building.Options.KeptClaims = g.flags.KeptClaims()
+	building.Options.HasFurtherProviders = g.flags.Providers != ""
 	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()
 	building.Live = g.live
 	if !g.flags.ReadsFiles() && !g.flags.NoCluster {

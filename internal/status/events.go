@@ -28,7 +28,10 @@ const (
 )
 
 // apiVersions has the kinds that are not of Gateway API.
-var apiVersions = map[string]string{routes.KindService: "v1", routes.KindIngress: "networking.k8s.io/v1"}
+var apiVersions = map[string]string{
+	routes.KindService: "v1", routes.KindNamespace: "v1",
+	routes.KindIngress: "networking.k8s.io/v1", routes.KindIngressClass: "networking.k8s.io/v1",
+}
 
 func (r *Reporter) writeEvents(ctx context.Context, cluster string, client *kube.Client) {
 	limit := rate.NewLimiter(eventsPerSecond, eventsPerSecond)

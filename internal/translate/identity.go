@@ -21,6 +21,8 @@ func readIdentityHeaders(r *Reader, namespace string, opts Options) []routes.Ide
 			return h, err
 		case named[h.Folded]:
 			return h, errors.New("the header is named twice; remove one")
+		case h.Holds.Claim() != "" && opts.checkKept(h.Holds.Claim()) != nil:
+			return h, opts.checkKept(h.Holds.Claim())
 		case h.Holds.IsProviderToken() && !slices.Contains(opts.TokenNamespaces, namespace):
 			return h, fmt.Errorf("namespace %q may not be given the provider's tokens; "+
 				"use an assertion, or add it to --token-namespaces", namespace)
@@ -34,9 +36,13 @@ func readIdentityHeaders(r *Reader, namespace string, opts Options) []routes.Ide
 
 func parseIdentityHeader(text string) (routes.IdentityHeader, error) {
 	name, what, _ := strings.Cut(text, "=")
-	fact := routes.Fact(strings.ToLower(strings.TrimSpace(what)))
-	if !slices.Contains(routes.Facts, fact) {
-		return routes.IdentityHeader{}, fmt.Errorf("write Header=what, where what is one of %v", routes.Facts)
+	kind, claim, hasName := strings.Cut(what, ":")
+	fact := routes.Fact(strings.ToLower(strings.TrimSpace(kind)))
+	if hasName {
+		fact += routes.Fact(":" + strings.TrimSpace(claim))
+	}
+	if !slices.Contains(routes.Facts, fact) && fact.Claim() == "" {
+		return routes.IdentityHeader{}, fmt.Errorf("write Header=what, where what is one of %v, or claim:NAME", routes.Facts)
 	}
 	name, err := header.ParseName(strings.TrimSpace(name))
 	if header.DescribesRequest(name) {

@@ -29,7 +29,15 @@ var (
 	forwardGroupsKey     = Define("forward-groups")
 )
 
-var identityRuleKeys = []string{allowGroupsKey, allowUsersKey, allowEmailDomainsKey, allowMachinesKey}
+// namingKeys say whom a route admits. With none of them, it admits everyone of the default provider.
+var namingKeys = []string{
+	allowGroupsKey, allowUsersKey, allowEmailDomainsKey, allowMachinesKey, allowProvidersKey, readOnlyGroupsKey,
+}
+
+// identityRuleKeys are all that need to know who is calling.
+var identityRuleKeys = append([]string{
+	grantsKey, denyUsersKey, denyGroupsKey, requireClaimsKey, requireACRKey, maxAuthAgeKey,
+}, namingKeys...)
 
 // accessKeys are all that say who may open an app.
 var accessKeys = append([]string{AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey}, identityRuleKeys...)
@@ -39,29 +47,19 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Optio
 	faults := len(r.RouteFaults)
 	policy := &routes.Policy{
 		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
-		Allow: routes.Allow{
-			Anyone:       true,
-			Groups:       List(r, allowGroupsKey, parseName),
-			Users:        List(r, allowUsersKey, parseName),
-			EmailDomains: List(r, allowEmailDomainsKey, urlpath.ParseEmailDomain),
-			Machines:     List(r, allowMachinesKey, ParseMachine),
-		},
+		Allow: readAllow(r, opts),
 		PublicPaths: List(r, publicPathsKey, urlpath.ParsePrefix),
 		Guards:      readGuards(r),
 		PublicCIDRs: List(r, publicCIDRsKey, request.ParseNetwork),
 	}
+	policy.CallerGuards = readCallerGuards(r, &policy.Allow, opts)
 	r.AccessUnclear = r.AccessUnclear || len(r.RouteFaults) > faults
 	policy.Origins = List(r, allowOriginsKey, urlpath.ParseOrigin)
 	policy.ForwardGroups = List(r, forwardGroupsKey, parseName)
 	policy.Audiences = List(r, audiencesKey, Verbatim)
 	policy.Headers = readIdentityHeaders(r, namespace, opts)
 	for _, key := range identityRuleKeys {
-		rule, _, found := r.Lookup(key)
-		if !found {
-			continue
-		}
-		policy.Allow.Anyone = false
-		if policy.Auth != routes.AuthRequired {
+		if rule, _, found := r.Lookup(key); found && policy.Auth != routes.AuthRequired {
 			auth, _, _ := r.Lookup(AuthKey)
 			r.FailObject("%s lets everyone in, but %s lets only some in; "+
 				"remove one, or open single paths with gateway/public-paths", auth, rule)
@@ -146,7 +144,5 @@ func (a *Annotations) CheckEmptyRules(names []string) {
 
 // NamesPeople reports whether the route asks for sign-in in so many words, and says which people it admits.
 func NamesPeople(r *Reader, policy *routes.Policy) bool {
-	allow := &policy.Allow
-	return r.Has(AuthKey) && policy.Auth == routes.AuthRequired &&
-		len(allow.Groups)+len(allow.Users)+len(allow.EmailDomains) > 0
+	return r.Has(AuthKey) && policy.Auth == routes.AuthRequired && policy.Allow.NamesPeople()
 }

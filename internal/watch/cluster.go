@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -55,6 +56,7 @@ func (s *Sources) AddCluster(ctx context.Context, name string, client *kube.Clie
 		c.log = s.Log.With("cluster", name)
 	}
 	source.cluster = c
+	source.isCluster.Store(true)
 	s.Metrics.SetWatchUp(name, "routes", false)
 	c.followRoutes()
 	for name := range source.used {
@@ -78,11 +80,19 @@ func (c *cluster) wait() {
 
 func (c *cluster) followRoutes() {
 	namespaces, class := c.sources.Namespaces, c.sources.IngressClass
+	readsAPI := c.sources.GatewayAPI && c.source.Name == ""
+	if len(namespaces) == 0 || readsAPI { // that API selects among all of them
+		c.feeds = append(c.feeds, follow(c, c.client.Namespaces, routes.Object{}))
+	} else {
+		for _, name := range namespaces {
+			c.feeds = append(c.feeds, follow(c, c.client.Namespaces, routes.Object{Name: name}))
+		}
+	}
+	if class != "" {
+		c.feeds = append(c.feeds, follow(c, c.client.IngressClasses, routes.Object{Name: class}))
+	}
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
-		if class != "" { // it is in no namespace, so no Role can grant it
-			c.feeds = append(c.feeds, follow(c, c.client.IngressClasses, routes.Object{Name: class}))
-		}
 	}
 	for _, namespace := range namespaces {
 		in := routes.Object{Namespace: namespace}
@@ -94,16 +104,13 @@ func (c *cluster) followRoutes() {
 			c.feeds = append(c.feeds, follow(c, c.client.Ingresses, in))
 		}
 	}
-	if c.sources.GatewayAPI && c.source.Name == "" {
+	if readsAPI {
 		c.followGatewayAPI(namespaces)
 	}
 }
 
 func (c *cluster) followGatewayAPI(namespaces []string) {
-	c.feeds = append(c.feeds,
-		follow(c, c.client.GatewayClasses, routes.Object{}),
-		follow(c, c.client.Namespaces, routes.Object{}),
-	)
+	c.feeds = append(c.feeds, follow(c, c.client.GatewayClasses, routes.Object{}))
 	for _, namespace := range namespaces {
 		in := routes.Object{Namespace: namespace}
 		c.feeds = append(c.feeds,
@@ -133,13 +140,17 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 			c.sources.Changed.Send()
 		}
 	}
+	follow := kube.Follow[T, P, store.Item]
+	if f.scope.Kind == routes.KindNamespace && scope.Name != "" {
+		follow = kube.FollowOrPoll[T, P, store.Item]
+	}
 	c.running.Go(func() {
-		kube.Follow(ctx, resource, kube.Follower[P, store.Item]{
+		follow(ctx, resource, kube.Follower[P, store.Item]{
 			Namespace: scope.Namespace,
 			Name:      scope.Name,
 			Fields:    fields,
 			Throttle:  throttle,
-			Keep:      func(object P) store.Item { return pack(object) },
+			Keep:      func(object P) store.Item { return pack(c.narrowed(object)) },
 			Put:       func(item store.Item) { change(func() { objects.Put(item) }) },
 			Delete:    func(object P) { change(func() { objects.Delete(store.KeyOf(object)) }) },
 			State:     func(err error) { change(func() { c.setState(f, err) }) },
@@ -154,6 +165,26 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 		})
 	})
 	return f
+}
+
+// narrowed keeps a gateway for some namespaces from taking Ingresses with no class. It reads the class only for its floor.
+func (c *cluster) narrowed(object metav1.Object) metav1.Object {
+	if class, is := object.(*networkingv1.IngressClass); is && len(c.sources.Namespaces) > 0 {
+		delete(class.Annotations, networkingv1.AnnotationIsDefaultIngressClass)
+	}
+	return object
+}
+
+// passOverClass lets a gateway for some namespaces do without its IngressClass, which no Role can grant.
+// It returns any other failure.
+func (c *cluster) passOverClass(f *feed, err error) error {
+	if f.scope.Kind != routes.KindIngressClass || len(c.sources.Namespaces) == 0 || f.listed || !apierrors.IsForbidden(err) {
+		return err
+	}
+	c.log.Info("with no right to read the IngressClass, only Namespaces and Gateways can have floors")
+	f.listed = true
+	f.stop()
+	return nil
 }
 
 // preview lets translation begin on the first list. No route counts until the source is synced.
@@ -186,7 +217,7 @@ func (c *cluster) noteAbsence(f *feed, err error) error {
 }
 
 func (c *cluster) setState(f *feed, err error) {
-	err = c.noteAbsence(f, err)
+	err = c.passOverClass(f, c.noteAbsence(f, err))
 	switch {
 	case f.scope.Kind == kindSecret && f.scope.Name == "" && !f.listed && apierrors.IsForbidden(err):
 		c.log.Warn("Secrets cannot be read together, so each takes a watch of its own", "error", err)

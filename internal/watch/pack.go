@@ -47,7 +47,9 @@ func pack(object metav1.Object) store.Item {
 	case *corev1.ConfigMap:
 		return store.Pack(&corev1.ConfigMap{ObjectMeta: nameOnly(&o.ObjectMeta), Data: o.Data}, "")
 	case *corev1.Namespace:
-		return store.Pack(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}}, "")
+		meta := trimMeta(&o.ObjectMeta, translate.Reads)
+		meta.Labels = o.Labels // Gateway API selects by any of them
+		return store.Pack(&corev1.Namespace{ObjectMeta: meta}, "")
 	}
 	if manifest.IsOfGatewayAPI(store.KeyOf(object).Kind) {
 		return store.Pack(trimAPIObject(object), "")

@@ -76,6 +76,8 @@ type Source struct {
 	Name  string
 	Store *store.Store
 
+	isCluster atomic.Bool // is read while the store is locked, and so not under mu
+
 	mu      sync.Mutex
 	synced  bool
 	cluster *cluster           // nil for manifests
@@ -88,6 +90,9 @@ func (s *Source) Synced() bool {
 	defer s.mu.Unlock()
 	return s.synced
 }
+
+// IsCluster reports whether the objects are a cluster's, and not those of manifests.
+func (s *Source) IsCluster() bool { return s.isCluster.Load() }
 
 // Failure returns why the cluster cannot be read, or nil.
 func (s *Source) Failure() error {

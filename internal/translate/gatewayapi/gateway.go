@@ -29,6 +29,7 @@ type Parent struct {
 	// Sets are the ListenerSets that name it, each with why it is not accepted, or nil.
 	Sets map[routes.Object]*refusal
 
+	floor *translate.Floor // nil for none
 	refused    *refusal
 	clientPair string // PEM of what it shows to backends
 	badPair    *refusal
@@ -69,9 +70,10 @@ func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Option
 	}
 	infrastructure := ptr.Deref(gateway.Spec.Infrastructure, v1.GatewayInfrastructure{})
 	fault := cmp.Or(
+		g.readFloor(),
 		unreadOf(routes.KindGatewayClass, &class.ObjectMeta).fault(),
 		g.unread.faultOutside("spec.listeners"),
-		annotationFault(&gateway.ObjectMeta, g.source.SourceKey, SharedAnnotation),
+		annotationFault(&gateway.ObjectMeta, g.source.SourceKey, isOfGateway),
 		ruleFault(g.source.SourceKey, "spec.infrastructure", infrastructure.Annotations),
 		ruleFault(g.source.SourceKey, "spec.infrastructure", infrastructure.Labels),
 	)
@@ -118,6 +120,23 @@ func (g *gatewayReader) readShared() *refusal {
 	return nil
 }
 
+func isOfGateway(annotation string) bool {
+	return annotation == SharedAnnotation || translate.IsFloorAnnotation(annotation)
+}
+
+// readFloor returns why the floor cannot be used, or "". It leaves every other annotation to annotationFault.
+func (g *gatewayReader) readFloor() (fault string) {
+	meta := g.gateway.ObjectMeta
+	meta.Labels, meta.Annotations = nil, maps.Clone(meta.Annotations)
+	maps.DeleteFunc(meta.Annotations, func(name, _ string) bool { return !translate.IsFloorAnnotation(name) })
+	floor := translate.ReadFloor(routes.KindGateway, &meta, g.opts)
+	if floor != nil && floor.Fault != "" {
+		return fmt.Sprintf("the floor of %s cannot be used: %s", g.source, floor.Fault)
+	}
+	g.parent.floor = floor
+	return ""
+}
+
 func (g *gatewayReader) checkOwner() *refusal {
 	settings, namespace := &g.opts.GatewayAPI, g.source.Namespace
 	isOperators := g.parent.Shared && namespace == settings.Service.Namespace
@@ -130,9 +149,9 @@ func (g *gatewayReader) checkOwner() *refusal {
 
 // annotationFault finds a setting on an object that has no use for it. Its owner may
 // believe that it keeps people out, so the routes there must refuse everyone.
-func annotationFault(meta *metav1.ObjectMeta, key routes.SourceKey, known string) string {
+func annotationFault(meta *metav1.ObjectMeta, key routes.SourceKey, isKnown func(string) bool) string {
 	for _, name := range slices.Sorted(maps.Keys(meta.Annotations)) {
-		if name != known && translate.Reads(name) {
+		if !isKnown(name) && translate.Reads(name) {
 			return fmt.Sprintf("%s has the annotation %s, which has no meaning there; move it to the routes, or remove it",
 				key, name)
 		}

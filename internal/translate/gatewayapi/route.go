@@ -35,6 +35,7 @@ type routeReader struct {
 	attachmentsCost     int
 	hasTooManyListeners bool
 	base                routes.Rule // what all its rules share
+	parentOf map[string]*Parent // by the Part of a rule's ID
 	// taken are the matches that its earlier rules have, which win them.
 	taken      map[string]bool
 	unresolved []*refusal
@@ -52,6 +53,7 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 		taken:      map[string]bool{},
 		isAttached: map[attachment]bool{},
 		byHost:     map[string][]attachment{},
+		parentOf: map[string]*Parent{},
 	}
 	t.readHosts()
 	result := newResult(route.meta)
@@ -74,6 +76,7 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 	a.ObjectFaults = append(a.ObjectFaults, t.settings.RouteFaults...)
 	declaration := translate.Finish(t.source, drafts, a)
 	declaration.Rules = slices.DeleteFunc(declaration.Rules, func(r *routes.Rule) bool { return len(r.Matches) == 0 })
+	t.addFloors(declaration)
 	for i := range result.Parents {
 		conditions := result.Parents[i].Conditions
 		conditions[1] = unless(ResolvedRefs, cmp.Or(t.unresolved...))
@@ -85,6 +88,23 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 	translate.ReportAdvice(declaration, a, opts)
 	result.Policies = t.policies
 	return Translation{Declaration: declaration, Result: result}
+}
+
+// addFloors stacks that of a rule's own Gateway. Shared Gateways have the same listeners, so there it stacks each one's.
+func (t *routeReader) addFloors(declaration *routes.Declaration) {
+	var floored []*Parent
+	for _, a := range t.attachments {
+		if a.parent.floor != nil && !slices.Contains(floored, a.parent) {
+			floored = append(floored, a.parent)
+		}
+	}
+	for _, parent := range floored {
+		for _, rule := range declaration.Rules {
+			if own := t.parentOf[rule.ID.Part]; own == parent || own.Shared && parent.Shared {
+				parent.floor.AddTo(declaration, rule)
+			}
+		}
+	}
 }
 
 // disown has a result only if the route's status still has something of ours to remove.
@@ -201,6 +221,7 @@ func (t *routeReader) readRules() (drafts []*translate.Draft) {
 				d.Rule.ID.Part = strconv.Itoa(j)
 				t.settings.Budget().Spend(rereadCost(spec))
 			}
+			t.parentOf[d.Rule.ID.Part] = g.parent
 			d.read(spec, i)
 			t.settings.Budget().Spend(translate.RuleCost(&d.Rule))
 			drafts = append(drafts, &d.Draft)

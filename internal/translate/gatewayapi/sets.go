@@ -50,7 +50,7 @@ func (g *gatewayReader) addSet(r reader, set *v1.ListenerSet, gatewayFault strin
 	fault := cmp.Or(
 		gatewayFault,
 		r.unread.faultOutside("spec.listeners"),
-		annotationFault(&set.ObjectMeta, r.source.SourceKey, ""),
+		annotationFault(&set.ObjectMeta, r.source.SourceKey, func(string) bool { return false }),
 	)
 	for i, entry := range set.Spec.Listeners {
 		g.add(r, v1.Listener(entry), i, fault)

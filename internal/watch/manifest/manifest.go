@@ -45,7 +45,7 @@ type File struct {
 
 // A Reader reads files.
 type Reader struct {
-	// GatewayAPI has the objects of that API read too, and with them Namespaces, whose labels it selects by.
+	// GatewayAPI has the objects of that API read too.
 	GatewayAPI bool
 }
 
@@ -167,7 +167,7 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 		if !strings.EqualFold(name, h.Kind) {
 			continue
 		}
-		if !r.GatewayAPI && (IsOfGatewayAPI(name) || name == "Namespace") {
+		if !r.GatewayAPI && IsOfGatewayAPI(name) {
 			f.NeedsGatewayAPI = f.NeedsGatewayAPI || group == gatewayv1.GroupName
 			continue
 		}

@@ -155,6 +155,21 @@ func Get[T any](v View, name routes.Object) *T {
 	return unpack[T](item)
 }
 
+// Has reports whether an object is there, without reading it.
+func (v View) Has(key Key) bool {
+	_, found := v.store.items.Get(newItem(key, "", nil))
+	return found
+}
+
+// HasAny reports whether there is an object of a kind.
+func (v View) HasAny(kind string) (found bool) {
+	v.store.items.Ascend(newItem(Key{Kind: kind}, "", nil), func(item Item) bool {
+		found = item.Key().Kind == kind
+		return false
+	})
+	return found
+}
+
 // Owned returns copies of the objects that were packed with an owner.
 func Owned[T any](v View, owner routes.Object) []*T {
 	first := newItem(Key{KindOf[T](), routes.Object{Namespace: owner.Namespace}}, owner.Name, nil)
