@@ -12,6 +12,7 @@ import (
 
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
@@ -62,15 +63,50 @@ func (c chooser) guard() routes.Guard {
 	return addresses
 }
 
+var tomorrow = time.Now().AddDate(0, 0, 1)
+
+func (c chooser) callerGuard() routes.Guard {
+	switch c.IntN(3) {
+	case 0:
+		return &guard.Denied{Users: someOf(c, "admin", "viewer"), Groups: oneOf(c, nil, []string{"ops"})}
+	case 1:
+		return &guard.Claim{Name: "team", Values: oneOf(c, []string{"a"}, []string{"a", "b"})}
+	}
+	demand := session.Demand{ACR: oneOf(c, nil, []string{"mfa"}, []string{"mfa", "key"}), MaxAge: oneOf(c, 0, time.Hour, 3*time.Hour)}
+	return &guard.StepUp{Demand: demand, Machines: someOf(c, "ci:*")}
+}
+
+// caller is one of the usual ones, or a person of either provider with claims and a sign-in.
+func (c chooser) caller() Caller {
+	if c.IntN(3) == 0 {
+		machine := Caller{Session: &session.Session{Identity: session.Identity{Machine: "ci:job"}}, Credential: JWT}
+		return oneOf(c, append(callers[:], machine)...)
+	}
+	s := oneOf(c, person("admin", "staff", "ops"), person("viewer", "staff"), person("partner:bob", "partner:ops"))
+	if strings.HasPrefix(s.User, "partner:") {
+		s.Provider = "partner"
+	}
+	s.Claims = map[string][]string{"team": {oneOf(c, "a", "b", "c")}}
+	at := time.Now().Add(-oneOf(c, time.Minute, 2*time.Hour, 4*time.Hour))
+	s.Authentications = []session.Authentication{{ACR: []string{oneOf(c, "pwd", "mfa", "key")}, At: at}}
+	return Caller{Session: s}
+}
+
 func (c chooser) policy() *routes.Policy {
 	p := &routes.Policy{
 		Auth: oneOf(c, routes.AuthRequired, routes.AuthRequired, routes.AuthOptional, routes.AuthNone),
 		Allow: routes.Allow{
 			Anyone: c.IntN(3) == 0, Groups: someOf(c, "ops", "staff"), Users: someOf(c, "viewer"), Machines: someOf(c, "ci:*"),
+			Providers: someOf(c, "partner"), ReadOnlyGroups: someOf(c, "staff", "partner:ops"), MayNameFurther: true,
+			Grants: someOf(c, routes.Grant{User: "viewer", Until: tomorrow}, routes.Grant{User: "partner:bob", Until: tomorrow},
+				routes.Grant{User: "viewer", Until: tomorrow.AddDate(-1, 0, 0)}),
 		},
 		PublicPaths: someOf(c, "/open"),
 		PublicCIDRs: someOf(c, networks[1]),
 		Origins:     someOf(c, "https://ui.test"),
+	}
+	if p.Auth == routes.AuthRequired {
+		p.CallerGuards = someOf(c, c.callerGuard(), c.callerGuard())
 	}
 	for range oneOf(c, 0, 0, 1, 1, 2) {
 		p.Guards = append(p.Guards, c.guard())
@@ -93,9 +129,8 @@ func (methodJudge) Ask(_ context.Context, to *guard.AuthServer, v *expand.Values
 func (c chooser) attempt() Attempt {
 	headers := append(someOf(c, "Origin: https://ui.test", "Access-Control-Request-Method: PUT"),
 		kit.Basic(oneOf(c, "ann", "bob"), oneOf(c, "a", "b")))
-	machine := Caller{Session: &session.Session{Identity: session.Identity{Machine: "ci:job"}}, Credential: JWT}
 	return Attempt{
-		Who:   oneOf(c, append(callers[:], machine)...),
+		Who:   c.caller(),
 		Proxy: methodJudge{},
 		Request: &request.Request{
 			Method: oneOf(c, "GET", "POST", "OPTIONS"), Scheme: "https", Hostname: "apps.test", Path: oneOf(c, "/", "/open"),
@@ -108,7 +143,9 @@ func (c chooser) attempt() Attempt {
 
 func TestWhoeverPassesARulePassesEachPolicyThatItImplies(t *testing.T) {
 	c := chooser{rand.New(rand.NewPCG(25, 26))}
-	a := New(Config{Members: routes.Allow{Anyone: true, Machines: []string{"*"}}, Metrics: metrics.New()})
+	providers := provider.NewDirectory(nil, nil, "")
+	providers.SetFurther([]*provider.Further{{Name: "partner", Members: routes.Allow{Providers: []string{"partner"}}}})
+	a := New(Config{Members: routes.Allow{Anyone: true, Machines: []string{"*"}}, Providers: providers, Metrics: metrics.New()})
 	table, _ := routes.NewBuilder(routes.Limits{}).Build()
 	passes := func(route *routes.Route, at Attempt) bool {
 		d := a.Decide(t.Context(), at, table.Select(route, at.Request))
@@ -150,6 +187,8 @@ func TestEachFieldOfAPolicyIsComparedOrOnlyInformsTheApp(t *testing.T) {
 		"Provider":    func(p *routes.Policy) { p.Provider = "other" },
 		"Check":       func(p *routes.Policy) { p.Check = &routes.Object{Name: "app"} },
 		"Guards":      func(p *routes.Policy) { p.Guards = []routes.Guard{&guard.Password{}} },
+		"CallerGuards": func(p *routes.Policy) { p.CallerGuards = []routes.Guard{&guard.Claim{Name: "team"}} },
+		"IsFloor": func(p *routes.Policy) { p.IsFloor = true },
 	}
 	for field := range reflect.TypeFor[routes.Policy]().Fields() {
 		if field.Name == "ForwardGroups" || field.Name == "Headers" {

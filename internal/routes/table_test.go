@@ -174,7 +174,7 @@ func TestEmailRulesMatchTheWholeDomain(t *testing.T) {
 		"a@\u212ait.test":  false,
 		"kit.test":         false,
 	} {
-		if got := rules.Admits("a", email, nil); got != want {
+		if got := rules.Admits("", "a", email, nil); got != want {
 			t.Errorf("Admits(%q) = %v, want %v", email, got, want)
 		}
 	}

@@ -45,6 +45,7 @@ const (
 	onIngress
 	onHTTPRoute
 	onBackendService // stacked on an Ingress that leads to it
+	onNamespace      // a floor under an Ingress
 	onNeighbour      // stacked by another namespace's Ingress on the host
 )
 
@@ -73,10 +74,18 @@ func guardCases() (cases []guardCase) {
 	pending := func(c guardCase) guardCase { c.isPending = true; return c }
 
 	for api, name := range []string{onService: "service", onIngress: "ingress", onHTTPRoute: "route",
-		onBackendService: "backend"} {
+		onBackendService: "backend", onNamespace: "floor"} {
 		pair(of(name+"-cidrs", &guard.Addresses{}, guardAPI(api), "gateway/allow-cidrs: VALUE"), here, elsewhere, "", "")
 		pair(of(name+"-people", nil, guardAPI(api), "gateway/auth: required", "gateway/allow-groups: VALUE"), "ops", "x", "",
 			"")
+	}
+	for api, name := range map[guardAPI]string{onService: "service", onHTTPRoute: "route", onNamespace: "floor"} {
+		caller := func(what string, kind routes.Guard, guard, admitted, refused string) {
+			pair(of(name+"-"+what, kind, api, "gateway/auth: required", "gateway/"+guard+": VALUE"), admitted, refused, "", "")
+		}
+		caller("denied", &guard.Denied{}, "deny-groups", "x", "ops")
+		caller("claim", &guard.Claim{}, "require-claims", "preferred_username=admin", "preferred_username=x")
+		caller("acr", &guard.StepUp{}, "require-acr", "mfa", "key")
 	}
 	const (
 		ranges   = "allowlist-source-range: VALUE"
@@ -120,11 +129,15 @@ func (c *guardCase) carriesTCP() bool { return c.api != onHTTPRoute || c.guard[0
 // One more, of an Ingress, asks the first as its auth-url.
 func (c *guardCase) manifests(isGuarded bool, app, greeter string) string {
 	keys, name := []string{"gateway/auth: none"}, "team/"+c.name
+	if c.api == onNamespace {
+		name = c.name + "/" + c.name
+	}
 	if isGuarded {
 		keys = append(keys, c.guard...)
 	}
 	tcp, tcpHost, passes := name+"-tcp", c.name+".tcp.test", "ssl-passthrough: true"
-	all := appAt(name+"-caller", app) + kit.NginxIngress(name+"-caller", c.name+".caller.test", "/",
+	caller := "team/" + c.name + "-caller"
+	all := appAt(caller, app) + kit.NginxIngress(caller, c.name+".caller.test", "/",
 		"auth-url: https://"+c.host()+"/", "gateway/portal: false")
 	switch c.api {
 	case onService:
@@ -136,6 +149,9 @@ func (c *guardCase) manifests(isGuarded bool, app, greeter string) string {
 	case onBackendService:
 		return all + appAt(name, app, keys...) + kit.NginxIngress(name, c.host(), "/") +
 			appAt(tcp, greeter, keys...) + kit.NginxIngress(tcp, tcpHost, "/", passes)
+	case onNamespace:
+		return all + kit.Namespace(c.name, keys[1:]...) + appAt(name, app) + kit.NginxIngress(name, c.host(), "/") +
+			appAt(tcp, greeter) + kit.NginxIngress(tcp, tcpHost, "/", passes)
 	case onNeighbour:
 		for i, host := range []string{c.host(), tcpHost} {
 			object := fmt.Sprint("other/", c.name, i)
@@ -159,14 +175,14 @@ func TestEveryKindOfGuardHasACase(t *testing.T) {
 		covered[strings.TrimPrefix(fmt.Sprintf("%T", c.kind), "*guard.")] = true
 	}
 	var kinds []string
-	judge := regexp.MustCompile(`(?m)^func \(\w* ?\*?(\w+)\) Judge\(`)
+	judge := regexp.MustCompile(`(?m)^func \(\w* ?\*?(\w+)\) (?:Judge\(|Admits\(s \*session)`)
 	for _, path := range kit.Must(filepath.Glob("../../internal/auth/guard/*.go")) {
 		for _, found := range judge.FindAllStringSubmatch(kit.ReadFile(path), -1) {
 			kinds = append(kinds, found[1])
 			kit.Equal(t, "guard."+found[1]+" has a case in guardCases", covered[found[1]], true)
 		}
 	}
-	kit.Contains(t, strings.Join(kinds, " "), "Addresses", "Password")
+	kit.Contains(t, strings.Join(kinds, " "), "Addresses", "Password", "StepUp")
 }
 
 // An agreement is a gateway with the routes of all cases.
@@ -201,7 +217,11 @@ func startAgreement(t *testing.T, cases []guardCase) *agreement {
 	a.home, a.tcp = strings.Replace(a.home, "http:", "https:", 1), a.reserve()
 	a.flags = slices.Concat(asNginx, []string{oneTeam, "--gateway-api", "--listener", "tcp=tcp://" + a.tcp})
 	a.start(a.all(false), slices.Concat(a.flags, kit.Issue("file", homeHost, "*."+homeHost).Flags(t.TempDir()),
-		[]string{"--listen", a.reserve(), "--tls-listen", a.address, "--cookie-domain", homeHost})...)
+		[]string{"--listen", a.reserve(), "--tls-listen", a.address, "--cookie-domain", homeHost},
+		[]string{"--keep-claims", "preferred_username"})...)
+	admin := account("admin", "ops", "staff")
+	admin.Claims["acr"] = "mfa"
+	a.idp.SetAccounts(admin)
 	a.cookie = a.signedIn("admin").Cookies(a.home)
 	return a
 }
@@ -218,7 +238,7 @@ func (a *agreement) headersOf(c guardCase) []string { return append(slices.Clip(
 func (a *agreement) explain(c guardCase) string {
 	var command inspect.Explain
 	args := append(slices.Clip(a.flags), a.on(c.host()), "--url", a.home, "--manifests", a.folder, "-o", "json",
-		"--user", "admin", "--group", "ops", "--header", c.headers[0])
+		"--user", "admin", "--group", "ops", "--acr", "mfa", "--claim", "preferred_username=admin", "--header", c.headers[0])
 	kit.Must(kit.Must(kong.New(&command)).Parse(args))
 	var printed bytes.Buffer
 	var explanation inspect.Explanation
@@ -261,6 +281,8 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		checks := []string{"/"}
 		if c.api == onService || c.api == onBackendService {
 			checks = append(checks, "/service/team/"+c.name)
+		} else if c.api == onNamespace {
+			checks = append(checks, "/service/"+c.name+"/"+c.name)
 		}
 		for _, path := range checks {
 			reply := a.check(path, slices.Concat(forwarded(http.MethodGet, address), headers, fromHere)...)
@@ -269,14 +291,19 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		}
 
 		verdict := map[bool]string{true: "allow", false: "deny"}[c.admits]
+		_, canStepUp := c.kind.(*guard.StepUp)
+		if canStepUp && !c.admits {
+			verdict = "sign-in"
+		}
 		kit.Equal(t, c.name+": explain", a.explain(c), map[bool]string{true: verdict, false: "unknown"}[isKnown])
 
 		cards := kit.Cards(a.visitor().Visit(a.home+"/_oauth/apps", headers...).Want(http.StatusOK).Body)
-		agrees("the portal", strings.Contains(cards, "//"+c.host()), c.admits || !isKnown) // the app will ask
+		agrees("the portal", strings.Contains(cards, "//"+c.host()), c.admits || !isKnown || canStepUp) // the app will ask
 
 		// No one is signed in to a subrequest or a connection, and a connection shows only its address.
 		called := a.visitor().Get(a.on(c.name+".caller.test"), c.headers...).Status == http.StatusOK
-		agrees("a subrequest", called, c.admits && isKnown && c.kind != nil)
+		_, isOnCaller := c.kind.(guard.OnCaller)
+		agrees("a subrequest", called, c.admits && isKnown && c.kind != nil && !isOnCaller)
 		if _, isOnAddresses := c.kind.(*guard.Addresses); c.carriesTCP() {
 			agrees("TCP", a.connects(c), c.admits && isOnAddresses)
 		}

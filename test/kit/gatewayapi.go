@@ -31,6 +31,11 @@ func SharedGateway(listeners ...string) string {
 	return gateway("gateway/gateway", listeners, "shared: true")
 }
 
+// FlooredGateway is SharedGateway for one listener, with a floor.
+func FlooredGateway(listener string, floor ...string) string {
+	return gateway("gateway/gateway", []string{listener}, append(floor, "shared: true")...)
+}
+
 func gateway(object string, listeners []string, annotations ...string) string {
 	spec := "gatewayClassName: gateway, listeners: [" + strings.Join(listeners, ", ") + "]"
 	return OfGatewayAPI("Gateway", object, spec, annotations...)

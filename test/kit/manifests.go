@@ -53,3 +53,15 @@ ports: [{name: http, port: %[5]s}]
 	}
 	return all.String()
 }
+
+// Namespace returns the manifest of one, whose annotations are its floor.
+func Namespace(name string, annotations ...string) string {
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, annotations: %s}}\n",
+		name, Annotations(annotations...))
+}
+
+// IngressClass returns the manifest of the gateway's, whose annotations are its floor.
+func IngressClass(annotations ...string) string {
+	return fmt.Sprintf("---\n{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: gateway, annotations: %s},\n"+
+		" spec: {controller: gateway.internal/gateway}}\n", Annotations(annotations...))
+}

@@ -19,6 +19,8 @@ var apps = map[string]http.HandlerFunc{
 	"wiki":   showRequest("Wiki"),
 	"status": showRequest("Status"),
 	"admin":  showRequest("Admin"),
+	"payroll": showRequest("Payroll"),
+	"designs": showRequest("Designs"),
 	"clock":  clock,
 	"slow":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 }

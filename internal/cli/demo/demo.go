@@ -27,13 +27,16 @@ import (
 var services []byte
 
 const banner = `The demo is running. Open %[1]s and sign in as
-  admin    in the groups ops and staff
-  viewer   in the group staff
+  admin    under Staff, in the groups ops and staff
+  viewer   under Staff, in the group staff
+  casey    under Contractors, which is a second provider
 
   %[1]s/hello/      a prefix route
   %[2]s/      a subdomain route
   %[1]s/status      a public route
   %[1]s/admin       only for the group ops
+  %[1]s/payroll     for ops too, after a second factor
+  %[1]s/designs     for staff, and for casey during the next 15 minutes
   %[1]s/clock       a WebSocket
   %[1]s/slow        a timeout, after 2 seconds
 
@@ -99,9 +102,10 @@ func (c *Command) Run(ctx context.Context, env server.Env) error {
 	defer d.stop()
 
 	home := fmt.Sprintf("http://localhost:%d", portOf(front))
-	issuer, providerErr := d.startProvider()
+	issuer, staffErr := d.startProvider(staff...)
+	providers, contractorsErr := d.startContractors(folder)
 	appsErr := d.startApps(folder, home, address.Addr())
-	if err := errors.Join(providerErr, appsErr); err != nil {
+	if err := errors.Join(staffErr, contractorsErr, appsErr); err != nil {
 		return err
 	}
 	flags, err := config.ParseServe(
@@ -113,6 +117,8 @@ func (c *Command) Run(ctx context.Context, env server.Env) error {
 		"--oidc-issuer", issuer,
 		"--oidc-client-id", devidp.ClientID,
 		"--oidc-client-secret", devidp.ClientSecret,
+		"--oidc-title", "Staff",
+		"--providers", providers,
 		"--allow-anyone",
 		"--cookie-secret", rand.Text()+rand.Text(),
 		"--log-level", "warn",
@@ -146,23 +152,6 @@ func (d *demo) stop() {
 	}
 }
 
-func (d *demo) startProvider() (issuer string, err error) {
-	account := func(name, about string, groups ...string) devidp.Account {
-		return devidp.Account{Name: name, About: about, Claims: devidp.Claims{
-			"preferred_username": name,
-			"email":              name + "@example.com",
-			"email_verified":     true,
-			"groups":             groups,
-		}}
-	}
-	_, err = d.start(func(port int) http.Handler {
-		issuer = fmt.Sprintf("http://127.0.0.1:%d", port)
-		return devidp.New(issuer, account("admin", "In the groups ops and staff. May open every app.", "ops", "staff"),
-			account("viewer", "In the group staff. Is refused at /admin.", "staff"))
-	})
-	return issuer, err
-}
-
 func (d *demo) startApps(folder, home string, address netip.Addr) error {
 	host := strings.TrimSuffix(netip.AddrPortFrom(address, 0).String(), ":0") // in brackets if it is IPv6
 	generated := fmt.Appendf(nil, "# Where the sample apps listen.\n"+redirectYAML, host)
@@ -177,8 +166,9 @@ func (d *demo) startApps(folder, home string, address netip.Addr) error {
 		}
 		generated = fmt.Appendf(generated, sliceYAML, name, port)
 	}
+	grantEnd := time.Now().Add(15*time.Minute).AppendFormat(nil, time.RFC3339)
 	return errors.Join(
-		os.WriteFile(filepath.Join(folder, "services.yaml"), services, 0o600),
+		os.WriteFile(filepath.Join(folder, "services.yaml"), bytes.ReplaceAll(services, []byte("GRANT_END"), grantEnd), 0o600),
 		os.WriteFile(filepath.Join(folder, "endpoints.yaml"), generated, 0o600),
 	)
 }

@@ -73,3 +73,31 @@ metadata:
     gateway/description: An app that never answers, with a timeout of 2 seconds.
 spec:
   ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: payroll
+  annotations:
+    gateway/prefix: /payroll
+    gateway/allow-groups: ops
+    gateway/require-acr: mfa
+    gateway/max-auth-age: 10m
+    gateway/identity-headers: X-Assertion=assertion
+    gateway/title: Payroll
+    gateway/description: For the group ops, with a second factor in the last 10 minutes.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: designs
+  annotations:
+    gateway/prefix: /designs
+    gateway/allow-groups: staff
+    gateway/grants: contractors:casey=GRANT_END
+    gateway/title: Designs
+    gateway/description: For the group staff, and for one contractor until a grant ends.
+spec:
+  ports: [{port: 80}]

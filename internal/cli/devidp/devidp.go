@@ -50,7 +50,11 @@ type Provider struct {
 	grants   map[string]grant // by code, access token and refresh token
 }
 
-type grant struct{ account, sid, nonce, challenge string }
+type grant struct {
+	account, sid, nonce, challenge string
+	acr                            string // the first that was asked for
+	signedIn                       time.Time
+}
 
 // New returns a provider with these accounts.
 func New(issuer string, accounts ...Account) *Provider {
@@ -139,10 +143,14 @@ func (p *Provider) offerAccounts(w http.ResponseWriter, r *http.Request) {
 	defer p.mu.Unlock()
 	var form strings.Builder
 	_ = choices.Execute(&form, p.accounts) // a Builder does not fail
+	title, text := "Sign in", "This page stands in for your identity provider. Pick a sample account."
+	if r.URL.Query().Has("acr_values") {
+		title, text = "Confirm who you are", "This page stands in for a second factor. Pick your account again."
+	}
 	pages.Write(w, &request.Request{Header: http.Header{"Accept": {"text/html"}}}, pages.Page{
 		Status:  http.StatusOK,
-		Title:   "Sign in",
-		Text:    "This page stands in for your identity provider. Pick a sample account.",
+		Title:   title,
+		Text:    text,
 		Content: template.HTML(form.String()), //nolint:gosec // escaped by the template
 	})
 }
@@ -173,18 +181,20 @@ func (p *Provider) redeem(kind, token string) (grant, Account, bool) {
 
 func (p *Provider) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<16)
-	g := grant{account: r.FormValue("login"), sid: rand.Text()}
+	g := grant{account: r.FormValue("login"), sid: rand.Text(), signedIn: time.Now()}
+	g.acr, _, _ = strings.Cut(r.FormValue("acr_values"), " ")
 	http.SetCookie(w, &http.Cookie{ //nolint:gosec // it is served over plain HTTP
-		Name: sessionCookie, Value: p.issue("session", g), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: p.sessionCookie(), Value: p.issue("session", g), HttpOnly: true, SameSite: http.SameSiteLaxMode,
 	})
 	p.sendCode(w, r, g)
 }
 
 // sessionCookie serves only prompt=none. Any other sign-in offers the accounts.
-const sessionCookie = "devidp"
+// Browsers share cookies among a host's ports, so the name tells the providers apart.
+func (p *Provider) sessionCookie() string { return fmt.Sprintf("devidp-%x", crc32.ChecksumIEEE([]byte(p.Issuer))) }
 
 func (p *Provider) signInSilently(w http.ResponseWriter, r *http.Request) {
-	if cookie, err := r.Cookie(sessionCookie); err == nil {
+	if cookie, err := r.Cookie(p.sessionCookie()); err == nil {
 		if g, _, found := p.redeem("session", cookie.Value); found {
 			p.sendCode(w, r, g)
 			return
@@ -216,7 +226,10 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusBadRequest, Claims{"error": "invalid_grant"})
 		return
 	}
-	claims := Claims{"sub": account.Name, "sid": g.sid, "nonce": g.nonce}
+	claims := Claims{"sub": account.Name, "sid": g.sid, "nonce": g.nonce, "auth_time": g.signedIn.Unix()}
+	if g.acr != "" {
+		claims["acr"] = g.acr
+	}
 	maps.Copy(claims, account.Claims)
 	reply(w, http.StatusOK, Claims{"token_type": "Bearer", "expires_in": 3600, "id_token": p.Sign(claims),
 		"access_token": p.issue("access", g), "refresh_token": p.issue("refresh_token", g)})

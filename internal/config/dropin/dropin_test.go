@@ -121,7 +121,7 @@ func TestListsAdmitAsTheOtherProgramsDo(t *testing.T) {
 	} {
 		rules := kit.Must(load(strings.Fields(args)...)).Match(requestFor("GET a.test/")).Route.Policy.Allow
 		admitted := slices.DeleteFunc([]string{"u@a.test", "v@b.test", "w@c.test"},
-			func(user string) bool { return !rules.Admits(user, user, nil) })
+			func(user string) bool { return !rules.Admits("", user, user, nil) })
 		kit.Equal(t, args, strings.Join(admitted, " "), want)
 	}
 }
