@@ -33,6 +33,7 @@ type commands struct {
 	Routes             inspect.Routes      `cmd:"" help:"Print the routes and their problems."`
 	Explain            inspect.Explain     `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
 	Sessions           inspect.Sessions    `cmd:"" help:"List or revoke sessions in the kubernetes store."`
+	Users              inspect.Users       `cmd:"" help:"List, block or release people in a shared store."`
 	Login              terminal.Login      `cmd:"" help:"Get a token for curl, git and other tools, by way of your browser."`
 	Token              terminal.Token      `cmd:"" help:"Print that token."`
 	Logout             terminal.Logout     `cmd:"" help:"End that token."`

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/cache"
@@ -19,11 +20,11 @@ const (
 
 // An assertionKey holds all that an assertion depends on. A session that changes is a new pointer.
 type assertionKey struct {
-	ring    *seal.Keyring
-	session *session.Session
+	ring           *seal.Keyring
+	session        *session.Session
 	authentication *session.Authentication
-	app     routes.SourceKey
-	policy  *routes.Policy // only if it chooses among the groups
+	app            routes.SourceKey
+	policy         *routes.Policy // only if it chooses among the groups
 }
 
 type assertion struct {
@@ -39,9 +40,9 @@ type assertionClaims struct {
 	Email    string   `json:"email"`
 	Groups   []string `json:"groups"`
 	Kind     string   `json:"kind"`
-	Provider string `json:"provider,omitempty"`
-	ACR string `json:"acr,omitempty"`
-	AuthTime int64 `json:"auth_time,omitempty"`
+	Provider string   `json:"provider,omitempty"`
+	ACR      string   `json:"acr,omitempty"`
+	AuthTime int64    `json:"auth_time,omitempty"`
 	IssuedAt int64    `json:"iat"`
 	Expires  int64    `json:"exp"`
 }

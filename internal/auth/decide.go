@@ -51,9 +51,9 @@ type Config struct {
 // A Decider judges requests.
 type Decider struct {
 	Config
-	decisions                   [reasonCount]metrics.Counter
-	assertions                  *cache.Cache[assertionKey, assertion]
-	checkers                    *guard.Checkers
+	decisions                             [reasonCount]metrics.Counter
+	assertions                            *cache.Cache[assertionKey, assertion]
+	checkers                              *guard.Checkers
 	groupsTrimmed, proofMissing, setApart rate.Sometimes
 }
 
@@ -165,4 +165,3 @@ func (a *Decider) IsMember(id *session.Identity) bool { return admits(a.MembersF
 func (a *Decider) Hides(r *request.Request, m routes.Selection) bool {
 	return m.Guarded || a.Home != "" && urlpath.IsAtOrJustBelow(r.Hostname, a.Home)
 }
-

@@ -1,8 +1,10 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/routes"
@@ -42,8 +44,8 @@ const (
 	NoRouteYet // a cluster that may have one has not been read
 	BrokenRoute
 	NoProvider
-	Unavailable // the store or the provider could not say who this is
-	ClientLeft  // before that was known
+	Unavailable       // the store or the provider could not say who this is
+	ClientLeft        // before that was known
 	PreflightAnswered // by the gateway, since a floor keeps it from the app
 	SignedOut
 	Idle
@@ -57,32 +59,32 @@ const (
 )
 
 var reasonNames = [reasonCount]string{
-	NotAdmitted:    "not_admitted",
-	NotAMember:     "not_a_member",
-	Blocked: "blocked",
-	Denied: "denied",
-	MissingClaim: "missing_claim",
-	ReadOnly: "read_only",
-	GrantEnded: "grant_ended",
+	NotAdmitted:       "not_admitted",
+	NotAMember:        "not_a_member",
+	Blocked:           "blocked",
+	Denied:            "denied",
+	MissingClaim:      "missing_claim",
+	ReadOnly:          "read_only",
+	GrantEnded:        "grant_ended",
 	PreflightAnswered: "preflight_answered",
-	Idle: "idle",
-	Revoked: "revoked",
-	StepUp: "step_up",
-	WrongAddress:   "wrong_address",
-	RefusedByGuard: "guard",
-	CrossOrigin:    "cross_origin",
-	AmbiguousPath:  "ambiguous_path",
-	NoRoute:        "no_route",
-	NoRouteYet:     "no_route_yet",
-	BrokenRoute:    "broken_route",
-	NoProvider:     "no_provider",
-	Unavailable:    "unavailable",
-	ClientLeft:     "client_left",
-	SignedOut:      "signed_out",
-	BadToken:       "bad_token",
-	Admitted:       "admitted",
-	Public:         "public",
-	Preflight:      "preflight",
+	Idle:              "idle",
+	Revoked:           "revoked",
+	StepUp:            "step_up",
+	WrongAddress:      "wrong_address",
+	RefusedByGuard:    "guard",
+	CrossOrigin:       "cross_origin",
+	AmbiguousPath:     "ambiguous_path",
+	NoRoute:           "no_route",
+	NoRouteYet:        "no_route_yet",
+	BrokenRoute:       "broken_route",
+	NoProvider:        "no_provider",
+	Unavailable:       "unavailable",
+	ClientLeft:        "client_left",
+	SignedOut:         "signed_out",
+	BadToken:          "bad_token",
+	Admitted:          "admitted",
+	Public:            "public",
+	Preflight:         "preflight",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
@@ -98,7 +100,7 @@ type Decision struct {
 	// StepUp, if set, is the sign-in that the person still owes.
 	StepUp *session.Demand
 	// Until, if set, is when the grant or the recent sign-in runs out that an Allow rests on.
-	Until time.Time
+	Until          time.Time
 	authentication *session.Authentication // the one that met a demand
 
 	// Session is who asks, or nil. On an allowed request, the app is told.
@@ -168,7 +170,9 @@ func (d *Decision) MeetsRoute() bool {
 }
 
 // IsOfMember reports whether the caller is known, and may come in at all.
-func (d *Decision) IsOfMember() bool { return d.Session != nil && d.Reason != NotAMember && d.Reason != Blocked }
+func (d *Decision) IsOfMember() bool {
+	return d.Session != nil && d.Reason != NotAMember && d.Reason != Blocked
+}
 
 // Rules returns the floor or the route whose policy the reason comes from. It is nil if there is no route.
 func (d *Decision) Rules() *routes.Route { return cmp.Or(d.Floor, d.Route) }

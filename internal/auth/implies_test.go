@@ -8,7 +8,9 @@ import (
 	"net/netip"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/metrics"
@@ -178,17 +180,17 @@ func TestWhoeverPassesARulePassesEachPolicyThatItImplies(t *testing.T) {
 func TestEachFieldOfAPolicyIsComparedOrOnlyInformsTheApp(t *testing.T) {
 	strict := routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Groups: []string{"ops"}}}
 	changes := map[string]func(*routes.Policy){
-		"Auth":        func(p *routes.Policy) { p.Auth = routes.AuthOptional },
-		"Allow":       func(p *routes.Policy) { p.Allow.Anyone = true },
-		"PublicPaths": func(p *routes.Policy) { p.PublicPaths = []string{"/open"} },
-		"PublicCIDRs": func(p *routes.Policy) { p.PublicCIDRs = networks },
-		"Origins":     func(p *routes.Policy) { p.Origins = []string{"https://ui.test"} },
-		"Audiences":   func(p *routes.Policy) { p.Audiences = []string{"other"} },
-		"Provider":    func(p *routes.Policy) { p.Provider = "other" },
-		"Check":       func(p *routes.Policy) { p.Check = &routes.Object{Name: "app"} },
-		"Guards":      func(p *routes.Policy) { p.Guards = []routes.Guard{&guard.Password{}} },
+		"Auth":         func(p *routes.Policy) { p.Auth = routes.AuthOptional },
+		"Allow":        func(p *routes.Policy) { p.Allow.Anyone = true },
+		"PublicPaths":  func(p *routes.Policy) { p.PublicPaths = []string{"/open"} },
+		"PublicCIDRs":  func(p *routes.Policy) { p.PublicCIDRs = networks },
+		"Origins":      func(p *routes.Policy) { p.Origins = []string{"https://ui.test"} },
+		"Audiences":    func(p *routes.Policy) { p.Audiences = []string{"other"} },
+		"Provider":     func(p *routes.Policy) { p.Provider = "other" },
+		"Check":        func(p *routes.Policy) { p.Check = &routes.Object{Name: "app"} },
+		"Guards":       func(p *routes.Policy) { p.Guards = []routes.Guard{&guard.Password{}} },
 		"CallerGuards": func(p *routes.Policy) { p.CallerGuards = []routes.Guard{&guard.Claim{Name: "team"}} },
-		"IsFloor": func(p *routes.Policy) { p.IsFloor = true },
+		"IsFloor":      func(p *routes.Policy) { p.IsFloor = true },
 	}
 	for field := range reflect.TypeFor[routes.Policy]().Fields() {
 		if field.Name == "ForwardGroups" || field.Name == "Headers" {

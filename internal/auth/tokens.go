@@ -4,13 +4,11 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/header"
-	"github.com/gateway/gateway/internal/routes"
 )
 
 // TokenPrefix begins every command-line token.
@@ -83,4 +81,3 @@ func splitAuthorization(authorization string) (scheme, credentials string) {
 	}
 	return scheme, credentials
 }
-

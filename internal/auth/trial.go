@@ -18,19 +18,19 @@ type trial struct {
 	Attempt
 	route *routes.Route // whose policies they are; nil if there is none
 
-	caller   Caller // once isKnown
-	isKnown  bool
+	caller    Caller // once isKnown
+	isKnown   bool
 	isBlocked bool
 	findings
 }
 
 // findings are what the policies that have admitted the caller have to add.
 type findings struct {
-	until   time.Time       // when time alone may change the verdict; zero for never
-	owed    *session.Demand // the step-up that is still needed
-	owedTo  *routes.Route
-	relied  *session.Authentication // the first to meet a demand
-	unmet   routes.Guard            // the caller guard that refused
+	until  time.Time       // when time alone may change the verdict; zero for never
+	owed   *session.Demand // the step-up that is still needed
+	owedTo *routes.Route
+	relied *session.Authentication // the first to meet a demand
+	unmet  routes.Guard            // the caller guard that refused
 }
 
 // signIn judges who is calling by one policy. It asks who that is only where the answer matters.

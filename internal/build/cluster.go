@@ -43,6 +43,7 @@ type cluster struct {
 	index    *index
 	hosts    hosts
 	policies policies
+	floors   floors
 	api      *apiState
 
 	// stale are the objects that the translation under way is for.
@@ -65,6 +66,7 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 		rules:   rules,
 		index:   newIndex(),
 		hosts:   newHosts(),
+		floors:  floors{},
 		api:     newAPIState(),
 	}
 }
@@ -142,6 +144,7 @@ func (c *cluster) findStale(view store.View) {
 		changedLists = append(changedLists, c.api.forgetList(view, key)...)
 	}
 	c.addReaders(changedLists...)
+	c.updateFloors(view, changes)
 	var changedHosts []store.Key
 	for _, key := range c.sortedStale() {
 		if key.Kind != routes.KindIngress {
@@ -170,6 +173,7 @@ func (c *cluster) translateOne(view store.View, key store.Key) []store.Key {
 		declaration = nil
 	}
 	if declaration != nil {
+		c.addFloors(l, declaration)
 		c.policies.shareIn(declaration)
 	}
 	c.rules.Set(source, declaration)

@@ -1,21 +1,16 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gateway/gateway/internal/livefile"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/routes"
 )

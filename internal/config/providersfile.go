@@ -76,7 +76,9 @@ func checkKeys(node *yaml.Node, of reflect.Type) error {
 		switch {
 		case key.Tag == "!!merge":
 		case at < 0:
-			distance := func(name string) int { return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(key.Value)) }
+			distance := func(name string) int {
+				return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(key.Value))
+			}
 			nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 			written, _, _ := strings.Cut(key.Value, ":") // with no space after the colon, the value is in the key
 			return fmt.Errorf("line %d: %.40q is not a known key; did you mean %s?", key.Line, written, nearest)

@@ -31,7 +31,7 @@ type Members struct {
 	AllowUsers        []string `placeholder:"USER" help:"These users may sign in."`
 	AllowEmailDomains []string `placeholder:"DOMAIN" help:"People with a verified address at these domains may sign in."`
 	AllowAnyone       bool     `help:"Anyone with an account at the provider may sign in."`
-	Providers string `placeholder:"FILE" help:"A YAML list of further providers, each with its own rules on who may sign in. Read again on change."`
+	Providers         string   `placeholder:"FILE" help:"A YAML list of further providers, each with its own rules on who may sign in. Read again on change."`
 	AllowMachines     []string `placeholder:"PATTERN" help:"Machines that may come in at all, as ISSUER:SUBJECT; a final * matches any rest."`
 }
 
@@ -54,7 +54,7 @@ func (m *Members) Allow() (allow routes.Allow, set bool, err error) {
 // Provider says where people sign in.
 type Provider struct {
 	OIDCIssuer           string            `name:"oidc-issuer" placeholder:"URL" help:"Issuer of the OpenID Connect provider."`
-	OIDCTitle string `name:"oidc-title" placeholder:"TEXT" help:"Its name in the chooser, beside those of --providers. Default: the issuer's host."`
+	OIDCTitle            string            `name:"oidc-title" placeholder:"TEXT" help:"Its name in the chooser, beside those of --providers. Default: the issuer's host."`
 	OIDCClientID         string            `name:"oidc-client-id" placeholder:"ID" help:"The gateway's client ID."`
 	OIDCClientSecret     string            `name:"oidc-client-secret" placeholder:"SECRET" help:"Its secret; none for a public client."`
 	OIDCClientSecretFile string            `name:"oidc-client-secret-file" placeholder:"FILE" help:"A file with that secret, read again on change."`
@@ -202,12 +202,12 @@ type Sessions struct {
 	CookieSameSite   string               `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
 	AllowedHosts     []signin.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
 	KeepFragments    bool                 `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
-	KeepClaims []string `placeholder:"CLAIM" help:"Claims that sessions keep, for gateway/require-claims and gateway/identity-headers."`
+	KeepClaims       []string             `placeholder:"CLAIM" help:"Claims that sessions keep, for gateway/require-claims and gateway/identity-headers."`
 	SessionStore     string               `default:"auto" enum:"auto,cookie,kubernetes" help:"Where sessions are kept: cookie, kubernetes, or auto for kubernetes where the cluster can keep them."`
 	SessionNamespace string               `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
 	SessionLifetime  time.Duration        `default:"12h" help:"How long a session lasts at most."`
 	SessionRefresh   time.Duration        `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`
-	SessionIdle time.Duration `placeholder:"30m" help:"End a session in which the person has done nothing for this long. Default: never."`
+	SessionIdle      time.Duration        `placeholder:"30m" help:"End a session in which the person has done nothing for this long. Default: never."`
 	SessionGrace     time.Duration        `default:"30m" help:"How long sessions go on while the provider or the store cannot confirm them."`
 }
 

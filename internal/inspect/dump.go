@@ -6,14 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -25,19 +23,19 @@ type Dump struct {
 
 // A Route is one route in a Dump.
 type Route struct {
-	ID           string   `json:"id"`
-	Source       string   `json:"source"`
-	Prefixes     []string `json:"prefixes,omitempty"`
-	Exact        []string `json:"exact,omitempty"`
+	ID       string   `json:"id"`
+	Source   string   `json:"source"`
+	Prefixes []string `json:"prefixes,omitempty"`
+	Exact    []string `json:"exact,omitempty"`
 	Rules
 	// Stacked are the rules of other objects, such as floors, which a request must pass too.
-	Stacked []StackedRules `json:"stacked,omitempty"`
-	Backend      string   `json:"backend,omitempty"`
-	Shares       []Share  `json:"shares,omitempty"`
-	Endpoints    int      `json:"endpoints"`
-	StripPrefix  bool     `json:"stripPrefix,omitempty"`
-	Timeout      string   `json:"timeout"`
-	Fault        string   `json:"fault,omitempty"`
+	Stacked     []StackedRules `json:"stacked,omitempty"`
+	Backend     string         `json:"backend,omitempty"`
+	Shares      []Share        `json:"shares,omitempty"`
+	Endpoints   int            `json:"endpoints"`
+	StripPrefix bool           `json:"stripPrefix,omitempty"`
+	Timeout     string         `json:"timeout"`
+	Fault       string         `json:"fault,omitempty"`
 }
 
 // A Share is one of several backends of a Route.
@@ -72,13 +70,13 @@ func DumpOf(table *routes.Table, endpoints func(*routes.Route) int) Dump {
 func describe(route *routes.Route, endpoints int) Route {
 	action := &route.Action
 	r := Route{
-		ID:           route.ID.String(),
-		Source:       route.ID.Source.String(),
-		Rules: describeRules(route.Policy),
-		Endpoints:    endpoints,
-		StripPrefix:  action.StripsPrefix(),
-		Timeout:      action.Timeouts.Response.String(),
-		Fault:        route.Fault,
+		ID:          route.ID.String(),
+		Source:      route.ID.Source.String(),
+		Rules:       describeRules(route.Policy),
+		Endpoints:   endpoints,
+		StripPrefix: action.StripsPrefix(),
+		Timeout:     action.Timeouts.Response.String(),
+		Fault:       route.Fault,
 	}
 	if route.Broken() {
 		r.Auth = routes.AuthRefuse.String()

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/auth/guard"
@@ -26,19 +27,19 @@ var someClient = netip.MustParseAddr("127.0.0.1")
 
 // Explain is the command that says what becomes of one request.
 type Explain struct {
-	Target           string     `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
-	User             string     `env:"-" help:"Suppose that this user is signed in."`
-	Group            []string   `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
-	Email            string     `env:"-" help:"Their verified email address."`
-	Claim []string `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"One of their claims. Repeatable."`
-	ACR []string `name:"acr" env:"-" help:"The acr of their sign-in."`
-	AuthAge time.Duration `env:"-" placeholder:"5m" help:"How long ago they signed in. Default: just now."`
-	Machine          string     `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
-	From             netip.Addr `env:"-" placeholder:"ADDR" help:"The client's address. Default: 127.0.0.1."`
-	On               string     `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
-	Method           string     `env:"-" default:"GET" help:"The request's method."`
-	Header           []string   `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
-	SessionNamespace string     `placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
+	Target           string        `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
+	User             string        `env:"-" help:"Suppose that this user is signed in."`
+	Group            []string      `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
+	Email            string        `env:"-" help:"Their verified email address."`
+	Claim            []string      `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"One of their claims. Repeatable."`
+	ACR              []string      `name:"acr" env:"-" help:"The acr of their sign-in."`
+	AuthAge          time.Duration `env:"-" placeholder:"5m" help:"How long ago they signed in. Default: just now."`
+	Machine          string        `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
+	From             netip.Addr    `env:"-" placeholder:"ADDR" help:"The client's address. Default: 127.0.0.1."`
+	On               string        `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
+	Method           string        `env:"-" default:"GET" help:"The request's method."`
+	Header           []string      `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
+	SessionNamespace string        `placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
 
 	config.Routing
 	config.Source
@@ -46,7 +47,7 @@ type Explain struct {
 	config.Secrets
 	Output
 
-	stored *session.Session // their latest, if it was read
+	stored  *session.Session  // their latest, if it was read
 	records []*session.Record // of the store, if that was read
 }
 
@@ -204,13 +205,13 @@ func (c *Explain) flows(r *build.Pipeline, providers *provider.Directory) (*sign
 		members.Machines = []string{"*"}
 	}
 	decider := auth.New(auth.Config{
-		Members: members,
+		Members:   members,
 		Providers: providers,
-		Standing: func(s *session.Session) error { return session.StandingIn(c.records, s.Identity) },
-		Table: r.Live.Table,
-		Home:    r.Options.Home,
-		Log:     r.Sources.Log,
-		Metrics: r.Sources.Metrics,
+		Standing:  func(s *session.Session) error { return session.StandingIn(c.records, s.Identity) },
+		Table:     r.Live.Table,
+		Home:      r.Options.Home,
+		Log:       r.Sources.Log,
+		Metrics:   r.Sources.Metrics,
 	})
 	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
 }

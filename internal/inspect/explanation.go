@@ -23,8 +23,8 @@ type Explanation struct {
 	Verdict  string   `json:"verdict"`
 	Reason   string   `json:"reason"`
 	// By is the object whose rules refuse, if that is a floor or another object than the route's own.
-	By string `json:"by,omitempty"`
-	Why      string   `json:"why"`
+	By  string `json:"by,omitempty"`
+	Why string `json:"why"`
 	// Notes say what was not given, and what was supposed in its place.
 	Notes []string `json:"notes,omitempty"`
 }

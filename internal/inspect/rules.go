@@ -1,7 +1,7 @@
 package inspect
 
 import (
-	"net/netip"
+	"fmt"
 	"slices"
 	"strings"
 

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"encoding/json"
 	"time"
 
 	"golang.org/x/net/http/httpguts"

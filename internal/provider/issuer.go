@@ -64,7 +64,7 @@ func (i *Issuer) Discover(ctx context.Context) error {
 }
 
 func (i *Issuer) discover() (*oidc.IDTokenVerifier, error) {
-	address := strings.TrimSuffix(i.url, "/") + discoveryPath
+	address := strings.TrimSuffix(i.url, "/") + discoverySuffix
 	reply, err := i.client.Get(address)
 	if err != nil {
 		return nil, err

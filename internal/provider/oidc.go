@@ -13,8 +13,6 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 	"golang.org/x/time/rate"
-
-	"github.com/gateway/gateway/internal/session"
 )
 
 const googleIssuer = "https://accounts.google.com"

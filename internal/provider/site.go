@@ -16,7 +16,7 @@ import (
 // carries, and a provider is here if its document comes back with that mark.
 
 const (
-	discoveryPath = "/.well-known/openid-configuration"
+	discoverySuffix = "/.well-known/openid-configuration"
 	siteHeader    = "X-Gateway-Site"
 )
 
@@ -27,14 +27,14 @@ func siteMark(home string) string {
 
 // MarkDiscovery is given each answer that the proxy carries.
 func (d *Directory) MarkDiscovery(answer http.Header, r *request.Request) {
-	if d != nil && strings.HasSuffix(r.Path, discoveryPath) {
+	if d != nil && strings.HasSuffix(r.Path, discoverySuffix) {
 		answer.Set(siteHeader, d.site)
 	}
 }
 
 func (b *backChannel) noteSite(asked *http.Request, reply *http.Response) {
 	switch {
-	case !strings.HasSuffix(asked.URL.Path, discoveryPath):
+	case !strings.HasSuffix(asked.URL.Path, discoverySuffix):
 	case reply != nil && reply.StatusCode == http.StatusOK:
 		b.site.Store(new(reply.Header.Get(siteHeader)))
 	case reply != nil && b.site.Load() != nil && *b.site.Load() == "":
@@ -60,7 +60,7 @@ func (p *OIDC) isAt(site string, r *request.Request) bool {
 		return true
 	case found != nil:
 		return *found == site
-	case r.IsRead() && r.Path == strings.TrimSuffix(p.issuer.EscapedPath(), "/")+discoveryPath:
+	case r.IsRead() && r.Path == strings.TrimSuffix(p.issuer.EscapedPath(), "/")+discoverySuffix:
 		return true // this may be the call that finds out
 	}
 	ended, end := context.WithCancel(context.Background())

@@ -134,7 +134,11 @@ func (x *exchange) checkAccess() access {
 		}
 		selected = x.selected // a request that will end by itself may finish
 	}
-	decision, allowed := h.Decider.Recheck(x.ctx, x.attempt(), selected, &x.decision)
+	attempt := x.attempt()
+	if !x.endless.Load() {
+		attempt.Began = x.start
+	}
+	decision, allowed := h.Decider.Recheck(x.ctx, attempt, selected, &x.decision)
 	result := access{allowed: allowed, session: decision.SessionID()}
 	switch {
 	case !isRouted: // it may yet turn out to be a stream
@@ -144,6 +148,9 @@ func (x *exchange) checkAccess() access {
 		result.standsFor = time.Until(decision.Session.Expires)
 	default:
 		result.standsFor = h.SignIn.Store.StandsFor(decision.Session)
+	}
+	if !decision.Until.IsZero() {
+		result.standsFor = min(result.standsFor, time.Until(decision.Until))
 	}
 	return result
 }

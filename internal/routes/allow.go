@@ -3,6 +3,7 @@ package routes
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gateway/gateway/internal/request/urlpath"
 )

@@ -30,8 +30,8 @@ const (
 	KindGRPCRoute        = "GRPCRoute"
 	KindTLSRoute         = "TLSRoute"
 	KindTCPRoute         = "TCPRoute"
-	KindNamespace = "Namespace"
-	KindIngressClass = "IngressClass"
+	KindNamespace        = "Namespace"
+	KindIngressClass     = "IngressClass"
 )
 
 // A SourceKey names an object that can declare rules.
@@ -94,8 +94,8 @@ type Declaration struct {
 	PinnedAnswers []Answer
 	// PinnedFloors hold for those checks too.
 	PinnedFloors []*Route
-	Ports         []*Port
-	Outcomes      []Outcome
+	Ports        []*Port
+	Outcomes     []Outcome
 	// Excess, if set, names the limit on cost that the object is past. Its rules are then broken, and some may be missing.
 	Excess string
 }

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"

@@ -24,7 +24,7 @@ func (g *gateway) setUpSignIn() error {
 		Conventions:   signin.Standard(g.home),
 		AllowedHosts:  g.flags.AllowedHosts,
 		Lifetime:      g.flags.SessionLifetime,
-		Idle: g.flags.SessionIdle,
+		Idle:          g.flags.SessionIdle,
 		KeepFragments: g.flags.KeepFragments,
 		Table:         g.live.Table,
 		Listeners:     map[string]*url.URL{},

@@ -53,7 +53,6 @@ func (i *Identity) EmailForDomainRules() string {
 	return i.VerifiedEmail()
 }
 
-
 // ProviderName returns the name of the provider that the person signed in at, or "" for a machine.
 func (i *Identity) ProviderName() string {
 	if i.Machine != "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/session/audit"
 	"github.com/gateway/gateway/internal/session/seal"
+	"github.com/gateway/gateway/internal/wake"
 	"github.com/gateway/gateway/internal/wake/recheck"
 )
 
@@ -56,7 +58,7 @@ type Shared struct {
 	mu         sync.Mutex
 	refreshing map[string]bool // by ID; nil once the store has stopped
 	// refreshes has a queue for each provider, so that one which hangs holds up no other.
-	refreshes map[string]*queue
+	refreshes  map[string]*queue
 	claimTurns chan struct{} // holds one value for each claim that is being written
 	endings    queue         // of sessions that could not be ended at once
 	unended    atomic.Int64  // how many jobs that holds
@@ -78,17 +80,17 @@ type outage struct {
 // NewShared returns a store, which needs Run.
 func NewShared(config SharedConfig) *Shared {
 	s := &Shared{
-		SharedConfig: config,
-		schedule:     newSchedule(config.Interval, config.Grace),
-		cache:        newCopies(config.Rechecks),
-		readLimit:    rate.NewLimiter(readsPerSecond, readsPerSecond),
-		refreshing:   map[string]bool{},
-		refreshes:    map[string]*queue{},
-		people: newPeople(),
-		activity: newActivity(config.Idle),
+		SharedConfig:   config,
+		schedule:       newSchedule(config.Interval, config.Grace),
+		cache:          newCopies(config.Rechecks),
+		readLimit:      rate.NewLimiter(readsPerSecond, readsPerSecond),
+		refreshing:     map[string]bool{},
+		refreshes:      map[string]*queue{},
+		people:         newPeople(),
+		activity:       newActivity(config.Idle),
 		activityWrites: queue{limit: maxActivityWrites},
-		claimTurns:   make(chan struct{}, maxClaimWrites),
-		endings:      queue{limit: 1},
+		claimTurns:     make(chan struct{}, maxClaimWrites),
+		endings:        queue{limit: 1},
 	}
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.finishing, s.abandon = context.WithCancel(context.Background())

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -159,4 +160,3 @@ func (f *loginFlow) giveTicket(w http.ResponseWriter, r *request.Request, s scop
 	}
 	return err == nil
 }
-

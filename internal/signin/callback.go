@@ -9,12 +9,10 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session"
-	"github.com/gateway/gateway/internal/session/audit"
 )
 
 var errSpentCode = errors.New("this sign-in has been finished before")

@@ -3,6 +3,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -37,9 +38,9 @@ type Config struct {
 	// Providers are keyed by Policy.Provider. With none, no one can sign in.
 	Providers map[string]provider.Provider
 	// Title is that of the default provider, for when the Decider's directory has further ones to choose from.
-	Title string
-	JWTs      *provider.Bearers // nil refuses tokens of every kind
-	Logouts   LogoutVerifier    // nil refuses back-channel logout
+	Title   string
+	JWTs    *provider.Bearers // nil refuses tokens of every kind
+	Logouts LogoutVerifier    // nil refuses back-channel logout
 	// Resource is what agents are told of where to get a token.
 	Resource ResourceMetadata
 	Keys     *seal.Keys

@@ -2,6 +2,7 @@ package signin
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/auth"

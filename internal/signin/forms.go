@@ -26,10 +26,10 @@ func pageOfForm(r *request.Request) string {
 // formNotSent is for someone who is signed out.
 func (f *refusals) formNotSent(r *request.Request) pages.Page {
 	return pages.Page{
-		Status: http.StatusUnauthorized,
-		Title:  "Your form was not sent",
-		Text:   "You are not signed in, so the app did not get it. Your session may have expired.",
-		Advice: keepTab + "Sign in from a new tab, then reload this page to send the form again.",
+		Status:  http.StatusUnauthorized,
+		Title:   "Your form was not sent",
+		Text:    "You are not signed in, so the app did not get it. Your session may have expired.",
+		Advice:  keepTab + "Sign in from a new tab, then reload this page to send the form again.",
 		Actions: []pages.Action{{Label: "Sign in from a new tab", URL: f.signInURL(r, pageOfForm(r)), NewTab: true}},
 	}
 }

@@ -39,7 +39,7 @@ type login struct {
 	destination
 	Expires  int64  `json:"expires"` // Unix seconds
 	Provider string `json:"provider,omitempty"`
-	IsChosen bool `json:"chosen,omitempty"` // Provider is settled, even if it is empty
+	IsChosen bool   `json:"chosen,omitempty"` // Provider is settled, even if it is empty
 	Nonce    string `json:"nonce,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
 	Key      string `json:"key,omitempty"` // the ID of the browser's key
@@ -67,7 +67,7 @@ func (f *loginFlow) attempt(r *request.Request, l *login, state string) provider
 		Verifier:      l.Verifier,
 		ChooseAccount: l.chooseAccount,
 		Renews:        l.renewedPerson,
-		Demand: f.demandOf(l),
+		Demand:        f.demandOf(l),
 		OwnScopesOnly: l.OwnScopesOnly,
 	}
 }

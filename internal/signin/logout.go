@@ -30,10 +30,10 @@ const (
 type logoutState struct {
 	// Session is the ID of the session that ended. Home acts only for the browser that
 	// had it, since anyone can get a logoutState of their own and send others a link to it.
-	Session string `json:"session"`
-	IDToken string `json:"token"`
+	Session  string `json:"session"`
+	IDToken  string `json:"token"`
 	Provider string `json:"provider,omitempty"` // of that session, as people write its name
-	Return  string `json:"return,omitempty"`
+	Return   string `json:"return,omitempty"`
 	// ChooseAccount asks for a sign-in as someone else to follow.
 	ChooseAccount bool `json:"choose,omitempty"`
 

@@ -75,4 +75,3 @@ func mismatch(rules *routes.Allow, id *session.Identity) []slog.Attr {
 		list("wanted_providers", rules.Providers), slog.String("provider", id.ProviderName()),
 	}
 }
-

@@ -106,7 +106,7 @@ func (f *portalPage) admits(
 	selected := table.Select(route, visit)
 	selected.Public = policy.Auth == routes.AuthNone // a public path does not make the app theirs
 	d := f.Decider.Suppose(ctx, auth.Attempt{Request: visit, Who: auth.Caller{Session: s}}, selected)
-	return d.Verdict() >= auth.Pending // the app will ask for what is pending
+	return d.Verdict() >= auth.Pending || d.Reason == auth.StepUp // the app will ask for the rest
 }
 
 func (f *portalPage) originOf(table *routes.Table, link portal.Link) origin {

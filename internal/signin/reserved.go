@@ -102,12 +102,12 @@ func (f *Flows) userInfo(ctx context.Context, w http.ResponseWriter, r *request.
 		return
 	}
 	pages.JSON(w, r, struct {
-		User    string    `json:"user"`
-		Email   string    `json:"email"`
-		Groups  []string  `json:"groups"`
-		Expires time.Time `json:"expires"`
-		Machine string    `json:"machine,omitempty"`
-		Provider string `json:"provider,omitempty"`
+		User     string    `json:"user"`
+		Email    string    `json:"email"`
+		Groups   []string  `json:"groups"`
+		Expires  time.Time `json:"expires"`
+		Machine  string    `json:"machine,omitempty"`
+		Provider string    `json:"provider,omitempty"`
 	}{
 		d.User(), d.Session.VerifiedEmail(), append([]string{}, d.Session.Groups...), d.Session.Expires,
 		d.Machine(), d.Session.Provider,

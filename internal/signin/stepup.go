@@ -66,11 +66,11 @@ func (f *loginFlow) checkFresh(l *login, how session.Authentication, followsIdle
 func (f *loginFlow) refuseStepUp(w http.ResponseWriter, r *request.Request, l *login, cause error) {
 	f.cookies.clearLoginCookie(w, f.hosts.scopeOf(r.Hostname), l)
 	f.fail(w, r, "step_up_failed", fmt.Errorf("the page needs %s: %w", l.StepUp, cause), pages.Page{
-		Status: f.Conventions.Statuses.Forbidden,
-		Title:  "The app needs a stronger or newer sign-in",
-		Text:   "The identity provider was asked for one, and did not confirm it. You are still signed in to other apps.",
-		Detail: fmt.Sprintf("The page needs %s: %.400s.", l.StepUp, cause),
-		Advice: "Set up a second factor at the identity provider if you have none, then try again. " + askOperator,
+		Status:    f.Conventions.Statuses.Forbidden,
+		Title:     "The app needs a stronger or newer sign-in",
+		Text:      "The identity provider was asked for one, and did not confirm it. You are still signed in to other apps.",
+		Detail:    fmt.Sprintf("The page needs %s: %.400s.", l.StepUp, cause),
+		Advice:    "Set up a second factor at the identity provider if you have none, then try again. " + askOperator,
 		Actions:   tryAgain(l.Return),
 		PortalURL: f.hosts.at(f.hosts.home, portalPath),
 	})

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -97,7 +98,9 @@ func (f *Floor) Declare() *routes.Declaration {
 	return declaration
 }
 
-func (f *Floor) closes() string { return fmt.Sprintf("the floor of %s cannot be used: %s", f.Source, f.Fault) }
+func (f *Floor) closes() string {
+	return fmt.Sprintf("the floor of %s cannot be used: %s", f.Source, f.Fault)
+}
 
 // AddTo stacks the floor, which may be nil, on one of a declaration's rules. An ACME solver is exempt.
 func (f *Floor) AddTo(declaration *routes.Declaration, rule *routes.Rule) {

@@ -60,7 +60,7 @@ func isNearPrefix(prefix string) bool {
 // strayRule returns the access rule that a name stands for if only its prefix is
 // missing or misspelt, and otherwise "". To pass over one would let everyone in.
 func strayRule(name string) string {
-	for _, kind := range [...]string{"allow-", "deny-"} {
+	for _, kind := range [...]string{"allow-", "deny-", "require-", "read-only-", "max-auth-"} {
 		prefix, rest, found := strings.Cut(name, kind)
 		key, _, _ := strings.Cut(rest, ".")
 		if found && slices.Contains(definedKeys, kind+key) && (prefix == "" || isNearPrefix(prefix)) {

@@ -46,8 +46,8 @@ var accessKeys = append([]string{AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKe
 func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Options) *routes.Policy {
 	faults := len(r.RouteFaults)
 	policy := &routes.Policy{
-		Auth: Value(r, AuthKey, defaultAuth, ParseAuth),
-		Allow: readAllow(r, opts),
+		Auth:        Value(r, AuthKey, defaultAuth, ParseAuth),
+		Allow:       readAllow(r, opts),
 		PublicPaths: List(r, publicPathsKey, urlpath.ParsePrefix),
 		Guards:      readGuards(r),
 		PublicCIDRs: List(r, publicCIDRsKey, request.ParseNetwork),

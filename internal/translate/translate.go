@@ -43,6 +43,10 @@ type Options struct {
 	// TokenNamespaces may be given the provider's tokens, unless the session store KeepsNoTokens.
 	TokenNamespaces []string
 	KeepsNoTokens   bool
+	// KnowsSignIn says that KeptClaims and HasFurtherProviders are the server's. A tool is not told of them.
+	KnowsSignIn         bool
+	KeptClaims          []string
+	HasFurtherProviders bool
 	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
 	Unpinned   bool
 	GatewayAPI GatewayAPI

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/metrics"

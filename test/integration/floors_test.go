@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -120,7 +121,7 @@ func TestOnlyASolverAndTheProvidersOwnRouteAreExempt(t *testing.T) {
 		"--oidc-issuer="+issuer, "--oidc-client-id", devidp.ClientID, "--oidc-client-secret", devidp.ClientSecret,
 		"--providers", providers)
 
-	s.get("shop.test/.well-known/acme-challenge/token").Want(http.StatusOK)
+	s.get("shop.test" + challenge + "default").Want(http.StatusOK)
 	b := s.browser()
 	b.Await(issuer+"/keys", http.StatusOK)
 	kit.Equal(t, "the user", b.SignIn(s.home+"/_oauth/start?provider=oidc&rd=/app", "admin").Seen().User(), "admin")

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -136,22 +137,22 @@ func TestAGrantEndsOnTimeAndClosesItsSockets(t *testing.T) {
 func TestABadValueInARuleClosesItsRoute(t *testing.T) {
 	t.Parallel()
 	cases := map[string]string{
-		"grants: viewer=tomorrow\nallow-groups: ops":     "RFC 3339",
-		"grants: viewer=2999-01-01\nallow-groups: ops":   "RFC 3339",
-		"grants: viewer=2999-01-01T00:00:00Z":            "admits that person anyway",
-		"grants: a:viewer=2999-01-01T00:00:00Z":          "admits that person anyway",
-		"deny-users: temp-*":                             "no wildcards",
-		"deny-groups: ":                                  "the list is empty",
-		"deny-users: eve\nauth: none":                    "lets everyone in",
-		"require-acr: mfa\nauth: optional":               "lets everyone in",
-		"require-acr: mfa key":                           "commas between",
-		"max-auth-age: 0":                                "1s or more",
-		"require-claims: department":                     "NAME=VALUE",
-		"require-claims: department=":                    "NAME=VALUE",
-		"require-claims: department!=sales":              "NAME=VALUE",
-		"allow-providers: The Partners":                  "name of a provider",
-		"readonly-groups: staff":                         "gateway/read-only-groups",
-		"gatway/require-acr: mfa":                        "gateway/require-acr",
+		"grants: viewer=tomorrow\nallow-groups: ops":   "RFC 3339",
+		"grants: viewer=2999-01-01\nallow-groups: ops": "RFC 3339",
+		"grants: viewer=2999-01-01T00:00:00Z":          "admits that person anyway",
+		"grants: a:viewer=2999-01-01T00:00:00Z":        "admits that person anyway",
+		"deny-users: temp-*":                           "no wildcards",
+		"deny-groups: ":                                "the list is empty",
+		"deny-users: eve\nauth: none":                  "lets everyone in",
+		"require-acr: mfa\nauth: optional":             "lets everyone in",
+		"require-acr: mfa key":                         "commas between",
+		"max-auth-age: 0":                              "1s or more",
+		"require-claims: department":                   "NAME=VALUE",
+		"require-claims: department=":                  "NAME=VALUE",
+		"require-claims: department!=sales":            "NAME=VALUE",
+		"allow-providers: The Partners":                "name of a provider",
+		"readonly-groups: staff":                       "gateway/read-only-groups",
+		"gatway/require-acr: mfa":                      "gateway/require-acr",
 	}
 	var manifests string
 	paths := map[string]string{}

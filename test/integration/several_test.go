@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,9 @@ func startWithPartner(t *testing.T, manifests string, flags ...string) *pairOfPr
 	return s
 }
 
-func (s *pairOfProviders) list(entries string) string { return kit.WriteFile(s.file, "providers.yaml", entries) }
+func (s *pairOfProviders) list(entries string) string {
+	return kit.WriteFile(s.file, "providers.yaml", entries)
+}
 
 func (s *pairOfProviders) at(provider, user string) *kit.Browser {
 	s.t.Helper()
@@ -115,7 +118,7 @@ func TestTheChooserIsTheSameEverywhereAndIsRemembered(t *testing.T) {
 	s := startWithPartner(t, app(t, "theirs", "prefix: /theirs", "allow-providers: partner")+
 		app(t, "ours", "prefix: /ours")+app(t, "wiki", "subdomain: wiki", "allow-providers: partner"))
 	shape := func(path string) string {
-		page := s.browser().Visit(s.home + path).Want(http.StatusOK, "Staff", "The partner").Body
+		page := s.browser().Visit(s.home+path).Want(http.StatusOK, "Staff", "The partner").Body
 		return regexp.MustCompile(`<code>.*</code>`).ReplaceAllString(strings.ReplaceAll(page, path[1:], ""), "")
 	}
 	kit.Equal(t, "the chooser at a route of the first provider", shape("/ours"), shape("/theirs"))

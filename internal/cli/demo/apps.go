@@ -15,14 +15,14 @@ import (
 
 // apps are the sample backends, by the name of their Service.
 var apps = map[string]http.HandlerFunc{
-	"hello":  showRequest("Hello"),
-	"wiki":   showRequest("Wiki"),
-	"status": showRequest("Status"),
-	"admin":  showRequest("Admin"),
+	"hello":   showRequest("Hello"),
+	"wiki":    showRequest("Wiki"),
+	"status":  showRequest("Status"),
+	"admin":   showRequest("Admin"),
 	"payroll": showRequest("Payroll"),
 	"designs": showRequest("Designs"),
-	"clock":  clock,
-	"slow":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	"clock":   clock,
+	"slow":    func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 }
 
 var links = []pages.Action{{Label: "All apps", URL: "/_oauth/apps"}, {Label: "Sign out", URL: "/_oauth/logout"}}

@@ -7,6 +7,8 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"html/template"
 	"maps"
 	"net/http"
@@ -191,7 +193,9 @@ func (p *Provider) signIn(w http.ResponseWriter, r *http.Request) {
 
 // sessionCookie serves only prompt=none. Any other sign-in offers the accounts.
 // Browsers share cookies among a host's ports, so the name tells the providers apart.
-func (p *Provider) sessionCookie() string { return fmt.Sprintf("devidp-%x", crc32.ChecksumIEEE([]byte(p.Issuer))) }
+func (p *Provider) sessionCookie() string {
+	return fmt.Sprintf("devidp-%x", crc32.ChecksumIEEE([]byte(p.Issuer)))
+}
 
 func (p *Provider) signInSilently(w http.ResponseWriter, r *http.Request) {
 	if cookie, err := r.Cookie(p.sessionCookie()); err == nil {

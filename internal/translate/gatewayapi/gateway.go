@@ -29,7 +29,7 @@ type Parent struct {
 	// Sets are the ListenerSets that name it, each with why it is not accepted, or nil.
 	Sets map[routes.Object]*refusal
 
-	floor *translate.Floor // nil for none
+	floor      *translate.Floor // nil for none
 	refused    *refusal
 	clientPair string // PEM of what it shows to backends
 	badPair    *refusal

@@ -34,8 +34,8 @@ type routeReader struct {
 	byHost              map[string][]attachment
 	attachmentsCost     int
 	hasTooManyListeners bool
-	base                routes.Rule // what all its rules share
-	parentOf map[string]*Parent // by the Part of a rule's ID
+	base                routes.Rule        // what all its rules share
+	parentOf            map[string]*Parent // by the Part of a rule's ID
 	// taken are the matches that its earlier rules have, which win them.
 	taken      map[string]bool
 	unresolved []*refusal
@@ -53,7 +53,7 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 		taken:      map[string]bool{},
 		isAttached: map[attachment]bool{},
 		byHost:     map[string][]attachment{},
-		parentOf: map[string]*Parent{},
+		parentOf:   map[string]*Parent{},
 	}
 	t.readHosts()
 	result := newResult(route.meta)
