@@ -18,7 +18,8 @@ func TestCheckNamesEachDifferenceFromIngressNginx(t *testing.T) {
 	kit.Contains(t, checkMove(t, with("proxy-buffer-size: 8k", "proxy-read-timeout: 90", "proxy-send-timeout: 90",
 		"proxy-body-size: 8m", "enable-cors: true", "denylist-source-range: 192.0.2.1", "rewrite-target: /x",
 		"configuration-snippet: proxy_set_header X-A b;")), same, succeeded)
-	sharing := strings.Replace(kit.NginxIngress("app", "b.test", "/", "affinity: cookie"), "name: app,", "name: sticky,", 1)
+	sharing := strings.Replace(kit.NginxIngress("app", "b.test", "/", "affinity: cookie"), "name: app,", "name: sticky,",
+		1)
 	const asks = "auth-url: https://sso.test/"
 	for want, manifests := range map[string]string{
 		"ignores a time":        with("proxy-read-timeout: 1800s"),

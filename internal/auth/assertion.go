@@ -54,7 +54,8 @@ func newAssertionCache() *cache.Cache[assertionKey, assertion] {
 // assert returns a signed statement of who is calling, which is good for the route's app alone.
 func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 	s, groups := d.Session, a.groups(r, d)
-	key := assertionKey{ring: a.Keys.Load(), session: s, authentication: d.Authentication(), app: d.Route.ID.Source.SourceKey}
+	key := assertionKey{ring: a.Keys.Load(), session: s, authentication: d.Authentication(),
+		app: d.Route.ID.Source.SourceKey}
 	if len(groups) < len(s.Groups) {
 		key.policy = d.Route.Policy
 	}

@@ -74,7 +74,8 @@ func (c chooser) callerGuard() routes.Guard {
 	case 1:
 		return &guard.Claim{Name: "team", Values: oneOf(c, []string{"a"}, []string{"a", "b"})}
 	}
-	demand := session.Demand{ACR: oneOf(c, nil, []string{"mfa"}, []string{"mfa", "key"}), MaxAge: oneOf(c, 0, time.Hour, 3*time.Hour)}
+	demand := session.Demand{ACR: oneOf(c, nil, []string{"mfa"}, []string{"mfa", "key"}),
+		MaxAge: oneOf(c, 0, time.Hour, 3*time.Hour)}
 	return &guard.StepUp{Demand: demand, Machines: someOf(c, "ci:*")}
 }
 
@@ -147,7 +148,8 @@ func TestWhoeverPassesARulePassesEachPolicyThatItImplies(t *testing.T) {
 	c := chooser{rand.New(rand.NewPCG(25, 26))}
 	providers := provider.NewDirectory(nil, nil, "")
 	providers.SetFurther([]*provider.Further{{Name: "partner", Members: routes.Allow{Providers: []string{"partner"}}}})
-	a := New(Config{Members: routes.Allow{Anyone: true, Machines: []string{"*"}}, Providers: providers, Metrics: metrics.New()})
+	a := New(Config{Members: routes.Allow{Anyone: true, Machines: []string{"*"}}, Providers: providers,
+		Metrics: metrics.New()})
 	table, _ := routes.NewBuilder(routes.Limits{}).Build()
 	passes := func(route *routes.Route, at Attempt) bool {
 		d := a.Decide(t.Context(), at, table.Select(route, at.Request))

@@ -66,7 +66,8 @@ func (c *cluster) readFloor(view store.View, key store.Key) *translate.Floor {
 	return nil
 }
 
-// addFloors stacks, on each of an object's rules, the floors of its class and of each namespace that it is in or leads to.
+// addFloors stacks, on each of an object's rules, the floors of its class and of each namespace that it
+// is in or leads to.
 func (c *cluster) addFloors(l *lookups, declaration *routes.Declaration) {
 	source := declaration.Source
 	if source.Namespace == "" {
@@ -74,7 +75,8 @@ func (c *cluster) addFloors(l *lookups, declaration *routes.Declaration) {
 	}
 	own := c.floors[namespaceKey(source.Namespace)]
 	if c.awaitsNamespace(l, source.Namespace) {
-		own = translate.UnreadFloor(routes.SourceKey{Kind: routes.KindNamespace, Object: routes.Object{Name: source.Namespace}})
+		own = translate.UnreadFloor(routes.SourceKey{Kind: routes.KindNamespace,
+			Object: routes.Object{Name: source.Namespace}})
 	}
 	own.AddToPinned(declaration)
 	for _, rule := range declaration.Rules {

@@ -106,9 +106,11 @@ func (e *entry) check(takenNames, takenIssuers []string) (FurtherProvider, error
 	p.Title = cmp.Or(strings.TrimSpace(e.Title), p.Name)
 	switch {
 	case len(validation.IsDNS1123Label(p.Name)) > 0:
-		return p, fmt.Errorf("name is %.100q: write one in lower-case letters, digits and dashes, such as contractors", p.Name)
+		return p, fmt.Errorf("name is %.100q: write one in lower-case letters, digits and dashes, such as contractors",
+			p.Name)
 	case slices.Contains(takenNames, p.Name):
-		return p, fmt.Errorf("name is %q, which is reserved, or is another provider's or a machine issuer's; choose another", p.Name)
+		return p, fmt.Errorf("name is %q, which is reserved, or is another provider's or a machine issuer's; choose another",
+			p.Name)
 	case slices.Contains(takenIssuers, p.Settings.OIDCIssuer):
 		return p, fmt.Errorf("--oidc-issuer is %q, which has a name already; list each issuer once", p.Settings.OIDCIssuer)
 	case len(tidy(e.Allow.Machines)) > 0:

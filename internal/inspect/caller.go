@@ -65,7 +65,8 @@ func (c *Explain) providers() (directory *provider.Directory, note string, err e
 	isOwn := name == routes.DefaultProvider || c.stored != nil && c.stored.Provider == ""
 	if c.Providers == "" && hasPrefix && !isOwn && len(validation.IsDNS1123Label(name)) == 0 {
 		_, domain, _ := strings.Cut(strings.ToLower(c.Email), "@")
-		all = append(all, &provider.Further{Name: name, Members: routes.Allow{Providers: []string{name}, EmailDomains: []string{domain}}})
+		all = append(all, &provider.Further{Name: name,
+			Members: routes.Allow{Providers: []string{name}, EmailDomains: []string{domain}}})
 		note = fmt.Sprintf("With no --providers, %s is taken to be a provider that admits this person.", name)
 	}
 	directory = provider.NewDirectory(nil, members.EmailDomains, c.URL)

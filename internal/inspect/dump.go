@@ -84,7 +84,8 @@ func describe(route *routes.Route, endpoints int) Route {
 		r.addBackends(action)
 	}
 	for _, other := range route.Stacked {
-		r.Stacked = append(r.Stacked, StackedRules{other.ID.Source.String(), other.Policy.IsFloor, describeRules(other.Policy)})
+		r.Stacked = append(r.Stacked,
+			StackedRules{other.ID.Source.String(), other.Policy.IsFloor, describeRules(other.Policy)})
 	}
 	for _, m := range route.Won {
 		if m.IsExact() {

@@ -96,7 +96,8 @@ func (d *Directory) byIssuer(issuer string) *OIDC {
 	return nil
 }
 
-// of returns the provider that vouched for someone. It is nil if that has gone, or its name now stands for another issuer.
+// of returns the provider that vouched for someone.
+// It is nil if that has gone, or its name now stands for another issuer.
 func (d *Directory) of(id *session.Identity) *OIDC {
 	if id.Provider == "" {
 		return d.own
@@ -118,7 +119,8 @@ func (d *Directory) Vet(id *session.Identity) *session.Identity {
 		return id
 	}
 	isForeign := func(name string) bool { return id.Provider == "" && d.OfName(name) != "" }
-	hasForeignName := id.Provider == "" && (isForeign(id.User) || isForeign(id.Subject) || slices.ContainsFunc(id.Groups, isForeign))
+	hasForeignName := id.Provider == "" &&
+		(isForeign(id.User) || isForeign(id.Subject) || slices.ContainsFunc(id.Groups, isForeign))
 	hasForeignEmail := id.Email != "" && !d.mayVouchFor(id.Provider, id.Email)
 	if !hasForeignName && !hasForeignEmail {
 		return id
@@ -140,7 +142,8 @@ func (d *Directory) Vet(id *session.Identity) *session.Identity {
 	return &vetted
 }
 
-// mayVouchFor gives a further provider only the domains that it lists. The default one has all but those that only others list.
+// mayVouchFor gives a further provider only the domains that it lists.
+// The default one has all but those that only others list.
 func (d *Directory) mayVouchFor(provider, email string) bool {
 	isListed := func(p *Further) bool { return routes.HasDomain(p.Members.EmailDomains, email) }
 	if provider != "" {

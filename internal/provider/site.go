@@ -17,7 +17,7 @@ import (
 
 const (
 	discoverySuffix = "/.well-known/openid-configuration"
-	siteHeader    = "X-Gateway-Site"
+	siteHeader      = "X-Gateway-Site"
 )
 
 func siteMark(home string) string {

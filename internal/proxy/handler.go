@@ -98,7 +98,7 @@ func (x *exchange) route(current *live.Snapshot) {
 		return
 	}
 	x.decision = h.Decider.Decide(ctx, x.attempt(), x.selected)
-	if x.decision.Session != nil && x.decision.Reason != auth.NotAMember {
+	if x.decision.IsOfMember() {
 		x.in.Account.Trust()
 	}
 	switch {

@@ -44,6 +44,7 @@ func (x *exchange) respond(response *upstream.Response) {
 		x.handler.SignIn.ClearEnded(x.in.Writer, &x.request, cause) {
 		header.Set("Cache-Control", "no-store")
 	}
+	x.handler.Decider.Providers.MarkDiscovery(header, &x.request)
 	if policy := x.handler.Decider.FramePolicy(&x.decision); policy != "" {
 		header.Add("Content-Security-Policy", policy)
 	}

@@ -58,6 +58,7 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 	if c.Declaration != nil && c.Pinned != nil {
 		whole.Policy = c.Pinned
 		whole.Fault = c.pinned.fault
+		whole.Stacked = c.PinnedFloors
 		if c.PinnedAnswers != nil {
 			whole.Action.Traffic = &Traffic{Answers: c.PinnedAnswers}
 		}
@@ -68,6 +69,7 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 	parts, otherwise := c.pinned.parts.find(r.Hostname, &Limits{}), &Route{Rule: whole}
 	selected := resolve(requestView{Request: r}, func(r requestView) Selection { return parts.match(r, otherwise) })
 	selected.Guarded = true
+	selected.addLayers(r)
 	if selected.Route.Policy.Tells(Fact.IsProof) {
 		routed := t.match(r)
 		selected.Borrowed = routed.Route == nil || routed.Ambiguous || routed.Route.ID.Source.SourceKey != key

@@ -89,7 +89,8 @@ func (*CookieStore) Enroll(context.Context, *Identity) error { return nil }
 
 // Standing implements Store, by the provider's logouts that this process has seen.
 func (c *CookieStore) Standing(s *Session) error {
-	if s.ID == "" && s.Machine == "" && c.hasEnded(s, signOut{jwtsOf: s.Subject}, signOut{providerSession: s.ProviderSession}) {
+	if s.ID == "" && s.Machine == "" &&
+		c.hasEnded(s, signOut{jwtsOf: s.Subject}, signOut{providerSession: s.ProviderSession}) {
 		return ErrRevoked
 	}
 	return nil

@@ -17,7 +17,9 @@ type Demand struct {
 func (d *Demand) MetBy(s *Session, now time.Time) *Authentication {
 	for i := range s.Authentications {
 		a := &s.Authentications[i]
-		isStrong := len(d.ACR) == 0 || slices.ContainsFunc(a.ACR, func(acr string) bool { return slices.Contains(d.ACR, acr) })
+		isStrong := len(d.ACR) == 0 || slices.ContainsFunc(a.ACR, func(acr string) bool {
+			return slices.Contains(d.ACR, acr)
+		})
 		if isStrong && (d.MaxAge == 0 || now.Sub(a.At) < d.MaxAge) {
 			return a
 		}

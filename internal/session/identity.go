@@ -84,7 +84,8 @@ const maxAuthentications = 4
 // addAuthentication keeps the earlier ones that a new one does not cover, the latest first. So to
 // step up for one app takes nothing from a tab with another.
 func addAuthentication(earlier []Authentication, next Authentication) []Authentication {
-	if (Authentication{}).covers(next) || slices.ContainsFunc(earlier, func(a Authentication) bool { return a.covers(next) }) {
+	if (Authentication{}).covers(next) ||
+		slices.ContainsFunc(earlier, func(a Authentication) bool { return a.covers(next) }) {
 		return earlier
 	}
 	all := append([]Authentication{next}, slices.DeleteFunc(slices.Clone(earlier), next.covers)...)

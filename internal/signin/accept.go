@@ -44,7 +44,8 @@ func (f *loginFlow) accept(
 		f.Metrics.SignIn("ok")
 		f.audit(r, audit.SignIn, "signed in", user, ticket.ID, how...)
 	}
-	if l.StepUp != nil && f.owesStepUp(ctx, l, ticket, &session.Session{Authentications: []session.Authentication{grant.Authentication}}) {
+	if l.StepUp != nil && f.owesStepUp(ctx, l, ticket,
+		&session.Session{Authentications: []session.Authentication{grant.Authentication}}) {
 		f.refuseStepUp(w, r, l, fmt.Errorf("the provider sent %s", grant.Authentication))
 		return
 	}

@@ -50,11 +50,12 @@ func (f *loginFlow) readChoice(w http.ResponseWriter, r *request.Request, query 
 		l.Wanted, l.chooseAccount = wanted, query.Has("switch")
 	} else if wanted != "" && wanted != askAgain {
 		f.fail(w, r, "unknown_provider", fmt.Errorf("there is no provider %.100q", wanted), pages.Page{
-			Status:  http.StatusBadRequest,
-			Title:   "This sign-in link is not valid",
-			Text:    "It names a way to sign in that this site does not have.",
-			Detail:  fmt.Sprintf("The provider %.100q is not in --providers.", wanted),
-			Actions: []pages.Action{{Label: "Sign in", URL: f.hosts.at(originAsked(r), startPath) + f.startQuery(&destination{Return: l.Return})}},
+			Status: http.StatusBadRequest,
+			Title:  "This sign-in link is not valid",
+			Text:   "It names a way to sign in that this site does not have.",
+			Detail: fmt.Sprintf("The provider %.100q is not in --providers.", wanted),
+			Actions: []pages.Action{{Label: "Sign in",
+				URL: f.hosts.at(originAsked(r), startPath) + f.startQuery(&destination{Return: l.Return})}},
 		})
 		return false
 	}

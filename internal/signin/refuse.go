@@ -17,7 +17,8 @@ const askOperator = "If it goes on, give the request ID below to whoever runs th
 // WantsSignIn reports whether a refused request can be sent to sign in and then
 // made again. A form's content would be lost on the way.
 func WantsSignIn(r *request.Request, d *auth.Decision) bool {
-	browserCan := d.Reason == auth.SignedOut || d.Reason == auth.Idle || d.Reason == auth.StepUp && d.Credential == auth.Cookie
+	browserCan := d.Reason == auth.SignedOut || d.Reason == auth.Idle ||
+		d.Reason == auth.StepUp && d.Credential == auth.Cookie
 	return browserCan && r.IsNavigation() && r.IsRead()
 }
 

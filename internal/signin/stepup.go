@@ -20,7 +20,8 @@ import (
 // A step-up is a sign-in of someone who has a session, which a page has found too weak or too old. The provider
 // is asked once. What it returns is added to the session, and if that is not enough, a page says so.
 
-// stepUpPurpose is what a demand is sealed for in a link, so that no link can ask the provider for more than a rule does.
+// stepUpPurpose is what a demand is sealed for in a link, so that no link can ask the provider for more
+// than a rule does.
 const stepUpPurpose = "step-up"
 
 func (f *common) openStepUp(query url.Values) *session.Demand {
@@ -52,7 +53,8 @@ func (f *loginFlow) demandOf(l *login) session.Demand {
 
 var errStaleSignIn = errors.New("the provider ignored max_age, and did not have the person sign in afresh")
 
-// checkFresh holds a new session to that demand. If the provider does not say when the person signed in, it must do for a first sign-in.
+// checkFresh holds a new session to that demand. If the provider does not say when the person signed
+// in, it must do for a first sign-in.
 func (f *loginFlow) checkFresh(l *login, how session.Authentication, followsIdle bool) error {
 	const rounding = time.Second
 	earliest := time.UnixMilli(l.Begun).Add(-f.Idle - rounding)

@@ -81,7 +81,8 @@ func readCallerGuards(r *Reader, allow *routes.Allow, opts Options) (guards []ro
 	if len(users)+len(groups) > 0 {
 		guards = append(guards, &guard.Denied{Users: users, Groups: groups})
 	}
-	for _, claim := range List(r, requireClaimsKey, func(item string) (*guard.Claim, error) { return parseClaim(item, opts) }) {
+	for _, claim := range List(r, requireClaimsKey,
+		func(item string) (*guard.Claim, error) { return parseClaim(item, opts) }) {
 		guards = append(guards, claim)
 	}
 	demand := session.Demand{ACR: List(r, requireACRKey, parseACR), MaxAge: Value(r, maxAuthAgeKey, 0, parseAuthAge)}
@@ -129,7 +130,8 @@ const maxACRValues, maxACRBytes = 6, 100
 func parseACR(text string) (string, error) {
 	isUnfit := func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"\|`, c) }
 	if strings.ContainsFunc(text, isUnfit) || len(text) > maxACRBytes {
-		return "", fmt.Errorf("write the provider's acr values with commas between, each of at most %d characters", maxACRBytes)
+		return "", fmt.Errorf("write the provider's acr values with commas between, each of at most %d characters",
+			maxACRBytes)
 	}
 	return text, nil
 }

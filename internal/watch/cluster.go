@@ -167,7 +167,8 @@ func follow[T any, P kube.Object[T]](c *cluster, resource kube.Resource[T, P], s
 	return f
 }
 
-// narrowed keeps a gateway for some namespaces from taking Ingresses with no class. It reads the class only for its floor.
+// narrowed keeps a gateway for some namespaces from taking Ingresses with no class.
+// It reads the class only for its floor.
 func (c *cluster) narrowed(object metav1.Object) metav1.Object {
 	if class, is := object.(*networkingv1.IngressClass); is && len(c.sources.Namespaces) > 0 {
 		delete(class.Annotations, networkingv1.AnnotationIsDefaultIngressClass)
@@ -178,7 +179,8 @@ func (c *cluster) narrowed(object metav1.Object) metav1.Object {
 // passOverClass lets a gateway for some namespaces do without its IngressClass, which no Role can grant.
 // It returns any other failure.
 func (c *cluster) passOverClass(f *feed, err error) error {
-	if f.scope.Kind != routes.KindIngressClass || len(c.sources.Namespaces) == 0 || f.listed || !apierrors.IsForbidden(err) {
+	if f.scope.Kind != routes.KindIngressClass || len(c.sources.Namespaces) == 0 || f.listed ||
+		!apierrors.IsForbidden(err) {
 		return err
 	}
 	c.log.Info("with no right to read the IngressClass, only Namespaces and Gateways can have floors")

@@ -22,7 +22,8 @@ func TestAFloorHoldsForEveryRouteBelowIt(t *testing.T) {
 	admin, viewer := s.signedIn("admin").Cookies(s.home), s.signedIn("viewer").Cookies(s.home)
 
 	for floor, tt := range map[string]struct{ manifests, below string }{
-		"Namespace default":       {sharedGateway + kit.Namespace("default", "allow-groups: ops"), "/service /ingress /httproute"},
+		"Namespace default": {sharedGateway + kit.Namespace("default", "allow-groups: ops"),
+			"/service /ingress /httproute"},
 		"IngressClass gateway":    {sharedGateway + kit.IngressClass("allow-groups: ops"), "/ingress"},
 		"Gateway gateway/gateway": {kit.GatewayClass + kit.FlooredGateway(http80, "allow-groups: ops"), "/httproute"},
 	} {
@@ -72,8 +73,10 @@ func TestAFloorHasOnlyTheGuardsThatItWrites(t *testing.T) {
 	admin := s.at("oidc", "admin")
 	admin.Do(http.MethodPut, s.home+"/api", nil, "Origin: "+ui).Want(http.StatusOK)
 	admin.Do(http.MethodPut, s.home+"/open", nil, "Origin: "+ui).Want(http.StatusForbidden)
-	preflight := s.browser().Do(http.MethodOptions, s.home+"/api", nil, "Origin: "+ui, "Access-Control-Request-Method: PUT")
-	kit.Equal(t, "who may follow the preflight", preflight.Want(http.StatusNoContent).Header.Get("Access-Control-Allow-Origin"), ui)
+	preflight := s.browser().Do(http.MethodOptions, s.home+"/api", nil, "Origin: "+ui,
+		"Access-Control-Request-Method: PUT")
+	kit.Equal(t, "who may follow the preflight",
+		preflight.Want(http.StatusNoContent).Header.Get("Access-Control-Allow-Origin"), ui)
 
 	s.settle(routes + kit.Namespace("default", "max-auth-age: 1h"))
 	admin.Get(s.home + "/api").Want(http.StatusOK)
@@ -86,13 +89,15 @@ func TestAFloorHoldsForARouteThatReachesIntoItsNamespace(t *testing.T) {
 		"from: [{group: gateway.networking.k8s.io, kind: HTTPRoute, namespace: default}], to: [{group: '', kind: Service}]")
 	ledger := "{namespace: finance, name: ledger, port: 80}"
 	rule := func(path, rest string) string { return "{matches: [{path: {value: " + path + "}}], " + rest + "}" }
-	routes := sharedGateway + grant + app(t, "finance/ledger") + app(t, "own") + kit.HTTPRoute("reach", homeHost, strings.Join([]string{
-		rule("/direct", "backendRefs: ["+ledger+"]"),
-		rule("/split", "backendRefs: [{name: own, port: 80}, "+ledger+"]"),
-		rule("/mirrored", kit.To("own")+", filters: [{type: RequestMirror, requestMirror: {backendRef: "+ledger+"}}]"),
-		rule("/own", kit.To("own")),
-	}, ", "), "auth: none") +
-		"---\n{apiVersion: v1, kind: Service, metadata: {name: alias, annotations: " + kit.Annotations("prefix: /alias", "auth: none", "maintenance: Later") +
+	routes := sharedGateway + grant + app(t, "finance/ledger") + app(t, "own") +
+		kit.HTTPRoute("reach", homeHost, strings.Join([]string{
+			rule("/direct", "backendRefs: ["+ledger+"]"),
+			rule("/split", "backendRefs: [{name: own, port: 80}, "+ledger+"]"),
+			rule("/mirrored", kit.To("own")+", filters: [{type: RequestMirror, requestMirror: {backendRef: "+ledger+"}}]"),
+			rule("/own", kit.To("own")),
+		}, ", "), "auth: none") +
+		"---\n{apiVersion: v1, kind: Service, metadata: {name: alias, annotations: " +
+		kit.Annotations("prefix: /alias", "auth: none", "maintenance: Later") +
 		"}, spec: {type: ExternalName, externalName: ledger.finance.svc.cluster.local, ports: [{port: 80}]}}\n"
 	s := start(t, routes, "--gateway-api", "--allow-external-name")
 	s.browser().Get(s.home + "/direct").Want(http.StatusOK)
@@ -142,7 +147,8 @@ var laxValues = map[string][]string{
 	"audiences": {"api", "other"}, "allow-origins": {"https://ui.test"}, "deny-users": {"admin"}, "deny-groups": {"x"},
 	"deny-cidrs": {elsewhere}, "require-acr": {"pwd"}, "max-auth-age": {"9999h"}, "require-claims": {"sub=viewer"},
 	"share-with": {"*"}, "enabled": {"true", "false"}, "class": {"gateway", "other"}, "strip-prefix": {"true"},
-	"request-headers": {"X-Forwarded-Groups: ops", "X-A: 1"}, "identity-headers": {"X-Who=user"}, "forward-groups": {"ops"},
+	"request-headers": {"X-Forwarded-Groups: ops",
+		"X-A: 1"}, "identity-headers": {"X-Who=user"}, "forward-groups": {"ops"},
 	"redirect": {"/x"}, "maintenance": {"tenant"}, "portal": {"true"}, "exact": {"/x"}, "prefix": {"/", "/x"},
 }
 
@@ -166,7 +172,8 @@ func TestNoAnnotationOfATenantAdmitsSomeoneWhomTheFloorRefuses(t *testing.T) {
 	s := startWithPartner(t, base, slices.Concat(asNginx, []string{"--gateway-api", "--allow-machines", "oidc:job",
 		"--cookie-domain", homeHost, "--keep-claims", "sub", "--log-level", "error"})...)
 	outsiders := map[string][]string{
-		"nobody": nil, "viewer": {s.at("oidc", "viewer").Cookies(s.home)}, "partner": {s.at("partner", "admin").Cookies(s.home)},
+		"nobody": nil, "viewer": {s.at("oidc", "viewer").Cookies(s.home)}, "partner": {s.at("partner",
+			"admin").Cookies(s.home)},
 		"machine":   {bearer(s.idp.Sign(devidp.Claims{"sub": "job", "aud": []string{"api", "other"}}))},
 		"preflight": {"Origin: https://ui.test", "Access-Control-Request-Method: PUT"},
 	}
@@ -211,7 +218,7 @@ func TestNoAnnotationOfATenantAdmitsSomeoneWhomTheFloorRefuses(t *testing.T) {
 				}
 				for _, reply := range replies {
 					if reply.Status == http.StatusOK || strings.Contains(reply.Body+reply.Header.Get("Location"), "tenant") {
-						t.Errorf("round %d: %s gets %d %.200q at %s", round, who, reply.Status, reply.Body, address)
+						t.Fatalf("round %d: %s gets %d %.200q at %s", round, who, reply.Status, reply.Body, address)
 					}
 				}
 			}

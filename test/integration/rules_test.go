@@ -70,7 +70,8 @@ func TestAReaderCanLookAndIsToldWhyNotMore(t *testing.T) {
 	for _, write := range []struct{ method, query, header string }{
 		{"POST", "", ""}, {"DELETE", "", ""}, {"PROPPATCH", "", ""},
 		{"GET", "?_method=DELETE", ""}, {"GET", "?a=1;%5Fmethod=PUT", ""}, {"GET", "?.method=PUT", ""},
-		{"GET", "", "X-Http-Method-Override: DELETE"}, {"GET", "", "X_method_override: PUT"}, {"GET", "", "X-Http-Method: PUT"},
+		{"GET", "", "X-Http-Method-Override: DELETE"}, {"GET", "", "X_method_override: PUT"}, {"GET", "",
+			"X-Http-Method: PUT"},
 		{"GET", "", "Sec-Websocket-Key: dGhlIHNhbXBsZSBub25jZQ=="},
 	} {
 		header := cmp.Or(write.header, "X-Nothing: 1")

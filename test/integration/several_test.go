@@ -14,7 +14,8 @@ import (
 	"github.com/gateway/gateway/test/kit"
 )
 
-// A pairOfProviders is a gateway with the further provider partner, which has the same user and group names as the first.
+// A pairOfProviders is a gateway with the further provider partner, which has the same user and group
+// names as the first.
 type pairOfProviders struct {
 	*stack
 	partner *idp
@@ -32,7 +33,8 @@ func startWithPartner(t *testing.T, manifests string, flags ...string) *pairOfPr
 	ann.Claims["email"] = "ann@partner.test"
 	s.partner.SetAccounts(account("admin", "ops", "staff"), account("outsider"), ann)
 	path := s.list(providerEntry("partner", s.partner, "allow: {groups: staff, emailDomains: [partner.test]}"))
-	s.stack = start(t, manifests, append(flags, "--providers", path, "--oidc-title", "Staff", "--oidc-audiences", "api")...)
+	s.stack = start(t, manifests,
+		append(flags, "--providers", path, "--oidc-title", "Staff", "--oidc-audiences", "api")...)
 	return s
 }
 
@@ -85,7 +87,8 @@ func TestNoOneOfOneProviderPassesForAnothers(t *testing.T) {
 			"admin|admin|admin@example.test|ops,staff"},
 		{"partner", "admin", s.partner, "partner-api", account("admin", "ops", "staff").Claims,
 			"their-group their-user all-theirs both", "partner:admin|partner:admin||partner:ops,partner:staff"},
-		{"partner", "ann", s.partner, "partner-api", devidp.Claims{"preferred_username": "ann", "email": "ann@partner.test", "email_verified": true},
+		{"partner", "ann", s.partner, "partner-api",
+			devidp.Claims{"preferred_username": "ann", "email": "ann@partner.test", "email_verified": true},
 			"their-domain all-theirs both", "partner:ann|partner:ann|ann@partner.test|"},
 		{"oidc", "partner:admin", s.idp, "api", poser.Claims, "plain both",
 			"oidc:partner:admin|oidc:partner:admin||oidc:partner:ops"},
@@ -96,20 +99,24 @@ func TestNoOneOfOneProviderPassesForAnothers(t *testing.T) {
 			for name := range rules {
 				for way, ask := range withProxy() {
 					reply := ask(s.browser(), s.checks, http.MethodGet, s.home+"/"+name, credential)
-					want := map[bool]int{true: http.StatusOK, false: http.StatusForbidden}[slices.Contains(strings.Fields(tt.admitted), name)]
+					want := map[bool]int{true: http.StatusOK,
+						false: http.StatusForbidden}[slices.Contains(strings.Fields(tt.admitted), name)]
 					kit.Equal(t, fmt.Sprint(tt.user, " of ", tt.provider, " at ", name, " by ", way), reply.Status, want)
 				}
 			}
 			told := s.browser().Get(s.home+"/both", credential).Seen().Header
-			facts := []string{told.Get("X-Forwarded-User"), told.Get("X-Sub"), told.Get("X-Forwarded-Email"), told.Get("X-Forwarded-Groups")}
+			facts := []string{told.Get("X-Forwarded-User"), told.Get("X-Sub"), told.Get("X-Forwarded-Email"),
+				told.Get("X-Forwarded-Groups")}
 			kit.Equal(t, "what the app is told", strings.Join(facts, "|"), tt.told)
 			kit.Contains(t, kit.Payload(told.Get("X-Assertion")), `"provider":"`+tt.provider+`"`, `"sub":"`+facts[1]+`"`)
 		}
 	}
 	s.log.Await(t, "a name has another provider's prefix", "partner:admin,partner:ops")
 
-	s.browser().SignIn(s.home+"/_oauth/start?provider=partner&rd=/both", "outsider").Want(http.StatusForbidden, "partner:outsider")
-	forStaff := s.partner.Sign(devidp.Claims{"sub": "admin", "aud": "api", "preferred_username": "admin", "groups": []string{"staff"}})
+	s.browser().SignIn(s.home+"/_oauth/start?provider=partner&rd=/both", "outsider").Want(http.StatusForbidden,
+		"partner:outsider")
+	forStaff := s.partner.Sign(devidp.Claims{"sub": "admin", "aud": "api", "preferred_username": "admin",
+		"groups": []string{"staff"}})
 	s.browser().Get(s.home+"/both", bearer(forStaff)).Want(http.StatusUnauthorized, "audience")
 }
 

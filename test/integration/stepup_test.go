@@ -37,7 +37,8 @@ func TestAStepUpKeepsThePageAndTheBrowsersOneSignIn(t *testing.T) {
 
 	arrived := b.Follow(b.Submit(second, "login", "admin"))
 	wantPage(t, arrived, pay, "admin")
-	kit.Contains(t, kit.Payload(arrived.Seen().Header.Get("X-Assertion")), `"acr":"mfa"`, `"auth_time":`, `"provider":"oidc"`)
+	kit.Contains(t, kit.Payload(arrived.Seen().Header.Get("X-Assertion")), `"acr":"mfa"`, `"auth_time":`,
+		`"provider":"oidc"`)
 	s.log.Await(t, "audit=step_up", "acr=mfa", "provider=oidc")
 	kit.Equal(t, "sign-ins", strings.Count(s.log.String(), "audit=sign_in"), 1)
 	kit.Equal(t, "another tab", kit.Ping(tab), nil)
@@ -63,8 +64,10 @@ func TestAStepUpGoesByWhatTheProviderReturns(t *testing.T) {
 	b := s.signedIn("admin")
 
 	atProvider := b.Visit(s.home + "/pay")
-	b.SignIn(strings.Replace(atProvider.URL, "acr_values=mfa", "", 1), "admin").Want(http.StatusForbidden, "no acr", "Try again")
-	cancelled := s.home + "/_oauth?error=access_denied&state=" + url.QueryEscape(askedOf(t, s, b.Visit(s.home+"/pay")).Get("state"))
+	b.SignIn(strings.Replace(atProvider.URL, "acr_values=mfa", "", 1), "admin").Want(http.StatusForbidden, "no acr",
+		"Try again")
+	cancelled := s.home + "/_oauth?error=access_denied&state=" +
+		url.QueryEscape(askedOf(t, s, b.Visit(s.home+"/pay")).Get("state"))
 	b.Visit(cancelled).Want(http.StatusForbidden, "stronger or newer")
 	b.Get(s.home+"/pay", kit.Fetch...).Want(http.StatusUnauthorized)
 
@@ -83,7 +86,8 @@ func TestAStepUpGoesByWhatTheProviderReturns(t *testing.T) {
 
 func TestWhatCannotStepUpIsToldHow(t *testing.T) {
 	t.Parallel()
-	s := startShared(t, onEachAPI(t, "require-acr: mfa", "max-auth-age: 10m", "allow-providers: oidc", "allow-machines: oidc:job"),
+	s := startShared(t, onEachAPI(t, "require-acr: mfa", "max-auth-age: 10m", "allow-providers: oidc",
+		"allow-machines: oidc:job"),
 		"--oidc-audiences", "api", "--allow-machines", "oidc:job")
 	b := s.signedIn("admin")
 	jwt := func(acr string, age time.Duration) string {
@@ -103,7 +107,8 @@ func TestWhatCannotStepUpIsToldHow(t *testing.T) {
 
 	for name, ask := range dialects {
 		b := s.signedIn("admin")
-		reply := ask(s.browser(), s.checks, http.MethodGet, s.home+"/service?a=1", append(kit.Navigation, b.Cookies(s.home))...)
+		reply := ask(s.browser(), s.checks, http.MethodGet, s.home+"/service?a=1",
+			append(kit.Navigation, b.Cookies(s.home))...)
 		t.Log(name)
 		wantPage(t, b.SignIn(reply.Header.Get("Location"), "admin"), s.home+"/service?a=1", "admin")
 	}

@@ -169,7 +169,8 @@ func (d *demo) startApps(folder, home string, address netip.Addr) error {
 	}
 	grantEnd := time.Now().Add(15*time.Minute).AppendFormat(nil, time.RFC3339)
 	return errors.Join(
-		os.WriteFile(filepath.Join(folder, "services.yaml"), bytes.ReplaceAll(services, []byte("GRANT_END"), grantEnd), 0o600),
+		os.WriteFile(filepath.Join(folder, "services.yaml"), bytes.ReplaceAll(services, []byte("GRANT_END"), grantEnd),
+			0o600),
 		os.WriteFile(filepath.Join(folder, "endpoints.yaml"), generated, 0o600),
 	)
 }

@@ -23,7 +23,8 @@ var staff = []devidp.Account{
 	account("viewer", "example.com", "In the group staff. Is refused at /admin.", "staff"),
 }
 
-var casey = account("casey", "example.org", "In a group ops of this provider, which is not the staff's. May open /designs.", "ops")
+var casey = account("casey", "example.org",
+	"In a group ops of this provider, which is not the staff's. May open /designs.", "ops")
 
 func (d *demo) startProvider(accounts ...devidp.Account) (issuer string, err error) {
 	_, err = d.start(func(port int) http.Handler {

@@ -78,7 +78,8 @@ var compressors = sync.Pool{New: func() any {
 // A Versioned value says which format version it needs. Any other gets the first.
 type Versioned interface{ FormatVersion() byte }
 
-// VersionFor returns the format version of a value that is about someone of a provider, which is "" for that of the flags.
+// VersionFor returns the format version of a value that is about someone of a provider, which is "" for
+// that of the flags.
 func VersionFor(provider string) byte {
 	if provider != "" {
 		return version2

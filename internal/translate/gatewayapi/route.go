@@ -90,7 +90,8 @@ func TranslateRoute(route *Route, others Objects, opts translate.Options) Transl
 	return Translation{Declaration: declaration, Result: result}
 }
 
-// addFloors stacks that of a rule's own Gateway. Shared Gateways have the same listeners, so there it stacks each one's.
+// addFloors stacks that of a rule's own Gateway. Shared Gateways have the same listeners, so there it
+// stacks each one's.
 func (t *routeReader) addFloors(declaration *routes.Declaration) {
 	var floored []*Parent
 	for _, a := range t.attachments {
