@@ -13,6 +13,7 @@ class: gateway
 oidc:
   issuer: "" # required
   clientID: "" # required
+  title: "" # its name in the chooser, beside those of providers. Default: the issuer's host
   scopes: [openid, profile, email]
   userClaim: preferred_username
   groupsClaim: groups
@@ -41,6 +42,15 @@ allow:
   anyone: false
   # Machines too, such as kubernetes:ci/* or oidc:nightly.
   machines: []
+
+# Further providers, with the keys that docs/access.md lists. Edits reach the pods with no restart.
+# A client's secret is a key of existingSecret, whose keys are the files of /etc/gateway/secret.
+#   - name: contractors
+#     issuer: https://login.partner.example
+#     clientID: gateway
+#     clientSecretFile: /etc/gateway/secret/contractors-secret
+#     allow: {groups: [acme-project]}
+providers: []
 
 # Whose tokens stand for machines, beside the provider's.
 machines:
@@ -71,6 +81,8 @@ session:
   store: kubernetes
   lifetime: 12h # the largest unit is h
   refresh: 5m # 0 for never
+  idle: 0 # ends a session that nobody has used for this long; 0 for never
+  keepClaims: [] # for gateway/require-claims and gateway/identity-headers
   sameSite: "" # default: lax; none is for apps that another site frames
 
 image:
@@ -137,6 +149,8 @@ networkPolicy:
 ingressClass:
   name: "" # default: the value of class
   default: false
+  # Access annotations here are a floor for every Ingress of the class. Only edge mode makes the class.
+  annotations: {}
   # Default of gateway/auth on Ingress objects.
   auth: required
   # With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects.
@@ -156,7 +170,7 @@ gatewayAPI:
   # A Gateway on the main address, named like the release's Service.
   shared:
     create: true
-    # Such as cert-manager.io/cluster-issuer.
+    # Such as cert-manager.io/cluster-issuer. Access annotations are a floor for every route on it.
     annotations: {}
     # The namespaces that may attach routes, and ListenerSets, as that API writes them.
     # ListenerSets need its CRDs of v1.5 or later.

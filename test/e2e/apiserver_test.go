@@ -115,6 +115,7 @@ func TestReadyMeansThatEveryCertificateIsServed(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: gateway, namespace: narrow}, rules: [
  {apiGroups: ["", discovery.k8s.io, networking.k8s.io], resources: [services, endpointslices, ingresses],
   verbs: [list, watch]},
+ {apiGroups: [""], resources: [namespaces], verbs: [get]},
  {apiGroups: [""], resources: [secrets], resourceNames: [` + strings.Join(names, ",") + `], verbs: [list, watch]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: gateway, namespace: narrow},

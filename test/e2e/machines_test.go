@@ -41,7 +41,7 @@ func TestRealMachines(t *testing.T) {
 		// With no more rights than every ServiceAccount has, beside reading routes.
 		c.Apply(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: routes}, rules: [
- {apiGroups: ["", discovery.k8s.io], resources: [services, endpointslices], verbs: [list, watch]}]}
+ {apiGroups: ["", discovery.k8s.io], resources: [namespaces, services, endpointslices], verbs: [list, watch]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: routes},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: routes},

@@ -28,10 +28,11 @@
 {{- if and $v.trustedForwarders (not $v.proxyProtocol) }}{{ fail "trustedForwarders is only for proxyProtocol; without it, list those addresses in trustedProxies" }}{{ end -}}
 {{- if and $v.trustedIdentityHeaders (not $v.trustedProxies) }}{{ fail "trustedIdentityHeaders needs trustedProxies; list the addresses of the proxy that sets them" }}{{ end -}}
 {{- if not (regexMatch "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$" (include "gateway.class" .)) }}{{ fail (printf "class is %q; write up to 63 small letters, digits and dashes" $v.class) }}{{ end -}}
+{{- if and $v.ingressClass.annotations (not (and (eq $v.mode "edge") (dig "create" true $v.ingressClass))) }}{{ fail "ingressClass.annotations would be lost, since only edge mode with ingressClass.create makes the class; put them on the Namespace, or on your own IngressClass" }}{{ end -}}
 {{- if regexMatch ":[^/]*$" $v.image.repository }}{{ fail (printf "image.repository is %s; put the tag in image.tag" $v.image.repository) }}{{ end -}}
 {{- if not (regexMatch "^https?://[^/?#]+/?$" $v.url) }}{{ fail (printf "url is %q; write a scheme and a host with no path, such as https://apps.example.com" $v.url) }}{{ end -}}
 {{- if not (regexMatch "^https?://.+" $v.oidc.issuer) }}{{ fail (printf "oidc.issuer is %q; write a URL that starts with https://" $v.oidc.issuer) }}{{ end -}}
-{{- range $name, $value := dict "session.lifetime" $v.session.lifetime "session.refresh" $v.session.refresh "tls.hsts" ($v.tls.hsts | default "0") -}}
+{{- range $name, $value := dict "session.idle" ($v.session.idle | default "0") "session.lifetime" $v.session.lifetime "session.refresh" $v.session.refresh "tls.hsts" ($v.tls.hsts | default "0") -}}
 {{- if not (regexMatch "^(0|([0-9.]+(ms|s|m|h))+)$" (toString $value)) }}{{ fail (printf "%s is %v; write a duration such as 30m or 12h. The largest unit is h, so a week is 168h" $name $value) }}{{ end -}}
 {{- end -}}
 {{- range ($v.machines).issuers -}}

@@ -69,7 +69,7 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $value := dict "oidc-internal-url" $v.oidc.internalURL "oidc-logout-url" $v.oidc.logoutURL "cookie-same-site" $v.session.sameSite "tls-profile" $v.tls.profile "hsts" $v.tls.hsts }}
+            {{- range $flag, $value := dict "oidc-title" $v.oidc.title "oidc-internal-url" $v.oidc.internalURL "oidc-logout-url" $v.oidc.logoutURL "cookie-same-site" $v.session.sameSite "tls-profile" $v.tls.profile "hsts" $v.tls.hsts }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
             {{- end }}
@@ -83,6 +83,15 @@ spec:
             - --session-store={{ $v.session.store }}
             - --session-lifetime={{ $v.session.lifetime }}
             - --session-refresh={{ $v.session.refresh }}
+            {{- with $v.session.idle }}
+            - --session-idle={{ . }}
+            {{- end }}
+            {{- with $v.session.keepClaims }}
+            - {{ print "--keep-claims=" (include "gateway.list" .) | quote }}
+            {{- end }}
+            {{- if $v.providers }}
+            - --providers=/etc/gateway/providers/providers.yaml
+            {{- end }}
             - --drain-delay={{ $v.drain.delaySeconds }}s
             - --drain-timeout={{ $v.drain.timeoutSeconds }}s
             - --log-format=json
@@ -126,7 +135,11 @@ spec:
             {{- range $v.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with $v.extraEnv }}
+          {{- $env := default list $v.extraEnv }}
+          {{- if eq $v.session.store "cookie" }}{{/* so that "gateway users" in the pod says why it cannot work */}}
+          {{- $env = prepend $env (dict "name" "GATEWAY_SESSION_STORE" "value" "cookie") }}
+          {{- end }}
+          {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
@@ -152,6 +165,9 @@ spec:
           securityContext: {{- toYaml (mergeOverwrite $container (default dict $v.securityContext)) | nindent 12 }}
           volumeMounts:
             - {name: secret, mountPath: /etc/gateway/secret, readOnly: true}
+            {{- if $v.providers }}{{/* a folder, since a file that is mounted by subPath is never updated */}}
+            - {name: providers, mountPath: /etc/gateway/providers, readOnly: true}
+            {{- end }}
             {{- if include "gateway.tls" . }}
             - {name: tls, mountPath: /etc/gateway/tls, readOnly: true}
             {{- end }}
@@ -162,6 +178,10 @@ spec:
       volumes:
         - name: secret
           secret: {secretName: {{ quote $v.existingSecret }}}
+        {{- if $v.providers }}
+        - name: providers
+          configMap: {name: {{ include "gateway.name" . }}-providers}
+        {{- end }}
         {{- if include "gateway.tls" . }}
         - name: tls
           secret: {secretName: {{ quote $v.tls.secretName }}}

@@ -35,7 +35,7 @@ spec:
     {{- end }}
 {{- end }}
 ---
-# These two kinds are in no namespace, so no Role can grant them.
+# These two kinds are in no namespace, so no Role can let them be listed.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

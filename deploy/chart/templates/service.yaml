@@ -46,9 +46,9 @@ kind: IngressClass
 metadata:
   name: {{ include "gateway.ingressClass" . | quote }}
   labels: {{- include "gateway.labels" . | nindent 4 }}
-  {{- if .Values.ingressClass.default }}
-  annotations:
-    ingressclass.kubernetes.io/is-default-class: "true"
+  {{- $default := .Values.ingressClass.default | ternary (dict "ingressclass.kubernetes.io/is-default-class" "true") dict }}
+  {{- with merge $default (default dict .Values.ingressClass.annotations) }}
+  annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
   controller: gateway.internal/gateway
