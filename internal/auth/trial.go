@@ -232,10 +232,3 @@ func (t *trial) conclude(d *Decision) {
 	}
 	d.Reason, d.Floor, d.pending = StepUp, floorOrNil(t.owedTo), nil
 }
-
-// isProvidersRoute reports whether the route is where people sign in, which no floor on people may close.
-func (t *trial) isProvidersRoute() bool {
-	return slices.ContainsFunc(t.Providers.IssuersAt(t.Request, t.Proxy != nil), func(issuer string) bool {
-		return servesIssuer(t.Table(), t.Request, t.route, issuer)
-	})
-}

@@ -172,8 +172,9 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 		return fmt.Errorf("the block holds, but not all sessions were ended: %w", err)
 	}
 	report := fmt.Sprintf("blocked %s, and ended %s", c.Name, counted(len(sessions), "session"))
-	if written.Person.SignedIn.IsZero() && len(sessions) == 0 {
-		report += "; no one has signed in under that name, so unless it is a machine's, check it in 'gateway users list'"
+	if written.Person.Block.Subject == "" {
+		report += "; no account holds that name, so only the name is blocked; " +
+			"unless it is a machine's, check it in 'gateway users list'"
 	}
 	return writeTable(out, [][]string{{report}})
 }

@@ -42,22 +42,35 @@ func (b *backChannel) noteSite(asked *http.Request, reply *http.Response) {
 	}
 }
 
-// IssuersAt returns the issuers on a request's host that may be served here. Unless the
-// gateway carries the request itself, it cannot mark an answer, and the host must do.
-func (d *Directory) IssuersAt(r *request.Request, isCarried bool) (issuers []string) {
+// A Place is what is known of where a provider is served.
+type Place struct {
+	Issuer string
+	// IsHere says that this gateway carries its discovery document.
+	IsHere bool
+	// Internal is the host name of its internal URL, or "". Nothing is then known by the mark.
+	Internal string
+}
+
+// PlacesAt returns those of the providers whose issuer is on a request's host.
+func (d *Directory) PlacesAt(r *request.Request) (places []Place) {
 	for p := range d.all {
-		if urlpath.LowerASCII(p.issuer.Hostname()) == r.Hostname && (!isCarried || p.isAt(d.site, r)) {
-			issuers = append(issuers, p.config.Issuer)
+		if urlpath.LowerASCII(p.issuer.Hostname()) != r.Hostname {
+			continue
 		}
+		place := Place{Issuer: p.config.Issuer}
+		if p.internal != nil {
+			place.Internal = urlpath.LowerASCII(p.internal.Hostname())
+		} else {
+			place.IsHere = p.isAt(d.site, r)
+		}
+		places = append(places, place)
 	}
-	return issuers
+	return places
 }
 
 func (p *OIDC) isAt(site string, r *request.Request) bool {
 	found := p.transport.site.Load()
 	switch {
-	case p.internal != nil: // the operator says that it is near
-		return true
 	case found != nil:
 		return *found == site
 	case r.IsRead() && r.Path == strings.TrimSuffix(p.issuer.EscapedPath(), "/")+discoverySuffix:

@@ -50,6 +50,8 @@ func (r *Request) ShowsActivity() bool {
 	if !r.IsRead() {
 		return r.Method != http.MethodOptions
 	}
-	isUnprompted := r.Get("Sec-Fetch-Site") != "" && r.Get("Sec-Fetch-User") == ""
+	agent := r.Get("User-Agent")
+	wouldSay := strings.Contains(agent, "Chrome/") || strings.Contains(agent, "Firefox/") // Safari never does
+	isUnprompted := wouldSay && r.Get("Sec-Fetch-Site") != "" && r.Get("Sec-Fetch-User") == ""
 	return r.OpensPage() && !isUnprompted
 }

@@ -32,6 +32,11 @@ func (l *Limits) MayUse(namespace, host string) bool {
 	return !found || listed.Has(namespace)
 }
 
+// IsKeptFor reports whether the operator has named a namespace for a host by its full name.
+func (t *Table) IsKeptFor(namespace, host string) bool {
+	return t.limits.HostNamespaces[host].Has(namespace)
+}
+
 // namespacesOf returns the entry of HostNamespaces that holds for a host.
 func (l *Limits) namespacesOf(host string) (listed Namespaces, found bool) {
 	if len(l.HostNamespaces) == 0 {

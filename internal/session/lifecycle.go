@@ -74,7 +74,7 @@ func (s *Shared) trimAll(ctx context.Context) {
 		counts[record.User]++
 	}
 	for user, count := range counts {
-		if count > maxSessionsPerUser && user != "" { // the marks of adoptions have no user
+		if count > maxSessionsPerUser {
 			s.trim(ctx, user, "")
 		}
 	}

@@ -78,10 +78,11 @@ func (p *people) setLocked(id string, next *Person) (former *Person) {
 	return former
 }
 
-// replace takes in a full list.
-func (p *people) replace(all []*Record) {
+// replace takes in a full list. It returns the names whose blocks that lifts.
+func (p *people) replace(all []*Record) (lifted []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	blocked := maps.Clone(p.blocked)
 	for id := range p.byID {
 		p.setLocked(id, nil)
 	}
@@ -90,6 +91,12 @@ func (p *people) replace(all []*Record) {
 	}
 	p.indexBlocks()
 	p.isLoaded = true
+	for name, former := range blocked {
+		if former.Block.Holds() && p.blocked[name] == nil {
+			lifted = append(lifted, name)
+		}
+	}
+	return lifted
 }
 
 func (p *people) indexBlocks() {

@@ -15,14 +15,16 @@ type Record struct {
 	ID         string
 	Version    string // for Update to compare
 	Generation int64  // grows with each Update
-	User       string
-	Created    time.Time
-	Expires    time.Time
-	Owner      Selector // set on writing only
-	Sealed     string
-	Checked    time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
-	Revoked    bool      // an operator is about to delete it
-	// Person is set, in place of User and Sealed, in the record of a person.
+	// User is the ID itself in a record that is no session or token. Every release
+	// deletes a user's oldest records past a limit, and the first takes "" for a user.
+	User    string
+	Created time.Time
+	Expires time.Time
+	Owner   Selector // set on writing only
+	Sealed  string
+	Checked time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
+	Revoked bool      // an operator is about to delete it
+	// Person is set, in place of Sealed, in the record of a person.
 	Person *Person
 }
 

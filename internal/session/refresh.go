@@ -205,12 +205,23 @@ func (s *Shared) tryStoreOutcome(record *Record, redeemed string, next *stored) 
 	if err != nil {
 		return err
 	}
-	if current, err := s.open(record); err != nil || current.Tokens.Refresh != redeemed {
+	current, err := s.open(record)
+	if err != nil || current.Tokens.Refresh != redeemed {
 		return nil //nolint:nilerr // a record that no longer opens has ended
 	}
 	if next == nil {
 		return s.remove(ctx, record.ID)
 	}
-	_, err = s.write(ctx, next, record)
+	_, err = s.write(ctx, next.over(current.Session), record)
 	return err
+}
+
+// over returns an outcome that keeps what a step-up or the person's activity has stored meanwhile.
+func (s *stored) over(current *Session) *stored {
+	merged := &stored{new(*s.Session), s.Tokens, s.Progress}
+	merged.Session.Authentications, merged.Session.ProviderSession = current.Authentications, current.ProviderSession
+	if current.Active.After(merged.Session.Active) {
+		merged.Session.Active = current.Active
+	}
+	return merged
 }

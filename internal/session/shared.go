@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -107,8 +108,7 @@ func (s *Shared) Run(ctx context.Context) {
 	s.Records.Follow(ctx, Changes{
 		Replace: func(all []*Record) {
 			isPerson := func(r *Record) bool { return isPersonID(r.ID) }
-			s.people.replace(slices.DeleteFunc(slices.Clone(all), func(r *Record) bool { return !isPerson(r) }))
-			s.Rechecks.All()
+			s.replacePeople(slices.DeleteFunc(slices.Clone(all), func(r *Record) bool { return !isPerson(r) }))
 			s.endAgain(s.cache.replace(slices.DeleteFunc(all, isPerson)))
 			count()
 			listed.Send()
@@ -233,7 +233,7 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 	}
 	record := &Record{
 		ID:      session.ID,
-		User:    session.User,
+		User:    cmp.Or(session.User, session.ID),
 		Expires: session.Expires,
 		Sealed:  sealed,
 		Checked: state.Progress.Checked,

@@ -114,6 +114,7 @@ func (m *memory) size() int {
 type world struct {
 	memory
 	t         *testing.T
+	idle      time.Duration
 	redeemed  sync.Map
 	refreshes atomic.Int64
 	during    func() error // called during each refresh
@@ -144,7 +145,7 @@ func (w *world) replicaOn(records Records) *Shared {
 	keys := &seal.Keys{}
 	keys.Store(kit.Must(seal.NewKeyring("secret")))
 	s := NewShared(SharedConfig{
-		Records: records, Keys: keys, Refresher: w, Lifetime: lifetime, Interval: interval, Grace: grace,
+		Records: records, Keys: keys, Refresher: w, Lifetime: lifetime, Interval: interval, Grace: grace, Idle: w.idle,
 		Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(),
 	})
 	go s.Run(w.t.Context())

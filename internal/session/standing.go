@@ -122,6 +122,14 @@ func (s *Shared) revokeJWTs(ctx context.Context, selected Selector, found []*Rec
 	return err
 }
 
+func (s *Shared) replacePeople(all []*Record) {
+	for _, name := range s.people.replace(all) {
+		s.Log.Warn("a block is no longer in the store; if that was restored from a backup, block the caller again",
+			audit.Unblocked.Attr(), "user", name)
+	}
+	s.Rechecks.All()
+}
+
 // notePerson takes in a change of a person's record, or with nil its removal.
 func (s *Shared) notePerson(id string, next *Person) {
 	former := s.people.set(id, next)

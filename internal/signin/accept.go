@@ -85,7 +85,7 @@ func (f *loginFlow) storeGrant(
 		f.audit(r, audit.SignOut, "signed out by another sign-in", current.User, ticket.ID)
 		f.cookies.clearSession(w, r)
 	}
-	if err := cmp.Or(refusal, f.checkFresh(l, grant.Authentication, errors.Is(lack, session.ErrIdle))); err != nil {
+	if err := cmp.Or(refusal, f.checkFresh(l, grant.Authentication)); err != nil {
 		return nil, false, err
 	}
 	ticket, err := f.Store.Create(ctx, session.New(grant, browser, f.Lifetime), grant.Tokens)
@@ -132,7 +132,7 @@ func (f *loginFlow) refuseGrant(
 	case errors.Is(err, errStaleSignIn):
 		page.Title = "A fresh sign-in is needed"
 		page.Text = "This site ends sessions that are not used, and the identity provider did not ask you to sign in again."
-		page.Detail = err.Error() + ". --session-idle needs a provider that honours max_age."
+		page.Detail = err.Error() + ". --session-idle needs a provider that honours max_age, and sends auth_time."
 		page.Advice = "Sign out, then sign in again. " + askOperator
 	default:
 		d := &auth.Decision{Reason: auth.NotAMember, Session: &session.Session{Identity: *id}}

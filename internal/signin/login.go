@@ -102,6 +102,7 @@ func (f *loginFlow) requireTicket(
 	case !isSignedOut(err):
 		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
 	case r.IsNavigation():
+		l.StepUp = nil // the page asks again, once it knows who this is
 		f.ClearEnded(w, r, err)
 		f.beginUnlessLooping(ctx, w, r, l, err)
 	default:

@@ -53,12 +53,11 @@ func (f *loginFlow) demandOf(l *login) session.Demand {
 
 var errStaleSignIn = errors.New("the provider ignored max_age, and did not have the person sign in afresh")
 
-// checkFresh holds a new session to that demand. If the provider does not say when the person signed
-// in, it must do for a first sign-in.
-func (f *loginFlow) checkFresh(l *login, how session.Authentication, followsIdle bool) error {
+// checkFresh holds a new session to that demand.
+func (f *loginFlow) checkFresh(l *login, how session.Authentication) error {
 	const rounding = time.Second
 	earliest := time.UnixMilli(l.Begun).Add(-f.Idle - rounding)
-	if f.Idle == 0 || how.At.After(earliest) || how.At.IsZero() && !followsIdle {
+	if f.Idle == 0 || how.At.After(earliest) {
 		return nil
 	}
 	return fmt.Errorf("%w; it sent %s", errStaleSignIn, how)
@@ -92,7 +91,8 @@ func (f *refusals) stepUpPage(r *request.Request, d *auth.Decision) pages.Page {
 	case d.Credential == auth.JWT:
 		page.Advice = "Get a new token from its issuer, with the acr_values and max_age of the WWW-Authenticate header."
 	case d.Credential == auth.CommandLineToken:
-		page.Advice = "Open this app in your browser, and confirm who you are. If the token is still refused, run gateway login again."
+		page.Advice = "Open this app in your browser, and confirm who you are. " +
+			"If the token is still refused, run gateway login again."
 	case isForm(r):
 		page.Title = "Your form was not sent"
 		page.Text = "The app needs a stronger or newer sign-in, so it did not get the form."
@@ -106,7 +106,8 @@ func (f *refusals) stepUpPage(r *request.Request, d *auth.Decision) pages.Page {
 
 // stepUpChallenge is that of RFC 9470.
 func stepUpChallenge(demand *session.Demand) string {
-	challenge := `Bearer error="insufficient_user_authentication", error_description="the app needs a stronger or newer sign-in"`
+	challenge := `Bearer error="insufficient_user_authentication", ` +
+		`error_description="the app needs a stronger or newer sign-in"`
 	if len(demand.ACR) > 0 {
 		challenge += `, acr_values="` + strings.Join(demand.ACR, " ") + `"`
 	}

@@ -21,6 +21,8 @@ type Floor struct {
 	Warnings []string
 
 	stack []*routes.Route // its policy, unless it has none; most rules share this very slice
+	// anyPath is stack with no public path. A public path is the client's, and some rules send the backend another.
+	anyPath []*routes.Route
 }
 
 // floorKeys are all that have a meaning in a floor.
@@ -56,6 +58,12 @@ func ReadFloor(kind string, meta *metav1.ObjectMeta, opts Options) *Floor {
 	floor.Warnings = a.Warnings
 	if policy.Restricts() && floor.Fault == "" {
 		floor.stack = []*routes.Route{routes.Stack(floor.Source, policy)}
+		floor.anyPath = floor.stack
+	}
+	if floor.stack != nil && len(policy.PublicPaths) > 0 {
+		strict := *policy
+		strict.PublicPaths = nil
+		floor.anyPath = []*routes.Route{routes.Stack(floor.Source, &strict)}
 	}
 	return floor
 }
@@ -104,21 +112,25 @@ func (f *Floor) closes() string {
 
 // AddTo stacks the floor, which may be nil, on one of a declaration's rules. An ACME solver is exempt.
 func (f *Floor) AddTo(declaration *routes.Declaration, rule *routes.Rule) {
-	if f == nil || rule.Action.ChallengeOnly || len(f.stack) > 0 && slices.Contains(rule.Stacked, f.stack[0]) {
+	if f == nil || rule.Action.ChallengeOnly {
 		return
+	}
+	stack := f.stack
+	if rule.Action.Rewrite != nil || len(rule.AllBackends()) > len(rule.Action.Backends) {
+		stack = f.anyPath
 	}
 	var fault string
 	switch isTCP := len(rule.Matches) > 0 && rule.Matches[0].Kind == routes.Connection; {
 	case f.Fault != "":
 		fault, rule.Intended = f.closes(), nil
-	case len(f.stack) == 0:
+	case len(stack) == 0, slices.Contains(rule.Stacked, stack[0]):
 		return
-	case isTCP && !f.stack[0].Policy.Open():
+	case isTCP && !stack[0].Policy.Open():
 		fault = fmt.Sprintf("the floor of %s needs sign-in, which TCP does not have; publish it from elsewhere", f.Source)
 	case len(rule.Stacked) == 0:
-		rule.Stacked = f.stack
+		rule.Stacked = stack
 	default:
-		rule.Stacked = slices.Concat(rule.Stacked, f.stack)
+		rule.Stacked = slices.Concat(rule.Stacked, stack)
 	}
 	rule.FaultIsPublic = false
 	if fault != "" {

@@ -78,6 +78,11 @@ func TestAFloorHasOnlyTheGuardsThatItWrites(t *testing.T) {
 	kit.Equal(t, "who may follow the preflight",
 		preflight.Want(http.StatusNoContent).Header.Get("Access-Control-Allow-Origin"), ui)
 
+	s.settle(routes + public(t, "health", "prefix: /open/strip", "strip-prefix: true") +
+		kit.Namespace("default", "allow-groups: ops", "public-paths: /open"))
+	s.browser().Get(s.home + "/open/page").Want(http.StatusOK)
+	s.browser().Get(s.home+"/open/strip/admin", kit.Fetch...).Want(http.StatusUnauthorized)
+
 	s.settle(routes + kit.Namespace("default", "max-auth-age: 1h"))
 	admin.Get(s.home + "/api").Want(http.StatusOK)
 	s.browser().Get(s.home+"/api", job).Want(http.StatusUnauthorized)
@@ -134,7 +139,9 @@ func TestOnlyASolverAndTheProvidersOwnRouteAreExempt(t *testing.T) {
 
 	s.browser().Visit(s.home + "/_oauth/start?provider=external").Want(http.StatusOK) // so it has been discovered
 	for _, path := range []string{"/", "/.well-known/openid-configuration"} {
-		s.browser().Get("http://"+s.address+path, kit.Fetch...).Want(http.StatusUnauthorized)
+		for _, ask := range withProxy() {
+			ask(s.browser(), s.checks, http.MethodGet, "http://"+s.address+path, kit.Fetch...).Want(http.StatusUnauthorized)
+		}
 	}
 }
 

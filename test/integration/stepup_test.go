@@ -137,9 +137,10 @@ func TestAnIdleSessionEndsAndNeedsAFreshSignIn(t *testing.T) {
 	polling := s.signedIn("admin")
 	socket, token := polling.Socket(s.home+"/ws"), polling.MintToken(s.home)
 
-	selfReloading := append([]string{"Sec-Fetch-Site: same-origin"}, kit.Navigation...)
+	inSafari := append([]string{"Sec-Fetch-Site: same-origin"}, kit.Navigation...)
+	selfReloading := append([]string{"User-Agent: Mozilla/5.0 Chrome/140"}, inSafari[:3]...)
 	kit.Eventually(t, func() error {
-		busy.Get(s.home+"/", kit.Navigation...).Want(http.StatusOK)
+		busy.Get(s.home+"/", inSafari...).Want(http.StatusOK)
 		polling.Get(s.home+"/", selfReloading...)
 		return polling.Get(s.home+"/", kit.Fetch...).Unless(http.StatusUnauthorized, "not used for a while")
 	})
