@@ -14,7 +14,8 @@ func TestATLSRouteOfAnOlderVersionTakesItsListenersHostname(t *testing.T) {
 	kit.ServeRaw(kit.Issue("vault", "vault.example.test").Secure(vault), kit.Greeter("vault"))
 	route := func(gateway string) string {
 		rule := "{" + kit.To("vault") + "}"
-		return strings.Replace(kit.Route("TLSRoute", gateway, gateway, "", rule+","+rule, "auth: none"), "/v1", "/v1alpha2", 1)
+		manifest := kit.Route("TLSRoute", gateway, gateway, "", rule+","+rule, "auth: none")
+		return strings.Replace(manifest, "/v1", "/v1alpha2", 1)
 	}
 	s.start(sharedGateway+app(t, "site")+appAt("vault", vault.Addr().String())+route("named")+route("unnamed")+
 		kit.HTTPRoute("site", "guarded.example.test", kit.Rule("/", "site"))+

@@ -11,11 +11,12 @@ import (
 
 // solverPod answers each challenge with its namespace, as a page that sets a cookie.
 func solverPod(t *testing.T, namespace string) string {
-	return appAt(namespace+"/"+kit.SolverService, backend(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		w.Header().Set("Set-Cookie", "planted=1")
 		_, _ = fmt.Fprint(w, "by "+namespace)
-	})))
+	})
+	return appAt(namespace+"/"+kit.SolverService, backend(t, answer))
 }
 
 func wantOnlyText(t *testing.T, answer kit.Reply, text string) {
