@@ -57,13 +57,27 @@ func NewBuilder(limits Limits) *Builder {
 
 // Set replaces what an object declares. Nil withdraws it.
 func (b *Builder) Set(key SourceKey, declaration *Declaration) {
-	if e := b.editOf(key); !reflect.DeepEqual(e.after, declaration) {
+	if e := b.editOf(key); !isSurelySame(e.after, declaration) {
 		b.holdings.replace(e.after, declaration)
 		b.calls.replace(e.after, declaration)
 		b.replaceRoutedTo(e.after, declaration)
 		e.after = declaration
 		b.pending[key] = new(e)
 	}
+}
+
+// isSurelySame does not compare large declarations. Their rules and matches may share
+// a long list, which reflect.DeepEqual would go through again for each of them.
+func isSurelySame(a, b *Declaration) bool {
+	const maxRules, maxMatches = 16, 256
+	if a == nil || b == nil {
+		return a == b
+	}
+	matches := 0
+	for _, rule := range a.Rules {
+		matches += len(rule.Matches)
+	}
+	return len(a.Rules) <= maxRules && matches <= maxMatches && reflect.DeepEqual(a, b)
 }
 
 // Declared returns what was last set for an object, or nil.

@@ -61,8 +61,13 @@ const maxComparedRules = 256
 // Implies implements Guard. A verdict can change only where a network begins or ends, so it tries those addresses.
 func (g *Addresses) Implies(other routes.Guard) bool {
 	wanted, is := other.(*Addresses)
-	if !is || len(g.Rules)+len(wanted.Rules) > maxComparedRules {
-		return is && slices.Equal(g.Rules, wanted.Rules)
+	switch {
+	case !is:
+		return false
+	case g == wanted, slices.Equal(g.Rules, wanted.Rules):
+		return true
+	case len(g.Rules)+len(wanted.Rules) > maxComparedRules:
+		return false
 	}
 	edges := []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
 	for _, rule := range slices.Concat(g.Rules, wanted.Rules) {
