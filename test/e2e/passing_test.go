@@ -150,6 +150,9 @@ func TestOddRequestsAndAnswersPassAsThroughNginx(t *testing.T) {
 						reply.first = statusCode.FindString(reply.first) // each proxy makes up its own reason
 						request = request.without(zeroLength)
 					}
+					if backend == "h2c" && s.method() == "HEAD" {
+						reply = reply.without(statedLength) // nginx makes it 0
+					}
 					return a.essence(request, s.request) + a.essence(reply, s.reply)
 				}
 				if ours, theirs := outcome(gatewayPorts), outcome(nginxPorts); ours != theirs {
@@ -181,7 +184,7 @@ func TestEachDifferenceFromNginxIsInTheManual(t *testing.T) {
 		// Each of these is seen through that proxy, and not through the other.
 		ours, theirs string
 	}{
-		{"HTTP/0.9", asks("GET /\r\n\r\n"), "400 Bad Request", "GET /\n"},
+		{"HTTP/0.9", asks("GET /\r\n\r\n"), "400 Bad Request", "GET / HTTP/1.1"},
 		{"HTTP/1.2", asks("GET / HTTP/1.2\r\nHost: HOST\r\n\r\n"), "505", "200 OK"},
 		{"empty line before", asks("\r\n" + get + "\r\n"), "400 Bad Request", "200 OK"},
 		{"with no `Host`", asks("GET / HTTP/1.0\r\n\r\n"), "400 Bad Request", "200 OK"},

@@ -66,9 +66,8 @@ type wire struct {
 
 func newWire(t *testing.T) *wire {
 	w, manifests, servers := &wire{t: t}, "", nginxAsIngress
-	for protocol, pass := range map[string]string{
-		"http": "proxy_pass http", "https": "proxy_pass https", "h2c": "grpc_pass grpc",
-	} {
+	passes := map[string]string{"http": "proxy_pass http", "https": "proxy_pass https", "h2c": "grpc_pass grpc"}
+	for _, protocol := range []string{"http", "https", "h2c"} { // the first is nginx's default server
 		address := rig.PodIP() + ":8080"
 		annotations := []string{"host: " + protocol + ".test", "auth: none", "backend-protocol: " + protocol}
 		switch listener := kit.Listen(t, address); protocol {
@@ -82,7 +81,7 @@ func newWire(t *testing.T) *wire {
 		}
 		manifests += kit.Service(protocol, annotations...) + kit.Endpoints(protocol, address)
 		servers += fmt.Sprintf("server { listen %s; listen %s http2; server_name %s.test; location / { %s://%s; } }\n",
-			nginxPorts.http1, nginxPorts.http2, protocol, pass, address)
+			nginxPorts.http1, nginxPorts.http2, protocol, passes[protocol], address)
 	}
 	rig.Start(t, rig.Nginx(t, servers)...).AwaitPort(nginxPorts.http2)
 	serveFiles(t, manifests)
