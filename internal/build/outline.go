@@ -93,6 +93,17 @@ func outlineIngress(ingress *networkingv1.Ingress, level detail) *networkingv1.I
 	return ingress
 }
 
+// hasOwnLocations reports whether an Ingress may guard paths that its spec does not name, and so no
+// outline of its paths has.
+func hasOwnLocations(ingress *networkingv1.Ingress) bool {
+	for name := range ingress.Annotations {
+		if nginx.Reads(name) && strings.HasSuffix(name, "/server-snippet") {
+			return true
+		}
+	}
+	return false
+}
+
 func outlineGateway(gateway *gatewayv1.Gateway) *gatewayv1.Gateway {
 	spec := &gateway.Spec
 	spec.TLS, spec.Addresses, spec.Infrastructure = nil, nil, nil

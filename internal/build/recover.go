@@ -49,10 +49,11 @@ func translateOrClose(log *slog.Logger, l *lookups, key store.Key) (translation 
 			return translation
 		}
 	}
-	for _, level := range []detail{hostsAndPaths, hostsOnly} {
-		returned := attempt(log, source, func() { translation = translateOutline(l, key, level) })
-		if returned && translation.Declaration != nil && (excessOf(translation) == "" || level == hostsOnly) {
-			return closed(translation, level, fault)
+	outlines := outlinesFor(l.view, key, fault == panicFault)
+	for i, o := range outlines {
+		returned := attempt(log, source, func() { translation = translateOutline(l, key, o) })
+		if returned && translation.Declaration != nil && (excessOf(translation) == "" || i == len(outlines)-1) {
+			return closed(translation, o.level, fault)
 		}
 	}
 	last := gatewayapi.Translation{Declaration: l.previous, Parent: l.api.parents[parentKey(key.Kind, key.Object)]}
@@ -72,14 +73,36 @@ func excessOf(translation gatewayapi.Translation) string {
 	return translation.Declaration.Excess
 }
 
-func translateOutline(l *lookups, key store.Key, level detail) gatewayapi.Translation {
-	outline := outlineOf(l.view, key, level)
+// An outlining is one way to find where an object's routes are.
+type outlining struct {
+	level detail
+	// withNeighbours has the aliases and expressions count that other Ingresses set for its hosts.
+	withNeighbours bool
+}
+
+// outlinesFor returns those to try, in turn. After a panic, another Ingress's annotation may be the cause.
+func outlinesFor(view store.View, key store.Key, hasPanicked bool) []outlining {
+	hasNeighbours := key.Kind == routes.KindIngress && !hasPanicked
+	all := []outlining{{hostsAndPaths, hasNeighbours}, {hostsOnly, hasNeighbours}}
+	if hasNeighbours {
+		all = append(all, outlining{hostsOnly, false})
+	}
+	if hasNeighbours && hasOwnLocations(store.Get[networkingv1.Ingress](view, key.Object)) {
+		return all[1:]
+	}
+	return all
+}
+
+func translateOutline(l *lookups, key store.Key, how outlining) gatewayapi.Translation {
+	outline := outlineOf(l.view, key, how.level)
 	if outline == nil {
 		return gatewayapi.Translation{}
 	}
 	alone := *l
 	alone.view = l.view.With(outline)
-	alone.hosts = newHosts() // another Ingress's annotation may be the cause
+	if !how.withNeighbours {
+		alone.hosts = newHosts()
+	}
 	translation := translateAnyKind(&alone, key)
 	l.reads = alone.reads
 	return translation

@@ -50,7 +50,16 @@ func (s *Selection) mayStandInFor(other Selection, path string) bool {
 		// No one may pass to the rest of an app that is published only in part, as by "/api/..;/admin".
 		return s.takes(urlpath.Merged(path))
 	}
-	return own.Action.limitsAllThat(&its.Action) && (own.Action.Rewrite == nil || s.takes(urlpath.Merged(path)))
+	return own.Action.limitsAllThat(&its.Action) && (own.Action.sendsAllThat(&its.Action) || s.takes(urlpath.Merged(path)))
+}
+
+// sendsAllThat reports whether an app is sent by this action only what another would send it too.
+// A rewrite or a Host of its own can publish only a part of the app, and so can a limit on the body.
+func (a *Action) sendsAllThat(other *Action) bool {
+	editsForOne := func(b WeightedBackend) bool { return !reflect.ValueOf(b.Option().Request).IsZero() }
+	return a.Rewrite == nil && other.Rewrite == nil && slices.Equal(a.Parts().Request.Host, other.Parts().Request.Host) &&
+		(other.MaxBody == 0 || 0 < a.MaxBody && a.MaxBody <= other.MaxBody) &&
+		!slices.ContainsFunc(other.Backends, editsForOne)
 }
 
 // takes reports whether a canonical path meets the match that was selected.

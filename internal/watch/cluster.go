@@ -190,6 +190,9 @@ func (c *cluster) setState(f *feed, err error) {
 	switch {
 	case f.scope.Kind == kindSecret && f.scope.Name == "" && !f.listed && apierrors.IsForbidden(err):
 		c.log.Warn("Secrets cannot be read together, so each takes a watch of its own", "error", err)
+	case apierrors.IsTooManyRequests(err) && f.err == nil: // as for a moment after a CRD has changed
+		c.log.Warn("the API server is too busy to be read; what was last read stays in force", "kind", f.scope.Kind, "error",
+			err)
 	case err != nil && f.err == nil:
 		c.log.Error("the cluster cannot be read; what was last read stays in force", "kind", f.scope.Kind, "error", err)
 	case err == nil && f.err != nil:

@@ -27,7 +27,7 @@ func TestAPathIsRefusedOnlyWhereItsInterpretationsDifferInAccess(t *testing.T) {
 		public("alone", "b.test", "/alone")+
 		app(t, "one")+kit.HTTPRoute("whole", "one.test", kit.Rule("/", "one"), "auth: none")+
 		part("plain")+part("login", "rate-limit: 1/m")+part("edited", "request-headers: X-Internal:")+
-		part("closed", "allow-cidrs: 192.0.2.0/24")+
+		part("closed", "allow-cidrs: 192.0.2.0/24")+part("small", "max-body: 1Ki")+part("cut", "strip-prefix: true")+
 		kit.HTTPRoute("tested", "one.test", kit.Rule("/closed/x", "one", "queryParams: [{name: a, value: b}]"),
 			"auth: none"), "--gateway-api")
 	for address, want := range map[[2]string]string{
@@ -51,6 +51,9 @@ func TestAPathIsRefusedOnlyWhereItsInterpretationsDifferInAccess(t *testing.T) {
 		{"b.test", "/alone/../secret"}:    "",
 		{"one.test", "/login;a"}:          "",
 		{"one.test", "/edited;a"}:         "",
+		{"one.test", "/plain/..;/small"}:  "",
+		{"one.test", "/plain/..;/cut/a"}:  "",
+		{"one.test", "/small/..;/plain"}:  "one /small/..;/plain",
 		{"one.test", "/closed;a/x?a=b"}:   "",
 		{"one.test", "/plain/../closed;"}: "",
 	} {

@@ -62,19 +62,25 @@ func (c *Charge) add(other Charge, sign int32) {
 	c.windows += sign * other.windows
 }
 
-// ChargeOf returns the charge for a request that has been read.
-func ChargeOf(r *http.Request) Charge {
-	header := int64(2 * len(r.RequestURI))
-	for name, values := range r.Header {
-		header += int64(len(name))
+// headerBytes returns the size of a request's head, and what it takes with its copies.
+func headerBytes(target string, header http.Header) (size, held int64) {
+	size = int64(2 * len(target))
+	for name, values := range header {
+		size += int64(len(name))
 		for _, value := range values {
-			header += fieldBytes + int64(len(value))
+			size += fieldBytes + int64(len(value))
 		}
 	}
-	charge := Charge{bytes: requestBytes + header, requests: 1}
-	if header > pooledHeaderBytes {
-		charge.bytes = requestBytes + largeHeaderCopies*header
+	if size > pooledHeaderBytes {
+		return size, largeHeaderCopies * size
 	}
+	return size, size
+}
+
+// ChargeOf returns the charge for a request that has been read.
+func ChargeOf(r *http.Request) Charge {
+	header, held := headerBytes(r.RequestURI, r.Header)
+	charge := Charge{bytes: requestBytes + held, requests: 1}
 	if header > usualHeaderBytes {
 		charge.unusual = largeHeaderCopies*header - pooledHeaderBytes
 	}
@@ -99,7 +105,8 @@ func Upload(r *http.Request, grpc bool) Charge {
 
 // WaitingBytes is about what a request holds, with its upload and its share of a connection, until it is answered.
 func WaitingBytes(r *http.Request, upload Charge) int64 {
-	bytes := requestBytes + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
+	_, header := headerBytes(r.RequestURI, r.Header)
+	bytes := requestBytes + header + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
 	if r.ProtoMajor == 1 && r.TLS != nil {
 		return bytes + secureBytes
 	}
@@ -107,7 +114,10 @@ func WaitingBytes(r *http.Request, upload Charge) int64 {
 }
 
 // CheckBytes is WaitingBytes for a request whose auth server is being asked.
-const CheckBytes = requestBytes + forwardingBytes + plainBytes
+func CheckBytes(target string, header http.Header) int64 {
+	_, held := headerBytes(target, header)
+	return requestBytes + held + forwardingBytes + plainBytes
+}
 
 // Buffer returns the charge for a buffer that waits for its sender.
 func Buffer(bytes int) Charge { return Charge{bytes: int64(bytes)} }

@@ -73,7 +73,7 @@ func (b *balancer) retire() {
 
 func (b *balancer) multiplexes(request *Request) bool {
 	protocol := b.backend.Protocol
-	return request.Upgrade == "" && (protocol == routes.H2C || protocol == routes.HTTPS && request.GRPC)
+	return !request.maySwitch() && (protocol == routes.H2C || protocol == routes.HTTPS && request.GRPC)
 }
 
 // pick compares the endpoint whose turn it is with one other, and takes the less loaded.

@@ -57,14 +57,14 @@ func (s scope) parseAnswer(text string) (expand.Text, error) {
 }
 
 func (s scope) parseWith(text string, partOf func(name string) (expand.Part, bool)) (expand.Text, error) {
-	var parsed expand.Text
+	var parsed, filledIn expand.Text
 	done := 0
 	for _, at := range variable.FindAllStringIndex(text, -1) {
 		parsed = append(parsed, expand.Fixed(text[done:at[0]])...)
 		done = at[1]
 		name := strings.ToLower(strings.Trim(text[at[0]:at[1]], "${}"))
 		if own, found := s[name]; found {
-			parsed = append(parsed, own...)
+			parsed, filledIn = append(parsed, own...), append(filledIn, own...)
 		} else if part, known := partOf(name); known {
 			parsed = append(parsed, part)
 		} else {
@@ -73,12 +73,29 @@ func (s scope) parseWith(text string, partOf func(name string) (expand.Part, boo
 		if len(parsed) > maxParts {
 			return nil, errors.New("it has too many variables; use fewer")
 		}
+		if isTooMuch(filledIn) {
+			return nil, errors.New("it holds too much once its variables are filled in; use fewer, or shorter ones")
+		}
 	}
 	return append(parsed, expand.Fixed(text[done:])...), nil
 }
 
 // maxParts keeps variables that are made of each other from growing without bound.
 const maxParts = 64
+
+// isTooMuch is given what a snippet's own variables put into one text. Each use of one takes two
+// bytes of the snippet, so with no bound a short snippet could have each request build gigabytes.
+func isTooMuch(filledIn expand.Text) bool {
+	const maxBytes, maxVariables = 8 << 10, 6
+	bytes, variables := 0, 0
+	for _, part := range filledIn {
+		bytes += len(part.Text)
+		if !(expand.Text{part}).IsFixed() {
+			variables++
+		}
+	}
+	return bytes > maxBytes || variables > maxVariables
+}
 
 func requestPart(name string) (expand.Part, bool) {
 	if source, found := sources[name]; found {
