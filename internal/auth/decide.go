@@ -125,8 +125,8 @@ func (a *Decider) signIn(ctx context.Context, r *request.Request, m routes.Selec
 			return Decision{Reason: Public, Route: m.Route, Cause: caller.Cause, renewalDue: caller.RenewalDue}
 		}
 		return caller.decision(Admitted, m.Route)
-	case m.Route != nil && m.Route.FaultIsPublic && !m.Ambiguous:
-		return because(BrokenRoute)
+	case m.Route != nil && m.Route.IsOpenlyBroken() && !m.Ambiguous:
+		return a.refuseOpenly(ctx, r, m.Route, who)
 	case !a.Hides(r, m):
 		// There is nothing to hide here, and maybe no way to sign in.
 		if m.Ambiguous {
@@ -145,6 +145,16 @@ func (a *Decider) signIn(ctx context.Context, r *request.Request, m routes.Selec
 		return caller.decision(caller.Unknown, m.Route)
 	}
 	return caller.decision(a.judge(r, m, policy, caller), m.Route)
+}
+
+// refuseOpenly is for a broken route that has no sign-in. It asks who is there only since a member is told the mistake.
+func (a *Decider) refuseOpenly(ctx context.Context, r *request.Request, route *routes.Route, who Identifier) Decision {
+	if !route.FaultIsPublic {
+		if caller := a.identify(ctx, r, who, nil); caller.Session != nil && a.IsMember(&caller.Session.Identity) {
+			return caller.decision(BrokenRoute, route)
+		}
+	}
+	return Decision{Reason: BrokenRoute, Route: route}
 }
 
 func isFromPublicNetwork(r *request.Request, policy *routes.Policy) bool {

@@ -40,7 +40,7 @@ func (b *Builder) compile(declaration *Declaration) *compiled {
 	}
 	publicFault := b.next.limits.publicFault(declaration.Source.Namespace)
 	for i, rule := range declaration.Rules {
-		if (rule.FaultIsPublic || rule.Policy.skipsSignIn()) && !rule.Action.ChallengeOnly {
+		if (rule.IsOpenlyBroken() || rule.Policy.skipsSignIn()) && !rule.Action.ChallengeOnly {
 			c.breakRoute(c.routes[i], publicFault)
 		}
 		b.assignMatches(c, c.routes[i], rule)
@@ -71,7 +71,9 @@ func (b *Builder) assignMatches(c *compiled, route *Route, rule *Rule) {
 			// Neither is older, and the wrong guess could be the laxer one.
 			at, _ := slices.BinarySearchFunc(c.Rules, r.twin, func(a, b *Rule) int { return a.ID.Precedence(&b.ID) })
 			twin := c.routes[at]
+			isOpen := !twin.guards() && !route.guards()
 			c.breakRoute(twin, fmt.Sprintf("two of its routes claim %s; give each its own host or path", m))
+			twin.FaultSkipsSignIn = isOpen
 		case r.conflict != "":
 			c.report(ReasonConflict, m.String()+" "+r.conflict)
 			if r.toOthers && rule.Restricts() && m.Kind != Connection && m.Kind != Challenge {

@@ -5,6 +5,7 @@ package routes
 import (
 	"cmp"
 	"crypto/tls"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,8 @@ type Rule struct {
 	// FaultIsPublic says that the rule admits everyone and lacks only a backend,
 	// so anyone may be told of the Fault.
 	FaultIsPublic bool
+	// FaultSkipsSignIn says that the rule was meant to have no sign-in, so anyone may be told that it is closed.
+	FaultSkipsSignIn bool
 	// Intended, with a Fault, is the policy that the rule would have, if that can still be read. It admits no request.
 	Intended *Policy
 }
@@ -41,10 +44,24 @@ func (r *Rule) Broken() bool { return r.Fault != "" || r.Policy.Auth == AuthRefu
 // Restricts reports whether the rule keeps anyone out.
 func (r *Rule) Restricts() bool { return r.AnyPolicy((*Policy).Restricts) }
 
+// IsOpenlyBroken reports whether the rule has a Fault for which no one need sign in to get the 503.
+func (r *Rule) IsOpenlyBroken() bool { return r.FaultIsPublic || r.FaultSkipsSignIn }
+
 // guards reports whether the rule puts anything behind sign-in.
 func (r *Rule) guards() bool {
-	signsIn := func(p *Policy) bool { return !p.Open() || p.Check != nil }
-	return !r.FaultIsPublic && (r.Broken() || r.AnyPolicy(signsIn))
+	return !r.IsOpenlyBroken() && (r.Broken() || r.AnyPolicy((*Policy).signsIn))
+}
+
+func (p *Policy) signsIn() bool { return !p.Open() || p.Check != nil }
+
+// NamesSignIn reports whether a policy of the rule or of its Services asks for sign-in, or says whom that admits.
+func (r *Rule) NamesSignIn() bool {
+	names := func(p *Policy) bool {
+		a := &p.Allow
+		return p.signsIn() || len(a.Groups)+len(a.Users)+len(a.EmailDomains)+len(a.Machines) > 0
+	}
+	ofService := func(s *ServiceRules) bool { return s.Fault != "" || slices.ContainsFunc(s.Policies, names) }
+	return r.AnyPolicy(names) || slices.ContainsFunc(r.Services, ofService)
 }
 
 // A RuleID stays the same through edits of the rule, so run-time state can hang on it.
@@ -191,10 +208,11 @@ func Standalone(name Object, policy *Policy) *Route {
 // setFault breaks the route, but not the rule that it shares. It reports false
 // if the route already refuses everyone for another reason.
 func (r *Route) setFault(fault string) bool {
+	r.Rule = new(*r.Rule)
+	r.FaultSkipsSignIn = false
 	if r.Fault != "" && !r.FaultIsPublic {
 		return false
 	}
-	r.Rule = new(*r.Rule)
 	r.Fault = fault
 	r.FaultIsPublic = false
 	return true

@@ -161,7 +161,7 @@ func (s *virtualHost) remove(m Match, route *Route) {
 }
 
 func (s *virtualHost) count(m Match, route *Route, step int) {
-	if m.Kind == Unreadable || route.guards() {
+	if route.guards() {
 		s.guards += step
 	}
 	if m.When != nil {

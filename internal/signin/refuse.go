@@ -57,9 +57,7 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 			Detail: "It may belong to a cluster that the gateway has not been able to read.",
 			Advice: "Try again in a moment. " + askOperator}
 	case auth.BrokenRoute:
-		return pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
-			Text:   "It stays closed until its settings are put right.",
-			Detail: fmt.Sprintf("%s: %s", d.Route.ID.Source, d.Route.Fault), Advice: "Send this page to the app's owner."}
+		return brokenRoute(d)
 	case auth.AmbiguousPath:
 		return pages.Ambiguous
 	case auth.CrossOrigin:
@@ -80,6 +78,17 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 	default:
 		return f.forbidden(r, &d.Session.Identity, &d.Route.Policy.Allow, "this app", r.URL())
 	}
+}
+
+// brokenRoute tells a stranger no more of a mistake than where to find it, as its text may quote an annotation.
+func brokenRoute(d *auth.Decision) pages.Page {
+	page := pages.Page{Status: http.StatusServiceUnavailable, Title: "This app is not set up correctly",
+		Text:   "It stays closed until its settings are put right.",
+		Detail: "Its Events and the gateway's log name the mistake.", Advice: "Send this page to the app's owner."}
+	if d.Session != nil || d.Route.FaultIsPublic {
+		page.Detail = fmt.Sprintf("%s: %s", d.Route.ID.Source, d.Route.Fault)
+	}
+	return page
 }
 
 func unavailable(text string) pages.Page {

@@ -41,6 +41,8 @@ type Annotations struct {
 	Strange bool
 	// AccessUnclear says that a mistake is in, or may be meant as, a rule on who may pass.
 	AccessUnclear bool
+	// hasStrayRule says that some annotation which was not read may have been meant to ask for sign-in.
+	hasStrayRule bool
 	// harmless has the faults that are surely about something else.
 	harmless map[string]bool
 	budget   *Budget
@@ -149,6 +151,7 @@ func ReadAnnotations(meta *metav1.ObjectMeta) *Annotations {
 			}
 		}
 	}
+	a.hasStrayRule = !a.isAccessClear()
 	return a
 }
 
@@ -186,5 +189,6 @@ func (a *Annotations) CheckSuffixes(names []string) {
 		}
 	}
 	slices.Sort(faults)
+	a.hasStrayRule = a.hasStrayRule || len(faults) > 0
 	a.ObjectFaults = append(a.ObjectFaults, faults...)
 }

@@ -49,6 +49,7 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 			if isAccessClear {
 				rule.Intended = rule.Policy
 			}
+			rule.FaultSkipsSignIn = a.meansPublic(rule)
 			rule.Policy = NoOne
 		}
 		declaration.Rules = append(declaration.Rules, rule)
@@ -56,6 +57,11 @@ func Finish(source routes.Source, drafts []*Draft, a *Annotations) *routes.Decla
 	}
 	slices.SortFunc(declaration.Rules, func(a, b *routes.Rule) int { return a.ID.Precedence(&b.ID) })
 	return declaration
+}
+
+// meansPublic reports whether a rule was surely meant for strangers. An app's own password leaves it so.
+func (a *Annotations) meansPublic(rule *routes.Rule) bool {
+	return !a.AccessUnclear && !a.hasStrayRule && !rule.NamesSignIn() && !a.Reader(rule.ID.Name).Has(AllowCIDRsKey)
 }
 
 // firstDistinct returns as many of the messages as can be reported.

@@ -107,8 +107,7 @@ func TestTraefiksGuardsAreNotPassedOver(t *testing.T) {
 		return besidePublicRoot(t, guardedIngress(t, []string{"/admin"}, "auth: none", annotation))
 	}
 	s := public(traefikPrefix + "router.tls.options: default-mtls@kubernetescrd")
-	s.wantClosed("/admin")
-	s.log.Await(t, "RouteBroken", "router.tls.options")
+	s.wantBroken(homeHost+"/admin", "RouteBroken", "router.tls.options")
 
 	s = public(traefikPrefix + "router.entrypoints: websecure, internal")
 	s.wantPublic("/admin")

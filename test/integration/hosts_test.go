@@ -199,9 +199,9 @@ func TestAReleaseMakesRoutesOnlyFromItsClass(t *testing.T) {
 	manifests := public(t, "notebook", "host: a.test") + public(t, "shared", "host: b.test", "class: contractors") +
 		public(t, "typo", "host: c.test", "class: two words") + kit.NginxIngress("notebook", "d.test", "/") +
 		ing(t, "wrong", "e.test", "/", "gateway/class: contractors")
-	start(t, manifests, "--ingress-auth", "none").lands("a.test/ notebook", "b.test/ 404", "c.test/ 303", "e.test/ 303")
+	start(t, manifests, "--ingress-auth", "none").lands("a.test/ notebook", "b.test/ 404", "c.test/ 503", "e.test/ 503")
 	start(t, manifests, "--ingress-auth", "none", "--class", "contractors").
-		lands("a.test/ 404", "b.test/ shared", "c.test/ 303", "d.test/ notebook")
+		lands("a.test/ 404", "b.test/ shared", "c.test/ 503", "d.test/ notebook")
 }
 
 func TestNoBroaderRouteGetsAHeldHost(t *testing.T) {

@@ -176,7 +176,7 @@ func TestNginxRedirects(t *testing.T) {
 	s.get("d.test/x").Redirects(http.StatusFound, to)
 	s.get("www.f.test/a/").Redirects(http.StatusPermanentRedirect, s.url("f.test/a"))
 	s.get("g.test/a?q=1").Redirects(http.StatusPermanentRedirect, s.url("www.g.test/a?q=1"))
-	s.lands("a.test/app root", "e.test/ 303", "www.h.test/b 404", "f.test/ bare")
+	s.lands("a.test/app root", "e.test/ 503", "www.h.test/b 404", "f.test/ bare")
 }
 
 func TestNginxRedirectsToHTTPS(t *testing.T) {

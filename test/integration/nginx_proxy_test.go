@@ -59,7 +59,7 @@ func TestNginxEditsOfTheAnswer(t *testing.T) {
 // wantBroken checks that a route is closed, and that its problem has been reported.
 func (s *stack) wantBroken(address string, problem ...string) {
 	s.t.Helper()
-	s.get(address).Want(http.StatusSeeOther)
+	s.get(address).Want(http.StatusServiceUnavailable, "not set up correctly")
 	s.log.Await(s.t, problem...)
 }
 

@@ -41,7 +41,7 @@ func TestNginxClientCertificates(t *testing.T) {
 	with(deep, "a.test/").Want(http.StatusOK)
 	with(stranger, "a.test/").Want(http.StatusBadRequest, "unknown authority")
 	with(revoked, "a.test/").Want(http.StatusBadRequest, "revoked")
-	s.lands("a.test/ 400", "a.test/beside 400", "e.test/ open", "f.test/beside 303")
+	s.lands("a.test/ 400", "a.test/beside 400", "e.test/ open", "f.test/beside 503")
 	s.browser().Get("http://a.test:" + port + "/").Want(http.StatusPermanentRedirect)
 	misdirected := s.browser()
 	misdirected.TLS().ServerName = homeHost

@@ -55,8 +55,12 @@ func TestAnUnreadableMatchClosesWhatOtherRulesWouldServe(t *testing.T) {
 	s.browser().Get(s.on("sound.example.test") + "/admin/open").Want(http.StatusOK)
 	for name, c := range cases {
 		host := s.on(name + ".example.test")
-		s.browser().Get(host + c.closed).Want(http.StatusSeeOther)
-		s.browser().SignIn(host+c.closed, "admin").Want(http.StatusServiceUnavailable)
+		reply := s.browser().Get(host + c.closed)
+		if name == "unknown-field" { // which may have asked for sign-in
+			reply.Want(http.StatusSeeOther)
+			reply = s.browser().SignIn(host+c.closed, "admin")
+		}
+		reply.Want(http.StatusServiceUnavailable, "not set up correctly")
 		if name != "hidden-choice" { // which could mean any path
 			s.browser().Get(host + "/page").Want(http.StatusOK)
 		}
