@@ -97,6 +97,8 @@ func guardCases() (cases []guardCase) {
 		"secret"), kit.Basic("ann", "x")
 	pair(pending(of("password", &guard.Password{}, onIngress, basic...)), "", "", right, wrong)
 	pair(pending(of("auth-url", &guard.AuthServer{}, onIngress, "auth-url: http://judge/")), "", "", "X-Answer: 200", "")
+	pair(pending(of("excepted", &guard.Excepted{}, onIngress, "auth-url: http://judge/",
+		"auth-snippet: if ($http_x_probe) { return 200; }")), "", "", "X-Probe: 1", "")
 	pair(pending(of("external", &guard.AuthServer{}, onHTTPRoute, byAuthServer)), "", "", "X-Answer: 200", "")
 	pair(pending(of("certificate", &guard.Certificate{}, onIngress, "auth-tls-secret: VALUE")), "ca", "other-ca", "", "")
 	pair(pending(of("neighbour-certificate", &guard.Certificate{}, onNeighbour, "auth-tls-secret: VALUE")), "ca",
@@ -282,7 +284,9 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		}
 
 		// A stream still has its headers, but has shown no certificate, and is not asked for a password.
-		if _, isOnHeaders := c.kind.(*guard.Deny); c.admits && (isKnown || isOnHeaders) {
+		_, isDeny := c.kind.(*guard.Deny)
+		_, isExcepted := c.kind.(*guard.Excepted)
+		if c.admits && (isKnown || isDeny || isExcepted) {
 			staying = append(staying, earlier[c.name])
 		} else {
 			kit.AwaitClose(t, earlier[c.name])

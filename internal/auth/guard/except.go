@@ -9,8 +9,8 @@ import (
 	"github.com/gateway/gateway/internal/routes/expand"
 )
 
-// excepted is a guard that some requests need not pass, such as those with the method OPTIONS.
-type excepted struct {
+// Excepted is a guard that some requests need not pass, such as those with the method OPTIONS.
+type Excepted struct {
 	when  []*routes.Condition
 	guard routes.Guard
 }
@@ -20,11 +20,11 @@ func Except(when []*routes.Condition, g routes.Guard) routes.Guard {
 	if len(when) == 0 {
 		return g
 	}
-	return &excepted{when, g}
+	return &Excepted{when, g}
 }
 
 // Judge implements Guard. Only the proxy is sure to have all of a request's headers.
-func (g *excepted) Judge(a *Attempt) *Refusal {
+func (g *Excepted) Judge(a *Attempt) *Refusal {
 	holds := func(c *routes.Condition) bool {
 		isKnown := a.Proxy != nil || c == nil || c.Value[0].Source != expand.Header
 		return isKnown && c.Holds(&a.Values)
@@ -36,14 +36,14 @@ func (g *excepted) Judge(a *Attempt) *Refusal {
 }
 
 // Complete implements Slow.
-func (g *excepted) Complete(ctx context.Context, a *Attempt) *Refusal {
+func (g *Excepted) Complete(ctx context.Context, a *Attempt) *Refusal {
 	return Complete(ctx, g.guard, a)
 }
 
 // Alternatives lets routes.GuardsOf find the guard inside.
-func (g *excepted) Alternatives() []routes.Guard { return []routes.Guard{g.guard} }
+func (g *Excepted) Alternatives() []routes.Guard { return []routes.Guard{g.guard} }
 
 // Implies implements Guard.
-func (g *excepted) Implies(other routes.Guard) bool { return reflect.DeepEqual(routes.Guard(g), other) }
+func (g *Excepted) Implies(other routes.Guard) bool { return reflect.DeepEqual(routes.Guard(g), other) }
 
-func (g *excepted) String() string { return g.guard.String() + " for all but some requests" }
+func (g *Excepted) String() string { return g.guard.String() + " for all but some requests" }
