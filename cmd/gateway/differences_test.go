@@ -18,12 +18,14 @@ func TestCheckNamesEachDifferenceFromIngressNginx(t *testing.T) {
 	kit.Contains(t, checkMove(t, with("proxy-buffer-size: 8k", "proxy-read-timeout: 90", "proxy-send-timeout: 90",
 		"proxy-body-size: 8m", "enable-cors: true", "denylist-source-range: 192.0.2.1", "rewrite-target: /x",
 		"configuration-snippet: proxy_set_header X-A b;")), same, succeeded)
-	sharing := strings.Replace(kit.NginxIngress("app", "b.test", "/", "affinity: cookie"), "name: app,", "name: sticky,", 1)
+	sharing := kit.NginxIngress("app", "b.test", "/", "affinity: cookie")
+	sharing = strings.Replace(sharing, "name: app,", "name: sticky,", 1)
 	const asks = "auth-url: https://sso.test/"
 	for want, manifests := range map[string]string{
 		"ignores a time":        with("proxy-read-timeout: 1800s"),
 		"the longer of the two": with("proxy-send-timeout: 600"),
 		"but not in ingress":    with("ingress.kubernetes.io/proxy-body-size: 8m"),
+		"past 1073741824 bytes": with("proxy-body-size: 0"),
 		"gets a new cookie":     with("affinity: cookie"),
 		"IPv6 /64":              with("limit-rps: 5"),
 		"Vary: Origin":          with("enable-cors: true", "cors-allow-origin: https://b.test"),

@@ -145,6 +145,16 @@ ingressClass:
   create: true
   writeStatus: true
 
+# Secrets that any Ingress may name in auth-secret and auth-tls-secret, such as [ingress/staff, "pki/*"].
+sharedSecrets: []
+
+# In the nginx dialect, an upload of unknown length is read to its end before the app gets it.
+uploads:
+  # The most that a pod keeps on disk. One namespace gets up to half.
+  buffer: 2Gi
+  # The source of that volume. Default: an emptyDir.
+  volume: {}
+
 # Gateway API. Apply its CRDs first.
 gatewayAPI:
   enabled: false

@@ -20,6 +20,7 @@ import (
 	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/watch"
 	"github.com/gateway/gateway/internal/wire/listen"
+	"github.com/gateway/gateway/internal/wire/spool"
 )
 
 // Off turns off a listener, or Ingress objects.
@@ -66,12 +67,13 @@ type Routing struct {
 	HostNamespaces    []string `sep:";" placeholder:"HOST=NS,NS" help:"These namespaces share the host, and no other may claim it. One may end in *. Repeatable."`
 	PublicNamespaces  []string `placeholder:"NS" help:"Only these namespaces may publish without sign-in. Default: all."`
 	TokenNamespaces   []string `placeholder:"NS" help:"Routes in these namespaces may be given the provider's tokens."`
-	AllowExternalName bool     `help:"Route ExternalName Services, which can point anywhere."`
+	AllowExternalName bool     `help:"Route ExternalName Services and EndpointSlices of type FQDN, which can point anywhere."`
 	OmniAnnotations   bool     `help:"Also read Omni's omni-kube-service-exposer.sidero.dev/ annotations."`
 	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
 	IngressDialect    string   `default:"standard" enum:"standard,nginx" help:"With nginx, Ingress objects get ingress-nginx's defaults and host-wide effects."`
 	SharedSecrets     []string `placeholder:"NS/NAME" help:"Secrets that any Ingress may name in auth-secret and auth-tls-secret. One may end in *."`
+	UploadBuffer      string   `default:"2Gi" placeholder:"SIZE" help:"In the nginx dialect, the disk for uploads of unknown length. A namespace gets up to half."`
 	AuthService       string   `default:"gateway/gateway" placeholder:"NS/NAME" help:"The Service of --auth-listen. An Ingress's auth-url that names it is checked in process."`
 
 	GatewayAPI            bool     `name:"gateway-api" help:"Serve the objects of Gateway API."`
@@ -83,6 +85,15 @@ type Routing struct {
 
 // SpeaksNginx reports whether Ingress objects are read in ingress-nginx's dialect.
 func (r *Routing) SpeaksNginx() bool { return r.IngressDialect == "nginx" }
+
+// UploadBytes returns --upload-buffer, checked.
+func (r *Routing) UploadBytes() (int64, error) {
+	size, err := translate.ParseSize(r.UploadBuffer)
+	if err != nil || size < 1<<20 {
+		return 0, fmt.Errorf("--upload-buffer is %q: write a quantity of 1Mi or more, such as 2Gi", r.UploadBuffer)
+	}
+	return size, nil
+}
 
 // parseObject reads a flag that names an object.
 func parseObject(flag, text string) (routes.Object, error) {
@@ -199,6 +210,11 @@ func (r *Routing) options() (translate.Options, error) {
 	if err != nil {
 		return options, err
 	}
+	uploadBytes, err := r.UploadBytes()
+	if err != nil {
+		return options, err
+	}
+	options.MaxBufferedBody = spool.MaxBody(uploadBytes)
 	options.AuthService, err = parseObject("--auth-service", r.AuthService)
 	if err != nil {
 		return options, err

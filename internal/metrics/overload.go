@@ -25,7 +25,7 @@ func newOverload(registry *prometheus.Registry) overload {
 		connectionsShed: counter("gateway_connections_shed_total", "Connections closed to make room, by the limit.",
 			"reason", "max_connections", "descriptors", "memory", "unadmitted"),
 		requestsShed: counter("gateway_requests_shed_total", "Requests answered 503 at once, by the limit.",
-			"reason", "max_requests", "descriptors", "memory"),
+			"reason", "max_requests", "descriptors", "memory", "upload_buffer"),
 		setAside: counter("gateway_endpoints_set_aside_total", "Times that an endpoint was left alone for a while.",
 			"cause", "failing", "dead_connection"),
 		retries: counter("gateway_retries_total", "Second tries of requests that were answered 502, 503 or 504.",

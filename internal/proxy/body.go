@@ -16,11 +16,13 @@ var (
 
 // A clientBody is a request's body as the upstream reads it, on another goroutine.
 type clientBody struct {
-	x       *exchange
-	limit   int64 // zero for none
-	ended   atomic.Bool
-	reading atomic.Bool
-	failure atomic.Pointer[error]
+	x     *exchange
+	limit int64 // zero for none
+	// isBuffered says that the body is still held once it has been read, and so stays charged.
+	isBuffered bool
+	ended      atomic.Bool
+	reading    atomic.Bool
+	failure    atomic.Pointer[error]
 
 	mu       sync.Mutex // held through each read
 	total    int64
@@ -43,7 +45,9 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	b.x.out.CopyBody(p[:n], err == io.EOF) //nolint:errorlint // readers return it bare
 	if err == io.EOF {                     //nolint:errorlint // readers return it bare
 		b.ended.Store(true)
-		b.x.releaseUpload()
+		if !b.isBuffered {
+			b.x.releaseUpload()
+		}
 	} else if err != nil {
 		b.failure.Store(new(err))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/wire/spool"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -56,6 +57,8 @@ func (x *exchange) failurePage(err error) (cause string, page pages.Page) {
 	switch clientErr := x.body.err(); {
 	case errors.Is(clientErr, errBodyTooLarge):
 		return "", pages.TooLarge(route.Action.MaxBody)
+	case errors.Is(err, spool.ErrTooLarge):
+		return "", x.tooLargeToBuffer()
 	case errors.Is(err, errAccessLost):
 		return "", pages.Page{Status: http.StatusForbidden, Title: "Your access has ended", Advice: "Load the page again."}
 	case errors.Is(err, errIdleTimeout) && x.body != nil && x.body.reading.Load():

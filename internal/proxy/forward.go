@@ -63,7 +63,7 @@ func (x *exchange) forward() {
 	x.watchdog.clientSends = x.in.Request.Context()
 	x.watchdog.watch(x, &x.handler.Rechecks, x.start, l)
 
-	response, err := x.out.Send(x.ctx)
+	response, err := x.send()
 	x.hints.Lock()
 	x.answered = true
 	x.hints.Unlock()
@@ -89,6 +89,8 @@ func (x *exchange) forward() {
 		x.answerChallenge(response)
 	case errorPage != nil:
 		x.reply(ownWriter{x.in.Writer, x}, errorPage)
+	case x.isAccelRedirect():
+		x.refuseAccelRedirect()
 	case switched:
 		x.switchProtocols()
 	default:

@@ -21,6 +21,7 @@ import (
 	"github.com/gateway/gateway/internal/routes/expand"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/wire/listen"
+	"github.com/gateway/gateway/internal/wire/spool"
 )
 
 // A Handler is the reverse proxy.
@@ -34,6 +35,7 @@ type Handler struct {
 	TrustedProxies []netip.Prefix
 	HSTS           []string // the value of Strict-Transport-Security; nil for none
 	Shedding       *Shedding
+	Spool          *spool.Spool
 	AccessLog      *slog.Logger // nil for none
 }
 
@@ -174,7 +176,7 @@ func (x *exchange) secureURL() string {
 // host that is none of ours, for which there may be no certificate.
 func (x *exchange) needsHTTPS() bool {
 	if x.selected.Route != nil {
-		public := x.selected.SkipsSignIn() || x.selected.Route.FaultIsPublic && !x.selected.Ambiguous
+		public := x.selected.SkipsSignIn() || x.selected.Route.IsOpenlyBroken() && !x.selected.Ambiguous
 		return !public || !x.selected.Route.Action.PlainHTTP
 	}
 	return x.handler.Decider.Hides(&x.request, x.selected)

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/wire/budget"
+	"github.com/gateway/gateway/internal/wire/spool"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -24,6 +25,8 @@ func shedReason(err error) string {
 		return "max_requests"
 	case errors.Is(err, upstream.ErrNoDescriptor):
 		return string(budget.Descriptors)
+	case errors.Is(err, spool.ErrNoRoom):
+		return "upload_buffer"
 	case errors.Is(err, errNoMemory):
 		return string(budget.Memory)
 	}

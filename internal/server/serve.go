@@ -19,6 +19,7 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/wire/listen"
+	"github.com/gateway/gateway/internal/wire/spool"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -37,6 +38,7 @@ type gateway struct {
 	signIn    *signin.Flows
 	baseTLS   *tls.Config
 	shedding  *proxy.Shedding
+	spool     *spool.Spool
 	accessLog *slog.Logger // nil for none
 	// discoveries are run once the listeners are open, since an issuer may be behind them.
 	discoveries []func(context.Context)
@@ -78,6 +80,11 @@ func (g *gateway) readFlags() (err error) {
 	if err != nil {
 		return err
 	}
+	uploadBytes, err := g.flags.UploadBytes()
+	if err != nil {
+		return err
+	}
+	g.spool = spool.New(g.flags.UploadDir, uploadBytes, g.budget)
 	return g.flags.Check()
 }
 
@@ -136,6 +143,7 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 		Scheme:         g.home.Scheme,
 		TrustedProxies: g.trust.Forwarders,
 		Shedding:       g.shedding,
+		Spool:          g.spool,
 		AccessLog:      g.accessLog,
 	}
 	if g.flags.HSTS > 0 {

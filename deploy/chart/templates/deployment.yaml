@@ -1,5 +1,6 @@
 {{- include "gateway.validate" . -}}
 {{- $v := .Values -}}
+{{- $buffers := and (include "gateway.proxies" .) (eq (toString $v.ingressClass.dialect) "nginx") -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
@@ -15,6 +16,9 @@ spec:
     metadata:
       labels: {{- toYaml (merge (include "gateway.selector" . | fromYaml) (default dict $v.podLabels) (default dict $v.commonLabels)) | nindent 8 }}
       {{- $marks := dict "gateway.internal/returns-credentials" "true" }}{{/* read by gateway.copiesCredentials */}}
+      {{- if $buffers }}{{/* or the autoscaler would keep the node for the sake of an emptyDir */}}
+      {{- $_ := set $marks "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "uploads" }}
+      {{- end }}
       annotations: {{- toYaml (merge $marks (default dict $v.podAnnotations)) | nindent 8 }}
     spec:
       serviceAccountName: {{ include "gateway.account" . }}
@@ -59,7 +63,7 @@ spec:
             - --cookie-secret-file=/etc/gateway/secret/cookie-secret
             - {{ print "--user-claim=" $v.oidc.userClaim | quote }}
             - {{ print "--groups-claim=" $v.oidc.groupsClaim | quote }}
-            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "oidc-resource-scopes" $v.oidc.resourceScopes "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "public-namespaces" $v.publicNamespaces "trusted-proxies" $v.trustedProxies "trusted-forwarders" $v.trustedForwarders "trusted-identity-headers" $v.trustedIdentityHeaders }}
+            {{- range $flag, $items := dict "oidc-scopes" $v.oidc.scopes "oidc-audiences" $v.oidc.audiences "oidc-resource-scopes" $v.oidc.resourceScopes "allow-groups" $v.allow.groups "allow-users" $v.allow.users "allow-email-domains" $v.allow.emailDomains "allow-machines" $v.allow.machines "machine-issuer" (default dict $v.machines).issuers "token-namespaces" $v.tokenNamespaces "shared-secrets" $v.sharedSecrets "public-namespaces" $v.publicNamespaces "trusted-proxies" $v.trustedProxies "trusted-forwarders" $v.trustedForwarders "trusted-identity-headers" $v.trustedIdentityHeaders }}
             {{- if $items }}
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}
@@ -91,6 +95,10 @@ spec:
             - --ingress-class={{ include "gateway.ingressClass" . }}
             - --ingress-auth={{ $v.ingressClass.auth }}
             - --ingress-dialect={{ $v.ingressClass.dialect | default "standard" }}
+            {{- if $buffers }}
+            - --upload-dir=/var/spool/gateway
+            - --upload-buffer={{ ($v.uploads).buffer | default "2Gi" }}
+            {{- end }}
             {{- if or (dig "writeStatus" true $v.ingressClass) (include "gateway.api" .) }}
             - --publish-service={{ .Release.Namespace }}/{{ include "gateway.name" . }}
             {{- end }}
@@ -158,6 +166,9 @@ spec:
             {{- if $v.oidc.caConfigMap }}
             - {name: ca, mountPath: /etc/gateway/ca, readOnly: true}
             {{- end }}
+            {{- if $buffers }}
+            - {name: uploads, mountPath: /var/spool/gateway}
+            {{- end }}
             {{- with $v.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: secret
@@ -169,6 +180,10 @@ spec:
         {{- with $v.oidc.caConfigMap }}
         - name: ca
           configMap: {name: {{ quote . }}}
+        {{- end }}
+        {{- if $buffers }}
+        - name: uploads
+          {{- toYaml (($v.uploads).volume | default (dict "emptyDir" dict)) | nindent 10 }}
         {{- end }}
         {{- with $v.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 ---

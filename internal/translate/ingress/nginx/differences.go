@@ -89,7 +89,8 @@ func (s *Settings) ReportDifferences(rule *routes.Rule, saysAuth bool) {
 func (s *Settings) compareLimits(action *routes.Action) {
 	r := s.reader
 	if r.has("proxy-send-timeout") && r.text("proxy-send-timeout") != r.text("proxy-read-timeout") {
-		r.differ("%s is not proxy-read-timeout, and a body may stall for the longer of the two", r.names["proxy-send-timeout"])
+		r.differ("%s is not proxy-read-timeout, and a body may stall for the longer of the two",
+			r.names["proxy-send-timeout"])
 	}
 	most := r.opts.MaxBufferedBody
 	if s.Traffic.Request.AddsLength && most > 0 && (action.MaxBody == 0 || action.MaxBody > most) {

@@ -31,7 +31,8 @@ func settableName(word string) (string, error) {
 	}
 	name := strings.ToLower(word[1:])
 	_, isOfRequest := requestPart(name)
-	if isOfRequest || slices.ContainsFunc(steeringVariables, func(start string) bool { return strings.HasPrefix(name, start) }) {
+	begins := func(start string) bool { return strings.HasPrefix(name, start) }
+	if isOfRequest || slices.ContainsFunc(steeringVariables, begins) {
 		return "", fmt.Errorf("$%.60s may steer nginx itself, which is not supported; if it does not, rename it", name)
 	}
 	return name, nil
