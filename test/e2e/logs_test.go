@@ -81,7 +81,7 @@ func TestAStandardErrorThatNoOneReadsHoldsUpNothingAndKeepsTheAuditTrail(t *test
 	})
 
 	signedIn(t, "admin").Get(home + "/private").Want(http.StatusOK)
-	kit.WriteFile(folder, "new.yaml", app(t, "new", "prefix: /new", "auth: none", "no-such-key: 1")+
+	kit.WriteFile(folder, "new.yaml", app(t, "logged", "prefix: /logged", "no-such-key: 1")+
 		app(t, "newer", "prefix: /private/open", "auth: none"))
 	b.Await(home+"/private/open", http.StatusOK)
 	kit.Equal(t, "audit lines dropped", g.Metric(droppedLines("audit")), 0)

@@ -48,6 +48,6 @@ func TestWhatFitsIsWrittenInOrderAndVitalLinesAreDroppedLast(t *testing.T) {
 	kit.Equal(t, "all that fitted was written", strings.Join(c.writes, "") == want.String(), true)
 	kit.Between(t, "writes", len(c.writes), maxVitalBytes/batchBytes, maxVitalBytes/batchBytes+2)
 	for _, piece := range c.writes {
-		kit.Equal(t, "a write is whole lines that a pipe takes at once", len(piece)%lineBytes == 0 && len(piece) <= 4096, true)
+		kit.Equal(t, "whole lines that a pipe takes at once", len(piece)%lineBytes == 0 && len(piece) <= 4096, true)
 	}
 }

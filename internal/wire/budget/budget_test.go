@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gateway/gateway/internal/metrics"
@@ -13,10 +14,11 @@ import (
 // A client is an account that knows whether its connection was closed.
 type client struct {
 	*Account
-	isClosed, isMoving bool
+	isClosed, isMoving, isUnread bool
 }
 
 func (c *client) Close()                        { c.isClosed = true }
+func (c *client) HasUnreadBytes() bool          { return c.isUnread }
 func (c *client) IsStillFor(time.Duration) bool { return !c.isMoving }
 
 func newBudget(limits Limits) *Budget {
@@ -38,6 +40,10 @@ func (c *client) ask(signedIn bool) bool {
 }
 
 func TestAnIdleConnectionMakesWayAndABusyOneDoesNot(t *testing.T) {
+	synctest.Test(t, testAnIdleConnectionMakesWay)
+}
+
+func testAnIdleConnectionMakesWay(t *testing.T) {
 	b := newBudget(Limits{Connections: 2})
 	busy, idle := connect(b), connect(b)
 	kit.Equal(t, "the first is admitted", busy.ask(false), true)

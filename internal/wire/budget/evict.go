@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// grace is the time that a client gets to begin a request.
+	// grace is the time that a client gets to begin its next request.
 	grace = time.Second
-	// busyGrace is the longest pause in a handshake or a header, and the time to read one of our own answers.
+	// busyGrace is the longest pause before or in a handshake or a header, and the time to read our own answer.
 	busyGrace = 3 * time.Second
 	// stallGrace is the longest pause in a transfer. A slow reader opens its window only every few seconds.
 	stallGrace = 10 * time.Second
@@ -47,7 +47,7 @@ func (b *Budget) unlock() {
 
 // pastGrace returns a connection that has had its time to begin a request or to go on with it, or nil.
 func (b *Budget) pastGrace() *Account {
-	return cmp.Or(b.byRank[silent].oldest(grace), b.byRank[idleStranger].oldest(grace), b.arriving.oldest(busyGrace))
+	return cmp.Or(b.byRank[idleStranger].quietest(grace), b.arriving.quietest(busyGrace))
 }
 
 // longestIdle prefers one that has had its grace, to another that has been idle for at least so long.

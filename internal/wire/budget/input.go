@@ -16,7 +16,7 @@ const (
 	maxSteppingTime = 7 * time.Second
 )
 
-// An arrival is a request that has begun to come.
+// An arrival is a request that has begun to come. The first begins with its connection.
 type arrival struct {
 	hasBegun bool
 	began    time.Duration // on the clock
@@ -52,6 +52,13 @@ func (a *Account) Received(n int) {
 func (a *Account) ReceivedText(text []byte) {
 	if !a.hasParsed() && a.lines.Add(int64(bytes.Count(text, []byte("\n")))) > freeLines {
 		a.awaitRoom()
+	}
+}
+
+// Sent is told of each write. After a flight of our handshake, the client's time to answer begins.
+func (a *Account) Sent() {
+	if !a.hasParsed() {
+		a.change(a.step)
 	}
 }
 

@@ -9,8 +9,10 @@ import (
 // A Connection is a client's. Its methods may be called from any goroutine once its account has started.
 type Connection interface {
 	Close()
-	// IsStillFor reports whether no byte has moved either way for so long. It may not call the budget.
+	// IsStillFor reports whether no byte has moved either way for so long. Like
+	// HasUnreadBytes, it is called under the budget's lock.
 	IsStillFor(time.Duration) bool
+	HasUnreadBytes() bool
 }
 
 // Open returns the account of a new connection, or nil if it must be refused. It may wait for room.
@@ -27,6 +29,7 @@ func (b *Budget) Open(secure bool, conn Connection) *Account {
 		a.free = freeSecureBytes
 		a.held.bytes = secureBytes
 	}
+	a.arrival = arrival{hasBegun: true, began: a.opened}
 	a.ranked.account = a
 	a.waiting.account = a
 
@@ -78,6 +81,6 @@ func (b *Budget) hasRoom() bool {
 		}
 	}
 	full := b.connections >= b.limits.Connections || b.descriptors.Load() >= b.usable()
-	hasGraceToEnd := b.byRank[silent].first != nil || b.byRank[idleStranger].first != nil || b.arriving.first != nil
+	hasGraceToEnd := b.byRank[idleStranger].first != nil || b.arriving.first != nil
 	return !full || !hasGraceToEnd || b.longestIdle(grace) != nil
 }

@@ -89,8 +89,7 @@ func TestProgressRenewsAClientsGraceForAsLongAsAHeaderMayTake(t *testing.T) {
 			}
 			return [...]bool{mute.isClosed, dripping.isClosed, slow.isClosed}
 		}
-		dripping.Received(50)
-		kit.Equal(t, "closed after 2 s: mute, dripping, slow", closedAfter(2), [...]bool{true, false, false})
+		kit.Equal(t, "closed after 2 s: mute, dripping, slow", closedAfter(2), [...]bool{false, false, false})
 		kit.Equal(t, "after 8 s", closedAfter(6), [...]bool{true, true, false})
 		kit.Equal(t, "after 10 s", closedAfter(2), [...]bool{true, true, true})
 	})
@@ -163,5 +162,19 @@ func TestOutsizeHeadersAreRefusedAtTheStartOrKeptToTheEnd(t *testing.T) {
 		for _, c := range admitted {
 			kit.Equal(t, "closed", c.isClosed, false)
 		}
+	})
+}
+
+func TestOurOwnSlownessDoesNotCountAgainstAHandshake(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, b *Budget) {
+		unread, answeredLate, stalled := connect(b), connect(b), connect(b)
+		unread.isUnread = true
+		answeredLate.Received(500)
+		stalled.Received(500)
+		crowdOut(b, 2*time.Second)
+		answeredLate.Sent()
+		crowdOut(b, 2*time.Second)
+		kit.Equal(t, "closed: unread, answered late, stalled",
+			[...]bool{unread.isClosed, answeredLate.isClosed, stalled.isClosed}, [...]bool{false, false, true})
 	})
 }

@@ -69,11 +69,21 @@ func (q *queue) oldest(atLeast time.Duration) *Account {
 	return q.first.account
 }
 
-// stillest is oldest for an account on whose connection no byte has moved for as long. It sends others to the end.
+// stillest is oldest for an account on whose connection no byte has moved for as long.
 func (q *queue) stillest(atLeast time.Duration) *Account {
+	return q.oldestThat(atLeast, func(c Connection) bool { return c.IsStillFor(atLeast) })
+}
+
+// quietest is oldest for an account that has sent nothing more. When the CPU is short, we may just not have read it.
+func (q *queue) quietest(atLeast time.Duration) *Account {
+	return q.oldestThat(atLeast, func(c Connection) bool { return !c.HasUnreadBytes() })
+}
+
+// oldestThat sends the accounts that it passes over to the end.
+func (q *queue) oldestThat(atLeast time.Duration, holds func(Connection) bool) *Account {
 	for last := q.last; q.oldest(atLeast) != nil; {
 		first := q.first
-		if first.account.conn.IsStillFor(atLeast) {
+		if holds(first.account.conn) {
 			return first.account
 		}
 		first.moveToEnd()

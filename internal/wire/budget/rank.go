@@ -6,8 +6,7 @@ package budget
 type rank int
 
 const (
-	silent       rank = iota // it has yet to begin its first request
-	idleStranger             // no request of it has been let in, and none is under way
+	idleStranger rank = iota // no request of it has been let in, and none is under way
 	idle
 	anonymousNotReading // an answer waits for it to read, or a backend for it to send
 	anonymousStream     // it has only sockets and other streams that do not end by themselves
@@ -29,8 +28,6 @@ func (a *Account) rankQueue() *queue {
 	switch {
 	case a.closed, a.arrival.hasBegun, a.isBusy() && a.isStranger():
 		return nil
-	case a.isStranger() && !a.hasAsked:
-		return &byRank[silent]
 	case a.isStranger():
 		return &byRank[idleStranger]
 	case !a.isBusy():

@@ -117,6 +117,7 @@ func (c *clientConn) Read(p []byte) (int, error) {
 }
 
 func (c *clientConn) Write(p []byte) (int, error) {
+	c.client.Account.Sent()
 	n, err := c.Conn.Write(p)
 	if err != nil {
 		c.client.cancel()

@@ -67,6 +67,8 @@ func (b budgeted) IsStillFor(atLeast time.Duration) bool {
 	return isStillFor(b.client.conn.(*net.TCPConn), atLeast)
 }
 
+func (b budgeted) HasUnreadBytes() bool { return upstream.HasUnreadBytes(b.client.conn.(*net.TCPConn)) }
+
 // A proxiedConn must begin with a PROXY header. That is read when the address is first
 // asked for, which both HTTP and TCP do at once on the connection's own goroutine. The
 // library's own Conn would not say that a header was refused, nor pass on a half-close.

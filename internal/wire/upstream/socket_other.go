@@ -7,5 +7,5 @@ import "syscall"
 // sendState knows nothing here, so a dead connection is left to the route's timeouts.
 func sendState(syscall.RawConn) (unacknowledged bool, retransmits uint8) { return false, 0 }
 
-// unreadBytes is only of use with splice, which is Linux's.
+// unreadBytes knows nothing here either.
 func unreadBytes(syscall.RawConn) int { return 0 }
