@@ -47,8 +47,8 @@ func (t *trial) signIn(ctx context.Context, m *routes.Selection) Decision {
 		return because(Public)
 	case policy != nil && (policy.Auth == routes.AuthOptional || isFromPublicNetwork(r, policy)):
 		return t.nameIfAdmitted(ctx, m)
-	case m.Route != nil && m.Route.FaultIsPublic && !m.Ambiguous:
-		return because(BrokenRoute)
+	case m.Route != nil && m.Route.IsOpenlyBroken() && !m.Ambiguous:
+		return t.refuseOpenly(ctx, m.Route)
 	case !t.Hides(r, *m):
 		// There is nothing to hide here, and maybe no way to sign in.
 		if m.Ambiguous {
@@ -65,6 +65,16 @@ func (t *trial) signIn(ctx context.Context, m *routes.Selection) Decision {
 	d := caller.decision(t.judge(m, policy), m.Route)
 	d.Unmet = t.unmet
 	return d
+}
+
+// refuseOpenly is for a broken route that has no sign-in. It asks who is there only since a member is told the mistake.
+func (t *trial) refuseOpenly(ctx context.Context, route *routes.Route) Decision {
+	if !route.FaultIsPublic {
+		if caller := t.identify(ctx, nil); caller.Session != nil && t.judgeMember() == Admitted {
+			return caller.decision(BrokenRoute, route)
+		}
+	}
+	return Decision{Reason: BrokenRoute, Route: route}
 }
 
 func isFromPublicNetwork(r *request.Request, policy *routes.Policy) bool {

@@ -49,7 +49,7 @@ const (
 
 // nginxGuards are the keys of ingress-nginx's ConfigMap that can be a guard, each with what replaces it.
 var nginxGuards = map[string]string{
-	"global-auth-url":              "put a floor on the IngressClass with gateway/auth: required, or auth-url on each Ingress",
+	"global-auth-url":              "put a floor on the IngressClass with gateway/auth, or auth-url on each Ingress",
 	"whitelist-source-range":       "put a floor on the IngressClass with gateway/allow-cidrs",
 	"allowlist-source-range":       "put a floor on the IngressClass with gateway/allow-cidrs",
 	"denylist-source-range":        "put a floor on the IngressClass with gateway/deny-cidrs",

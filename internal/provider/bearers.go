@@ -112,6 +112,6 @@ func (b *Bearers) verifyAtIssuer(ctx context.Context, raw string) (*Bearer, erro
 	case claimed[serviceAccountClaim] != nil:
 		return nil, errors.New("the token is a ServiceAccount's, and --service-accounts is off")
 	}
-	return nil, fmt.Errorf("the token's issuer, %.100q, is neither --oidc-issuer nor a --machine-issuer, nor in --providers",
-		issuer)
+	return nil, fmt.Errorf("the token's issuer, %.100q, is neither --oidc-issuer nor a --machine-issuer, "+
+		"nor in --providers", issuer)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/wire/budget"
 )
 
@@ -16,11 +17,13 @@ var (
 
 // A clientBody is a request's body as the upstream reads it, on another goroutine.
 type clientBody struct {
-	x       *exchange
-	limit   int64 // zero for none
-	ended   atomic.Bool
-	reading atomic.Bool
-	failure atomic.Pointer[error]
+	x     *exchange
+	limit int64 // zero for none
+	// isBuffered says that the body is still held once it has been read, and so stays charged.
+	isBuffered bool
+	ended      atomic.Bool
+	reading    atomic.Bool
+	failure    atomic.Pointer[error]
 
 	mu       sync.Mutex // held through each read
 	total    int64
@@ -43,7 +46,9 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	b.x.out.CopyBody(p[:n], err == io.EOF) //nolint:errorlint // readers return it bare
 	if err == io.EOF {                     //nolint:errorlint // readers return it bare
 		b.ended.Store(true)
-		b.x.releaseUpload()
+		if !b.isBuffered {
+			b.x.releaseUpload()
+		}
 	} else if err != nil {
 		b.failure.Store(new(err))
 	}
@@ -71,7 +76,7 @@ func (b *clientBody) err() error {
 // finish ends all reading, as the server demands before a handler returns.
 func (b *clientBody) finish() {
 	if !b.ended.Load() {
-		b.x.client.StopReading(b.x.status != 0 && b.x.status != statusClientClosed)
+		b.x.client.StopReading(b.x.status != 0 && b.x.status != pages.StatusClientClosed)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -11,16 +11,14 @@ import (
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/wire/spool"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
-
-// statusClientClosed is nginx's code for a client that left. It is only recorded.
-const statusClientClosed = 499
 
 // fail answers a request that got no response from a backend.
 func (x *exchange) fail(err error) {
 	if x.clientLeft() {
-		x.status, x.latency = statusClientClosed, time.Since(x.start)
+		x.status, x.latency = pages.StatusClientClosed, time.Since(x.start)
 		panic(http.ErrAbortHandler) // returning would send an empty 200
 	}
 	if x.ctx.Err() != nil {
@@ -56,6 +54,8 @@ func (x *exchange) failurePage(err error) (cause string, page pages.Page) {
 	switch clientErr := x.body.err(); {
 	case errors.Is(clientErr, errBodyTooLarge):
 		return "", pages.TooLarge(route.Action.MaxBody)
+	case errors.Is(err, spool.ErrTooLarge):
+		return "", x.tooLargeToBuffer()
 	case errors.Is(err, errAccessLost):
 		return "", pages.Page{Status: http.StatusForbidden, Title: "Your access has ended", Advice: "Load the page again."}
 	case errors.Is(err, errIdleTimeout) && x.body != nil && x.body.reading.Load():

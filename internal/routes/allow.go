@@ -94,9 +94,9 @@ func (a *Allow) GrantedUntil(user string) (until time.Time) {
 	return until
 }
 
-// NamesPeople reports whether the rules say which people they admit, and do not just take all of the default provider.
+// NamesPeople reports whether the rules say which people they admit, beyond all of the default provider.
 func (a *Allow) NamesPeople() bool {
-	return !a.Anyone && len(a.Providers)+len(a.Groups)+len(a.Users)+len(a.EmailDomains)+len(a.ReadOnlyGroups) > 0
+	return len(a.Providers)+len(a.Groups)+len(a.Users)+len(a.EmailDomains)+len(a.ReadOnlyGroups) > 0
 }
 
 // AdmitsMachine reports whether the rules admit the machine with this name.

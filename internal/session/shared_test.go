@@ -104,10 +104,16 @@ func (m *memory) setDown(down bool) {
 	m.down = down
 }
 
-func (m *memory) size() int {
+// size counts the records but for those of people.
+func (m *memory) size() (count int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.records)
+	for _, record := range m.records {
+		if record.Person == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // A world is shared records, and a provider whose refresh tokens work once.

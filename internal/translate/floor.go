@@ -76,7 +76,7 @@ func readWrittenPolicy(r *Reader, namespace string, opts Options) *routes.Policy
 		auth = routes.AuthRequired
 	}
 	policy := ReadPolicy(r, auth, namespace, opts)
-	if allow := &policy.Allow; !slices.ContainsFunc(namingKeys, r.Has) {
+	if allow := &policy.Allow; !policy.Open() && !slices.ContainsFunc(namingKeys, r.Has) {
 		allow.Providers, allow.Machines = []string{routes.AnyProvider}, []string{"*"}
 		if s, text, found := r.Lookup(grantsKey); found && len(allow.Grants) > 0 {
 			r.Fail(s, text, errors.New("these rules admit everyone anyway, so the grant would end no one's access; "+
@@ -132,6 +132,7 @@ func (f *Floor) AddTo(declaration *routes.Declaration, rule *routes.Rule) {
 	default:
 		rule.Stacked = slices.Concat(rule.Stacked, stack)
 	}
+	rule.FaultSkipsSignIn = rule.IsOpenlyBroken() && fault == "" && stack[0].Policy.Open()
 	rule.FaultIsPublic = false
 	if fault != "" {
 		rule.Fault, rule.Policy = fault, NoOne

@@ -106,6 +106,8 @@ func guardCases() (cases []guardCase) {
 		"secret"), kit.Basic("ann", "x")
 	pair(pending(of("password", &guard.Password{}, onIngress, basic...)), "", "", right, wrong)
 	pair(pending(of("auth-url", &guard.AuthServer{}, onIngress, "auth-url: http://judge/")), "", "", "X-Answer: 200", "")
+	pair(pending(of("excepted", &guard.Excepted{}, onIngress, "auth-url: http://judge/",
+		"auth-snippet: if ($http_x_probe) { return 200; }")), "", "", "X-Probe: 1", "")
 	pair(pending(of("external", &guard.AuthServer{}, onHTTPRoute, byAuthServer)), "", "", "X-Answer: 200", "")
 	pair(pending(of("certificate", &guard.Certificate{}, onIngress, "auth-tls-secret: VALUE")), "ca", "other-ca", "", "")
 	pair(pending(of("neighbour-certificate", &guard.Certificate{}, onNeighbour, "auth-tls-secret: VALUE")), "ca",
@@ -136,8 +138,7 @@ func (c *guardCase) manifests(isGuarded bool, app, greeter string) string {
 		keys = append(keys, c.guard...)
 	}
 	tcp, tcpHost, passes := name+"-tcp", c.name+".tcp.test", "ssl-passthrough: true"
-	caller := "team/" + c.name + "-caller"
-	all := appAt(caller, app) + kit.NginxIngress(caller, c.name+".caller.test", "/",
+	all := appAt(name+"-caller", app) + kit.NginxIngress(name+"-caller", c.name+".caller.test", "/",
 		"auth-url: https://"+c.host()+"/", "gateway/portal: false")
 	switch c.api {
 	case onService:
@@ -194,6 +195,8 @@ type agreement struct {
 	cookie string
 	// all returns the manifests.
 	all func(isGuarded bool) string
+	// only returns those of one case.
+	only func(c guardCase) string
 }
 
 func startAgreement(t *testing.T, cases []guardCase) *agreement {
@@ -207,6 +210,7 @@ func startAgreement(t *testing.T, cases []guardCase) *agreement {
 		common += kit.Secret(namespace+"/ca", "ca.crt", ca.PEM) +
 			kit.Secret(namespace+"/other-ca", "ca.crt", kit.NewCA("x", nil).PEM)
 	}
+	a.only = func(c guardCase) string { return common + c.manifests(true, app, greeter) }
 	a.all = func(isGuarded bool) string {
 		all := common
 		for _, c := range cases {
@@ -237,7 +241,8 @@ func (a *agreement) headersOf(c guardCase) []string { return append(slices.Clip(
 
 func (a *agreement) explain(c guardCase) string {
 	var command inspect.Explain
-	args := append(slices.Clip(a.flags), a.on(c.host()), "--url", a.home, "--manifests", a.folder, "-o", "json",
+	manifests := kit.WriteFile(a.t.TempDir(), "routes.yaml", a.only(c))
+	args := append(slices.Clip(a.flags), a.on(c.host()), "--url", a.home, "--manifests", manifests, "-o", "json",
 		"--user", "admin", "--group", "ops", "--acr", "mfa", "--claim", "preferred_username=admin", "--header", c.headers[0])
 	kit.Must(kit.Must(kong.New(&command)).Parse(args))
 	var printed bytes.Buffer
@@ -269,7 +274,7 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 	a.settle(a.all(true) + sentinelRoute)
 
 	fromHere := []string{"X-Forwarded-For: 127.0.0.1"}
-	var staying []*websocket.Conn
+	staying := map[string]*websocket.Conn{}
 	for _, c := range cases {
 		address, headers, isKnown := a.on(c.host())+"/", a.headersOf(c), !c.isPending
 		agrees := func(who string, got, want bool) {
@@ -309,13 +314,15 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		}
 
 		// A stream still has its headers, but has shown no certificate, and is not asked for a password.
-		if _, isOnHeaders := c.kind.(*guard.Deny); c.admits && (isKnown || isOnHeaders) {
-			staying = append(staying, earlier[c.name])
+		_, isDeny := c.kind.(*guard.Deny)
+		_, isExcepted := c.kind.(*guard.Excepted)
+		if c.admits && (isKnown || isDeny || isExcepted) {
+			staying[c.name+", from before"] = earlier[c.name]
 		} else {
 			kit.AwaitClose(t, earlier[c.name])
 		}
 		if c.admits {
-			staying = append(staying, a.visitor().Socket(address+"ws", headers...))
+			staying[c.name] = a.visitor().Socket(address+"ws", headers...)
 		}
 	}
 
@@ -326,7 +333,7 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		a.settle(a.all(true))
 		kit.AwaitClose(t, socket)
 	}
-	for _, socket := range staying {
-		kit.Equal(t, "an admitted socket", kit.Ping(socket), nil)
+	for name, socket := range staying {
+		kit.Equal(t, name+": an admitted socket", kit.Ping(socket), nil)
 	}
 }

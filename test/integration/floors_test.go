@@ -64,6 +64,12 @@ func TestAFloorHasOnlyTheGuardsThatItWrites(t *testing.T) {
 	s.browser().Get(s.home + "/open").Want(http.StatusOK)
 	s.settle(routes + kit.Namespace("default", "allow-cidrs: "+elsewhere))
 	s.browser().Get(s.home + "/open").Want(http.StatusForbidden)
+	broken := public(t, "broken", "prefix: /broken", "timeout: soon")
+	for floor, status := range map[string]int{"allow-cidrs: " + here: http.StatusServiceUnavailable,
+		"allow-groups: ops": http.StatusSeeOther} {
+		s.settle(broken + kit.Namespace("default", floor))
+		s.browser().Get(s.home + "/broken").Want(status)
+	}
 
 	s.settle(routes + kit.Namespace("default", "deny-users: viewer"))
 	job := bearer(s.idp.Sign(devidp.Claims{"sub": "job", "aud": "own"}))
@@ -85,7 +91,7 @@ func TestAFloorHasOnlyTheGuardsThatItWrites(t *testing.T) {
 
 	s.settle(routes + kit.Namespace("default", "max-auth-age: 1h"))
 	admin.Get(s.home + "/api").Want(http.StatusOK)
-	s.browser().Get(s.home+"/api", job).Want(http.StatusUnauthorized)
+	s.browser().Get(s.home+"/api", job).Want(http.StatusForbidden, "Namespace default")
 }
 
 func TestAFloorHoldsForARouteThatReachesIntoItsNamespace(t *testing.T) {
@@ -160,7 +166,8 @@ var laxValues = map[string][]string{
 }
 
 var laxNginx = []string{
-	"satisfy: any", "enable-global-auth: false", "allowlist-source-range: 0.0.0.0/0", "enable-cors: true", "use-regex: true",
+	"satisfy: any", "enable-global-auth: false", "allowlist-source-range: 0.0.0.0/0",
+	"enable-cors: true", "use-regex: true",
 	"auth-url: http://app.free.svc.cluster.local/", "default-backend: app", "custom-http-errors: 401,403,404",
 	"configuration-snippet: return 200 tenant;", "server-snippet: allow all;", "app-root: /x", "rewrite-target: /",
 	"permanent-redirect: https://tenant.test", "server-alias: alias.test", "canary: true",

@@ -71,8 +71,8 @@ func TestAMistakeOnARouteOrItsGatewayLetsNoOneIn(t *testing.T) {
 				strings.Repeat(".{1000}", 140)+"'}], path: {", 1),
 			"too large together",
 		},
-		"a rule on the Gateway": {
-			strings.Replace(sharedGateway, `"gateway/shared"`, `"gateway/allow-groups":"ops","gateway/shared"`, 1) + route(),
+		"a setting of a route on the Gateway": {
+			strings.Replace(sharedGateway, `"gateway/shared"`, `"gateway/rate-limit":"1/s","gateway/shared"`, 1) + route(),
 			"move it to the routes",
 		},
 	} {

@@ -23,7 +23,8 @@ type pairOfProviders struct {
 }
 
 func providerEntry(name string, p *idp, more string) string {
-	return fmt.Sprintf("- {name: %s, title: The %[1]s, issuer: %s, clientID: %s, clientSecret: %s, audiences: [%[1]s-api], %[5]s}\n",
+	return fmt.Sprintf("- {name: %s, title: The %[1]s, issuer: %s, clientID: %s, clientSecret: %s, "+
+		"audiences: [%[1]s-api], %[5]s}\n",
 		name, p.Issuer, devidp.ClientID, devidp.ClientSecret, more)
 }
 

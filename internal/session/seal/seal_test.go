@@ -120,8 +120,9 @@ func TestAValueFromALaterReleaseIsNamedAndNotMisread(t *testing.T) {
 	ring := keyring("secret")
 	wantOpens(t, ring, "session", encode("\x01j\"admin\""), "admin")
 	wantInvalid(t, ring, "session", encode("\x01"))
-	_, err := seal.Open[string](ring, "session", encode("\x02j\"admin\""))
-	kit.Contains(t, fmt.Sprint(err), "version 2", "later release")
+	wantOpens(t, ring, "session", encode("\x02j\"admin\""), "admin")
+	_, err := seal.Open[string](ring, "session", encode("\x03j\"admin\""))
+	kit.Contains(t, fmt.Sprint(err), "version 3", "later release")
 }
 
 func TestValuesThatAreSealedAtOnceStayApart(t *testing.T) {
