@@ -157,7 +157,7 @@ metadata:
     app.kubernetes.io/name: gateway
     gateway.internal/class: gateway
 rules:
-  - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gateway-status-gateway], verbs: [get, update]}
 ---

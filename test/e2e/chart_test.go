@@ -69,6 +69,14 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 		b.Get(address[:strings.LastIndex(address, "/")] + "/_oauth/logout").Want(http.StatusSeeOther)
 		g.AwaitMetric("gateway_sessions", 0)
 	}
+	obeysFloor := func(t *testing.T, namespace, address string) {
+		c.Apply(kit.Namespace(namespace, "deny-users: viewer"))
+		b := kit.NewBrowser(t)
+		b.SignIn(address, "viewer")
+		b.Await(address, http.StatusForbidden, "Namespace "+namespace)
+		b.Get(address[:strings.LastIndex(address, "/")] + "/_oauth/logout").Want(http.StatusSeeOther)
+		c.Apply(kit.Namespace(namespace))
+	}
 
 	for _, mode := range []string{"namespace", "edge"} {
 		t.Run(mode, func(t *testing.T) {
@@ -86,6 +94,7 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 			if mode == "edge" {
 				checkMonitoring(t, c, g)
 			}
+			obeysFloor(t, mode, public+"/"+mode)
 		})
 	}
 	t.Run("forward-auth", func(t *testing.T) {
@@ -95,6 +104,7 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 		rig.Start(t, rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml"))...).
 			AwaitStatus(home+"/", http.StatusSeeOther)
 		useSession(t, g, home+"/app")
+		obeysFloor(t, "forward-auth", home+"/forward-auth")
 	})
 }
 
@@ -207,21 +217,24 @@ func TestChartNamesWhatIsMissingAndRendersAlike(t *testing.T) {
 		"listeners[0].name=a,listeners[0].protocol=tcp,listeners[0].port=9090": "another containerPort",
 		"listeners[0].name=A,listeners[0].protocol=tcp,listeners[0].port=2222": "small letters",
 		"image.repository=registry.test:5000/gateway:v1":                       "image.tag",
-		"image.digest=abc":                             "write sha256:",
-		"url=https://a.test/path":                      "with no path",
-		"session.lifetime=7d":                          "a week is 168h",
-		"session.refresh=5":                            "write a duration",
-		"machines.issuers={github}":                    "write NAME=URL",
-		"service.nodePorts.web=30080":                  "the Service's ports are: http, https",
-		"serviceAccount.create=false":                  "set serviceAccount.name",
-		"mode=forward-auth,gatewayAPI.enabled=true":    "set mode to edge or namespace",
-		"mode=forward-auth":                            "networkPolicy.checksFrom:",
-		"traefikMiddleware.enabled=true":               "networkPolicy.checksFrom:",
-		"serviceMonitor.enabled=true":                  "networkPolicy.metricsFrom:",
-		"networkPolicy.trafficFrom[0].cidr=10.0.0.0/8": "cidr",
-		"class=Staff":                                  "small letters",
-		"trustedForwarders={192.0.2.1}":                "only for proxyProtocol",
-		"trustedIdentityHeaders={Remote-User}":         "needs trustedProxies",
+		"image.digest=abc":                                       "write sha256:",
+		"url=https://a.test/path":                                "with no path",
+		"session.lifetime=7d":                                    "a week is 168h",
+		"session.idle=30":                                        "write a duration",
+		"mode=namespace,ingressClass.annotations.a=b":            "would be lost",
+		"ingressClass.create=false,ingressClass.annotations.a=b": "would be lost",
+		"session.refresh=5":                                      "write a duration",
+		"machines.issuers={github}":                              "write NAME=URL",
+		"service.nodePorts.web=30080":                            "the Service's ports are: http, https",
+		"serviceAccount.create=false":                            "set serviceAccount.name",
+		"mode=forward-auth,gatewayAPI.enabled=true":              "set mode to edge or namespace",
+		"mode=forward-auth":                                      "networkPolicy.checksFrom:",
+		"traefikMiddleware.enabled=true":                         "networkPolicy.checksFrom:",
+		"serviceMonitor.enabled=true":                            "networkPolicy.metricsFrom:",
+		"networkPolicy.trafficFrom[0].cidr=10.0.0.0/8":           "cidr",
+		"class=Staff":                                            "small letters",
+		"trustedForwarders={192.0.2.1}":                          "only for proxyProtocol",
+		"trustedIdentityHeaders={Remote-User}":                   "needs trustedProxies",
 	} {
 		refusal := rig.Start(t, chartWith(values)...).Failure()
 		kit.Contains(t, refusal, want)

@@ -29,6 +29,17 @@ type podSpec struct {
 	}
 }
 
+// providersOf returns the file of further providers in a rendered chart, or "".
+func providersOf(rendered string) string {
+	var configMap struct{ Data map[string]string }
+	for _, object := range Objects(rendered) {
+		if object.Kind == "ConfigMap" {
+			kit.Check(yaml.Unmarshal([]byte(object.Text), &configMap))
+		}
+	}
+	return configMap.Data["providers.yaml"]
+}
+
 // RunChart does what a kubelet would for a rendered chart: it runs the binary
 // at an address, with the pod's args, environment, volumes and token.
 func (c *Cluster) RunChart(t testing.TB, namespace, rendered, ip string) *Gateway {
@@ -53,6 +64,16 @@ func (c *Cluster) RunChart(t testing.TB, namespace, rendered, ip string) *Gatewa
 		}
 	}
 	container := pod.Containers[0]
+	var paths []string
+	folders["providers"] = t.TempDir()
+	for _, mount := range container.Mounts {
+		paths = append(paths, mount.Path, folders[mount.Name])
+	}
+	relocate := strings.NewReplacer(paths...).Replace
+	mountProviders := func(rendered string) {
+		kit.WriteFile(folders["providers"], "providers.yaml", relocate(providersOf(rendered)))
+	}
+	mountProviders(rendered)
 	words := []string{
 		"KUBERNETES_SERVICE_HOST=" + c.IP,
 		"KUBERNETES_SERVICE_PORT=6443",
@@ -68,9 +89,7 @@ func (c *Cluster) RunChart(t testing.TB, namespace, rendered, ip string) *Gatewa
 			`ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount; exec "$@"`,
 		folders["token"], Path("bin/e2e/gateway"))
 	for _, arg := range container.Args {
-		for _, mount := range container.Mounts {
-			arg = strings.Replace(arg, mount.Path, folders[mount.Name], 1)
-		}
+		arg = relocate(arg)
 		// All pods share this network, where a listener on every address would take its port from the others.
 		words = append(words, strings.NewReplacer("://:", "://"+ip+":", "listen=:8443", "listen="+ip+":8443").Replace(arg))
 	}
@@ -82,6 +101,7 @@ func (c *Cluster) RunChart(t testing.TB, namespace, rendered, ip string) *Gatewa
 		Process:  Start(t, words...).AwaitStatus("http://"+ip+":9090/readyz", http.StatusOK),
 		Admin:    "http://" + ip + ":9090",
 		Rendered: rendered,
+		Remount:  mountProviders,
 	}
 	t.Cleanup(func() {
 		if !g.MayLackRights {

@@ -169,6 +169,8 @@ type Gateway struct {
 	// Rendered is the chart that it runs from, if any. Its log may then tell of missing rights only with MayLackRights.
 	Rendered      string
 	MayLackRights bool
+	// Remount gives such a gateway the ConfigMap of another rendering, as a kubelet would.
+	Remount func(rendered string)
 }
 
 // Serve starts a gateway with the command given, and waits until it is ready.

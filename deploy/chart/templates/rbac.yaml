@@ -77,7 +77,8 @@ kind: Role
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
 rules:
   {{- if eq .Values.session.store "kubernetes" }}
-  - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, delete]}
+  {{- /* With patch, the sessions that a command in the pod ends are in the audit trail. */}}
+  - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, patch, delete]}
   {{- end }}
   {{- if $proxies }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
