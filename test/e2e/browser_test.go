@@ -21,7 +21,8 @@ func TestTheDemoInChromium(t *testing.T) {
 	p := rig.Start(t, "TMPDIR="+t.TempDir(), binary, "demo").AwaitStatus(demo+"/status", http.StatusOK)
 	b := newChromium(t)
 	b.open(demo + "/status").shows("GET /status")
-	b.open("http://127.0.0.1:8080/hello").shows("admin", "viewer").photograph("sign-in")
+	b.open("http://127.0.0.1:8080/hello").shows("Choose where", "Staff", "Contractors").photograph("chooser")
+	b.click(`a[href*="provider=oidc"]`).shows("admin", "viewer").photograph("sign-in")
 	b.click("button[value=viewer]").shows("GET /\n", "X-Forwarded-User: viewer", "X-Forwarded-Prefix: /hello")
 	b.open("http://wiki.localhost:8080/").shows("Wiki", "X-Forwarded-User: viewer")
 	b.open(demo+"/nothing").shows("404", "Request ID").photograph("404")
@@ -33,6 +34,13 @@ func TestTheDemoInChromium(t *testing.T) {
 	clock.shows("The socket was closed.")
 	b = clock.open(demo + "/admin").click("button[value=admin]").shows("X-Forwarded-Groups: ops,staff")
 
+	b.open(demo+"/payroll/march").shows("Confirm who you are").click("button[value=admin]").
+		shows("GET /payroll/march", `"acr":"mfa"`)
+
+	contractor := newChromium(t).open(demo+"/designs").click(`a[href*="provider=contractors"]`).
+		click("button[value=casey]").shows("Designs", "X-Forwarded-User: contractors:casey")
+	contractor.open(demo+"/admin").shows("403", "signed in as contractors:casey") // her group ops is not the staff's
+
 	b.open(demo).shows("Signed in as admin", "Admin", "Running").photograph("portal").
 		prefer("dark").photograph("portal-dark").prefer("light")
 	b.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile)).photograph("portal-phone").
@@ -43,9 +51,11 @@ func TestTheDemoInChromium(t *testing.T) {
 
 	path := regexp.MustCompile(`Edit (\S+)`).FindStringSubmatch(p.Log.String())[1]
 	mistyped := strings.Replace(kit.ReadFile(path), "gateway/timeout: 2s", "gateway/timeout: soon", 1)
+	mistyped = regexp.MustCompile(`casey=\d{4}`).ReplaceAllString(mistyped, "casey=2020")
 	kit.WriteFile(filepath.Dir(path), filepath.Base(path), mistyped)
 	p.Log.Await(t, `"soon`)
 	b.open(demo+"/slow").shows("503", `gateway/timeout is "soon"`).photograph("503")
+	contractor.open(demo + "/designs").shows("Your access has ended").photograph("grant-ended")
 	kit.Equal(t, "exit status", p.Stop(), 0)
 }
 

@@ -36,8 +36,13 @@ func tryDemo(t *testing.T, binary string) {
 	p.Log.Await(t, "Ctrl-C")
 	home := regexp.MustCompile(`http://localhost:\d+`).FindString(p.Log.String())
 	b := kit.NewBrowser(t)
-	b.SignIn(home+"/admin", "admin").Want(http.StatusOK, "X-Forwarded-User: admin")
+	b.Visit(home+"/admin").Want(http.StatusOK, "Staff", "Contractors")
+	b.SignIn(home+"/_oauth/start?provider=oidc&rd=/admin", "admin").Want(http.StatusOK, "X-Forwarded-User: admin")
 	b.Visit(home).Want(http.StatusOK, "Your apps")
+	b.Visit(home+"/payroll").Want(http.StatusOK, "Confirm who you are")
+	b.SignIn(home+"/payroll", "admin").Want(http.StatusOK, "Payroll", "mfa")
+	kit.NewBrowser(t).SignIn(home+"/_oauth/start?provider=contractors&rd=/designs", "casey").
+		Want(http.StatusOK, "X-Forwarded-User: contractors:casey")
 	kit.Equal(t, "exit status", p.Stop(), 0)
 }
 
