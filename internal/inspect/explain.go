@@ -92,7 +92,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if !flows.Reserved(asked.Path) && !flows.WantsMetadata(asked, &selected, &d) {
 		e.Verdict = d.Verdict().String()
 		e.Reason = d.Reason.String()
-		e.Why = why(flows, asked, &d, c.hasMembers())
+		e.Why = why(flows, asked, &d, c.hasMembers(d.Session))
 		if by := d.Rules(); by != selected.Route && by != nil && d.Verdict() < auth.Pending {
 			e.By = by.ID.Source.String()
 		}
@@ -117,14 +117,20 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 }
 
 // hasMembers reports whether the flags have a global rule for whoever is supposed to call.
-func (c *Explain) hasMembers() bool {
+func (c *Explain) hasMembers(s *session.Session) bool {
+	switch {
+	case c.Machine != "":
+		return len(c.AllowMachines) > 0
+	case s != nil && s.Provider != "":
+		return c.Providers != ""
+	}
 	_, forPeople, _ := c.Allow() // it has been checked
-	return (forPeople || c.Providers != "") && c.Machine == "" || len(c.AllowMachines) > 0 && c.Machine != ""
+	return forPeople
 }
 
 // notGiven says what the answer had to do without.
 func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
-	if d.Session != nil && !c.hasMembers() {
+	if d.Session != nil && !c.hasMembers(d.Session) {
 		notes = append(notes, "None of the server's --allow- flags for this caller was given, so they were not applied. "+
 			"They come first, and may refuse.")
 	}
@@ -238,6 +244,10 @@ func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers b
 	case auth.SignedOut:
 		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
 	case auth.NotAMember:
+		if name := d.Session.Provider; name != "" {
+			return fmt.Sprintf("403: the allow of %s in --providers, which comes before the route's rules, does not admit %s",
+				name, describeUser(d.Session))
+		}
 		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " +
 			describeUser(d.Session)
 	case auth.NotAdmitted:
