@@ -104,7 +104,7 @@ func TestEachChartModeWorksWithItsOwnRights(t *testing.T) {
 		rig.Start(t, rig.Traefik(t, "traefik", deployFile("forward-auth/traefik-file.yaml"))...).
 			AwaitStatus(home+"/", http.StatusSeeOther)
 		useSession(t, g, home+"/app")
-		obeysFloor(t, "forward-auth", home+"/forward-auth")
+		obeysFloor(t, "default", home+"/app") // the check is pinned to a Service there
 	})
 }
 

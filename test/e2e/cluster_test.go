@@ -96,9 +96,10 @@ func TestMissingRBACIsNamed(t *testing.T) {
 
 	g := rig.Start(t, binary, "serve", "--url", home, "--kubeconfig", kubeconfig, "--namespaces", "default")
 	kit.NewBrowser(t).Await("http://localhost:9090/readyz", http.StatusServiceUnavailable,
-		"bind a Role in namespace default", "resources: [services]")
+		"bind a Role in namespace default", "resources: [namespaces], verbs: [get]")
 	kit.NewBrowser(t).Get("http://10.244.0.1:9090/debug/pprof/").Want(http.StatusForbidden)
 	kit.NewBrowser(t).Get("http://localhost:8080/").Want(http.StatusServiceUnavailable, "starting")
+	g.Log.Await(t, "resources: [services]")
 	g.Log.Await(t, "resources: [endpointslices]")
 	kit.Contains(t, rig.Start(t, binary, "sessions", "list", "--kubeconfig", c.Kubeconfig).Failure(),
 		"apply its CustomResourceDefinition")
