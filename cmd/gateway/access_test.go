@@ -58,7 +58,7 @@ func TestExplainGivesTheReasonOfEachRuleOnPeople(t *testing.T) {
 		route("books", "require-claims: department=finance|audit, managed=true")+
 		route("wiki", "allow-groups: ops", "read-only-groups: support", "deny-users: Eve")+
 		route("db", "allow-groups: dba", "grants: ann=2999-01-31T18:00:00Z, bob=2020-01-31T18:00:00Z")+
-		route("designs", "allow-groups: contractors:design"))
+		route("designs", "allow-groups: contractors:design")+route("typo", "allow-providers: contractor"))
 	providers := " --providers " + kit.WriteFile(t.TempDir(), "providers.yaml",
 		"- {name: contractors, issuer: https://partner.test, clientID: id, allow: {groups: [acme]}}")
 	const admitted, hr = "allow (admitted)", "/payroll --user ann --group hr "
@@ -69,7 +69,7 @@ func TestExplainGivesTheReasonOfEachRuleOnPeople(t *testing.T) {
 		hr + "--acr key --auth-age 10m":    {admitted, "acr mfa,key; signed in within 15m"},
 		"/payroll --user ann --group none": {"deny (not_admitted)"},
 
-		"/books --user ann --claim department=audit --claim managed=true": {admitted},
+		"/books --user ann --claim department=audit --claim managed=true": {admitted, "only if --keep-claims"},
 		"/books --user ann --claim department=audit":                      {"deny (missing_claim)", "managed=true"},
 		"/books --user ann --claim department=sales --claim managed=true": {"deny (missing_claim)", `"sales"`},
 		"/books --user ann --claim department":                            {"write NAME=VALUE"},
@@ -78,6 +78,8 @@ func TestExplainGivesTheReasonOfEachRuleOnPeople(t *testing.T) {
 		"/wiki --user ann --group support --method post":              {"deny (read_only)"},
 		"/wiki --user ann --group support --header Upgrade:websocket": {"deny (read_only)"},
 		"/wiki --user eve --group ops":                                {"deny (denied)"},
+
+		"/typo --user contractors:bob --group acme" + providers: {`has "contractor", which is not in --providers`},
 
 		"/db --user ann": {admitted, "until 2999-01-31T18:00:00Z"},
 		"/db --user bob": {"deny (grant_ended)", "31 Jan 2020"},

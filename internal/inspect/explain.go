@@ -104,6 +104,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 			e.Why += " The route's own guards come next, and may still refuse it."
 		}
 		notes = append(notes, c.notGiven(&d)...)
+		notes = append(notes, c.unknownProviders(&d, providers)...)
 		if problems := table.Problems(); selected.Route == nil && len(problems) > 0 {
 			notes = append(notes, "gateway routes lists "+counted(len(problems), "problem")+", which may be why.")
 		}
@@ -143,8 +144,24 @@ func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
 	if d.Route != nil && !c.From.IsValid() && d.Route.AnyPolicy(looksAtAddress) {
 		notes = append(notes, fmt.Sprintf("The route has rules on addresses. With no --from, the client is %s.", someClient))
 	}
+	if d.Route != nil && len(c.Claim) > 0 && c.Machine == "" {
+		notes = append(notes, "A person's claim counts only if --keep-claims, or their provider's keepClaims, names it.")
+	}
 	if d.Route != nil && len(c.HostNamespaces)+len(c.PublicNamespaces) == 0 && d.Reason == auth.Public {
 		notes = append(notes, "No --public-namespaces or --host-namespaces was given; the server's may forbid this route.")
+	}
+	return notes
+}
+
+// unknownProviders names those that the deciding rules admit, and --providers lacks.
+func (c *Explain) unknownProviders(d *auth.Decision, providers *provider.Directory) (notes []string) {
+	if c.Providers == "" || d.Reason != auth.NotAdmitted {
+		return nil
+	}
+	for _, name := range d.Rules().Policy.Allow.Providers {
+		if name != routes.AnyProvider && providers.Named(name) == nil {
+			notes = append(notes, fmt.Sprintf("gateway/allow-providers has %q, which is not in --providers.", name))
+		}
 	}
 	return notes
 }

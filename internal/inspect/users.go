@@ -141,8 +141,9 @@ type blockUser struct {
 }
 
 func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
+	c.Name = strings.TrimSpace(c.Name)
 	switch {
-	case strings.TrimSpace(c.Name) == "" || len(c.Name) > maxNameBytes || strings.HasSuffix(c.Name, "*"):
+	case c.Name == "" || len(c.Name) > maxNameBytes || strings.HasSuffix(c.Name, "*"):
 		return fmt.Errorf("the name is %.100q: write one user or machine in full; see 'gateway users list'", c.Name)
 	case c.For < 0:
 		return errors.New("--for is negative; write a duration such as 24h")
@@ -173,10 +174,36 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 	}
 	report := fmt.Sprintf("blocked %s, and ended %s", c.Name, counted(len(sessions), "session"))
 	if written.Person.Block.Subject == "" {
-		report += "; no account holds that name, so only the name is blocked; " +
-			"unless it is a machine's, check it in 'gateway users list'"
+		report += "; no account holds that name, so only the name is blocked"
+		// An error, so that a misspelt name does not look like a person who is shut out.
+		similar := store.similarName(c.Name)
+		switch {
+		case similar != "":
+			return fmt.Errorf("%s; did you mean %q?", report, similar)
+		case len(sessions) == 0 && !store.mayBeMachine(c.Name):
+			return fmt.Errorf("%s; check it in 'gateway users list'", report)
+		}
 	}
 	return writeTable(out, [][]string{{report}})
+}
+
+// similarName returns a held name that differs only by case, the default provider's prefix or a mail domain, or "".
+func (s *stored) similarName(name string) string {
+	bare := strings.TrimPrefix(name, routes.DefaultProvider+":")
+	mailbox, _, _ := strings.Cut(bare, "@")
+	for _, record := range s.people {
+		p := record.Person
+		if p.Subject != "" && p.Name != "" && (strings.EqualFold(p.Name, bare) || strings.EqualFold(p.Name, mailbox)) {
+			return p.Name
+		}
+	}
+	return ""
+}
+
+// mayBeMachine reports whether a name has a prefix, and that is not one under which people have signed in.
+func (s *stored) mayBeMachine(name string) bool {
+	issuer, _, hasPrefix := strings.Cut(name, ":")
+	return hasPrefix && !slices.ContainsFunc(s.people, func(r *session.Record) bool { return r.Person.Provider == issuer })
 }
 
 // block also revokes, so that the JWTs from before it stay ended once it is lifted.

@@ -44,7 +44,7 @@ func (f versionFallback) RoundTrip(request *http.Request) (*http.Response, error
 	if err != nil || response.StatusCode != http.StatusNotFound {
 		return response, err
 	}
-	response.Body.Close()
+	_ = response.Body.Close()
 
 	older := request.Clone(request.Context())
 	older.URL.Path = strings.Replace(older.URL.Path, gatewayv1.GroupVersion.String(), f.apiVersion, 1)

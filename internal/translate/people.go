@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -77,7 +78,7 @@ func parseGrant(text string) (routes.Grant, error) {
 
 // readCallerGuards reads what can still refuse someone whom the allow- rules admit.
 func readCallerGuards(r *Reader, allow *routes.Allow, opts Options) (guards []routes.Guard) {
-	users, groups := List(r, denyUsersKey, parseDeniedName), List(r, denyGroupsKey, parseDeniedName)
+	users, groups := readDeniedNames(r, denyUsersKey), readDeniedNames(r, denyGroupsKey)
 	if len(users)+len(groups) > 0 {
 		guards = append(guards, &guard.Denied{Users: users, Groups: groups})
 	}
@@ -96,12 +97,24 @@ func readCallerGuards(r *Reader, allow *routes.Allow, opts Options) (guards []ro
 	return guards
 }
 
-// parseDeniedName refuses a pattern, which would be taken as a name and so deny no one.
-func parseDeniedName(text string) (string, error) {
-	if strings.HasPrefix(text, "*") || strings.HasSuffix(text, "*") {
-		return "", errors.New("there are no wildcards; write each name in full")
-	}
-	return parseName(text)
+// readDeniedNames refuses a pattern, and names that a slip has run together. Each would be taken as
+// one name, and so deny no one. In a JSON array, it is clear where a name ends.
+func readDeniedNames(r *Reader, key string) []string {
+	_, text, _ := r.Lookup(key)
+	isArray := strings.HasPrefix(text, "[")
+	isSeparator := func(c rune) bool { return unicode.IsSpace(c) || c == ';' || c == '|' }
+	isQuote := func(c rune) bool { return unicode.Is(unicode.Quotation_Mark, c) }
+
+	return List(r, key, func(name string) (string, error) {
+		switch {
+		case strings.HasPrefix(name, "*") || strings.HasSuffix(name, "*"):
+			return "", errors.New("there are no wildcards; write each name in full")
+		case !isArray && (strings.ContainsFunc(name, isSeparator) || strings.TrimFunc(name, isQuote) != name):
+			return "", errors.New("write the names with commas between, and no quotes or dashes; " +
+				`if one has a space, a semicolon or a bar, write a JSON array such as ["Temp Staff", "interns"]`)
+		}
+		return parseName(name)
+	})
 }
 
 func parseClaim(text string, opts Options) (*guard.Claim, error) {
@@ -139,7 +152,7 @@ func parseACR(text string) (string, error) {
 func parseAuthAge(text string) (time.Duration, error) {
 	age, err := ParseDuration(text)
 	if err != nil || age < time.Second {
-		return 0, errors.New("write a duration of 1s or more, such as 15m or 8h; with less, no sign-in is recent enough")
+		return 0, errors.New("write a duration of 1s or more, such as 15m or 8h; the largest unit is h, so a week is 168h")
 	}
 	return age, nil
 }

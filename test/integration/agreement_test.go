@@ -284,9 +284,10 @@ func TestEveryEntryPointAgreesOnEveryGuard(t *testing.T) {
 		agrees("the proxy", a.visitor().Get(address, headers...).Status == http.StatusOK, c.admits)
 
 		checks := []string{"/"}
-		if c.api == onService || c.api == onBackendService {
+		switch c.api {
+		case onService, onBackendService:
 			checks = append(checks, "/service/team/"+c.name)
-		} else if c.api == onNamespace {
+		case onNamespace:
 			checks = append(checks, "/service/"+c.name+"/"+c.name)
 		}
 		for _, path := range checks {

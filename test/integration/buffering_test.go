@@ -140,8 +140,9 @@ func TestAStreamInBothDirectionsIsNotBuffered(t *testing.T) {
 		go func() { _, _ = io.WriteString(client, "ping\n") }()
 		transport := newTransport(t, c.protocol)
 		limit := time.AfterFunc(kit.Patience, func() { _ = client.CloseWithError(os.ErrDeadlineExceeded) })
-		reply := kit.Must(transport.RoundTrip(
-			kit.NewRequest(http.MethodPost, "http://"+s.address+"/", body, "Host: "+c.host, "Content-Type: "+c.contentType)))
+		reply, err := transport.RoundTrip(
+			kit.NewRequest(http.MethodPost, "http://"+s.address+"/", body, "Host: "+c.host, "Content-Type: "+c.contentType))
+		kit.Check(err)
 		kit.Equal(t, fmt.Sprint(c), nextLine(bufio.NewReader(reply.Body)), "ping\n")
 		limit.Stop()
 		kit.Check(client.Close())

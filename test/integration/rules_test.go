@@ -57,6 +57,20 @@ func TestADenyRuleBeatsEveryRuleThatAdmits(t *testing.T) {
 	s.wantEverywhere(http.StatusOK, "", http.MethodGet, "", s.signedIn("eve").Cookies(s.home))
 }
 
+func TestADenyRuleFindsAPersonByEachOfTheirNames(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "site", "prefix: /", "deny-users: oidc:eve, Ian@example.test",
+		`deny-groups: ["Temp Staff", "oidc:interns"]`))
+	ian := account("ian")
+	ian.Claims["email"] = "ian@example.test"
+	s.idp.SetAccounts(account("ann", "Staff"), account("eve"), ian, account("tom", "Temp Staff"), account("una", "interns"))
+
+	s.signedIn("ann").Get(s.home).Want(http.StatusOK)
+	for _, user := range []string{"eve", "ian", "tom", "una"} {
+		s.signedIn(user).Get(s.home).Want(http.StatusForbidden, "A deny rule")
+	}
+}
+
 func TestAReaderCanLookAndIsToldWhyNotMore(t *testing.T) {
 	t.Parallel()
 	s := startShared(t, onEachAPI(t, "allow-groups: ops", "read-only-groups: staff"))
@@ -143,6 +157,11 @@ func TestABadValueInARuleClosesItsRoute(t *testing.T) {
 		"grants: viewer=2999-01-01T00:00:00Z":          "admits that person anyway",
 		"grants: a:viewer=2999-01-01T00:00:00Z":        "admits that person anyway",
 		"deny-users: temp-*":                           "no wildcards",
+		"deny-users: zed ann": "commas between",
+		"deny-users: zed;ann": "commas between",
+		"deny-users: partner: ann": "commas between",
+		`deny-groups: "interns", "temps"`: "no quotes",
+		"max-auth-age: 1d": "the largest unit is h",
 		"deny-groups: ":                                "the list is empty",
 		"deny-users: eve\nauth: none":                  "lets everyone in",
 		"require-acr: mfa\nauth: optional":             "lets everyone in",

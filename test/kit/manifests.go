@@ -63,5 +63,6 @@ func Namespace(name string, annotations ...string) string {
 // IngressClass returns the manifest of the gateway's, whose annotations are its floor.
 func IngressClass(annotations ...string) string {
 	return fmt.Sprintf("---\n{apiVersion: networking.k8s.io/v1, kind: IngressClass,\n"+
-		" metadata: {name: gateway, annotations: %s}, spec: {controller: gateway.internal/gateway}}\n", Annotations(annotations...))
+		" metadata: {name: gateway, annotations: %s}, spec: {controller: gateway.internal/gateway}}\n",
+		Annotations(annotations...))
 }

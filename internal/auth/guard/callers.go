@@ -15,26 +15,32 @@ type OnCaller interface {
 	Admits(s *session.Session) bool
 }
 
-// Denied refuses some people. It ignores case, since a name that fails to match would let them in.
+// Denied refuses some people. A name that fails to match would let them in, so it ignores case,
+// and knows a user by their email address too.
 type Denied struct{ Users, Groups []string }
 
 // Admits implements OnCaller.
 func (g *Denied) Admits(s *session.Session) bool {
-	isDenied := func(group string) bool { return lists(g.Groups, group) }
-	return !lists(g.Users, s.Name()) && !slices.ContainsFunc(s.Groups, isDenied) && !g.CannotTell(s)
+	isOwn := s.Provider == "" && s.Machine == ""
+	isDenied := func(group string) bool { return lists(g.Groups, group, isOwn) }
+	isNamed := lists(g.Users, s.Name(), isOwn) || s.Email != "" && lists(g.Users, s.Email, isOwn)
+	return !isNamed && !slices.ContainsFunc(s.Groups, isDenied) && !g.CannotTell(s)
 }
 
 // CannotTell reports whether the person may be in a denied group that the provider has left out.
 func (g *Denied) CannotTell(s *session.Session) bool { return s.GroupsWithheld && len(g.Groups) > 0 }
 
-// lists also finds a name that has been set apart from a further provider's by the default provider's prefix.
-func lists(names []string, name string) bool {
-	bare := strings.TrimPrefix(name, routes.DefaultProvider+":")
-	if !strings.Contains(bare, ":") {
-		bare = name
+// lists finds a name of the default provider's own with or without that provider's prefix, on either side.
+func lists(names []string, name string, isOwn bool) bool {
+	const prefix = routes.DefaultProvider + ":"
+	if isOwn {
+		name = strings.TrimPrefix(name, prefix)
 	}
 	return slices.ContainsFunc(names, func(listed string) bool {
-		return strings.EqualFold(listed, name) || len(bare) < len(name) && strings.EqualFold(listed, bare)
+		if isOwn {
+			listed = strings.TrimPrefix(listed, prefix)
+		}
+		return strings.EqualFold(listed, name)
 	})
 }
 

@@ -97,7 +97,7 @@ func (q *Queue) add(line []byte, isVital bool) (hadRoom bool) {
 		q.due.Send()
 	}
 	b := q.waiting[len(q.waiting)-1]
-	b.Write(line)
+	_, _ = b.Write(line) // a buffer cannot fail
 	if isVital {
 		b.vitalLines++
 	} else {
