@@ -18,6 +18,7 @@ func startWithGlewlwyd(t *testing.T, c *rig.Cluster, authMethod, refresh string)
 	p := rig.NewGlewlwyd(t, home, authMethod)
 	p.AddAccount("ann", "ops", "staff")
 	p.AddAccount("bob", "ops")
+	c.Call("DELETE", sessionsPath, "") // the names are bound to the accounts of the last Glewlwyd
 	r := &replicas{t: t, cluster: c, flags: append(p.Flags(),
 		"--kubeconfig", c.Kubeconfig, "--session-store", "kubernetes", "--session-refresh", refresh)}
 	r.start()

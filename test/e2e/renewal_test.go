@@ -52,7 +52,7 @@ func TestOffboardingWithNoWorkingRefreshToken(t *testing.T) {
 			awaitRenewals(t, r.b, 1, func() { at[1].Visit(wiki+"/deep?a=1").Want(http.StatusOK, "/deep?a=1") })
 			socket, token := b.Socket(home+"/admin/ws"), "Authorization: Bearer "+b.MintToken(home)
 			if tt.store == "kubernetes" {
-				kit.Equal(t, "a session and a token", strings.Count(c.Get(sessionsPath), `"sealed"`), 2)
+				kit.Equal(t, "a session and a token", strings.Count(c.Get(onlySessions), `"sealed"`), 2)
 			}
 
 			p.SetAccount("admin", rig.Claims{"groups": []string{"staff"}})

@@ -18,6 +18,8 @@ import (
 
 const (
 	sessionsPath = "/apis/gateway.internal/v1/namespaces/default/sessions"
+	onlySessions = sessionsPath + "?labelSelector=!gateway.internal/person"
+	onlyPeople   = sessionsPath + "?labelSelector=gateway.internal/person"
 	addressB     = "127.0.0.2:80"
 )
 

@@ -113,7 +113,8 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 		b := signedIn(t, "admin")
 		kit.Contains(t, c.Get(sessionsPath), `"user":"admin"`)
 		awaitSignedOut(b)
-		kit.Eventually(t, func() error { return kit.Lacks(c.Get(sessionsPath), `"items":[]`) })
+		kit.Eventually(t, func() error { return kit.Lacks(c.Get(onlySessions), `"items":[]`) })
+		kit.Contains(t, c.Get(onlyPeople), `\"name\":\"admin\"`)
 	})
 
 	t.Run("cookie secrets rotate one replica at a time", func(t *testing.T) {
@@ -170,10 +171,10 @@ func TestSignOutAtTheProviderOverHTTPSOnTwoReplicas(t *testing.T) {
 
 	b := newChromium(t).open(secureWiki + "/").signIn("admin").shows(`"Backend":"wiki"`)
 	second := b.another().open(public + "/_oauth/apps").shows("Signed in as admin")
-	kit.Equal(t, "sessions", strings.Count(c.Get(sessionsPath), `"sealed"`), 1)
+	kit.Equal(t, "sessions", strings.Count(c.Get(onlySessions), `"sealed"`), 1)
 	second.front().click("header button").awaitValue("location.origin", p.Issuer).
 		click("button[name=logout]").shows("You are signed out")
-	kit.Equal(t, "sessions afterwards", strings.Count(c.Get(sessionsPath), `"sealed"`), 0)
+	kit.Equal(t, "sessions afterwards", strings.Count(c.Get(onlySessions), `"sealed"`), 0)
 	for range addresses {
 		b.front().open(secureWiki+"/").awaitValue("location.origin + document.forms[0].innerHTML", p.Issuer, `name="login"`)
 	}

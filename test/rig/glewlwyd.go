@@ -40,7 +40,29 @@ user_auth_scheme_module_path = "%[2]s/scheme"
 plugin_module_path = "%[2]s/plugin"
 user_middleware_module_path = "%[3]s"
 database = {type = "sqlite3"; path = "%[4]s"};
+static_files_path = "%[5]s/"
+static_files_mime_types = ({extension = ".html"; mime_type = "text/html"});
 `
+
+// glewlwydPage stands in for its own page in a real browser, with the calls of Authorize and EndSession.
+const glewlwydPage = `<!doctype html><title>Glewlwyd</title><form><input name="login"><button>Go on</button></form>
+<script>
+const asked = new URLSearchParams(location.search), form = document.forms[0];
+const call = (method, path, body) =>
+	fetch("/api" + path, {method, headers: {"Content-Type": "application/json"}, body: JSON.stringify(body)});
+form.onsubmit = async (event) => {
+	event.preventDefault();
+	if (asked.get("prompt") == "end_session") {
+		await call("DELETE", "/oidc/session/" + asked.get("sid"));
+		await call("DELETE", "/auth/");
+		location = asked.get("callback_url");
+		return;
+	}
+	await call("POST", "/auth/", {username: form.login.value, password: "` + glewlwydPassword + `"});
+	await call("PUT", "/auth/grant/" + asked.get("client_id"), {scope: "openid"});
+	location = asked.get("callback_url") + "&g_continue";
+};
+</script>`
 
 // glewlwydProperties gives users a list of groups, and clients the property that the end-session endpoint reads.
 const glewlwydProperties = `
@@ -67,7 +89,8 @@ func NewGlewlwyd(t testing.TB, home, authMethod string) *Glewlwyd {
 	database := filepath.Join(folder, "glewlwyd.db")
 	Run(t, libraries, tree+"/usr/bin/sqlite3", "-bail", database, "PRAGMA synchronous = OFF",
 		".read '"+tree+"/usr/share/dbconfig-common/data/glewlwyd/install/sqlite3'", glewlwydProperties)
-	settings := fmt.Sprintf(glewlwydSettings, ip, tree+"/usr/lib/glewlwyd", t.TempDir(), database)
+	pages := filepath.Dir(kit.WriteFile(t.TempDir(), "login.html", glewlwydPage))
+	settings := fmt.Sprintf(glewlwydSettings, ip, tree+"/usr/lib/glewlwyd", t.TempDir(), database, pages)
 	process := Start(t, libraries, tree+"/usr/bin/glewlwyd", "--config-file", kit.WriteFile(folder, "settings", settings))
 	process.AwaitPort(ip + ":4593")
 
@@ -77,15 +100,7 @@ func NewGlewlwyd(t testing.TB, home, authMethod string) *Glewlwyd {
 	g.call(g.admin, http.MethodPost, "/mod/plugin/",
 		Claims{"module": "oidc", "name": "oidc", "display_name": "OIDC", "parameters": g.pluginParameters()})
 	g.call(g.admin, http.MethodPut, "/scope/openid", Claims{"password_required": true, "scheme": Claims{}})
-	g.call(g.admin, http.MethodPost, "/client/", Claims{
-		"client_id": ClientID, "password": ClientSecret, "confidential": true, "enabled": true, "scope": []string{},
-		"authorization_type":                  []string{"code", "refresh_token"},
-		"token_endpoint_auth_method":          []string{authMethod},
-		"redirect_uri":                        []string{home + "/_oauth"},
-		"post_logout_redirect_uris":           []string{home + "/_oauth/signed-out"},
-		"backchannel_logout_uri":              home + "/_oauth/backchannel-logout",
-		"backchannel_logout_session_required": "true",
-	})
+	g.AddClient(ClientID, ClientSecret, home, authMethod)
 	g.call(g.admin, http.MethodPost, "/scope/",
 		Claims{"name": GlewlwydAudience, "password_required": false, "scheme": Claims{}})
 	g.call(g.admin, http.MethodPost, "/client/", Claims{
@@ -95,6 +110,20 @@ func NewGlewlwyd(t testing.TB, home, authMethod string) *Glewlwyd {
 		"token_endpoint_auth_method": []string{"client_secret_basic"},
 	})
 	return g
+}
+
+// AddClient registers a gateway at home.
+func (g *Glewlwyd) AddClient(id, secret, home, authMethod string) {
+	g.t.Helper()
+	g.call(g.admin, http.MethodPost, "/client/", Claims{
+		"client_id": id, "password": secret, "confidential": true, "enabled": true, "scope": []string{},
+		"authorization_type":                  []string{"code", "refresh_token"},
+		"token_endpoint_auth_method":          []string{authMethod},
+		"redirect_uri":                        []string{home + "/_oauth"},
+		"post_logout_redirect_uris":           []string{home + "/_oauth/signed-out"},
+		"backchannel_logout_uri":              home + "/_oauth/backchannel-logout",
+		"backchannel_logout_session_required": "true",
+	})
 }
 
 // GlewlwydAudience is the scope of MachineToken, which Glewlwyd makes the audience.
@@ -192,7 +221,7 @@ func (g *Glewlwyd) Authorize(b *kit.Browser, address, user string) kit.Reply {
 	g.t.Helper()
 	page := kit.Must(url.Parse(b.Get(address, kit.Navigation...).Want(http.StatusFound).Location()))
 	g.logIn(b, user)
-	g.call(b, http.MethodPut, "/auth/grant/"+ClientID, Claims{"scope": "openid"})
+	g.call(b, http.MethodPut, "/auth/grant/"+page.Query().Get("client_id"), Claims{"scope": "openid"})
 	return b.Get(page.Query().Get("callback_url")+"&g_continue", kit.Navigation...).Want(http.StatusFound)
 }
 

@@ -32,6 +32,9 @@ const (
 	AgentRedirect = "http://127.0.0.1:7777/callback"
 )
 
+// SecondFactor is the code that the provider asks for if acr_values has mfa. Without it, the acr is pwd.
+const SecondFactor = "246810"
+
 // Claims are the members of a token, which may have any shape.
 type Claims = map[string]any
 
@@ -43,6 +46,8 @@ type Provider struct {
 	// Intercept, if set, gets each refresh in place of the provider, which is next.
 	Intercept atomic.Pointer[func(w http.ResponseWriter, r *http.Request, next http.Handler)]
 	Refreshes atomic.Int64
+	// IgnoresDemands hides acr_values, max_age and prompt from the provider.
+	IgnoresDemands atomic.Bool
 
 	folder   string
 	key      jose.JSONWebKey
@@ -99,6 +104,7 @@ func NewProvider(t testing.TB, options ProviderOptions) *Provider {
 		"port":         3000,
 		"key":          p.key,
 		"clients":      clients,
+		"secondFactor": SecondFactor,
 		"refreshes":    !options.NoRefreshTokens,
 		"tokenSeconds": cmp.Or(options.TokenLifetime, 24*time.Hour).Seconds(),
 	}
@@ -110,6 +116,13 @@ func NewProvider(t testing.TB, options ProviderOptions) *Provider {
 		r.Out.URL.Scheme, r.Out.URL.Host = "http", ip+":3000"
 		r.Out.Header.Set("X-Forwarded-Proto", issuer.Scheme)
 		r.Out.Header.Set("X-Forwarded-Host", issuer.Host)
+		if p.IgnoresDemands.Load() {
+			query := r.Out.URL.Query()
+			for _, name := range []string{"acr_values", "max_age", "prompt"} {
+				query.Del(name)
+			}
+			r.Out.URL.RawQuery = query.Encode()
+		}
 	}}
 	p.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := kit.Must(io.ReadAll(r.Body))

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import Provider, { interactionPolicy } from "oidc-provider";
 
 const read = (name) => JSON.parse(readFileSync(`${process.argv[2]}/${name}.json`));
-const { issuer, host, port, key, clients, refreshes, tokenSeconds } = read("settings");
+const { issuer, host, port, key, clients, refreshes, tokenSeconds, secondFactor } = read("settings");
 const mount = new URL(issuer).pathname.replace(/\/$/, "");
 const day = 24 * 60 * 60;
 
@@ -25,6 +25,7 @@ const provider = new Provider(issuer, {
     email: ["email", "email_verified"],
     profile: ["preferred_username", "groups", "roles", "realm_access", "https://example.test/groups", "hasgroups"],
   },
+  acrValues: ["pwd", "mfa"],
   conformIdTokenClaims: false,
   issueRefreshToken: () => refreshes,
   rotateRefreshToken: true,
@@ -71,9 +72,13 @@ createServer(async (request, response) => {
   request.url = request.url.slice(mount.length);
   if (!request.url.startsWith("/interaction/")) return handle(request, response);
   if (request.method === "POST") {
-    const accountId = new URLSearchParams(await text(request)).get("login");
-    return provider.interactionFinished(request, response, { login: { accountId } });
+    const form = new URLSearchParams(await text(request));
+    const acr = form.get("code") === secondFactor ? "mfa" : "pwd";
+    return provider.interactionFinished(request, response, { login: { accountId: form.get("login"), acr } });
   }
+  // As at most providers, acr_values is a wish: someone who gives no code is signed in all the same.
+  const { params } = await provider.interactionDetails(request, response).catch(() => ({}));
+  const code = params?.acr_values?.split(" ").includes("mfa") ? `<label>Second factor <input name="code"></label>` : "";
   response.setHeader("Content-Type", "text/html");
-  response.end(`<!doctype html><title>Provider</title><form method="post"><input name="login"><button>Sign in</button></form>`);
+  response.end(`<!doctype html><title>Provider</title><form method="post"><input name="login">${code}<button>Sign in</button></form>`);
 }).listen(port, host);
