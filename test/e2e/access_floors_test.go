@@ -143,10 +143,10 @@ func (c *company) tryToLiftAFloor(t *testing.T) {
 	}
 	c.setFloor()
 	c.publish(t, manifests)
-	c.contractors.AddAccount("admin", "ops")
+	c.contractors.AddAccount("eve", "ops")
 	c.start(t, append([]string{oneCookie}, asNginx...)...)
 	admin := employee(t, "admin").Cookies(home)
-	outsiders := []string{employee(t, "viewer").Cookies(home), c.contractor(t, "admin").Cookies(home)}
+	outsiders := []string{employee(t, "viewer").Cookies(home), c.contractor(t, "eve").Cookies(home)}
 	b := kit.NewBrowser(t)
 	for _, address := range addresses {
 		getsIn := func(outsider string) bool { return b.Get(address, outsider).Status == http.StatusOK }
