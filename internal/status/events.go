@@ -104,15 +104,19 @@ func (r *Reporter) stands(problem routes.Outcome) bool {
 func eventFor(problem routes.Outcome) *corev1.Event {
 	source, now := &problem.Source, metav1.Now()
 	sum := sha256.Sum256([]byte(source.UID + string(problem.Reason) + problem.Message))
+	namespace := source.Namespace
+	if source.Kind == routes.KindNamespace {
+		namespace = source.Name // beside those of the routes that it closes, and where a Role can grant the write
+	}
 	return &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: cmp.Or(source.Namespace, metav1.NamespaceDefault),
+			Namespace: cmp.Or(namespace, metav1.NamespaceDefault),
 			Name:      fmt.Sprintf("gateway.%x", sum[:12]),
 		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: cmp.Or(apiVersions[source.Kind], gatewayv1.GroupVersion.String()),
 			Kind:       source.Kind,
-			Namespace:  source.Namespace,
+			Namespace:  namespace,
 			Name:       source.Name,
 			UID:        types.UID(source.UID),
 		},

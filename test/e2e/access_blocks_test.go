@@ -126,6 +126,7 @@ func (c *company) blockAPerson(t *testing.T) {
 	shutOut()
 	for _, socket := range spared {
 		kit.Equal(t, "someone else's socket", kit.Ping(socket), nil)
+		_ = socket.CloseNow() // or the restart would wait for it
 	}
 	r.b.Log.Await(t, `audit=blocked user=bea reason="laptop stolen"`)
 	kit.Equal(t, "the list", c.people(t), "[{bea oidc blocked laptop stolen} {viewer oidc active }]")

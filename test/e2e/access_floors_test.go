@@ -79,6 +79,7 @@ func (c *company) testFloors(t *testing.T) {
 
 // followFloor sets, changes, spoils and removes the floor over a public route.
 func (c *company) followFloor(t *testing.T) {
+	c.cluster.Call("DELETE", "/api/v1/namespaces/finance/events", "").Want(http.StatusOK)
 	viewersBrowser := employee(t, "viewer")
 	admin, viewer := employee(t, "admin").Cookies(home), viewersBrowser.Cookies(home)
 	wantEverywhere(t, ledger+"/", noCredential, http.StatusOK)
@@ -97,6 +98,7 @@ func (c *company) followFloor(t *testing.T) {
 
 	c.setFloor("allow-grups: ops")
 	awaitEverywhere(t, ledger+"/", admin, http.StatusServiceUnavailable, "Namespace finance", "allow-grups")
+	awaitEvents(t, c.cluster, "Namespace finance/finance RouteBroken: gateway/allow-grups")
 	c.setFloor()
 	awaitEverywhere(t, ledger+"/", noCredential, http.StatusOK)
 }
