@@ -84,7 +84,8 @@ func (c *company) testBlocks(t *testing.T) {
 			kit.Contains(t, c.command(t, append([]string{"users"}, words...)...).Failure(),
 				"needs a shared store", "--session-store kubernetes")
 		}
-		kit.Contains(t, c.command(t, "users", "block", "admin", "--session-store", "cookie").Failure(), "needs a shared store")
+		kit.Contains(t, c.command(t, "users", "block", "admin", "--session-store", "cookie").Failure(),
+			"needs a shared store")
 		kit.Equal(t, "records", len(c.versions(sessionsPath)), 0)
 		wantSignedIn(b)
 	})

@@ -55,7 +55,8 @@ func (c *company) testFloors(t *testing.T) {
 			"--auth-listen", "127.0.0.2:4181", "--admin-listen", "127.0.0.1:9090", "--cookie-secret", rig.CookieSecret,
 			"--kubeconfig", kubeconfig, "--session-store", "kubernetes"}, c.staff.Flags())...)
 		b := kit.NewBrowser(t)
-		b.Await("http://127.0.0.1:9090/readyz", http.StatusServiceUnavailable, "bind a ClusterRole", "resources: [namespaces]")
+		b.Await("http://127.0.0.1:9090/readyz", http.StatusServiceUnavailable,
+			"bind a ClusterRole", "resources: [namespaces]")
 		g.Log.Await(t, "resources: [namespaces]")
 		b.Get(ledger + "/").Want(http.StatusServiceUnavailable)
 		b.Via("80", traefikIP+":80").Get(ledger + "/").Want(http.StatusServiceUnavailable)
