@@ -89,7 +89,7 @@ var errUnchanged = errors.New("the record stays as it is")
 func EditPerson(ctx context.Context, records Records, who Person, edit func(*Person) error) (*Record, error) {
 	for range maxEditTries {
 		person, put := who, records.Create
-		next := &Record{ID: who.ID(), Person: &person}
+		next := &Record{ID: who.ID(), User: who.ID(), Person: &person}
 		current, err := records.Get(ctx, next.ID)
 		if err != nil && !errors.Is(err, ErrEnded) {
 			return nil, err
