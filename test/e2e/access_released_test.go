@@ -7,10 +7,13 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/session"
+	"github.com/gateway/gateway/internal/session/kubestore"
 	"github.com/gateway/gateway/test/kit"
 	"github.com/gateway/gateway/test/rig"
 )
@@ -94,7 +97,7 @@ func (c *company) keepPeopleFromTheLastRelease(t *testing.T) {
 	employee(t, "admin")
 	c.contractor(t, "dee")
 	c.run(t, "users", "block", "viewer", "--for", "1h")
-	c.logOutMany(t, sessionsPerUser)
+	c.revokeMany(t, sessionsPerUser)
 	before := c.versions(onlyPeople)
 	kit.Between(t, "people", len(before), sessionsPerUser+1, 2*sessionsPerUser)
 
@@ -115,20 +118,20 @@ func (c *company) keepPeopleFromTheLastRelease(t *testing.T) {
 	kit.Equal(t, "they are unchanged", maps.Equal(after, before), true)
 }
 
-// logOutMany sends a logout token for each of so many accounts, which is the quickest way to a record.
-func (c *company) logOutMany(t *testing.T, accounts int) {
-	const senders = 10
-	b := kit.NewBrowser(t)
-	var sending sync.WaitGroup
-	for sender := range senders {
-		sending.Go(func() {
-			for i := sender; i < accounts; i += senders {
-				token := c.staff.Sign(rig.Claims{"sub": fmt.Sprint("leaver-", i), "jti": fmt.Sprint(i),
-					"events": rig.Claims{"http://schemas.openid.net/event/backchannel-logout": rig.Claims{}}})
-				b.Do(http.MethodPost, home+"/_oauth/backchannel-logout", strings.NewReader("logout_token="+token),
-					"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
+// revokeMany writes so many records as "sessions revoke" does. To run that for each would take minutes.
+func (c *company) revokeMany(t *testing.T, people int) {
+	const writers = 10
+	client := kit.Must((&config.Cluster{Kubeconfig: c.cluster.Kubeconfig}).Connect(""))
+	store := kubestore.Records{Client: client, Namespace: "default"}
+	var writing sync.WaitGroup
+	for writer := range writers {
+		writing.Go(func() {
+			for i := writer; i < people; i += writers {
+				who := session.Person{Name: fmt.Sprint("leaver-", i)}
+				_, err := session.EditPerson(t.Context(), store, who, session.RevokeAt(time.Now()))
+				kit.Equal(t, "the error for "+who.Name, err, nil)
 			}
 		})
 	}
-	sending.Wait()
+	writing.Wait()
 }

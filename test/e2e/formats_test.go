@@ -17,7 +17,9 @@ func TestARecordOfFormat1StillOpens(t *testing.T) {
 	sample := func(name string) string {
 		return strings.TrimSpace(kit.ReadFile(rig.Path("test/testdata/format1/" + name)))
 	}
-	c, p := rig.NewCluster(t), newProvider(t)
+	const issuer = "10.244.1.3:5556" // of the sample's ID token, which is sent to no other
+	c, p := rig.NewCluster(t), rig.NewProvider(t, rig.ProviderOptions{Issuer: "http://" + issuer, Homes: []string{home}})
+	kit.Serve(t, kit.Listen(t, issuer), p)
 	redeemed := make(chan string, 1)
 	p.Intercept.Store(new(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		redeemed <- r.FormValue("refresh_token")
