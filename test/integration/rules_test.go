@@ -63,7 +63,8 @@ func TestADenyRuleFindsAPersonByEachOfTheirNames(t *testing.T) {
 		`deny-groups: ["Temp Staff", "oidc:interns"]`))
 	ian := account("ian")
 	ian.Claims["email"] = "ian@example.test"
-	s.idp.SetAccounts(account("ann", "Staff"), account("eve"), ian, account("tom", "Temp Staff"), account("una", "interns"))
+	s.idp.SetAccounts(account("ann", "Staff"), account("eve"), ian, account("tom", "Temp Staff"),
+		account("una", "interns"))
 
 	s.signedIn("ann").Get(s.home).Want(http.StatusOK)
 	for _, user := range []string{"eve", "ian", "tom", "una"} {
@@ -157,11 +158,11 @@ func TestABadValueInARuleClosesItsRoute(t *testing.T) {
 		"grants: viewer=2999-01-01T00:00:00Z":          "admits that person anyway",
 		"grants: a:viewer=2999-01-01T00:00:00Z":        "admits that person anyway",
 		"deny-users: temp-*":                           "no wildcards",
-		"deny-users: zed ann": "commas between",
-		"deny-users: zed;ann": "commas between",
-		"deny-users: partner: ann": "commas between",
-		`deny-groups: "interns", "temps"`: "no quotes",
-		"max-auth-age: 1d": "the largest unit is h",
+		"deny-users: zed ann":                          "commas between",
+		"deny-users: zed;ann":                          "commas between",
+		"deny-users: partner: ann":                     "commas between",
+		`deny-groups: "interns", "temps"`:              "no quotes",
+		"max-auth-age: 1d":                             "the largest unit is h",
 		"deny-groups: ":                                "the list is empty",
 		"deny-users: eve\nauth: none":                  "lets everyone in",
 		"require-acr: mfa\nauth: optional":             "lets everyone in",
