@@ -25,7 +25,7 @@ bin/e2e/released: scripts/build-released
 e2e: bin/e2e/released
 	scripts/install-tools e2e
 	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
-	go test $(RACE) -count=1 -tags e2e -timeout 20m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
+	go test $(RACE) -count=1 -tags e2e -timeout 30m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
 	go test -count=1 -tags e2e -timeout 15m -run '$(RUN)' ./test/release
 
 # SUITE_FLAGS go to Gateway API's suite, such as --run-test=HTTPRouteWeight. Its log and report are in bin/conformance.

@@ -173,14 +173,13 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 		return fmt.Errorf("the block holds, but not all sessions were ended: %w", err)
 	}
 	report := fmt.Sprintf("blocked %s, and ended %s", c.Name, counted(len(sessions), "session"))
-	if written.Person.Block.Subject == "" {
+	if written.Person.Block.Subject == "" && len(sessions) == 0 {
 		report += "; no account holds that name, so only the name is blocked"
 		// An error, so that a misspelt name does not look like a person who is shut out.
-		similar := store.similarName(c.Name)
-		switch {
+		switch similar := store.similarName(c.Name); {
 		case similar != "":
 			return fmt.Errorf("%s; did you mean %q?", report, similar)
-		case len(sessions) == 0 && !store.mayBeMachine(c.Name):
+		case !store.mayBeMachine(c.Name):
 			return fmt.Errorf("%s; check it in 'gateway users list'", report)
 		}
 	}

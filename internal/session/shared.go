@@ -128,6 +128,7 @@ func (s *Shared) Run(ctx context.Context) {
 			}
 			if e := s.cache.get(id); e != nil && e.record.Revoked {
 				s.Log.Info("a session was revoked", audit.Revoked.Attr(), "user", e.record.User, "session", id)
+				s.tieBlockToAccount(e.record)
 			}
 			s.cache.end(id)
 			count()

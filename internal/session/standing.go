@@ -157,6 +157,34 @@ func (s *Shared) notePerson(id string, next *Person) {
 	}
 }
 
+// tieBlockToAccount is given a session that a command has ended. If it is older than the people's records, the command
+// could block only its name. A replica can open it, and add the account, which could else come back under a new name.
+func (s *Shared) tieBlockToAccount(record *Record) {
+	who := Person{Name: record.User}
+	lacksAccount := func(p *Person) bool { return p != nil && p.Block.Holds() && p.Block.Subject == "" }
+	if !lacksAccount(s.people.get(who)) {
+		return
+	}
+	state, err := s.open(record)
+	if err != nil {
+		return
+	}
+	s.untilDone(func(ctx context.Context) error {
+		_, err := EditPerson(ctx, s.Records, who, func(p *Person) error {
+			if !lacksAccount(p) {
+				return errUnchanged
+			}
+			p.Block = new(*p.Block)
+			p.Block.Subject = state.Session.Subject
+			return nil
+		})
+		if errors.Is(err, errUnchanged) {
+			return nil
+		}
+		return err
+	})
+}
+
 // announce tells the commands, by Everyone's record, that a gateway heeds what they write here.
 func (s *Shared) announce(ctx context.Context) {
 	if known := s.people.get(Everyone); known != nil && time.Since(known.SignedIn) < PresenceLasts/2 {

@@ -52,6 +52,20 @@ func (c *company) testBlocks(t *testing.T) {
 		kit.Equal(t, "the list", c.people(t), "[{contractors:cy contractors blocked } {cy oidc active }]")
 	})
 
+	t.Run("a name that misses its person is an error", func(t *testing.T) {
+		c.staff.SetAccount("ned", rig.Claims{})
+		c.start(t)
+		ned := employee(t, "ned")
+		for name, hint := range map[string]string{
+			"Ned": `did you mean "ned"?`, "oidc:ned": `did you mean "ned"?`, "ned@example.test": `did you mean "ned"?`,
+			"nde": "check it in 'gateway users list'",
+		} {
+			kit.Contains(t, c.command(t, "users", "block", name).Failure(), "only the name is blocked", hint)
+		}
+		wantEverywhere(t, live, ned.Cookies(home), http.StatusOK)
+		kit.Contains(t, c.run(t, "users", "block", "ned "), "blocked ned, and ended 1 session")
+	})
+
 	t.Run("a machine, and for a time", func(t *testing.T) {
 		const name = "kubernetes:default/deployer"
 		c.cluster.Apply(serviceAccount("deployer") + serviceAccount("other"))

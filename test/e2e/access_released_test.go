@@ -56,6 +56,9 @@ func (c *company) testBesideTheLastRelease(t *testing.T) {
 				return atReleased(t).Get(home+"/", append([]string{credential}, kit.Fetch...)...).Unless(http.StatusUnauthorized)
 			})
 		}
+		// No record had bound the name, yet the block holds for the account.
+		awaitEverywhere(t, home+"/ours", c.jwt("admin", "renamed"), http.StatusForbidden, "blocked")
+		wantEverywhere(t, home+"/ours", c.jwt("viewer", "viewer"), http.StatusOK)
 	})
 
 	for _, store := range []string{"kubernetes", "cookie"} {
