@@ -77,7 +77,7 @@ func decodeEntry(node *yaml.Node, e *entry) error {
 	err := node.Decode(e)
 	if _, isOfType := errors.AsType[*yaml.TypeError](err); err != nil && !isOfType {
 		return fmt.Errorf("line %d: this provider has a tag or a merge that cannot be read; "+
-			"put quotes around a value that begins with !", node.Line)
+			"if a value begins with !, put quotes around it", node.Line)
 	}
 	if mistake := checkKeys(node, reflect.TypeFor[entry](), map[*yaml.Node]bool{}); mistake != nil || err == nil {
 		return mistake
