@@ -9,19 +9,42 @@ import (
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
-// This file gives a length to a body that has none. Many servers, such as Python's, take a chunked one for empty.
+// This file has the bodies that are read before they are sent. A small one then shares a write with
+// its head. One with no length gets one, since many servers, such as Python's, take a chunked one for empty.
+
+// maxWholeBytes surely fit in a socket's buffer, so that the write cannot block while an early answer waits.
+const maxWholeBytes = 8 << 10
 
 // send passes on a request that has been allowed.
 func (x *exchange) send() (*upstream.Response, error) {
-	if !x.needsLength() {
+	var read func(*exchange) error
+	switch {
+	case x.hasSmallBodyAtHand():
+		read = (*exchange).readWhole
+	case x.needsLength():
+		read = (*exchange).bufferBody
+	default:
 		return x.out.Send(x.ctx)
 	}
 	x.body.isBuffered = true
 	defer x.releaseUpload()
-	if err := x.bufferBody(); err != nil {
+	if err := read(x); err != nil {
 		return nil, err
 	}
 	return x.out.Send(x.ctx)
+}
+
+func (x *exchange) hasSmallBodyAtHand() bool {
+	length := x.in.Request.ContentLength
+	return 0 < length && length <= maxWholeBytes && !x.out.ExpectContinue &&
+		x.client.HasWholeBody() && !x.out.Pool.Multiplexes(&x.out.Request)
+}
+
+func (x *exchange) readWhole() error {
+	whole := make([]byte, x.in.Request.ContentLength)
+	_, err := io.ReadFull(x.body, whole)
+	x.out.Whole = whole
+	return err
 }
 
 // needsLength is false for what may be a stream in both directions. That would wait for the answer, and so never end.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net/http"
 	"net/http/pprof"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/inspect"
@@ -31,9 +33,9 @@ func (g *gateway) openAdmin() error {
 	mux.Handle("/debug/routes", loopbackOnly(g.dumpRoutes))
 	mux.Handle("/debug/pprof/", loopbackOnly(pprof.Index)) // not Cmdline, which may hold secrets
 	mux.Handle("/debug/pprof/profile", loopbackOnly(pprof.Profile))
+	mux.Handle("/debug/pprof/mutex", loopbackOnly(sampleMutexes))
 	mux.Handle("/debug/pprof/trace", loopbackOnly(pprof.Trace))
-	admin := listen.NewHTTPServer(g.background, refusingCalls(mux), g.log)
-	admin.ReadTimeout = listen.HeaderTimeout
+	admin := listen.NewAdminServer(g.background, refusingCalls(mux), g.log)
 	context.AfterFunc(g.background, func() { _ = admin.Close() })
 	g.tasks.Go(func() error {
 		if err := admin.Serve(listen.SkippingProxyHeader(listener)); !errors.Is(err, http.ErrServerClosed) {
@@ -64,6 +66,24 @@ func loopbackOnly(next http.HandlerFunc) http.HandlerFunc {
 		}
 		next(w, r)
 	}
+}
+
+// sampling is held while mutexes are sampled, which is a setting of the whole process.
+var sampling sync.Mutex
+
+// sampleMutexes samples only for the seconds that are asked for, since that slows each wait for a lock.
+func sampleMutexes(w http.ResponseWriter, r *http.Request) {
+	if r.FormValue("seconds") == "" {
+		http.Error(w, "say for how long, as with ?seconds=10", http.StatusBadRequest)
+		return
+	}
+	if !sampling.TryLock() {
+		http.Error(w, "mutexes are being sampled already; try again when that has ended", http.StatusConflict)
+		return
+	}
+	defer sampling.Unlock()
+	defer runtime.SetMutexProfileFraction(runtime.SetMutexProfileFraction(1))
+	pprof.Handler("mutex").ServeHTTP(w, r)
 }
 
 func (g *gateway) dumpRoutes(w http.ResponseWriter, r *http.Request) {

@@ -25,6 +25,7 @@ func TestThePaceFollowsTheHeapAndTheStart(t *testing.T) {
 	awaitPace("a small heap at the start", 13<<20, 33)
 	awaitPace("a large heap at the start", 40<<20, 66)
 	started()
-	awaitPace("a large heap", 40<<20, 33)
+	awaitPace("a large heap", 80<<20, 33)
+	awaitPace("that of a few thousand routes", 20<<20, 100)
 	awaitPace("a tiny heap", 0, 300)
 }

@@ -22,7 +22,9 @@ type Account struct {
 	multiplexed     atomic.Bool
 	received, lines atomic.Int64 // since it was last idle
 
-	// The budget's lock guards the rest.
+	detachment
+
+	// The budget's lock guards the rest, or while the account is detached, its own.
 	held Charge
 	// kept is released when the connection falls idle, and input when its request has been read.
 	kept, input Charge
@@ -52,11 +54,8 @@ func (a *Account) SetState(state http.ConnState) {
 
 // Begin charges for a request that has been read. It reports true if that is to be the connection's last:
 // a client that is refused again and again is never idle for long, and would keep newcomers waiting for ever.
-func (a *Account) Begin(request Charge, multiplexed bool) (isLast bool) {
+func (a *Account) Begin(request Charge) (isLast bool) {
 	a.change(func() {
-		if multiplexed && !a.multiplexed.Swap(true) {
-			a.held.bytes += secureBytes
-		}
 		isLast = a.hasAsked && !a.known.Load() && a.budget.unadmitted.isPast(newcomersShare) &&
 			clock.Now()-a.opened > busyGrace
 		a.hasAsked, a.promoted, a.arrival = true, false, arrival{}
@@ -66,21 +65,19 @@ func (a *Account) Begin(request Charge, multiplexed bool) (isLast bool) {
 	return isLast
 }
 
-// Answered is told that a request's handler has returned. The server sends the end of the answer after that, so
-// the request's charge is kept until the connection is idle. Only one can be, and none that would leave an HTTP/2
-// connection in the unadmitted part for as long as any stream is open. The result is what the caller must release.
-func (a *Account) Answered(request Charge) (left Charge) {
-	a.change(func() {
-		if a.active.Load() && a.kept == (Charge{}) && (request.unusual == 0 || !a.multiplexed.Load()) {
-			a.kept = request
-			return
-		}
-		a.held.add(Unread, 1)
-		left = request
-		left.add(Unread, 1)
-	})
-	return left
+// Multiplex is told of each HTTP/2 request that finds the connection idle. From the first, its server does the charging.
+func (a *Account) Multiplex() {
+	if !a.multiplexed.Load() && !a.multiplexed.Swap(true) {
+		a.Hold(Charge{bytes: secureBytes})
+	}
 }
+
+// Answered is told that the handler of a request over HTTP/1 has returned. The server sends the end
+// of the answer after that, so the request's charge is kept until the connection is idle.
+func (a *Account) Answered(request Charge) { a.change(func() { a.kept.add(request, 1) }) }
+
+// IsTrusted reports whether Trust or Admit has said so.
+func (a *Account) IsTrusted() bool { return a.known.Load() }
 
 // Trust says that a request of the connection has been let in, or is from someone who is signed in.
 func (a *Account) Trust() {
@@ -96,8 +93,14 @@ func (a *Account) Trust() {
 // caller must release both charges. For a TCP connection, r is nil.
 func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge Charge, admitted bool) {
 	charge = Charge{bytes: forwardingBytes, forwarded: 1}
+	if signedIn {
+		charge.signedIn = 1
+	}
+	if a.tryHoldAlone(charge, upload) {
+		return charge, true
+	}
 	b := a.budget
-	b.mu.Lock()
+	a.lockShared()
 	defer b.unlock()
 	a.setInput(0)
 	var unusual int64
@@ -105,7 +108,7 @@ func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge C
 		unusual = ChargeOf(r).unusual
 	}
 	if signedIn {
-		charge.signedIn, charge.unusual = 1, -unusual
+		charge.unusual = -unusual
 	} else {
 		charge.spared = unusual
 	}
@@ -114,6 +117,7 @@ func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge C
 	a.held.add(charge, 1)
 	a.held.add(upload, 1)
 	a.recount()
+	b.attachAllIfShort()
 	if charge.spared > 0 && b.unadmitted.isPast(sparedShare) || !b.makeRoom(signedIn) {
 		a.known.Store(wasKnown)
 		a.held.add(charge, -1)
@@ -129,7 +133,10 @@ func (a *Account) Hold(c Charge) { a.change(func() { a.held.add(c, 1) }) }
 
 // TryHold adds a charge only if there is room for it, or room can be made as for a new request.
 func (a *Account) TryHold(c Charge) (held bool) {
-	a.change(func() {
+	if a.tryHoldAlone(c, Charge{}) {
+		return true
+	}
+	a.changeShared(func() {
 		held = a.budget.makeRoom(a.held.signedIn > 0)
 		if held {
 			a.held.add(c, 1)
@@ -140,8 +147,16 @@ func (a *Account) TryHold(c Charge) (held bool) {
 
 // TryBorrow is TryHold for what only makes a transfer cheaper, and so may keep no one out.
 func (a *Account) TryBorrow(c Charge) (held bool) {
-	a.change(func() {
-		held = !a.budget.admitted.isPast(borrowedShare)
+	if a.tryHoldAlone(c, Charge{}) {
+		return true
+	}
+	a.changeShared(func() {
+		b := a.budget
+		fits := func() bool { return b.admitted.held+c.bytes <= b.admitted.bytesOf(borrowedShare) }
+		if !fits() {
+			b.attachAll()
+		}
+		held = fits()
 		if held {
 			a.held.add(c, 1)
 		}
@@ -152,12 +167,24 @@ func (a *Account) TryBorrow(c Charge) (held bool) {
 // Release takes a charge away.
 func (a *Account) Release(c Charge) { a.change(func() { a.held.add(c, -1) }) }
 
+// change is given what reads and writes only the account.
 func (a *Account) change(alter func()) {
-	a.budget.mu.Lock()
+	switch isDone, isWithinCredit := a.tryAlone(alter); {
+	case !isDone:
+		a.changeShared(alter)
+	case !isWithinCredit:
+		a.changeShared(func() {})
+	}
+}
+
+func (a *Account) changeShared(alter func()) {
+	a.lockShared()
 	defer a.budget.unlock()
+	defer a.detachIfCalm()
 	admitted, unadmitted := a.admitted, a.unadmitted
 	alter()
 	a.recount()
+	a.budget.attachAllIfShort()
 	if a.unadmitted > unadmitted {
 		a.budget.enforceUnadmitted(a)
 	}
@@ -172,9 +199,6 @@ func (a *Account) recount() {
 	b.admitted.held -= a.admitted
 	b.unadmitted.held -= a.unadmitted
 	bytes := a.held.bytes
-	if a.held.windows > 0 {
-		bytes += maxWindowBytes // which all its streams share
-	}
 	switch {
 	case a.closed:
 		bytes, a.unadmitted = 0, 0

@@ -68,6 +68,9 @@ type Budget struct {
 	// These have the busy accounts that count in unadmitted: those that are sending a request,
 	// that wait for us, and that do neither and hold much or little.
 	arriving, served, heavy, light queue
+	// detached are the accounts that have been so since they were last all attached.
+	detached  []*Account
+	attaching *time.Timer // nil until one has been
 	// evicted are to be closed once the lock is released.
 	evicted []eviction
 }
@@ -103,6 +106,7 @@ func (b *Budget) SetRoutes(routes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.admitted.limit = b.admittedLimit(routes)
+	b.attachAllIfShort()
 	b.waitingBytes.Store(b.admitted.limit / 3)
 }
 
@@ -110,6 +114,7 @@ func (b *Budget) usageOf(p *part) func() metrics.Usage {
 	return func() metrics.Usage {
 		b.mu.Lock()
 		defer b.mu.Unlock()
+		b.attachAll()
 		if p.limit == math.MaxInt64 {
 			return metrics.Usage{Held: float64(p.held), Limit: math.Inf(1)}
 		}

@@ -62,7 +62,7 @@ func TestAClosedAccountHoldsNothing(t *testing.T) {
 	kit.Between(t, "bytes held before it is admitted", b.unadmitted.held, 100<<10, b.unadmitted.limit)
 	c.ask(true)
 	c.Hold(Buffer(1 << 20))
-	kit.Between(t, "bytes held", b.admitted.held, 1<<20, 2<<20)
+	kit.Between(t, "bytes held", b.usageOf(&b.admitted)().Held, 1<<20, 2<<20)
 	c.Account.Close()
 	c.Release(Buffer(1 << 20))
 	kit.Equal(t, "what is left", [...]int64{b.admitted.held, b.unadmitted.held, b.connections, b.descriptors.Load()},

@@ -10,7 +10,9 @@ const (
 	// and the buffer that one over HTTP/2 has besides.
 	requestBytes = 2 << 10
 	streamBytes  = 14 << 10
-	fieldBytes   = 100 // a line of a header, less its text
+	// bodyBytes is the first buffer of such a request's body. The server charges for more as that arrives.
+	bodyBytes  = 4 << 10
+	fieldBytes = 100 // a line of a header, less its text
 
 	// forwardingBytes is a request's or a tunnel's way to its backend.
 	forwardingBytes = 16 << 10
@@ -32,9 +34,8 @@ const (
 	freePlainBytes  = 512
 	freeSecureBytes = 3 << 10
 	freeKnownBytes  = 2 << 10 // so that a usual request on a kept connection takes no lock for this
-	// maxUnparsedBytes and maxWindowBytes are what the servers let a client send ahead.
+	// maxUnparsedBytes is what the server of HTTP/1 lets a client send of a header.
 	maxUnparsedBytes = 68 << 10
-	maxWindowBytes   = 1 << 20
 )
 
 // A Charge is something that a connection holds for a while.
@@ -47,7 +48,6 @@ type Charge struct {
 	// requests are those that have been read. Of them and of TCP connections, forwarded have been let in.
 	requests, forwarded, signedIn, streams int32
 	stalls                                 int32 // reads and writes that may be waiting for the client
-	windows                                int32 // uploads that may fill the HTTP/2 window
 }
 
 func (c *Charge) add(other Charge, sign int32) {
@@ -59,35 +59,62 @@ func (c *Charge) add(other Charge, sign int32) {
 	c.signedIn += sign * other.signedIn
 	c.streams += sign * other.streams
 	c.stalls += sign * other.stalls
-	c.windows += sign * other.windows
 }
 
-// headerBytes returns the size of a request's head, and what it takes with its copies.
-func headerBytes(target string, header http.Header) (size, held int64) {
-	size = int64(2 * len(target))
+// A HeaderSize is that of a request's head in memory.
+type HeaderSize int64
+
+// AddTarget counts the path and the query, which are kept parsed too.
+func (s *HeaderSize) AddTarget(target string) { *s += HeaderSize(2 * len(target)) }
+
+// AddField counts one line.
+func (s *HeaderSize) AddField(name, value string) {
+	*s += HeaderSize(fieldBytes + len(name) + len(value))
+}
+
+func sizeOf(target string, header http.Header) (size HeaderSize) {
+	size.AddTarget(target)
 	for name, values := range header {
-		size += int64(len(name))
 		for _, value := range values {
-			size += fieldBytes + int64(len(value))
+			size.AddField(name, value)
 		}
 	}
-	if size > pooledHeaderBytes {
-		return size, largeHeaderCopies * size
+	return size
+}
+
+// withCopies is what the head takes on its way to a backend.
+func (s HeaderSize) withCopies() int64 {
+	if s > pooledHeaderBytes {
+		return largeHeaderCopies * int64(s)
 	}
-	return size, size
+	return int64(s)
+}
+
+func (s HeaderSize) charge() Charge {
+	charge := Charge{bytes: requestBytes + s.withCopies(), requests: 1}
+	if s > usualHeaderBytes {
+		charge.unusual = s.withCopies() - pooledHeaderBytes
+	}
+	return charge
 }
 
 // ChargeOf returns the charge for a request that has been read.
-func ChargeOf(r *http.Request) Charge {
-	header, held := headerBytes(r.RequestURI, r.Header)
-	charge := Charge{bytes: requestBytes + held, requests: 1}
-	if header > usualHeaderBytes {
-		charge.unusual = largeHeaderCopies*header - pooledHeaderBytes
-	}
-	if r.ProtoMajor == 2 {
-		charge.bytes += streamBytes
+func ChargeOf(r *http.Request) Charge { return sizeOf(r.RequestURI, r.Header).charge() }
+
+// ChargeOfStream is the like for one over HTTP/2, which has yet to be built.
+func ChargeOfStream(size HeaderSize, hasBody bool) Charge {
+	charge := size.charge()
+	charge.bytes += streamBytes
+	if hasBody {
+		charge.bytes += bodyBytes
 	}
 	return charge
+}
+
+// UnfinishedHeader returns the charge for an HTTP/2 header of which so much has come.
+func UnfinishedHeader(encodedBytes, fields int) Charge {
+	bytes := int64(unparsedCopies*encodedBytes + fields*fieldBytes)
+	return Charge{bytes: bytes, unusual: max(bytes-maxUsualInput, 0)}
 }
 
 // Upload returns the charge for a request's body, until that has been passed on.
@@ -97,16 +124,16 @@ func Upload(r *http.Request, grpc bool) Charge {
 		return Charge{bytes: uploadBytes / 2} // its messages are mostly small, and it stays open between them
 	case r.ContentLength >= 0 && r.ContentLength <= uploadBytes:
 		return Charge{bytes: r.ContentLength}
-	case r.ProtoMajor == 2:
-		return Charge{bytes: uploadBytes, windows: 1}
 	}
 	return Charge{bytes: uploadBytes}
 }
 
 // WaitingBytes is about what a request holds, with its upload and its share of a connection, until it is answered.
 func WaitingBytes(r *http.Request, upload Charge) int64 {
-	_, header := headerBytes(r.RequestURI, r.Header)
-	bytes := requestBytes + header + forwardingBytes + upload.bytes + int64(upload.windows)*uploadBytes
+	bytes := requestBytes + sizeOf(r.RequestURI, r.Header).withCopies() + forwardingBytes + upload.bytes
+	if r.ProtoMajor == 2 && upload.bytes >= uploadBytes {
+		bytes += uploadBytes // its window
+	}
 	if r.ProtoMajor == 1 && r.TLS != nil {
 		return bytes + secureBytes
 	}
@@ -115,8 +142,7 @@ func WaitingBytes(r *http.Request, upload Charge) int64 {
 
 // CheckBytes is WaitingBytes for a request whose auth server is being asked.
 func CheckBytes(target string, header http.Header) int64 {
-	_, held := headerBytes(target, header)
-	return requestBytes + held + forwardingBytes + plainBytes
+	return requestBytes + sizeOf(target, header).withCopies() + forwardingBytes + plainBytes
 }
 
 // Buffer returns the charge for a buffer that waits for its sender.

@@ -52,6 +52,7 @@ func (b *Budget) pastGrace() *Account {
 
 // longestIdle prefers one that has had its grace, to another that has been idle for at least so long.
 func (b *Budget) longestIdle(atLeast time.Duration) *Account {
+	b.attachAll()
 	return cmp.Or(b.pastGrace(), b.byRank[idle].oldest(atLeast))
 }
 
@@ -76,6 +77,7 @@ func (b *Budget) makeRoom(signedIn bool) bool {
 	if signedIn {
 		allowed = signedInShare
 	}
+	b.attachAllIfShort()
 	for b.admitted.isPast(allowed) {
 		if !b.evict(b.leastNeeded(signedIn), Memory) {
 			return false

@@ -26,26 +26,17 @@ type arrival struct {
 
 // Received counts bytes that were read from the connection, before they are parsed. It waits for room to parse them.
 func (a *Account) Received(n int) {
-	known := a.known.Load()
-	if known && a.hasParsed() {
+	if a.hasParsed() {
 		return
 	}
 	total := a.received.Add(int64(n))
-	if known && total <= freeKnownBytes {
+	if a.known.Load() && total <= freeKnownBytes {
 		return
 	}
-	if !a.multiplexed.Load() && total/stepBytes > (total-int64(n))/stepBytes {
+	if total/stepBytes > (total-int64(n))/stepBytes {
 		a.change(a.step)
 	}
-	if !a.hasParsed() {
-		a.awaitRoom()
-	} else if total > a.free {
-		a.change(func() {
-			if !a.known.Load() {
-				a.setInput(min(total-a.free, maxWindowBytes)) // bodies that no one reads
-			}
-		})
-	}
+	a.awaitRoom()
 }
 
 // ReceivedText is also given what an HTTP/1 client sends, once decrypted, since many short lines cost most to parse.
@@ -85,7 +76,7 @@ func (a *Account) awaitRoom() {
 
 func (a *Account) tryInput(cost int64) bool {
 	b := a.budget
-	b.mu.Lock()
+	a.lockShared()
 	defer b.unlock()
 	fits := func(cost int64, s share) bool { return b.unadmitted.held+cost-a.input.bytes <= b.unadmitted.bytesOf(s) }
 	for !a.closed && cost > a.input.bytes && !fits(cost, unparsedShare) {

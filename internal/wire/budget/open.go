@@ -54,7 +54,7 @@ func (b *Budget) refuse(reason Reason) {
 
 // Close releases all that the connection holds. It may be called again.
 func (a *Account) Close() {
-	a.budget.mu.Lock()
+	a.lockShared()
 	defer a.budget.mu.Unlock()
 	a.closeLocked()
 }

@@ -19,6 +19,8 @@ const (
 
 // In the admitted part.
 const (
+	detachingShare share = 6 // more accounts that keep their own books
+	detachedShare  share = 7 // any such
 	borrowedShare  share = 8
 	anonymousShare share = 14
 	signedInShare  share = 15

@@ -40,7 +40,7 @@ func crowdOut(b *Budget, lasting time.Duration) {
 func (c *client) begin(cookieBytes int) (r *http.Request, charge Charge, isLast bool) {
 	r = &http.Request{Header: http.Header{"Cookie": {strings.Repeat("x", cookieBytes)}}}
 	c.SetState(http.StateActive)
-	return r, ChargeOf(r), c.Begin(ChargeOf(r), false)
+	return r, ChargeOf(r), c.Begin(ChargeOf(r))
 }
 
 func TestOnlyAReaderThatHasStoppedMakesWay(t *testing.T) {

@@ -30,7 +30,7 @@ func appendHeader(b []byte, h http.Header, status int) ([]byte, statedFraming) {
 	for name, values := range h {
 		switch name {
 		case "Content-Length":
-			if len(values) > 0 && hasBody(status) {
+			if len(values) > 0 && HasBody(status) {
 				if n, err := strconv.ParseUint(values[0], 10, 63); err == nil {
 					stated.length = int64(n)
 				}

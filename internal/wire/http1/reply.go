@@ -65,7 +65,7 @@ func (r *Reply) Closes() bool { return r.close }
 func (r *Reply) Body(from *bufio.Reader, method string, trailer *Fields) Body {
 	b := Body{from: from, remaining: r.length, trailer: trailer, maxTrailer: MaxReplyHeaderBytes}
 	switch {
-	case method == http.MethodHead || !hasBody(r.Status):
+	case method == http.MethodHead || !HasBody(r.Status):
 		b.remaining = 0
 	case r.chunked:
 		b.chunks = httputil.NewChunkedReader(from) // which bears with the padding that old servers send
@@ -75,6 +75,7 @@ func (r *Reply) Body(from *bufio.Reader, method string, trailer *Fields) Body {
 	return b
 }
 
-func hasBody(status int) bool {
+// HasBody reports whether an answer with this status may have one.
+func HasBody(status int) bool {
 	return status >= http.StatusOK && status != http.StatusNoContent && status != http.StatusNotModified
 }

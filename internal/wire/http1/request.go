@@ -13,7 +13,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-const maxTrailerBytes = 4 << 10
+// MaxTrailerBytes is for a request's.
+const MaxTrailerBytes = 4 << 10
 
 // A refusal is why a request cannot be read, and the status that says so.
 type refusal struct {
@@ -48,7 +49,10 @@ func parseRequest(r *http.Request, block string, room *headerRoom) (framing, *re
 		return f, refused
 	}
 	r.ContentLength, r.TransferEncoding = -1, []string{"chunked"}
-	return f, announceTrailer(r)
+	if err := AnnounceTrailer(r); err != nil {
+		return f, &refusal{http.StatusBadRequest, err}
+	}
+	return f, nil
 }
 
 func parseRequestLine(r *http.Request, line string) *refusal {
@@ -101,13 +105,14 @@ func fillHeader(r *http.Request, fields Fields, room *headerRoom) *refusal {
 	return nil
 }
 
-func announceTrailer(r *http.Request) *refusal {
+// AnnounceTrailer moves the names in the header Trailer to the request's field of that name.
+func AnnounceTrailer(r *http.Request) error {
 	for _, line := range r.Header["Trailer"] {
 		for name := range strings.SplitSeq(line, ",") {
 			switch name = http.CanonicalHeaderKey(textproto.TrimString(name)); name {
 			case "":
 			case "Transfer-Encoding", "Trailer", "Content-Length":
-				return refuse(http.StatusBadRequest, "the trailer may not hold "+name)
+				return errors.New("the trailer may not hold " + name)
 			default:
 				addToTrailer(r, name)
 			}
@@ -138,7 +143,7 @@ type requestBody struct {
 
 func newRequestBody(w *writer, f framing, waits bool) *requestBody {
 	b := &requestBody{request: w.request, writer: w, waits: waits}
-	b.Body = Body{from: w.conn.reader, remaining: f.length, trailer: &b.fields, maxTrailer: maxTrailerBytes, strict: true}
+	b.Body = Body{from: w.conn.reader, remaining: f.length, trailer: &b.fields, maxTrailer: MaxTrailerBytes, strict: true}
 	if f.chunked {
 		b.chunks = &strictChunks{from: b.from}
 	}
@@ -161,6 +166,12 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 		b.ended.Store(true)
 	}
 	return n, b.err
+}
+
+// HasWholeBody reports whether a request's body can be read to its end with no wait. No read may be under way.
+func HasWholeBody(of http.ResponseWriter) bool {
+	w, isOurs := of.(*writer)
+	return isOurs && w.body != nil && w.body.chunks == nil && w.body.remaining <= int64(w.conn.reader.Buffered())
 }
 
 // Close does nothing. If some of the body is unread, the connection is closed after the answer.

@@ -168,7 +168,7 @@ func (c *conn) answer(block string) (method string, ending Ending, keep bool) {
 		w.body = newRequestBody(w, f, expect != "" && w.request.ProtoMinor == 1)
 		w.request.Body = w.body
 	}
-	returned := c.handle(w)
+	returned := Handle(c.server.Handler, w, w.request, c.server.Log)
 	w.watch.stop(c)
 	if w.hijacked {
 		return "", Ending{Hijacked: true}, false
@@ -179,14 +179,14 @@ func (c *conn) answer(block string) (method string, ending Ending, keep bool) {
 	return w.request.Method, Ending{MayBeSending: !keep && (w.body.isUnread() || c.reader.Buffered() > 0)}, keep
 }
 
-// handle reports false if the handler panicked.
-func (c *conn) handle(w *writer) (returned bool) {
+// Handle calls a handler, and reports false if that panicked.
+func Handle(handler http.Handler, w http.ResponseWriter, r *http.Request, log *slog.Logger) (returned bool) {
 	defer func() {
 		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // it is thrown bare
-			c.server.Log.Error("panic serving a request", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			log.Error("panic serving a request", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
-	c.server.Handler.ServeHTTP(w, w.request)
+	handler.ServeHTTP(w, r)
 	return true
 }
 

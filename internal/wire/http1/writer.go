@@ -113,12 +113,12 @@ func (w *writer) WriteHeader(status int) {
 		return
 	}
 	w.status, w.length, w.closes, w.isOpen = status, stated.length, stated.closes, true
-	if w.length >= 0 || !hasBody(status) {
+	if w.length >= 0 || !HasBody(status) {
 		w.closeHead()
 	}
 }
 
-func (w *writer) sendsBody() bool { return hasBody(w.status) && w.request.Method != http.MethodHead }
+func (w *writer) sendsBody() bool { return HasBody(w.status) && w.request.Method != http.MethodHead }
 
 // closeHead settles the framing, and adds what has been held back.
 func (w *writer) closeHead() {
@@ -152,7 +152,7 @@ func (w *writer) Write(p []byte) (int, error) {
 	switch {
 	case w.hijacked:
 		return 0, http.ErrHijacked
-	case len(p) > 0 && !hasBody(w.status):
+	case len(p) > 0 && !HasBody(w.status):
 		return 0, http.ErrBodyNotAllowed
 	case w.length >= 0 && w.written+int64(len(p)) > w.length:
 		return 0, http.ErrContentLength

@@ -2,7 +2,6 @@ package listen
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -34,9 +33,7 @@ type Client struct {
 	socket  *socket
 	cancel  context.CancelFunc
 	closing sync.Once
-	isPlain bool                 // its listener ends no TLS
-	secured *tls.ConnectionState // set for HTTP/2 over TLS
-	frames  batcher              // writes HTTP/2
+	isPlain bool // its listener ends no TLS
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
 }
@@ -51,9 +48,6 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 }
 
 func clientUnder(conn net.Conn) *Client {
-	if handed, ok := conn.(*decrypted); ok {
-		return handed.client
-	}
 	if secured, ok := conn.(*securedHTTP1); ok {
 		return secured.client
 	}

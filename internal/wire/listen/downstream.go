@@ -10,6 +10,7 @@ import (
 
 	"github.com/gateway/gateway/internal/wake/clock"
 	"github.com/gateway/gateway/internal/wire/http1"
+	"github.com/gateway/gateway/internal/wire/http2"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
@@ -30,6 +31,8 @@ type Downstream interface {
 	CarriesGRPC() bool
 	// TakesHints reports whether it can be sent a 1xx.
 	TakesHints() bool
+	// HasWholeBody reports whether all of the body has arrived.
+	HasWholeBody() bool
 	// CloseAfterAnswer keeps the rest of a body from being read as the next request.
 	CloseAfterAnswer()
 	// StopReading ends a read of the body that is under way.
@@ -68,6 +71,7 @@ func (d *overHTTP1) Watch()                   { http1.WatchClient(d.Writer) }
 func (d *overHTTP1) CarriesGRPC() bool        { return false }
 func (d *overHTTP1) TakesHints() bool         { return d.Request.ProtoMinor > 0 }
 func (d *overHTTP1) CloseAfterAnswer()        { d.Writer.Header().Set("Connection", "close") }
+func (d *overHTTP1) HasWholeBody() bool       { return http1.HasWholeBody(d.Writer) }
 func (d *overHTTP1) Reuse()                   { http1.Reuse(d.Writer) }
 func (d *overHTTP1) Lines() []http1.Line      { return http1.Lines(d.Writer) }
 
@@ -129,7 +133,8 @@ func (d *overHTTP2) TakesHints() bool                { return true }
 func (d *overHTTP2) CloseAfterAnswer()               {}
 func (d *overHTTP2) StopReading(bool)                { _ = d.Request.Body.Close() }
 func (d *overHTTP2) BreakOff()                       { panic(http.ErrAbortHandler) }
-func (d *overHTTP2) Reuse()                          {}
+func (d *overHTTP2) Reuse()                          { http2.Reuse(d.Writer) }
+func (d *overHTTP2) HasWholeBody() bool              { return http2.HasWholeBody(d.Writer) }
 
 // A Conn is a client's connection on a TCP listener, or before TLS begins.
 type Conn interface {

@@ -9,35 +9,26 @@ import (
 
 var replies wake.Batch
 
-// around does what every request needs, whatever its handler.
-func (s *Set) around(next http.Handler) http.HandlerFunc {
+// steering has each answer of a drain tell its client to go elsewhere. In HTTP/2, that header stands for GOAWAY.
+func (s *Set) steering(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		client, charge := ClientOf(r.Context()), budget.ChargeOf(r)
-		if r.ProtoMajor == 2 {
-			r.TLS = client.secured
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close")
 		}
-		if isLast := client.Account.Begin(charge, r.ProtoMajor == 2); isLast || s.draining.Load() {
-			w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
-		}
-		kept := false
-		defer func() {
-			if !kept {
-				client.Account.Release(charge)
-			}
-		}()
-
 		next.ServeHTTP(w, r)
+	}
+}
 
-		charge = client.Account.Answered(charge)
-		kept = charge == budget.Charge{}
-		if r.ProtoMajor == 1 {
-			replies.Join() // a short one is written once we return
-			return
+// charging pays for each request over HTTP/1. The server of HTTP/2 does that itself, before it builds one.
+func charging(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		account := ClientOf(r.Context()).Account
+		charge := budget.ChargeOf(r)
+		if isLast := account.Begin(charge); isLast {
+			w.Header().Set("Connection", "close")
 		}
-		client.frames.bodyIsReady.Store(true)
-		if !kept && w.Header()["Grpc-Status"] == nil { // gRPC's status alone must stay one frame
-			// So that a client which does not read keeps us here, where the request is still charged.
-			w.(http.Flusher).Flush()
-		}
+		defer account.Answered(charge)
+		next.ServeHTTP(w, r)
+		replies.Join() // a short one is written once we return
 	}
 }

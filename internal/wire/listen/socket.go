@@ -4,15 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gateway/gateway/internal/wire/http1"
+	"github.com/gateway/gateway/internal/wire/http2"
 )
 
 const (
@@ -21,8 +20,6 @@ const (
 	HeaderTimeout = 10 * time.Second
 	// idleTimeout outlasts that of cloud load balancers, so it is they who close.
 	idleTimeout      = 620 * time.Second
-	maxHTTP2Streams  = 250
-	maxHTTP2Frame    = 16 << 10 // a connection keeps a buffer as large as its largest frame
 	http2Stall       = time.Minute
 	acceptErrorPause = 100 * time.Millisecond
 )
@@ -32,10 +29,9 @@ type socket struct {
 	set      *Set
 	listener net.Listener
 	// http1 and http2 are nil for TCP.
-	http1  *http1.Server
-	http2  *http.Server
-	handed *handover
-	// beginDrain has HTTP/1 connections closed as they fall idle.
+	http1 *http1.Server
+	http2 *http2.Server
+	// beginDrain has their connections closed as they fall idle.
 	beginDrain context.CancelFunc
 	// ctx is that of its requests and connections.
 	ctx    context.Context
@@ -67,7 +63,7 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 	if l.Role == Checks {
 		handler = answeringItself(handler)
 	}
-	k.startHTTP(s.around(handler))
+	k.makeServers(s.steering(handler))
 	serve := func(client *Client, conn net.Conn) { k.serveHTTP1(client, conn, nil) }
 	if l.Protocol == HTTPS {
 		serve = k.tlsServer(l)
@@ -76,23 +72,29 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 	return k
 }
 
-func (k *socket) startHTTP(handler http.Handler) {
+func (k *socket) makeServers(handler http.Handler) {
+	var draining context.Context
+	draining, k.beginDrain = context.WithCancel(k.ctx)
 	k.http1 = &http1.Server{
+		Handler:        charging(handler),
+		MaxHeaderBytes: maxHeaderBytes,
+		HeaderTimeout:  HeaderTimeout,
+		IdleTimeout:    idleTimeout,
+		Draining:       draining,
+		Log:            k.set.Log,
+	}
+	k.http2 = &http2.Server{
 		Handler:        handler,
 		MaxHeaderBytes: maxHeaderBytes,
 		HeaderTimeout:  HeaderTimeout,
 		IdleTimeout:    idleTimeout,
+		StallTimeout:   http2Stall,
+		Draining:       draining,
 		Log:            k.set.Log,
 	}
-	k.http1.Draining, k.beginDrain = context.WithCancel(k.ctx)
-	k.http2, k.handed = NewHTTPServer(k.ctx, handler, k.set.Log), newHandover(k.listener.Addr())
-	k.http2.Protocols.SetHTTP1(false)
-	k.http2.ConnContext = withClient
-	k.http2.ConnState = func(conn net.Conn, state http.ConnState) { clientUnder(conn).Account.SetState(state) }
-	k.active.Go(func() { _ = k.http2.Serve(k.handed) }) // it fails only by being closed
 }
 
-// serveHTTP1 hands a client that turns out to speak HTTP/2 over to net/http.
+// serveHTTP1 also takes a plain client that turns out to speak HTTP/2.
 func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.ConnectionState) {
 	stop := context.AfterFunc(k.ctx, client.close)
 	defer stop()
@@ -105,35 +107,24 @@ func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.Connecti
 	switch {
 	case ending.Hijacked:
 	case ending.HTTP2 != nil:
-		k.handed.pass(client, resume(client, conn, ending.HTTP2))
+		k.serveHTTP2(client, resume(client, conn, ending.HTTP2), nil)
 	default:
 		client.mayBeSending.Store(ending.MayBeSending)
 		_ = conn.Close()
 	}
 }
 
-// NewHTTPServer returns one of net/http's servers with the gateway's limits.
-func NewHTTPServer(ctx context.Context, handler http.Handler, log *slog.Logger) *http.Server {
-	server := &http.Server{
-		Handler:                      handler,
-		Protocols:                    new(http.Protocols),
-		DisableGeneralOptionsHandler: true,
-		MaxHeaderBytes:               maxHeaderBytes,
-		ReadHeaderTimeout:            HeaderTimeout,
-		IdleTimeout:                  idleTimeout,
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxHTTP2Streams,
-			MaxReadFrameSize:     maxHTTP2Frame,
-			WriteByteTimeout:     http2Stall,
-			SendPingTimeout:      http2Stall,
-		},
-		ErrorLog:    slog.NewLogLogger(clientNoise{log.Handler()}, slog.LevelError),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	return server
+func (k *socket) serveHTTP2(client *Client, conn net.Conn, secured *tls.ConnectionState) {
+	stop := context.AfterFunc(k.ctx, client.close)
+	defer stop()
+	mayBeSending := k.http2.Serve(http2.Client{
+		Conn:    conn,
+		Context: context.WithValue(client.Context, clientKey{}, client),
+		TLS:     secured,
+		Account: client.Account,
+	})
+	client.mayBeSending.Store(mayBeSending)
+	_ = conn.Close()
 }
 
 func (k *socket) accept(l Listener, serve func(*Client, net.Conn)) {
@@ -160,9 +151,8 @@ func (k *socket) drain() {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if k.http2 != nil {
+		if k.beginDrain != nil {
 			k.beginDrain()
-			_ = k.http2.Shutdown(deadline) // what it leaves is closed below
 		}
 		k.active.Wait()
 	}()
@@ -174,23 +164,5 @@ func (k *socket) drain() {
 		}
 	}
 	k.cancel()
-	if k.http2 != nil {
-		_ = k.http2.Close()
-	}
 	<-ended
-}
-
-// clientNoise lowers net/http's complaints about clients, which anyone can
-// cause at any rate, to debug level. A panic stays an error.
-type clientNoise struct{ slog.Handler }
-
-func (h clientNoise) Handle(ctx context.Context, record slog.Record) error {
-	ours := strings.Contains(record.Message, ": panic serving") || strings.HasPrefix(record.Message, "http: Accept error")
-	if !ours {
-		record.Level = slog.LevelDebug
-	}
-	if !h.Enabled(ctx, record.Level) {
-		return nil
-	}
-	return h.Handler.Handle(ctx, record)
 }

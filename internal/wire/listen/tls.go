@@ -45,8 +45,7 @@ func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
 		}
 		state := new(secured.ConnectionState())
 		if state.NegotiatedProtocol == "h2" {
-			client.secured = state
-			k.handed.pass(client, secured)
+			k.serveHTTP2(client, secured, state)
 		} else {
 			k.serveHTTP1(client, &securedHTTP1{secured, client}, state)
 		}

@@ -6,19 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gateway/gateway/internal/wake/clock"
-)
-
-const (
-	maxIdleConns = 512 // for each endpoint
-	maxIdleTime  = time.Minute
-
-	// sweepInterval is how often idle connections are looked at, for having expired or been closed.
-	sweepInterval = 2 * time.Second
 )
 
 type endpoint struct {
@@ -31,9 +23,13 @@ type endpoint struct {
 	// lastDrop is when its pooled connections were last given up.
 	lastDrop atomicTime
 
+	// shelf has idle connections that can be taken and put back with no lock, while isSwept.
+	shelf   [shelfSize]atomic.Pointer[conn]
+	isSwept atomic.Bool
+
 	mu      sync.Mutex
-	idle    []*conn     // the most recently used last
-	sweeper *time.Timer // set while there are idle connections, so that an unused endpoint costs nothing
+	idle    []*conn     // the rest, the most recently used last
+	sweeper *time.Timer // nil unless isSwept
 	http2   *http.Transport
 	retired bool
 }
@@ -71,56 +67,6 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration, alpn string)
 	return secured, socket, nil
 }
 
-// takeIdle returns a pooled connection, or nil.
-func (e *endpoint) takeIdle() *conn {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	last := len(e.idle) - 1
-	if last < 0 {
-		return nil
-	}
-	c := e.idle[last]
-	e.idle = slices.Delete(e.idle, last, last+1)
-	return c
-}
-
-func (e *endpoint) putIdle(c *conn) {
-	e.mu.Lock()
-	keep := !e.retired && len(e.idle) < maxIdleConns && !e.balancer.Budget.DescriptorsAreScarce()
-	if keep {
-		e.idle = append(e.idle, c)
-		if e.sweeper == nil {
-			e.sweeper = time.AfterFunc(sweepInterval, e.sweep)
-		}
-	}
-	e.mu.Unlock()
-	if !keep {
-		c.close()
-	}
-}
-
-// sweep closes the idle connections that cannot be used.
-func (e *endpoint) sweep() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.idle = slices.DeleteFunc(e.idle, func(c *conn) bool {
-		if !e.retired && !e.balancer.Budget.DescriptorsAreScarce() && c.usable() {
-			return false
-		}
-		c.close()
-		return true
-	})
-	if len(e.idle) > 0 {
-		e.sweeper.Reset(sweepInterval)
-	} else if e.sweeper != nil {
-		e.sweeper.Stop()
-		e.sweeper = nil
-	}
-	if e.retired && e.http2 != nil {
-		e.http2.CloseIdleConnections()
-	}
-}
-
 func (e *endpoint) retire() {
 	e.mu.Lock()
 	e.retired = true
@@ -153,6 +99,7 @@ func (e *endpoint) dropConnections() {
 	e.lastDrop.set(clock.Now())
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.clearShelf()
 	for _, c := range e.idle {
 		c.close()
 	}

@@ -83,11 +83,11 @@ func (x *exchange) run(ctx context.Context, request *Request) error {
 		}
 		return err
 	}
-	if request.Body == nil {
-		request.Observer.Sent()
-	} else {
+	if request.isUploaded() {
 		// On a goroutine of its own, since the reply may begin before it ends.
 		x.upload = startUpload(c, request)
+	} else {
+		request.Observer.Sent()
 	}
 	reads.Join() // a read now would find nothing, and cost a system call
 	if _, err := c.reader.Peek(1); err != nil {

@@ -48,6 +48,8 @@ type Request struct {
 	Body    io.Reader          // nil if there is none
 	Length  int64              // of Body; -1 if unknown
 	Trailer func() http.Header // asked for names before Body is read, and for values after; may be nil
+	// Whole, if set, is all that Body has. Over HTTP/1.1 it leaves with the head, and Body is not read.
+	Whole []byte
 	// StatesLength sends a length of 0 in place of no body, whatever the method. A signature may cover that line.
 	StatesLength bool
 
@@ -76,7 +78,10 @@ type Request struct {
 
 // IsReturned reports whether nothing here still has the request, its Body or its Observer, once
 // the response is closed. Each attempt borrows them. Only one that is known to keep nothing gives them back.
-func (r *Request) IsReturned() bool { return r.loans == 0 && r.Body == nil }
+func (r *Request) IsReturned() bool { return r.loans == 0 && !r.isUploaded() }
+
+// isUploaded reports whether an attempt over HTTP/1.1 reads the Body, which it does on another goroutine.
+func (r *Request) isUploaded() bool { return r.Body != nil && r.Whole == nil }
 
 // An Observer is told how an exchange is going, from any goroutine.
 type Observer interface {

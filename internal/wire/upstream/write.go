@@ -29,7 +29,7 @@ var headBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4<<10))
 func writeHead(w io.Writer, request *Request) (int, error) {
 	buffer := headBuffers.Get().(*[]byte)
 	defer headBuffers.Put(buffer)
-	*buffer = appendHead((*buffer)[:0], request)
+	*buffer = append(appendHead((*buffer)[:0], request), request.Whole...)
 	return w.Write(*buffer)
 }
 
