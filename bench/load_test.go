@@ -33,13 +33,14 @@ var browserHeaders = []string{
 
 // A target is something to put under load.
 type target struct {
-	name      string
-	url       string
-	status    int      // of every reply
-	headers   []string // beside a browser's
-	cookies   []string // sent in turn
-	perSecond int      // zero for as many as it takes
-	processes []*rig.Process
+	name        string
+	url         string
+	status      int      // of every reply
+	headers     []string // beside a browser's
+	cookies     []string // sent in turn
+	perSecond   int      // zero for as many as it takes
+	h2loadFlags []string
+	processes   []*rig.Process
 }
 
 // A result is what one round measured, or the medians of several.
@@ -152,9 +153,13 @@ func (t target) wrk(b *testing.B) (replies, wrong int, p99 time.Duration) {
 func (t target) h2load(b *testing.B) (replies, wrong int, p99 time.Duration) {
 	log := filepath.Join(b.TempDir(), "replies")
 	output := rig.Run(b, onLoadCore(slices.Concat(
-		[]string{"h2load", "-c", connections, "-D", roundLength.String(), "--log-file", log},
+		[]string{"h2load", "--log-file", log}, t.h2loadFlags,
 		headerFlags(browserHeaders, t.headers, []string{"Cookie: " + appCookies + t.cookies[0]}), []string{t.url})...)...)
-	kit.Contains(b, output, "Application protocol: h2", " 0 failed, 0 errored, 0 timeout")
+	protocol := "h2"
+	if slices.Contains(t.h2loadFlags, "--h1") {
+		protocol = "http/1.1"
+	}
+	kit.Contains(b, output, "Application protocol: "+protocol, " 0 failed, 0 errored, 0 timeout")
 	var times []time.Duration
 	for line := range strings.Lines(kit.ReadFile(log)) {
 		var began, status int

@@ -26,7 +26,7 @@ func (w *workload) oauth2Proxy() (proxy, check target) {
 		w.issuer, devidp.ClientID, devidp.ClientSecret, origin, rig.CookieSecret, w.backend, w.scheme, address,
 		w.ifTLS("--http-address - --tls-cert-file $cert --tls-key-file $key"))))
 	proxy.cookies = signIn(w.b, kit.NewBrowser(w.b), origin+"/oauth2/start", w.sessions)
-	return proxy, asCheck(proxy, "oauth2-proxy", origin+"/oauth2/auth", http.StatusAccepted)
+	return proxy, w.asCheck(proxy, "oauth2-proxy", origin+"/oauth2/auth", http.StatusAccepted)
 }
 
 // nginx asks check about each request, if that is not nil.
@@ -44,14 +44,15 @@ func (w *workload) nginx(name string, check *target) target {
 		%s
 		server {
 			listen %s %s; %s
-			location / {
-				proxy_pass http://app; proxy_http_version 1.1;
-				proxy_set_header Connection ""; proxy_set_header Host $http_host;
-				proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
-				proxy_buffers 16 64k; proxy_max_temp_file_size 0;
-			}
+			proxy_http_version 1.1;
+			proxy_set_header Connection ""; proxy_set_header Host $http_host;
+			proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
+			proxy_buffers 16 64k; proxy_max_temp_file_size 0;
+			location / { proxy_pass http://app; }
+			%s
 		}`,
-		w.backend, upstream, address, w.ifTLS("ssl http2; ssl_certificate $cert; ssl_certificate_key $key"), guard)))
+		w.backend, upstream, address, w.ifTLS("ssl http2; ssl_certificate $cert; ssl_certificate_key $key"), guard,
+		w.ifLogging("access_log /dev/stdout;")+w.forOtherRoutes("location /NAME { proxy_pass http://app; }\n"))))
 	if check != nil {
 		t.cookies, t.processes = check.cookies, append(t.processes, check.processes...)
 	}
@@ -81,11 +82,14 @@ func (w *workload) traefik(name string, check *target, flags ...string) target {
 			check.url)
 		chain = "auth"
 	}
+	// It tries routers in turn. The one that is asked for comes first, which is its best case.
+	routers := w.forOtherRoutes(fmt.Sprintf("NAME: {rule: \"PathPrefix(`/NAME`)\", service: app, %s},\n", w.ifTLS("tls: {}")))
+	flags = append(flags, strings.Fields(w.ifLogging("--accesslog.format=json"))...)
 	t := w.start(name, origin, rig.Traefik(w.b, "traefik", fmt.Sprintf(`{%s http: {%s
- routers: {app: {rule: "PathPrefix(%s)", service: app, %s middlewares: [%s]}},
+ routers: {%s app: {rule: "PathPrefix(%s)", priority: 1000, service: app, %s middlewares: [%s]}},
  services: {app: {loadBalancer: {servers: [{url: "http://%s"}]}}}}}`,
 		w.ifTLS("tls: {certificates: [{certFile: $cert, keyFile: $key}]},"),
-		middlewares, "`/`", w.ifTLS("tls: {},"), chain, w.backend),
+		middlewares, routers, "`/`", w.ifTLS("tls: {},"), chain, w.backend),
 		append(flags, "--entrypoints.web.address="+address, "--serverstransport.maxidleconnsperhost=256")...))
 	if check != nil {
 		t.cookies, t.processes = check.cookies, append(t.processes, check.processes...)

@@ -94,3 +94,41 @@ func TestAnHTTP2BackendMayStateALengthWhereNoBodyFollows(t *testing.T) {
 	}
 	kit.Contains(t, s.metrics(), `gateway_upstream_errors_total{cause="broken_reply",route="default/app"} 1`+"\n")
 }
+
+func TestAnUploadThatNoOneReadsHoldsUpNoOtherOnItsConnection(t *testing.T) {
+	t.Parallel()
+	deaf := backend(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
+	s := start(t, appAt("deaf", deaf, "prefix: /deaf", "auth: none")+app(t, "site", "prefix: /", "auth: none"))
+	transport := newTransport(t, "h2c")
+	transport.MaxConnsPerHost = 1
+	post := func(path string, body io.Reader) (*http.Response, error) {
+		request := kit.NewRequest(http.MethodPost, "http://"+s.address+path, body, "Host: apps.example.test")
+		return transport.RoundTrip(request.WithContext(t.Context()))
+	}
+
+	source := &endlessBody{}
+	go func() {
+		if reply, err := post("/deaf/", source); err == nil {
+			_ = reply.Body.Close()
+		}
+	}()
+	// Others are answered all along, until ten in a row have found the upload stuck.
+	for stuck, last := 0, int64(0); stuck < 10; {
+		reply, err := post("/", strings.NewReader(strings.Repeat("x", 200)))
+		kit.Check(err)
+		kit.Contains(t, string(kit.Must(io.ReadAll(reply.Body))), ":200}")
+		kit.Check(reply.Body.Close())
+		if sent := source.sent.Load(); sent > last || sent < 1<<20 {
+			stuck, last = 0, sent
+		} else {
+			stuck++
+		}
+	}
+}
+
+type endlessBody struct{ sent atomic.Int64 }
+
+func (b *endlessBody) Read(p []byte) (int, error) {
+	b.sent.Add(int64(len(p)))
+	return len(p), nil
+}

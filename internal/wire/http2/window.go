@@ -62,10 +62,10 @@ func (s *stream) noteRead(n int) {
 		return
 	}
 	s.pace.bytes += n
-	if s.pace.bytes >= s.window/2 {
+	if s.pace.bytes >= s.window/4 {
 		now := clock.Now()
 		keepsUp := s.received.length < s.window/2
-		if keepsUp && now-s.pace.since < s.conn.roundTrip {
+		if keepsUp && now-s.pace.since < s.conn.roundTrip/2 { // so the window is less than two round trips of data
 			s.growWindow()
 		}
 		s.pace = pace{since: now}
