@@ -29,7 +29,14 @@ func BenchmarkTokens(b *testing.B) {
 	browser.SignIn(origin+"/", "ann").Want(http.StatusOK)
 	cookie := "_gateway=" + browser.Cookie(origin, "_gateway")
 	with := func(name, path, cookie string, headers ...string) target {
-		return target{name, origin + path, http.StatusOK, headers, []string{cookie}, 0, []*rig.Process{g.Process}}
+		return target{
+			name:      name,
+			url:       origin + path,
+			status:    http.StatusOK,
+			headers:   headers,
+			cookies:   []string{cookie},
+			processes: []*rig.Process{g.Process},
+		}
 	}
 	withToken := func(name, token string) target { return with(name, "/small", "a=b", "Authorization: Bearer "+token) }
 	person := devidp.Claims{"aud": "api", "preferred_username": "ann", "groups": claims["groups"]}

@@ -74,8 +74,9 @@ func TestHTTP2WithRealClients(t *testing.T) {
 		kit.Contains(t, output, "146 tests, 146 passed")
 	})
 	t.Run("h2spec over h2c", func(t *testing.T) {
-		output := rig.Run(t, "h2spec", "--strict", "--timeout", "20", "-h", "apps.example.com", "-p", "8080")
-		kit.Contains(t, output, "146 tests, 146 passed")
+		// The port serves HTTP/1 too. So what is no preface gets a 400 in that protocol before it is closed.
+		output := rig.Start(t, "h2spec", "--strict", "--timeout", "20", "-h", "apps.example.com", "-p", "8080").Failure()
+		kit.Contains(t, output, "146 tests, 145 passed, 0 skipped", "× 2: Sends invalid connection preface")
 	})
 
 	for _, origin := range []string{secure, plain} {

@@ -44,7 +44,7 @@ func (c *conn) newStream(id uint32, hasEnded bool, charge budget.Charge) *stream
 	s.conn, s.id, s.charge, s.sendWindow = c, id, charge, c.streamSendWindow
 	s.changed.L = &c.mu
 	s.incoming = incoming{hasRequestEnded: hasEnded, window: initialWindow, credit: initialWindow}
-	s.pace.since = c.heard
+	s.pace.since = c.heard - maxRoundTrip // its first frame shows no pace
 	s.received.pool, s.pending.pool = smallChunks, smallChunks
 
 	ctx, cancel := context.WithCancel(c.blank.Context())

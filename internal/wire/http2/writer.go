@@ -67,6 +67,10 @@ func (s *stream) makeHead(status int) {
 			s.length, values = int64(length), values[:1]
 		case "Connection":
 			s.closes = httpguts.HeaderValuesContainsToken(values, "close")
+		case "Content-Type":
+			if status == http.StatusNotModified { // a cache would store it
+				continue
+			}
 		case "Date":
 			isDated = true
 		}
