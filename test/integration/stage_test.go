@@ -88,6 +88,14 @@ func startStandardProxy(t *testing.T, protocol, to string) string {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Trailer = scheme, to, r.In.Trailer
 		},
+		// net/http's server does this over HTTP/1 alone. Over HTTP/2, its own client takes such a 304 to be cut short.
+		ModifyResponse: func(r *http.Response) error {
+			if r.StatusCode == http.StatusNotModified {
+				r.Header.Del("Content-Type")
+				r.Header.Del("Content-Length")
+			}
+			return nil
+		},
 	}
 	return backend(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex() // both of net/http's servers can
