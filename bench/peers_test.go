@@ -83,7 +83,8 @@ func (w *workload) traefik(name string, check *target, flags ...string) target {
 		chain = "auth"
 	}
 	// It tries routers in turn. The one that is asked for comes first, which is its best case.
-	routers := w.forOtherRoutes(fmt.Sprintf("NAME: {rule: \"PathPrefix(`/NAME`)\", service: app, %s},\n", w.ifTLS("tls: {}")))
+	routers := w.forOtherRoutes(fmt.Sprintf("NAME: {rule: \"PathPrefix(`/NAME`)\", service: app, %s},\n",
+		w.ifTLS("tls: {}")))
 	flags = append(flags, strings.Fields(w.ifLogging("--accesslog.format=json"))...)
 	t := w.start(name, origin, rig.Traefik(w.b, "traefik", fmt.Sprintf(`{%s http: {%s
  routers: {%s app: {rule: "PathPrefix(%s)", priority: 1000, service: app, %s middlewares: [%s]}},

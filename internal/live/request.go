@@ -37,12 +37,12 @@ func (o *Outgoing) editsRequest(such func(routes.HeaderEdit) bool) bool {
 
 // editFields applies edits to a request's header. An edit also removes other spellings of its name.
 func editFields(fields []upstream.Field, edits []routes.HeaderEdit, values *expand.Values) []upstream.Field {
-	var wanted, got [48]byte
+	var wanted [48]byte
 	for i := range edits {
 		edit := &edits[i]
 		folded := header.AppendFolded(wanted[:0], edit.Name)
 		fields = slices.DeleteFunc(fields, func(f upstream.Field) bool {
-			return !edit.Append && bytes.Equal(header.AppendFolded(got[:0], f.Name), folded)
+			return !edit.Append && header.FoldsTo(f.Name, folded)
 		})
 		if value := values.Field(edit.Value); value != "" {
 			fields = append(fields, upstream.Field{Name: edit.Name, Value: value})

@@ -99,6 +99,7 @@ func (c *company) keepPeopleFromTheLastRelease(t *testing.T) {
 	c.start(t)
 	employee(t, "admin")
 	c.contractor(t, "dee")
+	employee(t, "viewer")
 	c.run(t, "users", "block", "viewer", "--for", "1h")
 	c.revokeMany(t, sessionsPerUser)
 	before := c.versions(onlyPeople)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -100,4 +101,14 @@ func TestHTTP2WithRealClients(t *testing.T) {
 		})
 	}
 	t.Run("Chromium", func(t *testing.T) { newChromium(t).open(secure + "/page").shows("300 echoes over h2") })
+}
+
+func TestMutexesAreSampledOnDemand(t *testing.T) {
+	const profile = "http://127.0.0.1:9090/debug/pprof/mutex"
+	serveFiles(t, "", "--admin-listen", "127.0.0.1:9090")
+	b := kit.NewBrowser(t)
+	b.Get(profile).Want(http.StatusBadRequest, "?seconds=")
+	b.Get(profile+"?seconds=1", "X-Forwarded-For: 192.0.2.1").Want(http.StatusForbidden)
+	packed := b.Get(profile + "?seconds=1").Want(http.StatusOK).Body
+	kit.Contains(t, string(kit.Must(io.ReadAll(kit.Must(gzip.NewReader(strings.NewReader(packed)))))), "contentions")
 }

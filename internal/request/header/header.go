@@ -4,6 +4,7 @@ package header
 import (
 	"errors"
 	"net/http"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -19,13 +20,35 @@ const ViaCall = "1.1 gateway-call"
 // X-Forwarded-User, so names are compared in this form.
 func AppendFolded(folded []byte, name string) []byte {
 	for i := range len(name) {
-		if c := name[i] | 0x20; 'a' <= c && c <= 'z' {
+		if c := foldedBytes[name[i]]; c != 0 {
 			folded = append(folded, c)
-		} else if '0' <= name[i] && name[i] <= '9' {
-			folded = append(folded, name[i])
 		}
 	}
 	return folded
+}
+
+// foldedBytes has zero for those that are left out.
+var foldedBytes = func() (table [256]byte) {
+	for _, c := range "0123456789abcdefghijklmnopqrstuvwxyz" {
+		table[c], table[unicode.ToUpper(c)] = byte(c), byte(c) //nolint:gosec // it is ASCII
+	}
+	return table
+}()
+
+// FoldsTo reports whether AppendFolded would give that. It begins at the end, where names differ soonest.
+func FoldsTo(name string, folded []byte) bool {
+	left := len(folded)
+	for i := len(name) - 1; i >= 0; i-- {
+		c := foldedBytes[name[i]]
+		if c == 0 {
+			continue
+		}
+		left--
+		if left < 0 || folded[left] != c {
+			return false
+		}
+	}
+	return left == 0
 }
 
 // Fold is AppendFolded as a string.

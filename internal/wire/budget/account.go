@@ -65,7 +65,8 @@ func (a *Account) Begin(request Charge) (isLast bool) {
 	return isLast
 }
 
-// Multiplex is told of each HTTP/2 request that finds the connection idle. From the first, its server does the charging.
+// Multiplex is told of each HTTP/2 request that finds the connection idle.
+// From the first, its server does the charging.
 func (a *Account) Multiplex() {
 	if !a.multiplexed.Load() && !a.multiplexed.Swap(true) {
 		a.Hold(Charge{bytes: secureBytes})
