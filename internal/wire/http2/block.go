@@ -27,6 +27,7 @@ type headerBlock struct {
 	fields         []hpack.HeaderField
 	size           int // as the limit counts it
 	frames, length int
+	isSplit        bool
 	held           budget.Charge // while more frames are to come
 }
 
@@ -81,7 +82,8 @@ func (c *conn) takeFragment(fragment []byte, isLast bool) (mustYield bool, err e
 
 func (c *conn) awaitRestOfBlock() {
 	b := &c.block
-	if b.frames == 1 {
+	if !b.isSplit {
+		b.isSplit = true
 		c.readWithin(c.server.HeaderTimeout)
 	}
 	c.Account.Release(b.held)
@@ -91,9 +93,14 @@ func (c *conn) awaitRestOfBlock() {
 
 func (c *conn) releaseBlock() {
 	b := &c.block
-	if b.held != (budget.Charge{}) {
+	if b.isSplit {
 		c.readWithin(0)
 		c.Account.Release(b.held)
+		// The decoder never gives back the buffer in which it has joined the frames.
+		if more := 2*b.length - c.decoderBytes; more > 0 {
+			c.Account.Hold(budget.Buffer(more))
+			c.decoderBytes += more
+		}
 	}
 	clear(b.fields)
 	if cap(b.fields) > 2*usualFields {
@@ -147,6 +154,7 @@ func (c *conn) openStream(b *headerBlock) {
 		problem = s.buildRequest(b.fields)
 	}
 	if problem == "" {
+		c.overhead.earn(overheadPerFrame) // so that a client which cancels much meets the gentler limit on resets
 		go s.run(handler)
 		return
 	}
@@ -162,6 +170,7 @@ func chargeOf(b *headerBlock) budget.Charge {
 		case f.Name == ":path":
 			size.AddTarget(f.Value)
 		case f.IsPseudo():
+			size += budget.HeaderSize(len(f.Value))
 		case f.Name == "cookie" && hasCookie:
 			size += budget.HeaderSize(len(cookieSeparator) + len(f.Value))
 		default:

@@ -84,11 +84,14 @@ func (s *stream) takeTrailer(b *headerBlock) {
 		s.refuse(h2.ErrCodeStreamClosed, "it has a header after its end")
 	case !b.endsStream || b.dependsOnSelf || b.size > http1.MaxTrailerBytes:
 		s.refuse(h2.ErrCodeProtocol, "its trailer is too large, or is not its end")
+	case s.bodyErr != nil: // no one will read it
+		s.endRequest()
 	default:
 		if problem := s.readTrailer(b.fields); problem != "" {
 			s.refuse(h2.ErrCodeProtocol, problem)
 			return
 		}
+		s.payFor(s.received.length + smallChunkBytes + 2*b.size)
 		s.endRequest()
 		s.changed.Broadcast()
 	}
@@ -114,6 +117,7 @@ func (s *stream) dropBody(cause error) {
 	if s.bodyErr == nil {
 		s.bodyErr = cause
 		s.received.release()
+		s.trailer = nil
 		s.conn.grownWindows -= s.window - initialWindow
 	}
 	if s.paid > 0 {

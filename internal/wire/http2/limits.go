@@ -59,7 +59,7 @@ func (c *conn) countOverhead(kind h2.FrameType) error {
 // streams may still finish, since a proxy in front may carry other people's on the same connection.
 func (c *conn) countReset() {
 	if !c.resets.spend() {
-		c.goAway(h2.ErrCodeEnhanceYourCalm, "too many streams were reset")
+		c.goAway(h2.ErrCodeNo, "too many streams were reset") // on any other code, some clients drop theirs
 	}
 }
 

@@ -73,18 +73,17 @@ func TestResetsFromEitherSideAreBounded(t *testing.T) {
 		"by a bad header": func(c *client, id uint32) { c.get(id, "/", "upgrade h2c") },
 	} {
 		talk(t, app, func(t *testing.T, _ *stage, c *client) {
-			c.post(1, "/read")
-			c.send(1, 50)
+			c.post(1, "/read") // someone else's
 			id := uint32(3)
 			for ; id < 2*(freeAtOnce-10); id += 2 {
 				reset(c, id)
-				c.send(1, 1) // someone else's upload
+				synctest.Wait()
 			}
 			kit.Equal(t, name+" within the limit ends it", strings.Contains(c.heard(), "goaway"), false)
 			for ; id < 2*(freeAtOnce+10); id += 2 {
 				reset(c, id)
 			}
-			kit.Contains(t, name+": "+c.heard(), tooMuch)
+			kit.Contains(t, name+": "+c.heard(), fmt.Sprint("goaway ", 2*freeAtOnce+3, " NO_ERROR"))
 			kit.Check(c.WriteData(1, true, nil))
 			kit.Contains(t, c.heard(), "1 :status=200")
 		})
@@ -134,8 +133,9 @@ func TestAHeaderIsBounded(t *testing.T) {
 		"no end of bytes": {func(c *client) {
 			c.get(1, "/", slices.Repeat([]string{"x " + strings.Repeat("~", 5000)}, 30)...)
 		}, closed},
-		"the most frames":  {func(c *client) { inFrames(c, maxBlockFrames) }, ok(1)},
-		"no end of frames": {func(c *client) { inFrames(c, maxBlockFrames+1) }, closed},
+		"an empty first frame": {func(c *client) { inFrames(c, 2) }, ok(1)},
+		"the most frames":      {func(c *client) { inFrames(c, maxBlockFrames) }, ok(1)},
+		"no end of frames":     {func(c *client) { inFrames(c, maxBlockFrames+1) }, closed},
 		"many settings": {func(c *client) {
 			_ = c.WriteSettings(slices.Repeat([]h2.Setting{windowOf(1)}, maxSettings+1)...)
 		}, closed},
@@ -143,6 +143,8 @@ func TestAHeaderIsBounded(t *testing.T) {
 		talk(t, app, func(t *testing.T, _ *stage, cl *client) {
 			c.send(cl)
 			kit.Contains(t, name+": "+cl.heard(), c.want)
+			time.Sleep(30 * time.Second)
+			kit.Equal(t, name+": after the time for a header", cl.heard(), "")
 		})
 	}
 }
@@ -183,5 +185,47 @@ func TestAStreamIsPaidForBeforeItsHeaderIsBuilt(t *testing.T) {
 		other := s.dial()
 		other.get(1, "/")
 		kit.Equal(t, "another client", other.heard(), ok(1))
+	})
+}
+
+func TestAllThatAClientMakesUsKeepIsCharged(t *testing.T) {
+	long := strings.Repeat("~", 50_000)
+	for name, c := range map[string]struct {
+		send  func(*client)
+		bytes int
+	}{
+		"a method":             {func(c *client) { c.headers(3, true, head(long[:15_000], "/hang")...) }, 30_000},
+		"the decoder's buffer": {func(c *client) { c.get(3, "/", "x "+long) }, len(long)},
+		"an unfinished header": {func(c *client) {
+			_ = c.WriteHeaders(h2.HeadersFrameParam{StreamID: 3, BlockFragment: c.encode("x " + long)[:maxFrameBytes]})
+		}, maxFrameBytes},
+		"a trailer": {func(c *client) { c.headers(1, true, "x "+long[:4000]) }, 4000},
+	} {
+		talk(t, app, func(t *testing.T, s *stage, cl *client) {
+			cl.post(1, "/hang")
+			cl.heard()
+			before := s.held()
+			c.send(cl)
+			cl.heard()
+			kit.Between(t, "bytes charged for "+name, s.held()-before, c.bytes, 4*c.bytes)
+		})
+	}
+}
+
+func TestAConnectionIsNotIdleUntilItsLastAnswerHasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, app, budget.Limits{Connections: 1})
+		c := s.dial()
+		c.stopReading()
+		c.post(1, "/read")
+		kit.Check(c.WritePing(false, [8]byte{}))
+		c.heard()
+		kit.Check(c.WriteData(1, true, nil))
+		time.Sleep(2 * time.Second)
+		isNewcomerTaken := func() bool { return s.budget.Open(false, budgeted{func() {}}) != nil }
+		kit.Equal(t, "a newcomer takes its place", isNewcomerTaken(), false)
+		c.readOn()
+		kit.Contains(t, c.heard(), ":status=200")
+		kit.Equal(t, "once it has read", isNewcomerTaken(), true)
 	})
 }

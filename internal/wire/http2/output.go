@@ -85,6 +85,7 @@ func (c *conn) flush() {
 	}
 	c.out.release()
 	c.isFlushing = false
+	c.endSendingLast()
 	c.flushed.Broadcast()
 }
 

@@ -62,12 +62,15 @@ type conn struct {
 	framer *h2.Framer
 	err    error // why it has stopped
 
-	decoder *hpack.Decoder
-	block   headerBlock
+	decoder      *hpack.Decoder
+	decoderBytes int // that the budget is charged for it
+	block        headerBlock
 
 	streams  map[uint32]*stream // those that are open, either way
 	handlers int                // which may outlast their streams
-	lastID   uint32             // the highest that the client has used
+	// isSendingLast says that no handler is left, and the budget takes us to wait for the client to read.
+	isSendingLast bool
+	lastID        uint32 // the highest that the client has used
 	// abandoned are the latest streams that we have reset while the client may still be sending on them.
 	abandoned []uint32
 

@@ -53,6 +53,7 @@ func (c *conn) newStream(id uint32, hasEnded bool, charge budget.Charge) *stream
 	c.streams[id] = s
 	c.handlers++
 	if c.handlers == 1 {
+		c.endSendingLast()
 		c.Account.Multiplex()
 		c.Account.SetState(http.StateActive)
 	}
@@ -95,10 +96,23 @@ func (s *stream) leave() {
 	if c.handlers > 0 {
 		return
 	}
-	c.Account.SetState(http.StateIdle)
+	c.isSendingLast = true
+	c.Account.Hold(budget.Unread)
+	if c.out.length+c.writing == 0 {
+		c.endSendingLast()
+	}
 	c.idleSince = clock.Now()
 	if c.phase == closing {
 		c.checkTimes()
+	}
+}
+
+// endSendingLast lets the budget take the connection for idle, and so close it first.
+func (c *conn) endSendingLast() {
+	if c.isSendingLast {
+		c.isSendingLast = false
+		c.Account.Release(budget.Unread)
+		c.Account.SetState(http.StateIdle)
 	}
 }
 
