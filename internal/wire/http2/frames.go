@@ -26,8 +26,7 @@ func (c *conn) readFrames() error {
 			return fault(h2.ErrCodeProtocol, "the first frame is %v, and not SETTINGS", header.Type)
 		}
 		frame, err := c.framer.ReadFrameForHeader(header)
-		if _, isOfStream := err.(h2.StreamError); isOfStream &&
-			header.Type == h2.FrameWindowUpdate { //nolint:errorlint // it is returned bare
+		if _, isOfStream := errors.AsType[h2.StreamError](err); isOfStream && header.Type == h2.FrameWindowUpdate {
 			frame = &h2.WindowUpdateFrame{FrameHeader: header} // an increment of 0, which ends only its stream
 		} else if err != nil {
 			return c.explain(header, err)
