@@ -42,6 +42,9 @@ func (s *stream) buildRequest(fields []hpack.HeaderField) (problem string) {
 	if len(hosts) > 1 || !httpguts.ValidHostHeader(line.authority) {
 		return "it needs one valid host"
 	}
+	if te := r.Header["Te"]; len(te) > 1 || len(te) == 1 && te[0] != "trailers" && te[0] != "" {
+		return `"te" may only be "trailers", once`
+	}
 	if httpguts.HeaderValuesContainsToken(r.Header["Expect"], "100-continue") {
 		delete(r.Header, "Expect")
 		s.awaitsContinue = !s.hasRequestEnded
@@ -111,7 +114,7 @@ func readField(f hpack.HeaderField) (name, value, problem string) {
 	switch {
 	case !httpguts.ValidHeaderFieldValue(f.Value):
 		return "", "", fmt.Sprintf("the value of %.40q is malformed", f.Name)
-	case isOfConnection(name), name == "Te" && f.Value != "trailers":
+	case isOfConnection(name):
 		return "", "", fmt.Sprintf("%.40q has no place in HTTP/2", f.Name)
 	}
 	return name, textproto.TrimString(f.Value), ""
