@@ -65,6 +65,7 @@ func (c *conn) newStream(id uint32, hasEnded bool, charge budget.Charge) *stream
 
 // run is the stream's goroutine.
 func (s *stream) run(handler http.Handler) {
+	growStack(0)
 	c := s.conn
 	hasReturned := http1.Handle(handler, s, &s.request, c.server.Log)
 	hasReturned = hasReturned && s.complete()
@@ -85,6 +86,19 @@ func (s *stream) run(handler http.Handler) {
 	if isFlusher { // no timeout has to interrupt this goroutine any more, so it saves us another
 		c.flush()
 	}
+}
+
+// growStack has a new goroutine's stack grow to 16 KiB while there is nothing on it to copy. A handler needs
+// that much, and to grow deep in one is a tenth of a request's CPU. Its caller passes zero, so no byte is touched.
+//
+//go:noinline
+func growStack(at int) byte {
+	if at == 0 {
+		return 0
+	}
+	var frame [10 << 10]byte
+	frame[at/2] = 1
+	return frame[at]
 }
 
 // leave gives back all that a closed stream holds.
