@@ -42,6 +42,9 @@ type Snapshot struct {
 	plans *btree.BTreeG[planByID]
 }
 
+// Len returns the number of routes.
+func (s *Snapshot) Len() int { return s.plans.Len() }
+
 type planByID struct {
 	id *routes.RuleID
 	*Plan

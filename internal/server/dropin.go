@@ -35,7 +35,7 @@ func ServeDropIn(ctx context.Context, c *dropin.Config, env Env) error {
 		}
 		checks := listen.Listener{Role: listen.Checks, Protocol: listen.HTTP, Address: c.Address, Setting: "port"}
 		serving := listen.Config{HTTPHandler: func(listen.Listener) http.Handler { return handler }}
-		s.started()
+		s.started(0)
 		return s.openListeners(serving, []listen.Listener{checks})
 	})
 }

@@ -71,7 +71,7 @@ func (g *gateway) setUpRoutes() error {
 	building.Report = reporter.Report
 	building.Published = func(table *routes.Table) {
 		g.ports.follow(table)
-		g.started()
+		g.started(g.live.Current().Len())
 	}
 	if !g.flags.ReadsFiles() {
 		building.ReportResults = reporter.ReportResults

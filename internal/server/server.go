@@ -29,8 +29,8 @@ type Env struct {
 	Listen         func(address string) (net.Listener, error)
 	// Descriptors and Memory are the process's limits. Zero is none.
 	Descriptors, Memory int64
-	// Started, if set, is called once the routes have been read, and may be called again.
-	Started func()
+	// Started, if set, is told how many routes there are, each time that they have been read.
+	Started func(routes int)
 
 	stdoutQueue, stderrQueue *logqueue.Queue // nil unless QueueLogs was called
 }
@@ -78,9 +78,9 @@ func newServer(env Env, network config.Network, log *slog.Logger) *server {
 	return s
 }
 
-func (s *server) started() {
+func (s *server) started(routes int) {
 	if s.env.Started != nil {
-		s.env.Started()
+		s.env.Started(routes)
 	}
 }
 

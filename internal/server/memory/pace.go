@@ -17,8 +17,9 @@ const minHeap = 16 << 20
 // is then what runs out first.
 const minPercent = 33
 
-// Up to usualGrowth, it grows at Go's usual pace all the same. With 5,000 routes that saves a fifth of a request's CPU.
-const usualGrowth = 24 << 20
+// Each collection goes through all routes. So these earn the heap more room, up to Go's usual pace, which
+// with 5,000 of them saves a fifth of a request's CPU. What a flood makes us hold earns none.
+const growthPerRoute, maxRoutesGrowth = 5 << 10, 24 << 20
 
 // While the routes are first read, a heap past largeHeap may grow by startPercent, as collecting it takes long.
 // A smaller one gets no more than that either: a pace takes effect up to a collection late, and
@@ -28,21 +29,25 @@ const (
 	largeHeap    = 20 << 20
 )
 
-// Pace takes over the collector's pace, unless GOGC is set. Call started once the routes have been read.
-func Pace() (started func()) {
+// Pace takes over the collector's pace, unless GOGC is set. Call started each time that the routes have been read.
+func Pace() (started func(routes int)) {
 	if os.Getenv("GOGC") != "" {
-		return func() {}
+		return func(int) {}
 	}
 	p := &pacer{}
 	p.setAfterEachCollection()
-	return func() {
+	return func(routes int) {
+		p.routesGrowth.Store(uint64(min(routes*growthPerRoute, maxRoutesGrowth))) //nolint:gosec // it is not negative
 		if !p.started.Swap(true) {
 			p.set()
 		}
 	}
 }
 
-type pacer struct{ started atomic.Bool }
+type pacer struct {
+	started      atomic.Bool
+	routesGrowth atomic.Uint64
+}
 
 func (p *pacer) setAfterEachCollection() {
 	p.set()
@@ -53,15 +58,15 @@ func (p *pacer) setAfterEachCollection() {
 func (p *pacer) set() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), p.started.Load()))
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), p.routesGrowth.Load(), p.started.Load()))
 }
 
-func gcPercent(live uint64, started bool) int {
+func gcPercent(live, routesGrowth uint64, started bool) int {
 	// Go takes a heap below 4 MB to be that large.
 	percent := int(max(100+minPercent, 100*minHeap/max(live, 4<<20))) - 100 //nolint:gosec // at most 400
 	switch {
 	case started:
-		return max(percent, int(100*min(live, usualGrowth)/max(live, 1))) //nolint:gosec // at most 100
+		return max(percent, int(100*min(live, routesGrowth)/max(live, 1))) //nolint:gosec // at most 100
 	case live > largeHeap:
 		return startPercent
 	}

@@ -24,8 +24,10 @@ func TestThePaceFollowsTheHeapAndTheStart(t *testing.T) {
 	awaitPace("a tiny heap at the start", 0, 66)
 	awaitPace("a small heap at the start", 13<<20, 33)
 	awaitPace("a large heap at the start", 40<<20, 66)
-	started()
+	started(1)
+	awaitPace("a flood", 20<<20, 33)
+	started(5000)
+	awaitPace("a few thousand routes", 20<<20, 100)
 	awaitPace("a large heap", 80<<20, 33)
-	awaitPace("that of a few thousand routes", 20<<20, 100)
 	awaitPace("a tiny heap", 0, 300)
 }
