@@ -40,7 +40,7 @@ conformance-suite:
 
 bench: build
 	scripts/install-tools e2e bench
-	go test -tags bench -timeout 60m -run '^$$' -bench '$(RUN)' -benchtime 1x -exec $(CURDIR)/scripts/in-namespace ./bench
+	go test -tags bench -timeout 80m -run '^$$' -bench '$(RUN)' -benchtime 1x -exec $(CURDIR)/scripts/in-namespace ./bench
 
 # Renews the profile that guides the compiler. Tests do without it, as it has every package compiled again.
 profile:
