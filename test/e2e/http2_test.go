@@ -105,7 +105,7 @@ func TestHTTP2WithRealClients(t *testing.T) {
 
 func TestMutexesAreSampledOnDemand(t *testing.T) {
 	const profile = "http://127.0.0.1:9090/debug/pprof/mutex"
-	serveFiles(t, "", "--admin-listen", "127.0.0.1:9090")
+	rig.Start(t, binary, "serve", "--url", home, "--manifests", t.TempDir()).AwaitPort("127.0.0.1:9090")
 	b := kit.NewBrowser(t)
 	b.Get(profile).Want(http.StatusBadRequest, "?seconds=")
 	b.Get(profile+"?seconds=1", "X-Forwarded-For: 192.0.2.1").Want(http.StatusForbidden)
