@@ -22,6 +22,7 @@ type endpoint struct {
 	standing standing
 	// lastDrop is when its pooled connections were last given up.
 	lastDrop atomicTime
+	sockets  atomic.Int64 // that are open
 
 	// shelf has idle connections that can be taken and put back with no lock, while isSwept.
 	shelf   [shelfSize]atomic.Pointer[conn]

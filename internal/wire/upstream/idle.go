@@ -108,5 +108,8 @@ func (e *endpoint) sweep() {
 	e.sweepLater()
 	if e.retired && e.http2 != nil {
 		e.http2.CloseIdleConnections()
+		if e.sockets.Load() > 0 { // those that are busy now would else stay for maxIdleTime
+			time.AfterFunc(sweepInterval, e.sweep)
+		}
 	}
 }

@@ -51,6 +51,7 @@ func (e *endpoint) dialTCP(ctx context.Context, timeout time.Duration) (*Socket,
 		return nil, &DialError{err}
 	}
 	s := &Socket{Conn: quiet.New(conn.(*net.TCPConn)), endpoint: e}
+	e.sockets.Add(1)
 	s.ackCheck = time.AfterFunc(time.Hour, s.checkAcks)
 	s.ackCheck.Stop()
 	return s, nil
@@ -111,6 +112,7 @@ func (s *Socket) Close() error {
 		return nil
 	}
 	s.ackCheck.Stop()
+	s.endpoint.sockets.Add(-1)
 	defer s.endpoint.balancer.returnDescriptor()
 	return s.TCPConn.Close()
 }
