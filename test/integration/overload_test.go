@@ -225,6 +225,11 @@ func TestAllThatClientsHeldIsReleased(t *testing.T) {
 			all.Go(func() { b.Get(s.home+"/", "Cookie: a="+strings.Repeat("x", 20_000)).Want(http.StatusOK) })
 		}
 		all.Wait()
-		s.awaitMetric("gateway_client_memory_bytes", 80<<10) // one connection, with TLS and HTTP/2
+		// One connection, with TLS and HTTP/2, and the buffer that its decoder keeps from a header of 17.5 kB.
+		const connection, decoder = 80 << 10, 2 * 17_500
+		kit.Eventually(t, func() error {
+			left := s.metric("gateway_client_memory_bytes") - connection - decoder
+			return kit.Differ("only those are held, to 100 bytes", 0 <= left && left <= 100, true)
+		})
 	})
 }

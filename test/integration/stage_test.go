@@ -88,10 +88,12 @@ func startStandardProxy(t *testing.T, protocol, to string) string {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Trailer = scheme, to, r.In.Trailer
 		},
-		// net/http's server does this over HTTP/1 alone. Over HTTP/2, its own client takes such a 304 to be cut short.
+		// net/http's server does this over HTTP/1 alone. Over HTTP/2, its own client takes such an answer to be cut short.
 		ModifyResponse: func(r *http.Response) error {
 			if r.StatusCode == http.StatusNotModified {
 				r.Header.Del("Content-Type")
+			}
+			if r.StatusCode == http.StatusNotModified || r.StatusCode == http.StatusNoContent {
 				r.Header.Del("Content-Length")
 			}
 			return nil

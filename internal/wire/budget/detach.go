@@ -29,7 +29,10 @@ type detachment struct {
 }
 
 // isPlain reports whether all that the account holds is in the admitted part, and only its rank could end it.
-func (a *Account) isPlain() bool { return a.held.unusual == 0 && !a.arrival.hasBegun }
+// One with a socket or another lasting stream is not, since those make way in the exact order of their stillness.
+func (a *Account) isPlain() bool {
+	return a.held.unusual == 0 && a.held.streams == 0 && !a.arrival.hasBegun
+}
 
 // tryAlone makes a change to a detached account.
 func (a *Account) tryAlone(alter func()) (isDone, isWithinCredit bool) {
