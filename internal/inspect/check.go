@@ -14,7 +14,7 @@ import (
 
 // Check is the command that validates manifests offline.
 type Check struct {
-	Paths   []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read."`
+	Paths   []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read. An object in a later path replaces that of an earlier one."`
 	Partial bool     `help:"A Service, Secret or ConfigMap that is not in the input is a note, not a problem."`
 	config.Routing
 	Output
@@ -69,40 +69,46 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 	return errors.Join(writeTable(out, rows), failure)
 }
 
+// readFiles lays each path over those before it.
 func (c *Check) readFiles(in io.Reader) (files []*manifest.File, failures []error) {
-	documents := 0
-	reader := manifest.Reader{GatewayAPI: c.GatewayAPI}
+	for _, path := range c.Paths {
+		later, failed := readPath(manifest.Reader{GatewayAPI: c.GatewayAPI}, path, in)
+		files = manifest.Overlay(files, later)
+		failures = append(failures, failed...)
+	}
+	hasObject := slices.ContainsFunc(files, func(file *manifest.File) bool { return file.Documents > 0 })
+	if !hasObject && len(failures) == 0 { // as when the program before us in a pipe has failed
+		failures = append(failures, errors.New("there is no Kubernetes object in "+strings.Join(c.Paths, ", ")))
+	}
+	return files, failures
+}
+
+// readPath reads a file, the files of a folder, or for "-" the standard input.
+func readPath(reader manifest.Reader, path string, in io.Reader) (files []*manifest.File, failures []error) {
 	keep := func(file *manifest.File, err error) {
 		if err != nil {
 			failures = append(failures, err)
 		} else {
-			documents += file.Documents
 			files = append(files, file)
 		}
 	}
-	for _, path := range c.Paths {
-		if path == "-" {
-			if text, err := livefile.Text(in, manifest.MaxBytes); err != nil {
-				keep(nil, fmt.Errorf("standard input: %w", err))
-			} else {
-				keep(reader.Parse("standard input", text))
-			}
-			continue
-		}
-		found, err := manifest.List(path)
-		if err == nil && len(found) == 0 {
-			err = fmt.Errorf("%s has no .yaml, .yml or .json file; folders in it are not read", path)
-		}
+	if path == "-" {
+		text, err := livefile.Text(in, manifest.MaxBytes)
 		if err != nil {
-			keep(nil, err)
-			continue
+			return nil, []error{fmt.Errorf("standard input: %w", err)}
 		}
-		for _, name := range found {
-			keep(reader.Read(name))
-		}
+		keep(reader.Parse("standard input", text))
+		return files, failures
 	}
-	if documents == 0 && len(failures) == 0 { // as when the program before us in a pipe has failed
-		failures = append(failures, errors.New("there is no Kubernetes object in "+strings.Join(c.Paths, ", ")))
+	found, err := manifest.List(path)
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s has no .yaml, .yml or .json file; folders in it are not read", path)
+	}
+	if err != nil {
+		return nil, []error{err}
+	}
+	for _, name := range found {
+		keep(reader.Read(name))
 	}
 	return files, failures
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"iter"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -103,8 +104,17 @@ func SourceOf(kind string, meta *metav1.ObjectMeta, opts Options) routes.Source 
 	return routes.Source{
 		SourceKey: routes.SourceKey{Cluster: opts.Cluster, Kind: kind, Object: name},
 		UID:       string(meta.UID),
-		Created:   meta.CreationTimestamp.Unix(),
+		Created:   CreatedAt(meta),
 	}
+}
+
+// CreatedAt returns an object's creation time in Unix seconds.
+// One that has none is yet to be applied, and so is newer than any that has.
+func CreatedAt(meta *metav1.ObjectMeta) int64 {
+	if meta.CreationTimestamp.IsZero() {
+		return math.MaxInt64
+	}
+	return meta.CreationTimestamp.Unix()
 }
 
 // ErrNotInInput stands for an object that a partial input leaves out.

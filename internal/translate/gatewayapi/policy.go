@@ -29,8 +29,10 @@ func targetsOf(policy *v1.BackendTLSPolicy) (targets []policyTarget) {
 // oldestFor returns the policy that has a target, or nil.
 func oldestFor(target policyTarget, policies []*v1.BackendTLSPolicy) (oldest *v1.BackendTLSPolicy) {
 	for _, p := range policies {
-		isOlder := oldest == nil ||
-			cmp.Or(p.CreationTimestamp.Compare(oldest.CreationTimestamp.Time), strings.Compare(p.Name, oldest.Name)) < 0
+		isOlder := oldest == nil || cmp.Or(
+			cmp.Compare(translate.CreatedAt(&p.ObjectMeta), translate.CreatedAt(&oldest.ObjectMeta)),
+			strings.Compare(p.Name, oldest.Name),
+		) < 0
 		if isOlder && slices.Contains(targetsOf(p), target) {
 			oldest = p
 		}

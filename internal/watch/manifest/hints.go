@@ -34,7 +34,7 @@ func (f *File) noteIfStray(kind string, node *yaml.Node) {
 	// A kind that is not ours may have any shape.
 	_, _ = node.Decode(&object), node.Decode(&workload)
 	if object.hasOurs() || workload.Spec.Template.hasOurs() {
-		f.Strays = append(f.Strays, kind+" "+nameOf(node))
+		f.Strays = append(f.Strays, kind+" "+f.nameOf(node))
 	}
 }
 

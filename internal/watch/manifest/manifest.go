@@ -41,12 +41,16 @@ type File struct {
 	Strays []string
 	// Policies are those of other implementations.
 	Policies []ForeignPolicy
+
+	namespace string // of the objects that name none
 }
 
 // A Reader reads files.
 type Reader struct {
 	// GatewayAPI has the objects of that API read too.
 	GatewayAPI bool
+	// Namespace is given to the objects that name none. If it is empty, they are in "default".
+	Namespace string
 }
 
 // List returns the manifests in a folder, or the file itself.
@@ -71,7 +75,7 @@ func (r Reader) Read(path string) (*File, error) {
 // Parse reads documents and lists. It skips kinds that the gateway does not use, and fails as a
 // whole on the first mistake, naming the file and line.
 func (r Reader) Parse(path, text string) (*File, error) {
-	file := &File{Path: path}
+	file := &File{Path: path, namespace: cmp.Or(r.Namespace, metav1.NamespaceDefault)}
 	limits := bounds{sizes: map[*yaml.Node]int{}}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
@@ -178,8 +182,8 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 				node.Line, h.APIVersion, h.Kind, kind.version, name)
 		}
 		object := kind.empty()
-		if err := decode(node, object); err != nil {
-			return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+nameOf(node)), node.Line, err)
+		if err := decode(node, object, f.namespace); err != nil {
+			return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+f.nameOf(node)), node.Line, err)
 		}
 		f.Objects = append(f.Objects, object)
 	}
@@ -190,17 +194,17 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 	return nil
 }
 
-func nameOf(node *yaml.Node) string {
+func (f *File) nameOf(node *yaml.Node) string {
 	var named struct {
 		Metadata struct{ Namespace, Name string }
 	}
 	if node.Decode(&named) != nil || named.Metadata.Name == "" {
 		return ""
 	}
-	return cmp.Or(named.Metadata.Namespace, metav1.NamespaceDefault) + "/" + named.Metadata.Name
+	return cmp.Or(named.Metadata.Namespace, f.namespace) + "/" + named.Metadata.Name
 }
 
-func decode(node *yaml.Node, object metav1.Object) error {
+func decode(node *yaml.Node, object metav1.Object, namespace string) error {
 	if err := checkQuotes(node); err != nil {
 		return err
 	}
@@ -228,7 +232,7 @@ func decode(node *yaml.Node, object metav1.Object) error {
 			return fmt.Errorf("%w; check its spelling and indentation", failure)
 		}
 	}
-	if err := complete(object); err != nil || !hasNewField {
+	if err := complete(object, namespace); err != nil || !hasNewField {
 		return err
 	}
 	return kube.NoteUnread(object, data)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // A ForeignPolicy is an object of a kind that is not read, and that attaches itself
@@ -43,7 +42,7 @@ func (f *File) noteIfPolicy(kind string, node *yaml.Node) {
 		targets = append(targets, *object.Spec.TargetRef)
 	}
 	if len(targets) > 0 {
-		namespace := cmp.Or(object.Metadata.Namespace, metav1.NamespaceDefault)
+		namespace := cmp.Or(object.Metadata.Namespace, f.namespace)
 		f.Policies = append(f.Policies, ForeignPolicy{kind, namespace, object.Metadata.Name, targets})
 	}
 }

@@ -52,7 +52,7 @@ func checkQuotes(node *yaml.Node) error {
 
 // complete applies the API server's defaults and required fields. That also
 // catches most files that are cut short.
-func complete(object metav1.Object) error {
+func complete(object metav1.Object, namespace string) error {
 	if object.GetName() == "" {
 		return errors.New("metadata.name is missing; is the file complete?")
 	}
@@ -60,7 +60,7 @@ func complete(object metav1.Object) error {
 	case *networkingv1.IngressClass, *gatewayv1.GatewayClass, *corev1.Namespace:
 		object.SetNamespace("")
 	default:
-		object.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
+		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
