@@ -81,8 +81,8 @@ func TestExplainGivesTheReasonOfEachRuleOnPeople(t *testing.T) {
 
 		"/typo --user contractors:bob --group acme" + providers: {`has "contractor", which is not in --providers`},
 
-		"/db --user ann": {admitted, "until 2999-01-31T18:00:00Z"},
-		"/db --user bob": {"deny (grant_ended)", "31 Jan 2020"},
+		"/db --user ann":              {admitted, "until 2999-01-31T18:00:00Z"},
+		"/db --user bob --group none": {"deny (grant_ended)", "31 Jan 2020"},
 
 		"/designs --user contractors:bob --group design":                  {admitted, "With no --providers"},
 		"/designs --user bob --group design":                              {"deny (not_admitted)"},

@@ -69,14 +69,15 @@ func TestExplainSaysWhatItWasNotGivenAndWhereTheRequestGoes(t *testing.T) {
 	}
 	const notApplied, admitted = "--allow- flags for this caller was given", "The global rules and the route's admit"
 	unsure := explain("/lab/x?y --user a")
-	kit.Contains(t, unsure, notApplied, "With no --from", "a.test/lab\n", " /x?y\n", "default/lab:http with 2 endpoints",
+	kit.Contains(t, unsure, notApplied, "Add --from.", "a.test/lab\n", " /x?y\n", "default/lab:http with 2 endpoints",
 		"a limit of 1 requests a second")
 	kit.Omits(t, unsure, admitted)
 	sure := explain("/lab --user a --allow-users a --from 192.0.2.1")
 	kit.Contains(t, sure, admitted)
 	kit.Omits(t, sure, "Note:")
 	kit.Contains(t, explain("/lab --user a --from 10.1.1.1"), "closed to your network")
-	kit.Contains(t, explain("/lab --machine ci:job --allow-users a"), notApplied, "The route's rules admit ci:job")
+	kit.Contains(t, explain("/lab --machine ci:job --allow-users a --from 192.0.2.1"), notApplied,
+		"The route's rules admit ci:job")
 	kit.Contains(t, explain("/lab --machine ci:job --allow-machines ci:other"), "do not admit the machine ci:job")
 	kit.Contains(t, explain("old.test/v1/items --user a"), "old.test ~ /v1/(.*)", " /api/items\n")
 	kit.Contains(t, explain("/nothing --user a"), "add --gateway-api", "--ingress-class gateway")

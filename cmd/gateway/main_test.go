@@ -104,14 +104,14 @@ func TestRoutesAndExplainShowWhatTheServerWouldDo(t *testing.T) {
 		"routes": {
 			"apps.test/wiki  default/wiki  1", "groups ops", "no one (broken)", "did you mean gateway/auth?",
 		},
-		"routes -o json":                       {`"allowGroups": [`, `"reason": "RouteBroken"`},
-		"explain /wiki":                        {"default/wiki", "sign-in (signed_out)"},
-		"explain /wiki/help":                   {"allow (public)"},
-		"explain /wiki --user u --group a,ops": {"allow (admitted)"},
-		"explain /wiki --user u -o json":       {`"verdict": "deny"`, "the route's rules do not admit u"},
-		"explain /wiki/help/../x --group ops":  {"deny (ambiguous_path)"},
-		"explain /typo --user u":               {"deny (broken_route)", "gateway/auht"},
-		"explain apps.test/none --user u":      {"deny (no_route)"},
+		"routes -o json":                           {`"allowGroups": [`, `"reason": "RouteBroken"`},
+		"explain /wiki":                            {"default/wiki", "sign-in (signed_out)"},
+		"explain /wiki/help":                       {"allow (public)"},
+		"explain /wiki --user u --group a,ops":     {"allow (admitted)"},
+		"explain /wiki --user u --group a -o json": {`"verdict": "deny"`, "the route's rules do not admit u"},
+		"explain /wiki/help/../x --group ops":      {"deny (ambiguous_path)"},
+		"explain /typo --user u":                   {"deny (broken_route)", "gateway/auht"},
+		"explain apps.test/none --user u":          {"deny (no_route)"},
 	} {
 		kit.Contains(t, gateway(t, "", append(strings.Fields(args), source...)...), append(want, succeeded)...)
 	}

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
@@ -46,8 +44,7 @@ func (c *Explain) readStore(ctx context.Context) (note string) {
 	if c.stored = open(latest); c.stored == nil {
 		return "Their groups are sealed in their session; give the gateway's --cookie-secret-file, or --group."
 	}
-	c.Group = append([]string{}, c.stored.Groups...)
-	return fmt.Sprintf("The groups, %q, are those of the session %s.", c.Group, latest.ID)
+	return fmt.Sprintf("The groups, %q, are those of the session %s.", c.stored.Groups, latest.ID)
 }
 
 // providers returns those of --providers. Without that, it takes the prefix of --user for one.
@@ -74,48 +71,21 @@ func (c *Explain) providers() (directory *provider.Directory, note string, err e
 	return directory, note, err
 }
 
-// caller is whoever the flags suppose to be asking.
-func (c *Explain) caller(providers *provider.Directory) (auth.Caller, error) {
-	claims, err := c.claims()
-	switch {
-	case c.Machine != "":
-		return auth.Caller{Session: &session.Session{Identity: session.Identity{Machine: c.Machine, Claims: claims}}}, err
-	case c.User == "" && c.Email == "" && len(c.Group) == 0:
-		return auth.Nobody, err
+// supposed is whoever the flags suppose to be asking.
+func (c *Explain) supposed(providers *provider.Directory) (Supposed, error) {
+	who := Description{User: c.User, Email: c.Email, Machine: c.Machine, Groups: c.Group, Latest: c.stored}
+	if c.stored == nil || len(c.ACR) > 0 || c.AuthAge != 0 {
+		who.SignIn = &session.Authentication{ACR: c.ACR, At: time.Now().Add(-c.AuthAge)}
 	}
-	from := providers.OfName(c.User)
-	if c.User == "" && len(c.Group) > 0 {
-		from = providers.OfName(c.Group[0])
+	if len(c.Claim) > 0 {
+		who.Claims = map[string][]string{}
 	}
-	qualify := func(name string) string {
-		if from == "" || providers.OfName(name) == from {
-			return name
-		}
-		return from + ":" + name
-	}
-	s := &session.Session{Authentications: []session.Authentication{{ACR: c.ACR, At: time.Now().Add(-c.AuthAge)}}}
-	s.Identity = session.Identity{Provider: from, User: qualify(cmp.Or(c.User, "someone")), Claims: claims}
-	s.Email, s.EmailVerified = c.Email, true
-	for _, group := range c.Group {
-		s.Groups = append(s.Groups, qualify(group))
-	}
-	if c.stored != nil && len(c.ACR) == 0 && c.AuthAge == 0 {
-		s.Authentications, s.GroupsWithheld = c.stored.Authentications, c.stored.GroupsWithheld
-	}
-	return auth.Caller{Session: s}, err
-}
-
-func (c *Explain) claims() (map[string][]string, error) {
-	if c.stored != nil && len(c.Claim) == 0 {
-		return c.stored.Claims, nil
-	}
-	claims := map[string][]string{}
 	for _, item := range c.Claim {
 		name, value, found := strings.Cut(item, "=")
 		if !found {
-			return nil, fmt.Errorf("--claim is %q: write NAME=VALUE", item)
+			return Supposed{}, fmt.Errorf("--claim is %q: write NAME=VALUE", item)
 		}
-		claims[name] = append(claims[name], value)
+		who.Claims[name] = append(who.Claims[name], value)
 	}
-	return claims, nil
+	return who.Suppose(providers), nil
 }

@@ -5,25 +5,20 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/auth"
-	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
-	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/signin"
 )
-
-var someClient = netip.MustParseAddr("127.0.0.1")
 
 // Explain is the command that says what becomes of one request.
 type Explain struct {
@@ -35,7 +30,7 @@ type Explain struct {
 	ACR              []string      `name:"acr" env:"-" help:"The acr of their sign-in."`
 	AuthAge          time.Duration `env:"-" placeholder:"5m" help:"How long ago they signed in. Default: just now."`
 	Machine          string        `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
-	From             netip.Addr    `env:"-" placeholder:"ADDR" help:"The client's address. Default: 127.0.0.1."`
+	From             netip.Addr    `env:"-" placeholder:"ADDR" help:"The client's address."`
 	On               string        `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
 	Method           string        `env:"-" default:"GET" help:"The request's method."`
 	Header           []string      `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
@@ -64,8 +59,6 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	table := r.Live.Table()
-	asked.Listener = listenerFor(table, *asked)
 	notes = append(notes, r.notes()...)
 	notes = append(notes, c.readStore(ctx))
 	providers, note, err := c.providers()
@@ -73,7 +66,7 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	notes = append(notes, note)
-	caller, err := c.caller(providers)
+	who, err := c.supposed(providers)
 	if err != nil {
 		return err
 	}
@@ -81,31 +74,11 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	e := Explanation{
-		URL:     asked.Scheme + "://" + asked.Host + asked.Target,
-		Verdict: "reserved",
-		Reason:  "reserved",
-		Why:     "The gateway answers this path itself.",
-	}
-	selected := table.Match(asked)
-	d := flows.Decider.Suppose(ctx, auth.Attempt{Request: asked, Who: caller}, selected)
-	if !flows.Reserved(asked.Path) && !flows.WantsMetadata(asked, &selected, &d) {
-		e.Verdict = d.Verdict().String()
-		e.Reason = d.Reason.String()
-		e.Why = why(flows, asked, &d, c.hasMembers(d.Session))
-		if by := d.Rules(); by != selected.Route && by != nil && d.Verdict() < auth.Pending {
-			e.By = by.ID.Source.String()
-		}
-		if selected.Route != nil {
-			e.describeRoute(asked, &selected, r.Live)
-		}
-		if d.Verdict() == auth.Pending {
-			e.Reason = auth.RefusedByGuard.String()
-			e.Why += " The route's own guards come next, and may still refuse it."
-		}
-		notes = append(notes, c.notGiven(&d)...)
-		notes = append(notes, c.unknownProviders(&d, providers)...)
-		if problems := table.Problems(); selected.Route == nil && len(problems) > 0 {
+	e, j := Explainer{flows, r.Live, !c.hasMembers(who.Session)}.Explain(ctx, asked, who)
+	if !j.IsReserved {
+		e.Why += hint(&j)
+		notes = slices.Concat(notes, c.notGiven(&j.Decision), c.unknownProviders(&j.Decision, providers))
+		if problems := r.Live.Table().Problems(); e.Route == nil && len(problems) > 0 {
 			notes = append(notes, "gateway routes lists "+counted(len(problems), "problem")+", which may be why.")
 		}
 	}
@@ -114,7 +87,24 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 		e.Why = strings.Join(append([]string{e.Why}, e.Notes...), " ") // for those who read only this
 		return WriteJSON(out, e)
 	}
-	return writeTable(out, e.rows(c.URL))
+	return writeTable(out, e.Rows(c.URL))
+}
+
+// hint names the flags that would take the answer further.
+func hint(j *Judgement) string {
+	var flags []string
+	for _, fact := range j.DependsOn {
+		flags = append(flags, [...]string{Groups: "--group", Email: "--email", Claims: "--claim", Address: "--from"}[fact])
+	}
+	switch {
+	case len(flags) > 0:
+		return " Add " + strings.Join(flags, " and ") + "."
+	case j.Reason == auth.SignedOut:
+		return " Add --user and --group to see what follows."
+	case j.Reason == auth.StepUp:
+		return " Add --acr or --auth-age to see what follows."
+	}
+	return ""
 }
 
 // hasMembers reports whether the flags have a global rule for whoever is supposed to call.
@@ -141,9 +131,6 @@ func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
 	if d.Route == nil {
 		notes = append(notes, fmt.Sprintf("Ingress objects were read with --ingress-class %s.", c.IngressClass))
 	}
-	if d.Route != nil && !c.From.IsValid() && d.Route.AnyPolicy(looksAtAddress) {
-		notes = append(notes, fmt.Sprintf("The route has rules on addresses. With no --from, the client is %s.", someClient))
-	}
 	if d.Route != nil && len(c.Claim) > 0 && c.Machine == "" {
 		notes = append(notes, "A person's claim counts only if --keep-claims, or their provider's keepClaims, names it.")
 	}
@@ -166,23 +153,12 @@ func (c *Explain) unknownProviders(d *auth.Decision, providers *provider.Directo
 	return notes
 }
 
-func looksAtAddress(p *routes.Policy) bool {
-	return len(p.PublicCIDRs) > 0 || routes.GuardsOf[*guard.Addresses](p.Guards) != nil
-}
-
 func (c *Explain) request() (*request.Request, error) {
-	address, _, _ := strings.Cut(c.Target, "#")
-	if strings.HasPrefix(address, "/") {
-		address = strings.TrimSuffix(cmp.Or(c.URL, standInURL), "/") + address
-	} else if !strings.Contains(address, "://") {
-		address = "https://" + address
+	r, err := NewRequest(c.Method, c.Target, cmp.Or(c.URL, standInURL), c.From)
+	if err != nil {
+		return nil, err
 	}
-	r := &request.Request{
-		Method:   strings.ToUpper(c.Method),
-		Header:   http.Header{},
-		Client:   cmp.Or(c.From, someClient),
-		Listener: c.On,
-	}
+	r.Listener = c.On
 	for _, line := range c.Header {
 		name, value, found := strings.Cut(line, ":")
 		if !found {
@@ -190,28 +166,7 @@ func (c *Explain) request() (*request.Request, error) {
 		}
 		r.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
-	r.Scheme, r.Host, r.Target = urlpath.SplitURL(address)
-	if err := r.Parse(); err != nil {
-		return nil, fmt.Errorf("%q: %w", c.Target, err)
-	}
 	return r, nil
-}
-
-// listenerFor returns a Gateway's port, if the request names that Gateway, or has a route only there.
-func listenerFor(table *routes.Table, r request.Request) string {
-	named := r.Listener
-	if named == "" && table.Match(&r).Route != nil {
-		return ""
-	}
-	number := r.PortOrDefault()
-	for _, port := range table.Ports() {
-		r.Listener = port.Name
-		isCandidate := named == "" && strings.HasSuffix(port.Name, ":"+number)
-		if port.Name == named+":"+number || isCandidate && table.Match(&r).Route != nil {
-			return port.Name
-		}
-	}
-	return named
 }
 
 func (c *Explain) flows(r *build.Pipeline, providers *provider.Directory) (*signin.Flows, error) {
@@ -237,46 +192,4 @@ func (c *Explain) flows(r *build.Pipeline, providers *provider.Directory) (*sign
 		Metrics:   r.Sources.Metrics,
 	})
 	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
-}
-
-func describeUser(s *session.Session) string {
-	if s.Machine != "" {
-		return "the machine " + s.Machine + "."
-	}
-	return fmt.Sprintf("%s, with the groups %q and the email address %q.", s.User, s.Groups, s.Email)
-}
-
-func why(flows *signin.Flows, r *request.Request, d *auth.Decision, hasMembers bool) string {
-	switch d.Reason {
-	case auth.Public:
-		return "This path needs no sign-in."
-	case auth.Admitted:
-		if !d.Until.IsZero() {
-			return fmt.Sprintf("The rules admit %s until %s.", d.User(), d.Until.UTC().Format(time.RFC3339))
-		}
-		if !hasMembers {
-			return "The route's rules admit " + cmp.Or(d.User(), d.Machine()) + "."
-		}
-		return "The global rules and the route's admit " + cmp.Or(d.User(), d.Machine()) + "."
-	case auth.SignedOut:
-		return "No one is signed in, so a browser is sent to the provider. Add --user and --group to see what follows."
-	case auth.NotAMember:
-		if name := d.Session.Provider; name != "" {
-			return fmt.Sprintf("403: the allow of %s in --providers, which comes before the route's rules, does not admit %s",
-				name, describeUser(d.Session))
-		}
-		return "403: the gateway's own --allow- flags, which come before the route's rules, do not admit " +
-			describeUser(d.Session)
-	case auth.NotAdmitted:
-		if d.Floor != nil {
-			return fmt.Sprintf("403: the floor of %s does not admit %s", d.Floor.ID.Source, describeUser(d.Session))
-		}
-		return "403: the route's rules do not admit " + describeUser(d.Session)
-	case auth.StepUp:
-		return fmt.Sprintf("All other rules admit %s, but %s asks for %s. A browser is sent to the provider, "+
-			"and a token gets 401. Add --acr or --auth-age to see what follows.", d.User(), d.Rules().ID.Source, d.StepUp)
-	default:
-		page := flows.RefusalPage(r, d)
-		return strings.Join(strings.Fields(fmt.Sprintf("%d %s. %s %s", page.Status, page.Title, page.Text, page.Detail)), " ")
-	}
 }

@@ -29,9 +29,9 @@ type Explanation struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selection, state *live.State) {
+func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selection, plan *live.Plan, endpoints int) {
 	route := selected.Route
-	e.Route = new(describe(route, state.EndpointCount(route)))
+	e.Route = new(describe(route, endpoints))
 	if m, found := selected.Match(r); found {
 		e.Match = m.String()
 		if m.IsExact() {
@@ -41,7 +41,6 @@ func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selecti
 	if route.Broken() {
 		return
 	}
-	plan := state.Current().Plan(route)
 	e.Steps = plan.Describe()
 	if route.Action.NeedsNoBackend() {
 		return
@@ -54,7 +53,8 @@ func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selecti
 	e.Backends = plan.DescribeBackends()
 }
 
-func (e *Explanation) rows(home string) [][]string {
+// Rows returns each line of the answer, as a label and a value.
+func (e *Explanation) Rows(home string) [][]string {
 	rows := [][]string{{"URL:", e.URL}}
 	add := func(label string, values ...string) {
 		for _, value := range values {
@@ -81,3 +81,6 @@ func (e *Explanation) rows(home string) [][]string {
 	add("Note:", e.Notes...)
 	return rows
 }
+
+// AccessTo sums up who may use a route: by its own rules, and then by those of each other object.
+func AccessTo(route *routes.Route) []string { return describe(route, 0).access() }

@@ -243,7 +243,8 @@ func (a *agreement) explain(c guardCase) string {
 	var command inspect.Explain
 	manifests := kit.WriteFile(a.t.TempDir(), "routes.yaml", a.only(c))
 	args := append(slices.Clip(a.flags), a.on(c.host()), "--url", a.home, "--manifests", manifests, "-o", "json",
-		"--user", "admin", "--group", "ops", "--acr", "mfa", "--claim", "preferred_username=admin", "--header", c.headers[0])
+		"--user", "admin", "--group", "ops", "--acr", "mfa", "--claim", "preferred_username=admin", "--header", c.headers[0],
+		"--from", "127.0.0.1")
 	kit.Must(kit.Must(kong.New(&command)).Parse(args))
 	var printed bytes.Buffer
 	var explanation inspect.Explanation
