@@ -29,6 +29,7 @@ func readEntries(path string) (entries []*yaml.Node, err error) {
 		return nil, err
 	}
 	decoder, hasList := yaml.NewDecoder(strings.NewReader(text)), false
+	lines := strings.Split(text, "\n")
 	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
@@ -42,6 +43,9 @@ func readEntries(path string) (entries []*yaml.Node, err error) {
 		root := document.Content[0]
 		if root.Kind != yaml.SequenceNode && root.Tag != "!!null" {
 			return nil, fmt.Errorf("line %d: write a list, in which each provider begins with '- name:'", root.Line)
+		}
+		if err := findStraySecret(root, "", lines); err != nil {
+			return nil, err
 		}
 		entries, hasList = append(entries, root.Content...), hasList || root.Kind == yaml.SequenceNode
 		if len(entries) > maxProviders {
@@ -141,7 +145,7 @@ func explainUnknown(key *yaml.Node, known []string) error {
 		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(key.Value))
 	}
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= maxTypos {
+	if distance(nearest) <= maxTypos && !strings.ContainsAny(key.Value, "=: ") {
 		return fmt.Errorf("line %d: %q is not a known key; did you mean %s?", key.Line, key.Value, nearest)
 	}
 	return fmt.Errorf("line %d: the key in column %d is not known; the keys are %s",

@@ -183,9 +183,15 @@ func (a *Annotations) hasListener(route string) bool {
 func (a *Annotations) CheckSuffixes(names []string) {
 	var faults []string
 	for _, s := range a.values {
-		if _, found := slices.BinarySearch(names, s.Route); s.Route != "" && !found {
-			faults = append(faults, fmt.Sprintf("%s is for a route named %q, and there is none; correct the name, or add %s",
-				s.Setting, s.Route, Setting{Key: PrefixKey, Route: s.Route}))
+		if _, found := slices.BinarySearch(names, s.Route); s.Route == "" || found {
+			continue
+		}
+		message := fmt.Sprintf("%s is for a route named %q, and there is none; correct the name, or add %s",
+			s.Setting, s.Route, Setting{Key: PrefixKey, Route: s.Route})
+		if slices.Contains(cardKeys, s.Key) {
+			a.Warn("%s", message)
+		} else {
+			faults = append(faults, message)
 		}
 	}
 	slices.Sort(faults)

@@ -24,6 +24,9 @@ var (
 	portalKey      = Define("portal")
 )
 
+// cardKeys affect only the portal.
+var cardKeys = []string{titleKey, DescriptionKey, iconKey, portalKey}
+
 var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped or not")
 
 // ReadCard reads how the portal shows a route. A mistake here only warns.

@@ -29,6 +29,10 @@ func (a *Annotations) readMisspelt(name string, all map[string]string) {
 	}
 	written, text := settingOf(name), strings.TrimSpace(all[name])
 	meant := Setting{Key: nearestKey(strings.ToLower(written.Key)), Route: written.Route}
+	if isMeantForCard(strings.ToLower(written.Key), meant.Key) {
+		a.Warn("%s", unknownAnnotation(name, meant.String()))
+		return
+	}
 	near := isNear(strings.ToLower(written.Key), meant.Key)
 	a.Strange = a.Strange || !near
 	a.ObjectFaults = append(a.ObjectFaults, unknownAnnotation(name, meant.String()))
@@ -45,6 +49,17 @@ func (a *Annotations) readMisspelt(name string, all map[string]string) {
 		stray := Setting{Key: StrayPaths, Route: written.Route}
 		a.values = a.values.with(stray, a.Text(stray)+" "+text)
 	}
+}
+
+// isMeantForCard reports whether the nearest key affects only the portal, and is surely the one that was meant.
+func isMeantForCard(written, nearest string) bool {
+	if !slices.Contains(cardKeys, nearest) || !isSlip(written, nearest) {
+		return false
+	}
+	distance := levenshtein.ComputeDistance(written, nearest)
+	return !slices.ContainsFunc(definedKeys, func(key string) bool {
+		return key != nearest && levenshtein.ComputeDistance(written, key) <= distance
+	})
 }
 
 // isStrayMatchKey reports whether a name would be one of matchKeys but for a slip in its prefix.
@@ -72,6 +87,14 @@ func strayRule(name string) string {
 
 // isNear reports whether one word could be a slip for the other.
 func isNear(a, b string) bool { return levenshtein.ComputeDistance(a, b) <= 2 }
+
+// isSlip is a stricter isNear. Two edits make another word of a short one, unless they only swap letters.
+func isSlip(written, right string) bool {
+	const shortWord = 5
+	letters := func(word string) []byte { return slices.Sorted(slices.Values([]byte(word))) }
+	return isNear(written, right) && (len(right) > shortWord ||
+		levenshtein.ComputeDistance(written, right) <= 1 || slices.Equal(letters(written), letters(right)))
+}
 
 func nearestKey(key string) string {
 	return slices.MinFunc(definedKeys, func(a, b string) int {

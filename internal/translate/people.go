@@ -46,6 +46,8 @@ func readAllow(r *Reader, opts Options) routes.Allow {
 			allow.Providers = append(allow.Providers, name)
 		}
 	}
+	warnOfBarredMachines(r, allow.Machines, opts)
+	warnOfUnknownProviders(r, allow.Providers, opts)
 	allow.Grants = List(r, grantsKey, func(item string) (routes.Grant, error) {
 		grant, err := parseGrant(item)
 		mayBeFurther := strings.Contains(grant.User, ":") && (opts.HasFurtherProviders || !opts.KnowsSignIn)
@@ -79,6 +81,8 @@ func parseGrant(text string) (routes.Grant, error) {
 // readCallerGuards reads what can still refuse someone whom the allow- rules admit.
 func readCallerGuards(r *Reader, allow *routes.Allow, opts Options) (guards []routes.Guard) {
 	users, groups := readDeniedNames(r, denyUsersKey), readDeniedNames(r, denyGroupsKey)
+	warnOfMisspeltPrefixes(r, denyUsersKey, users, opts)
+	warnOfMisspeltPrefixes(r, denyGroupsKey, groups, opts)
 	if len(users)+len(groups) > 0 {
 		guards = append(guards, &guard.Denied{Users: users, Groups: groups})
 	}

@@ -48,6 +48,12 @@ type Options struct {
 	KnowsSignIn         bool
 	KeptClaims          []string
 	HasFurtherProviders bool
+	// KnowsMachines says that Machines are the patterns of --allow-machines.
+	KnowsMachines bool
+	Machines      []string
+	// KnowsProviders says that Providers are the names in --providers. A server's can change, so only a check is told.
+	KnowsProviders bool
+	Providers      []string
 	// Unpinned says that no check can be pinned to a Service, so none needs a policy as a whole.
 	Unpinned   bool
 	GatewayAPI GatewayAPI

@@ -86,6 +86,7 @@ func (d *ruleReader) readEdits(
 		if err != nil {
 			d.fail("a filter changes the header %.200q: %v", name, err) // the value may be a secret
 		}
+		d.noteVariable("the header "+name, value)
 		edit.Append = appends
 		edits = append(edits, edit)
 	}
@@ -126,6 +127,7 @@ func (d *ruleReader) readPath(spec *v1.HTTPPathModifier) (escaped string, isPref
 	if isPrefix && !d.onlyPrefixes {
 		d.fail("ReplacePrefixMatch needs matches of type PathPrefix; change them, or use ReplaceFullPath")
 	}
+	d.noteVariable("the new path", *text)
 	path, err := urlpath.ParsePath(cmp.Or(*text, "/"))
 	if err != nil {
 		d.fail("a filter has the path %.200q: %v", *text, err)

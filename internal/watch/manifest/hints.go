@@ -38,6 +38,25 @@ func (f *File) noteIfStray(kind string, node *yaml.Node) {
 	}
 }
 
+// noteIfRouting looks at an object that is not read.
+func (f *File) noteIfRouting(group, kind string, node *yaml.Node) {
+	if isForRouting(group, kind) {
+		f.ForeignRoutes = append(f.ForeignRoutes, strings.TrimSpace(kind+" "+f.nameOf(node)))
+	}
+}
+
+// fenceAdvice explains a file that was copied out of Markdown. An indented fence may be part of a value.
+func fenceAdvice(text string) string {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~") {
+			return fmt.Sprintf("; line %d is a Markdown fence; keep only what is between the fences", number)
+		}
+	}
+	return ""
+}
+
 var (
 	tabError = regexp.MustCompile(`^(?:line (\d+): )?found (?:character that cannot start any token|a tab character)`)
 	// It stops at the key, since the value may be a secret.
@@ -66,6 +85,9 @@ func tabAdvice(message, text string) string {
 func (f *File) Unread() (notes []string) {
 	if f.NeedsGatewayAPI {
 		notes = append(notes, "its objects of Gateway API are not read; add --gateway-api")
+	}
+	for _, object := range f.ForeignRoutes {
+		notes = append(notes, object+": this kind is not read, so the gateway has none of its routes or guards")
 	}
 	for _, object := range f.Strays {
 		notes = append(notes, object+": gateway/ annotations have no effect on this kind; put them on its Service")

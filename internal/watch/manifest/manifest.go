@@ -39,6 +39,8 @@ type File struct {
 	NeedsGatewayAPI bool
 	// Strays are the objects of other kinds that have a gateway/ annotation, each as its kind and name.
 	Strays []string
+	// ForeignRoutes are the objects of other kinds that route or guard, in the same form.
+	ForeignRoutes []string
 	// Policies are those of other implementations.
 	Policies []ForeignPolicy
 
@@ -92,7 +94,7 @@ func (r Reader) Parse(path, text string) (*File, error) {
 		}
 		if err != nil {
 			message := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-			return nil, fmt.Errorf("%s: %s%s", path, message, tabAdvice(message, text))
+			return nil, fmt.Errorf("%s: %s%s", path, message, cmp.Or(fenceAdvice(text), tabAdvice(message, text)))
 		}
 	}
 }
@@ -146,14 +148,8 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 	}
 	h.Kind = cmp.Or(h.Kind, listKind) // the API server leaves it out of a list's items
 	f.Documents++
-	// Skip custom resources, whose kind may have the name of a built-in one, as Knative's Service does.
-	group, _, grouped := strings.Cut(h.APIVersion, "/")
-	if grouped && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
-		f.noteIfStray(h.Kind, node)
-		f.noteIfPolicy(h.Kind, node)
-		return nil
-	}
-	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList {
+	group := groupOf(h.APIVersion)
+	if itemKind, isList := strings.CutSuffix(h.Kind, "List"); isList && !isCustom(group) {
 		if h.Items.Kind != yaml.SequenceNode && h.Items.Tag != "!!null" {
 			return fmt.Errorf("line %d: the %s has no list of items; is the file complete?", node.Line, h.Kind)
 		}
@@ -164,33 +160,32 @@ func (r Reader) add(f *File, node *yaml.Node, listKind string) error {
 		}
 		return nil
 	}
-	if h.Kind == "" {
+	if h.Kind == "" && !isCustom(group) {
 		return fmt.Errorf("line %d: the object has no kind; is the file complete?", node.Line)
 	}
-	for name, kind := range kinds {
-		if !strings.EqualFold(name, h.Kind) {
-			continue
-		}
-		if !r.GatewayAPI && IsOfGatewayAPI(name) {
-			f.NeedsGatewayAPI = f.NeedsGatewayAPI || group == gatewayv1.GroupName
-			continue
-		}
-		// That API's older versions have the same fields.
-		isVersion := h.APIVersion == kind.version || IsOfGatewayAPI(name) && grouped && group == gatewayv1.GroupName
-		if name != h.Kind || !isVersion && listKind == "" {
-			return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s",
-				node.Line, h.APIVersion, h.Kind, kind.version, name)
-		}
-		object := kind.empty()
-		if err := decode(node, object, f.namespace); err != nil {
-			return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+f.nameOf(node)), node.Line, err)
-		}
-		f.Objects = append(f.Objects, object)
-	}
-	if _, isRead := kinds[h.Kind]; !isRead {
+	name := meantKind(group, h.Kind)
+	switch {
+	case name == "":
+		f.noteIfRouting(group, h.Kind, node)
 		f.noteIfStray(h.Kind, node)
 		f.noteIfPolicy(h.Kind, node)
+		return nil
+	case !r.GatewayAPI && IsOfGatewayAPI(name):
+		f.NeedsGatewayAPI = f.NeedsGatewayAPI || group == gatewayv1.GroupName
+		return nil
 	}
+	kind := kinds[name]
+	// That API's older versions have the same fields.
+	isVersion := h.APIVersion == kind.version || IsOfGatewayAPI(name) && group == gatewayv1.GroupName
+	if name != h.Kind || !isVersion && listKind == "" {
+		return fmt.Errorf("line %d: apiVersion is %q and kind is %q; write %s and %s",
+			node.Line, h.APIVersion, h.Kind, kind.version, name)
+	}
+	object := kind.empty()
+	if err := decode(node, object, f.namespace); err != nil {
+		return fmt.Errorf("%s at line %d: %w", strings.TrimSpace(name+" "+f.nameOf(node)), node.Line, err)
+	}
+	f.Objects = append(f.Objects, object)
 	return nil
 }
 
@@ -247,6 +242,6 @@ var placeFields = []string{
 // mayBeOfNewerAPI reports whether an unknown field is in the spec, and is no misspelt or misplaced one of placeFields.
 func mayBeOfNewerAPI(path string) bool {
 	name := path[strings.LastIndexByte(path, '.')+1:]
-	isMeant := func(field string) bool { return levenshtein.ComputeDistance(name, field) <= 2 }
+	isMeant := func(field string) bool { return levenshtein.ComputeDistance(name, field) <= maxTypos }
 	return strings.HasPrefix(path, "spec.") && !slices.ContainsFunc(placeFields, isMeant)
 }
