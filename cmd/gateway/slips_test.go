@@ -38,9 +38,9 @@ func TestASlipInAKindOrAMarkdownFenceIsNamed(t *testing.T) {
 		objectOf("networking.k8s.oi/v1", "Ingress"):          "write networking.k8s.io/v1 and Ingress",
 		objectOf("gateway.networking.k8s.io/v1", "HTPRoute"): "and HTTPRoute",
 
-		"```yaml\n" + good + "```\n":         "line 1 is a Markdown fence",
+		"```yaml\n" + good + "```\n":          "line 1 is a Markdown fence",
 		"Try this:\n\n~~~\n" + good + "~~~\n": "line 3 is a Markdown fence",
-		good + "```\r\n":                     "line 9 is a Markdown fence",
+		good + "```\r\n":                      "line 9 is a Markdown fence",
 	} {
 		out := gateway(t, "", "routes", "--gateway-api", "--manifests", kit.WriteFile(t.TempDir(), "app.yaml", text))
 		kit.Contains(t, out, "app.yaml: ", want)

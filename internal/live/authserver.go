@@ -33,7 +33,7 @@ func (o *Outgoing) Ask(
 	}
 	s := o.newSubrequest(cmp.Or(server.Method, o.request.Method), fields)
 	s.isCheck, s.wantsBody = true, server.Relay != nil
-	s.HeldBytes = budget.CheckBytes(o.request.Target, o.request.Header)
+	s.HeldBytes = budget.PlainWaitingBytes(budget.SizeOf(o.request.Target, o.request.Header))
 	var answer *guard.ServerAnswer
 	err := o.aim(ctx, s, &server.Subrequest)
 	if err == nil {

@@ -17,18 +17,19 @@ const maxWholeBytes = 8 << 10
 
 // send passes on a request that has been allowed.
 func (x *exchange) send() (*upstream.Response, error) {
-	var read func(*exchange) error
-	switch {
-	case x.hasSmallBodyAtHand():
-		read = (*exchange).readWhole
-	case x.needsLength():
-		read = (*exchange).bufferBody
-	default:
+	isAtHand := x.hasSmallBodyAtHand()
+	if !isAtHand && !x.needsLength() {
 		return x.out.Send(x.ctx)
 	}
 	x.body.isBuffered = true
 	defer x.releaseUpload()
-	if err := read(x); err != nil {
+	var err error
+	if isAtHand {
+		err = x.readWhole()
+	} else {
+		err = x.bufferBody()
+	}
+	if err != nil {
 		return nil, err
 	}
 	return x.out.Send(x.ctx)

@@ -34,14 +34,14 @@ func shedReason(err error) string {
 }
 
 // enter takes a share of a backend and of the memory. If it succeeds, the caller must
-// leave the pool and release both charges. For a TCP connection, r is nil.
+// leave the pool and release both charges. For a TCP connection, size is zero.
 func enter(
-	pool *upstream.Pool, account *budget.Account, r *http.Request, upload budget.Charge, signedIn bool,
+	pool *upstream.Pool, account *budget.Account, size budget.HeaderSize, upload budget.Charge, signedIn bool,
 ) (budget.Charge, error) {
 	if err := pool.Enter(); err != nil {
 		return budget.Charge{}, err
 	}
-	charge, admitted := account.Admit(r, upload, signedIn)
+	charge, admitted := account.Admit(size, upload, signedIn)
 	if !admitted {
 		pool.Leave()
 		return budget.Charge{}, errNoMemory
@@ -51,14 +51,14 @@ func enter(
 
 // admit reports false if there is no room for the request, which it has then answered.
 func (x *exchange) admit() bool {
-	upload := budget.Upload(x.in.Request, x.out.GRPC)
-	charge, err := enter(x.out.Pool, x.in.Account, x.in.Request, upload, x.decision.Session != nil)
+	size, upload := x.client.HeaderSize(), budget.Upload(x.in.Request, x.out.GRPC)
+	charge, err := enter(x.out.Pool, x.in.Account, size, upload, x.decision.Session != nil)
 	if err != nil {
 		x.shed(x.own(), err)
 		return false
 	}
 	x.admitted, x.charge, x.upload = true, charge, upload
-	x.out.HeldBytes = budget.WaitingBytes(x.in.Request, upload)
+	x.out.HeldBytes = budget.WaitingBytes(x.in.Request, size, upload)
 	return true
 }
 

@@ -137,7 +137,7 @@ func (p *tcpSession) attempt() auth.Attempt {
 // carry joins the client to a backend. It counts the connection as soon as that has been reached.
 func (p *tcpSession) carry(ctx context.Context, conn listen.Conn) (written int64, status int) {
 	account, timeouts := listen.ClientOf(ctx).Account, p.selected.Route.Action.Timeouts
-	charge, err := enter(p.out.Pool, account, nil, budget.Charge{}, false)
+	charge, err := enter(p.out.Pool, account, 0, budget.Charge{}, false)
 	if err != nil {
 		return 0, p.fail(err)
 	}

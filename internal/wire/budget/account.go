@@ -91,8 +91,8 @@ func (a *Account) Trust() {
 }
 
 // Admit lets in a request, with the charge for its upload, if there is room or room can be made. The
-// caller must release both charges. For a TCP connection, r is nil.
-func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge Charge, admitted bool) {
+// caller must release both charges. For a TCP connection, size is zero.
+func (a *Account) Admit(size HeaderSize, upload Charge, signedIn bool) (charge Charge, admitted bool) {
 	charge = Charge{bytes: forwardingBytes, forwarded: 1}
 	if signedIn {
 		charge.signedIn = 1
@@ -104,10 +104,7 @@ func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge C
 	a.lockShared()
 	defer b.unlock()
 	a.setInput(0)
-	var unusual int64
-	if a.held.unusual > 0 {
-		unusual = ChargeOf(r).unusual
-	}
+	unusual := ChargeOf(size).unusual
 	if signedIn {
 		charge.unusual = -unusual
 	} else {
@@ -118,7 +115,6 @@ func (a *Account) Admit(r *http.Request, upload Charge, signedIn bool) (charge C
 	a.held.add(charge, 1)
 	a.held.add(upload, 1)
 	a.recount()
-	b.attachAllIfShort()
 	if charge.spared > 0 && b.unadmitted.isPast(sparedShare) || !b.makeRoom(signedIn) {
 		a.known.Store(wasKnown)
 		a.held.add(charge, -1)
@@ -134,30 +130,28 @@ func (a *Account) Hold(c Charge) { a.change(func() { a.held.add(c, 1) }) }
 
 // TryHold adds a charge only if there is room for it, or room can be made as for a new request.
 func (a *Account) TryHold(c Charge) (held bool) {
-	if a.tryHoldAlone(c, Charge{}) {
-		return true
-	}
-	a.changeShared(func() {
-		held = a.budget.makeRoom(a.held.signedIn > 0)
-		if held {
-			a.held.add(c, 1)
-		}
-	})
-	return held
+	return a.holdIf(c, func() bool { return a.budget.makeRoom(a.held.signedIn > 0) })
 }
 
 // TryBorrow is TryHold for what only makes a transfer cheaper, and so may keep no one out.
 func (a *Account) TryBorrow(c Charge) (held bool) {
-	if a.tryHoldAlone(c, Charge{}) {
-		return true
-	}
-	a.changeShared(func() {
+	return a.holdIf(c, func() bool {
 		b := a.budget
 		fits := func() bool { return b.admitted.held+c.bytes <= b.admitted.bytesOf(borrowedShare) }
 		if !fits() {
 			b.attachAll()
 		}
-		held = fits()
+		return fits()
+	})
+}
+
+// holdIf adds a charge that the account's credit covers, or else asks hasRoom under the budget's lock.
+func (a *Account) holdIf(c Charge, hasRoom func() bool) (held bool) {
+	if a.tryHoldAlone(c, Charge{}) {
+		return true
+	}
+	a.changeShared(func() {
+		held = hasRoom()
 		if held {
 			a.held.add(c, 1)
 		}

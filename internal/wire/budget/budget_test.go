@@ -35,7 +35,7 @@ func connect(b *Budget) *client {
 
 func (c *client) ask(signedIn bool) bool {
 	c.SetState(http.StateActive)
-	_, admitted := c.Admit(&http.Request{}, Charge{}, signedIn)
+	_, admitted := c.Admit(0, Charge{}, signedIn)
 	return admitted
 }
 

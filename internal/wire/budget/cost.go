@@ -72,7 +72,8 @@ func (s *HeaderSize) AddField(name, value string) {
 	*s += HeaderSize(fieldBytes + len(name) + len(value))
 }
 
-func sizeOf(target string, header http.Header) (size HeaderSize) {
+// SizeOf measures a head that has been parsed.
+func SizeOf(target string, header http.Header) (size HeaderSize) {
 	size.AddTarget(target)
 	for name, values := range header {
 		for _, value := range values {
@@ -90,20 +91,18 @@ func (s HeaderSize) withCopies() int64 {
 	return int64(s)
 }
 
-func (s HeaderSize) charge() Charge {
-	charge := Charge{bytes: requestBytes + s.withCopies(), requests: 1}
-	if s > usualHeaderBytes {
-		charge.unusual = s.withCopies() - pooledHeaderBytes
+// ChargeOf returns the charge for a request that has been read.
+func ChargeOf(size HeaderSize) Charge {
+	charge := Charge{bytes: requestBytes + size.withCopies(), requests: 1}
+	if size > usualHeaderBytes {
+		charge.unusual = size.withCopies() - pooledHeaderBytes
 	}
 	return charge
 }
 
-// ChargeOf returns the charge for a request that has been read.
-func ChargeOf(r *http.Request) Charge { return sizeOf(r.RequestURI, r.Header).charge() }
-
 // ChargeOfStream is the like for one over HTTP/2, which has yet to be built.
 func ChargeOfStream(size HeaderSize, hasBody bool) Charge {
-	charge := size.charge()
+	charge := ChargeOf(size)
 	charge.bytes += streamBytes
 	if hasBody {
 		charge.bytes += bodyBytes
@@ -129,20 +128,20 @@ func Upload(r *http.Request, grpc bool) Charge {
 }
 
 // WaitingBytes is about what a request holds, with its upload and its share of a connection, until it is answered.
-func WaitingBytes(r *http.Request, upload Charge) int64 {
-	bytes := requestBytes + sizeOf(r.RequestURI, r.Header).withCopies() + forwardingBytes + upload.bytes
+func WaitingBytes(r *http.Request, size HeaderSize, upload Charge) int64 {
+	bytes := PlainWaitingBytes(size) + upload.bytes
 	if r.ProtoMajor == 2 && upload.bytes >= uploadBytes {
 		bytes += uploadBytes // its window
 	}
 	if r.ProtoMajor == 1 && r.TLS != nil {
-		return bytes + secureBytes
+		bytes += secureBytes - plainBytes
 	}
-	return bytes + plainBytes
+	return bytes
 }
 
-// CheckBytes is WaitingBytes for a request whose auth server is being asked.
-func CheckBytes(target string, header http.Header) int64 {
-	return requestBytes + sizeOf(target, header).withCopies() + forwardingBytes + plainBytes
+// PlainWaitingBytes is WaitingBytes with no upload and no TLS. It also stands for a request to an auth server.
+func PlainWaitingBytes(size HeaderSize) int64 {
+	return requestBytes + size.withCopies() + forwardingBytes + plainBytes
 }
 
 // Buffer returns the charge for a buffer that waits for its sender.

@@ -13,13 +13,12 @@ import (
 
 // serve takes an account through one request, as a server and the proxy do.
 func (c *client) serve(during func()) (admitted bool) {
-	r := &http.Request{}
 	c.SetState(http.StateActive)
-	c.Begin(ChargeOf(r))
-	charge, admitted := c.Admit(r, Charge{}, true)
+	c.Begin(ChargeOf(0))
+	charge, admitted := c.Admit(0, Charge{}, true)
 	during()
 	c.Release(charge)
-	c.Answered(ChargeOf(r))
+	c.Answered(ChargeOf(0))
 	c.SetState(http.StateIdle)
 	return admitted
 }

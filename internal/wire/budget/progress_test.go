@@ -37,10 +37,10 @@ func crowdOut(b *Budget, lasting time.Duration) {
 	}
 }
 
-func (c *client) begin(cookieBytes int) (r *http.Request, charge Charge, isLast bool) {
-	r = &http.Request{Header: http.Header{"Cookie": {strings.Repeat("x", cookieBytes)}}}
+func (c *client) begin(cookieBytes int) (size HeaderSize, charge Charge, isLast bool) {
+	size = SizeOf("", http.Header{"Cookie": {strings.Repeat("x", cookieBytes)}})
 	c.SetState(http.StateActive)
-	return r, ChargeOf(r), c.Begin(ChargeOf(r))
+	return size, ChargeOf(size), c.Begin(ChargeOf(size))
 }
 
 func TestOnlyAReaderThatHasStoppedMakesWay(t *testing.T) {
@@ -151,8 +151,8 @@ func TestOutsizeHeadersAreRefusedAtTheStartOrKeptToTheEnd(t *testing.T) {
 		var admitted []*client
 		for {
 			c := connect(b)
-			r, _, _ := c.begin(58_000)
-			if _, isAdmitted := c.Admit(r, Charge{}, false); !isAdmitted {
+			size, _, _ := c.begin(58_000)
+			if _, isAdmitted := c.Admit(size, Charge{}, false); !isAdmitted {
 				break
 			}
 			admitted = append(admitted, c)

@@ -144,7 +144,7 @@ func (c *conn) openStream(b *headerBlock) {
 		clear(b.fields)
 		b.fields = append(b.fields[:0], standIn...)
 	}
-	s := c.newStream(b.id, b.endsStream, chargeOf(b))
+	s := c.newStream(b.id, b.endsStream, sizeOf(b))
 
 	problem := "it depends on itself"
 	switch {
@@ -162,7 +162,7 @@ func (c *conn) openStream(b *headerBlock) {
 	s.leave()
 }
 
-func chargeOf(b *headerBlock) budget.Charge {
+func sizeOf(b *headerBlock) budget.HeaderSize {
 	var size budget.HeaderSize
 	hasCookie := false
 	for _, f := range b.fields {
@@ -183,7 +183,7 @@ func chargeOf(b *headerBlock) budget.Charge {
 			}
 		}
 	}
-	return budget.ChargeOfStream(size, !b.endsStream)
+	return size
 }
 
 // standIn takes the place of a header that is too large.

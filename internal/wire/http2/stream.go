@@ -20,6 +20,7 @@ type stream struct {
 	id      uint32
 	request http.Request
 	cancel  context.CancelFunc
+	size    budget.HeaderSize
 	charge  budget.Charge
 	room    room
 
@@ -39,9 +40,10 @@ type stream struct {
 	answer
 }
 
-func (c *conn) newStream(id uint32, hasEnded bool, charge budget.Charge) *stream {
+func (c *conn) newStream(id uint32, hasEnded bool, size budget.HeaderSize) *stream {
 	s := spareStreams.Get().(*stream)
-	s.conn, s.id, s.charge, s.sendWindow = c, id, charge, c.streamSendWindow
+	s.conn, s.id, s.sendWindow = c, id, c.streamSendWindow
+	s.size, s.charge = size, budget.ChargeOfStream(size, !hasEnded)
 	s.changed.L = &c.mu
 	s.incoming = incoming{hasRequestEnded: hasEnded, window: initialWindow, credit: initialWindow}
 	s.pace.since = c.heard - maxRoundTrip // its first frame shows no pace
@@ -57,10 +59,18 @@ func (c *conn) newStream(id uint32, hasEnded bool, charge budget.Charge) *stream
 		c.Account.Multiplex()
 		c.Account.SetState(http.StateActive)
 	}
-	if isLast := c.Account.Begin(charge); isLast {
+	if isLast := c.Account.Begin(s.charge); isLast {
 		c.warn()
 	}
 	return s
+}
+
+// HeaderSize returns the size for which a request was charged.
+func HeaderSize(of http.ResponseWriter) budget.HeaderSize {
+	if s, isOurs := of.(*stream); isOurs {
+		return s.size
+	}
+	return 0
 }
 
 // run is the stream's goroutine.

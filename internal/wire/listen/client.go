@@ -34,6 +34,8 @@ type Client struct {
 	cancel  context.CancelFunc
 	closing sync.Once
 	isPlain bool // its listener ends no TLS
+	// headerSize is that of the request in hand, over HTTP/1.
+	headerSize budget.HeaderSize
 	// mayBeSending says that a body may be on its way that no one will read.
 	mayBeSending atomic.Bool
 }

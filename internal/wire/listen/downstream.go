@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/wake/clock"
+	"github.com/gateway/gateway/internal/wire/budget"
 	"github.com/gateway/gateway/internal/wire/http1"
 	"github.com/gateway/gateway/internal/wire/http2"
 	"github.com/gateway/gateway/internal/wire/upstream"
@@ -23,6 +24,8 @@ type Downstream interface {
 	Watch()
 	// Lines returns the order and spelling of the request's header, or nil if those are not known.
 	Lines() []http1.Line
+	// HeaderSize is the size for which the request was charged.
+	HeaderSize() budget.HeaderSize
 	// Imitate has the next head written as a backend wrote its own, where the protocol allows. See http1.Imitate.
 	Imitate(reason string, like upstream.Fields)
 	// Upgrade returns the protocol that the client may switch to, or "". Switch follows the 101.
@@ -74,6 +77,8 @@ func (d *overHTTP1) CloseAfterAnswer()        { d.Writer.Header().Set("Connectio
 func (d *overHTTP1) HasWholeBody() bool       { return http1.HasWholeBody(d.Writer) }
 func (d *overHTTP1) Reuse()                   { http1.Reuse(d.Writer) }
 func (d *overHTTP1) Lines() []http1.Line      { return http1.Lines(d.Writer) }
+
+func (d *overHTTP1) HeaderSize() budget.HeaderSize { return d.headerSize }
 
 func (d *overHTTP1) Imitate(reason string, like upstream.Fields) {
 	http1.Imitate(d.Writer, reason, like)
@@ -133,6 +138,7 @@ func (d *overHTTP2) TakesHints() bool                { return true }
 func (d *overHTTP2) CloseAfterAnswer()               {}
 func (d *overHTTP2) StopReading(bool)                { _ = d.Request.Body.Close() }
 func (d *overHTTP2) BreakOff()                       { panic(http.ErrAbortHandler) }
+func (d *overHTTP2) HeaderSize() budget.HeaderSize   { return http2.HeaderSize(d.Writer) }
 func (d *overHTTP2) Reuse()                          { http2.Reuse(d.Writer) }
 func (d *overHTTP2) HasWholeBody() bool              { return http2.HasWholeBody(d.Writer) }
 

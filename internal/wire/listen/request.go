@@ -22,8 +22,9 @@ func (s *Set) steering(next http.Handler) http.HandlerFunc {
 // charging pays for each request over HTTP/1. The server of HTTP/2 does that itself, before it builds one.
 func charging(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		account := ClientOf(r.Context()).Account
-		charge := budget.ChargeOf(r)
+		client := ClientOf(r.Context())
+		client.headerSize = budget.SizeOf(r.RequestURI, r.Header)
+		account, charge := client.Account, budget.ChargeOf(client.headerSize)
 		if isLast := account.Begin(charge); isLast {
 			w.Header().Set("Connection", "close")
 		}

@@ -64,7 +64,7 @@ func (s *Set) serve(l Listener, listener net.Listener) *socket {
 		handler = answeringItself(handler)
 	}
 	k.makeServers(s.steering(handler))
-	serve := func(client *Client, conn net.Conn) { k.serveHTTP1(client, conn, nil) }
+	serve := k.serveHTTP
 	if l.Protocol == HTTPS {
 		serve = k.tlsServer(l)
 	}
@@ -94,10 +94,25 @@ func (k *socket) makeServers(handler http.Handler) {
 	}
 }
 
-// serveHTTP1 also takes a plain client that turns out to speak HTTP/2.
-func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.ConnectionState) {
+// serveHTTP speaks the version that TLS has agreed on, and else begins with HTTP/1.
+func (k *socket) serveHTTP(client *Client, conn net.Conn) {
 	stop := context.AfterFunc(k.ctx, client.close)
 	defer stop()
+	secured, isSecured := conn.(*tls.Conn)
+	if !isSecured {
+		k.serveHTTP1(client, conn, nil)
+		return
+	}
+	state := new(secured.ConnectionState())
+	if state.NegotiatedProtocol == "h2" {
+		k.serveHTTP2(client, secured, state)
+	} else {
+		k.serveHTTP1(client, &securedHTTP1{secured, client}, state)
+	}
+}
+
+// serveHTTP1 also takes a plain client that turns out to speak HTTP/2.
+func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.ConnectionState) {
 	ending := k.http1.Serve(http1.Client{
 		Conn:     conn,
 		Context:  withClient(client.Context, conn),
@@ -115,8 +130,6 @@ func (k *socket) serveHTTP1(client *Client, conn net.Conn, secured *tls.Connecti
 }
 
 func (k *socket) serveHTTP2(client *Client, conn net.Conn, secured *tls.ConnectionState) {
-	stop := context.AfterFunc(k.ctx, client.close)
-	defer stop()
 	mayBeSending := k.http2.Serve(http2.Client{
 		Conn:    conn,
 		Context: context.WithValue(client.Context, clientKey{}, client),

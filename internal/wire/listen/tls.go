@@ -43,12 +43,7 @@ func (k *socket) tlsServer(l Listener) func(*Client, net.Conn) {
 			_ = conn.Close()
 			return
 		}
-		state := new(secured.ConnectionState())
-		if state.NegotiatedProtocol == "h2" {
-			k.serveHTTP2(client, secured, state)
-		} else {
-			k.serveHTTP1(client, &securedHTTP1{secured, client}, state)
-		}
+		k.serveHTTP(client, secured)
 	}
 }
 

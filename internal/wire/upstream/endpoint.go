@@ -30,7 +30,7 @@ type endpoint struct {
 
 	mu      sync.Mutex
 	idle    []*conn     // the rest, the most recently used last
-	sweeper *time.Timer // nil unless isSwept
+	sweeper *time.Timer // nil while there is nothing to sweep
 	http2   *http.Transport
 	retired bool
 }

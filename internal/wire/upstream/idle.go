@@ -80,16 +80,18 @@ func (e *endpoint) keep(c *conn) {
 	e.idle = append(e.idle, c)
 }
 
-// sweepLater sets the timer only while there are idle connections, so that an unused endpoint costs nothing.
+// sweepLater sets the timer only while there are connections to close, so that an unused endpoint costs nothing.
 func (e *endpoint) sweepLater() {
 	if e.sweeper != nil {
 		e.sweeper.Stop()
 		e.sweeper = nil
 	}
-	if len(e.idle) > 0 {
+	// A retired endpoint's HTTP/2 connections that are busy now would else stay for maxIdleTime.
+	isDraining := e.retired && e.http2 != nil && e.sockets.Load() > 0
+	if len(e.idle) > 0 || isDraining {
 		e.sweeper = time.AfterFunc(sweepInterval, e.sweep)
-		e.isSwept.Store(true)
 	}
+	e.isSwept.Store(len(e.idle) > 0)
 }
 
 // sweep closes the idle connections that cannot be used.
@@ -105,11 +107,8 @@ func (e *endpoint) sweep() {
 		c.close()
 		return true
 	})
-	e.sweepLater()
 	if e.retired && e.http2 != nil {
 		e.http2.CloseIdleConnections()
-		if e.sockets.Load() > 0 { // those that are busy now would else stay for maxIdleTime
-			time.AfterFunc(sweepInterval, e.sweep)
-		}
 	}
+	e.sweepLater()
 }
