@@ -43,6 +43,9 @@ allow:
   # Machines too, such as kubernetes:ci/* or oidc:nightly.
   machines: []
 
+# Members of these groups may open the read-only console, at /_oauth/admin. Default: nobody.
+adminGroups: []
+
 # Further providers, with the keys that docs/access.md lists. Edits reach the pods with no restart.
 # A client's secret is a key of existingSecret, whose keys are the files of /etc/gateway/secret.
 #   - name: contractors

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,22 @@ func (a *Decider) LogVetting(r *request.Request, given, vetted *session.Identity
 	}
 }
 
+// A refusedToken is the Cause for a token that names its caller, but no longer counts.
+type refusedToken struct {
+	error
+	name string
+}
+
+func (e *refusedToken) Unwrap() error { return e.error }
+
+// CallerName returns, for a log, the person or the machine that asks or whose token was revoked, or "".
+func (d *Decision) CallerName() string {
+	if token, is := errors.AsType[*refusedToken](d.Cause); is && d.Session == nil {
+		return token.name
+	}
+	return cmp.Or(d.Machine(), d.User())
+}
+
 func (t *trial) checkStanding() {
 	if t.Standing == nil {
 		return
@@ -69,7 +86,7 @@ func (t *trial) checkStanding() {
 	case errors.Is(err, session.ErrBlocked):
 		t.isBlocked = true
 	case errors.Is(err, session.ErrRevoked):
-		t.caller = Caller{Unknown: Revoked, Cause: err}
+		t.caller = Caller{Unknown: Revoked, Cause: &refusedToken{err, t.caller.Session.Name()}}
 	default:
 		t.caller = Caller{Unknown: Unavailable, Cause: err}
 	}

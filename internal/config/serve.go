@@ -37,6 +37,7 @@ type Serve struct {
 	Members  `group:"Sign-in"`
 	Machines `group:"Sign-in"`
 	Sessions `group:"Sessions"`
+	Console  `group:"Console"`
 	Logging  `group:"Logs"`
 }
 
@@ -114,6 +115,9 @@ func (s *Serve) Check() error {
 		{s.SessionRefresh < 0, "--session-refresh is negative; write a duration such as 5m, or 0 for never"},
 		{s.SessionIdle != 0 && s.SessionIdle < time.Second, "--session-idle must be 1s or more, such as 30m, or 0 for never"},
 		{s.OIDCIssuer == "" && s.Providers != "", "--providers lists further providers; give the first in --oidc-issuer"},
+		{s.OIDCIssuer == "" && len(s.Admins()) > 0, "--admin-groups needs sign-in; add --oidc-issuer"},
+		{len(s.AdminPeers) > 0 && s.AdminListen == Off,
+			"--admin-peers is set, and replicas answer each other on --admin-listen, which is off; turn it on"},
 		{s.SessionGrace <= 0, "--session-grace must be more than 0, such as 30m"},
 		{s.Delay() < 0 || s.DrainTimeout < 0, "--drain-delay or --drain-timeout is negative; write a duration such as 5s"},
 		{s.OIDCIssuer == "" && s.OIDCClientID != "",

@@ -4,6 +4,7 @@ package forwardauth
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -136,7 +137,7 @@ func (h *Handler) answer(
 	w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, dialect *dialect, selected routes.Selection,
 ) {
 	if name := unreplacedIdentity(r); name != "" {
-		pages.Write(refusal, r, headerRefusal(name))
+		h.refuseHeader(refusal, r, &auth.Decision{Route: selected.Route}, name)
 		return
 	}
 	d := h.Decider.Decide(wire.Context(), auth.Attempt{Request: r, Who: h.SignIn.Callers}, selected)
@@ -144,7 +145,7 @@ func (h *Handler) answer(
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
 	} else if name := cmp.Or(h.foreignIdentity(r, d.Route), h.routesIdentity(r, &d)); name != "" {
-		pages.Write(refusal, r, headerRefusal(name))
+		h.refuseHeader(refusal, r, &d, name)
 		return
 	}
 	if d.Verdict() == auth.Allow && selected.Maintenance() != nil {
@@ -178,6 +179,11 @@ func (h *Handler) answer(
 	default:
 		h.SignIn.SignInOrRefuse(wire.Context(), refusal, r, &d)
 	}
+}
+
+func (h *Handler) refuseHeader(w http.ResponseWriter, r *request.Request, d *auth.Decision, name string) {
+	h.SignIn.LogRefusalAs(r, d, signin.ForgedHeader, fmt.Sprintf("the header %.64s", name))
+	pages.Write(w, r, headerRefusal(name))
 }
 
 // redirectToMetadata serves a front proxy that checks the well-known path, where a 200 would let the request through.

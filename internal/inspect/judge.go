@@ -171,3 +171,12 @@ func (a *askedFor) extremes(given *session.Session) (all []*session.Session) {
 	}
 	return all
 }
+
+// GroupsNamedBy returns those that a policy admits, lets read or denies.
+func GroupsNamedBy(policy *routes.Policy) []string {
+	groups := slices.Concat(policy.Allow.Groups, policy.Allow.ReadOnlyGroups)
+	for _, denied := range routes.GuardsOf[*guard.Denied](policy.CallerGuards) {
+		groups = append(groups, denied.Groups...)
+	}
+	return groups
+}

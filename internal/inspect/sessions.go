@@ -72,8 +72,9 @@ func (s *Selection) find(ctx context.Context) (*stored, error) {
 
 // revoke ends sessions, and says how far it got if it fails.
 func (s *stored) revoke(ctx context.Context, records []*session.Record) error {
+	actor := s.Client.Username(ctx)
 	for i, record := range records {
-		if err := s.Revoke(ctx, record.ID); err != nil {
+		if err := s.Revoke(ctx, record.ID, actor); err != nil {
 			return fmt.Errorf("after %s: %w", counted(i, "session"), err)
 		}
 	}

@@ -138,6 +138,8 @@ type blockUser struct {
 	Reason string        `env:"-" placeholder:"TEXT" help:"For the audit trail and the list. The person does not see it."`
 	For    time.Duration `env:"-" placeholder:"24h" help:"Lift the block after this long. Default: never."`
 	SharedStore
+
+	actor string
 }
 
 func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
@@ -154,6 +156,7 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	c.actor = store.Client.Username(ctx)
 	written, err := session.EditPerson(ctx, store, session.Person{Name: c.Name}, c.block)
 	if err != nil {
 		return err
@@ -208,7 +211,7 @@ func (s *stored) mayBeMachine(name string) bool {
 // block also revokes, so that the JWTs from before it stay ended once it is lifted.
 func (c *blockUser) block(p *session.Person) error {
 	now := time.Now().UTC()
-	block := &session.Block{Subject: p.Subject, Since: now, Reason: c.Reason}
+	block := &session.Block{Subject: p.Subject, Since: now, Reason: c.Reason, By: c.actor}
 	if p.Block.Holds() {
 		block.Subject = cmp.Or(p.Block.Subject, p.Subject)
 	}

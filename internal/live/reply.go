@@ -88,3 +88,9 @@ func (o *Outgoing) locationOf(a *routes.Answer) string {
 	}
 	return location
 }
+
+// Refuses reports whether the reply turns the client away: with a status of 4xx, or for a limit.
+func (r *Reply) Refuses() bool { return r.Status/100 == 4 || r.Header["Retry-After"] != nil }
+
+// Summary describes the reply for a log.
+func (r *Reply) Summary() string { return strings.TrimSpace(fmt.Sprint(r.Status, " ", r.Title)) }

@@ -50,10 +50,11 @@ type Page struct {
 	// PortalURL, if set, is offered as the way onward from an error. Otherwise that is the host's root, unless NoSite.
 	PortalURL string
 	NoSite    bool
-	// Content and Script must come from the program, never from a request.
+	// Content, Script and Style must come from the program, never from a request.
 	Content template.HTML
 	Script  template.JS
-	Lines   []string // take the place of Content in plain text
+	Style   template.CSS // beside the usual one
+	Lines   []string     // take the place of Content in plain text
 	Wide    bool
 	// Isolated gives the page an origin of its own, so that no app on the host can read it.
 	Isolated bool
@@ -82,6 +83,9 @@ func Write(w http.ResponseWriter, r *request.Request, p Page) {
 	var body bytes.Buffer
 	if strings.Contains(r.Get("Accept"), "text/html") {
 		policy := basePolicy
+		if p.Style != "" {
+			policy += " " + digest(string(p.Style)) // style-src comes last
+		}
 		if p.Script != "" {
 			policy += "; connect-src 'self'; script-src " + digest(string(p.Script))
 		}

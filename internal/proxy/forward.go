@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/wake/clock"
 	"github.com/gateway/gateway/internal/wire/budget"
 	"github.com/gateway/gateway/internal/wire/upstream"
@@ -132,6 +133,7 @@ func (x *exchange) checkAccess() access {
 	isRouted := selected.Route != nil
 	if !isRouted {
 		if x.endless.Load() {
+			h.SignIn.LogRefusalAs(&x.request, &x.decision, signin.AccessEnded, auth.NoRoute.String())
 			return access{}
 		}
 		selected = x.selected // a request that will end by itself may finish
@@ -141,6 +143,9 @@ func (x *exchange) checkAccess() access {
 		attempt.Began = x.start
 	}
 	decision, allowed := h.Decider.Recheck(x.ctx, attempt, selected, &x.decision)
+	if !allowed && x.ctx.Err() == nil {
+		h.SignIn.LogRefusalAs(&x.request, &x.decision, signin.AccessEnded, whyEnded(&decision))
+	}
 	result := access{allowed: allowed, session: decision.SessionID()}
 	switch {
 	case !isRouted: // it may yet turn out to be a stream
@@ -155,6 +160,18 @@ func (x *exchange) checkAccess() access {
 		result.standsFor = min(result.standsFor, time.Until(decision.Until))
 	}
 	return result
+}
+
+// whyEnded is given the decision of a Recheck that does not allow.
+func whyEnded(d *auth.Decision) string {
+	switch d.Verdict() {
+	case auth.Pending:
+		return auth.RefusedByGuard.String()
+	case auth.Allow: // but no longer as the person whom the app was told of
+		return auth.SignedOut.String()
+	default:
+		return d.Reason.String()
+	}
 }
 
 // abort implements watched.

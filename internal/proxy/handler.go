@@ -124,6 +124,8 @@ func (x *exchange) serve(ctx context.Context) {
 	r, reply := &x.request, x.out.Run(ctx)
 	if x.decision.Refusal != nil {
 		x.handler.SignIn.LogRefusal(r, &x.decision)
+	} else if reply != nil && reply.Refuses() {
+		x.handler.SignIn.LogRefusalAs(r, &x.decision, signin.ByRoute, reply.Summary())
 	}
 	switch {
 	case reply != nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/gateway/gateway/internal/metrics"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/wire/budget"
 	"github.com/gateway/gateway/internal/wire/listen"
 	"github.com/gateway/gateway/internal/wire/upstream"
@@ -21,6 +22,7 @@ import (
 // A TCPHandler carries the connections of one TCP listener.
 type TCPHandler struct {
 	*live.Runner
+	SignIn    *signin.Flows // which logs the refusals
 	Listener  string
 	TLS       *tls.Config // for the routes that end TLS; they bring the certificates
 	Shedding  *Shedding
@@ -84,6 +86,7 @@ func (h *TCPHandler) serve(ctx context.Context, conn listen.Conn, began hello) {
 	start := time.Now()
 	p := &tcpSession{handler: h, start: start, hello: began, cancel: cancel, series: h.Unrouted}
 	p.request = request.Request{Client: request.PeerAddress(conn.RemoteAddr().String()), Hostname: began.serverName}
+	p.request.ID = request.NewID()
 	defer p.out.Finish()
 	status := p.find(ctx)
 	var written int64
@@ -102,7 +105,7 @@ func (h *TCPHandler) serve(ctx context.Context, conn listen.Conn, began hello) {
 		route = p.selected.Route.ID.String()
 	}
 	log.LogAttrs(ctx, level, "connection", slog.String("listener", h.Listener),
-		slog.String("client", p.request.ClientText()),
+		slog.String("request_id", p.request.ID), slog.String("client", p.request.ClientText()),
 		slog.String("host", p.serverName), slog.String("route", route), slog.Int("status", status),
 		slog.Int64("bytes", written), slog.Float64("seconds", time.Since(start).Seconds()))
 }
@@ -115,16 +118,22 @@ func (p *tcpSession) find(ctx context.Context) (status int) {
 	}
 	route := current.Table.MatchTCP(h.Listener, p.serverName)
 	if route == nil {
+		h.SignIn.LogRefusal(&p.request, &auth.Decision{Reason: auth.NoRoute})
 		return http.StatusNotFound
 	}
 	plan := current.Plan(route)
 	p.selected, p.series = current.Table.Select(route, &p.request), plan.Series
 	p.decision = h.Decider.Suppose(ctx, p.attempt(), p.selected)
 	if p.decision.Verdict() != auth.Allow {
+		h.Decider.Complete(ctx, &p.decision) // with no proxy, a pending guard refuses
+		h.SignIn.LogRefusal(&p.request, &p.decision)
 		return http.StatusForbidden
 	}
 	h.Begin(&p.out, plan, &p.request, &p.selected, &p.decision)
 	if reply := p.out.Run(ctx); reply != nil {
+		if reply.Refuses() {
+			h.SignIn.LogRefusalAs(&p.request, &p.decision, signin.ByRoute, reply.Summary())
+		}
 		return reply.Status
 	}
 	return http.StatusOK
@@ -199,10 +208,14 @@ func (p *tcpSession) checkAccess() access {
 		route = table.MatchTCP(p.handler.Listener, p.serverName)
 	}
 	if route == nil || route.ID.Source != p.selected.Route.ID.Source {
+		p.handler.SignIn.LogRefusalAs(&p.request, &p.decision, signin.AccessEnded, auth.NoRoute.String())
 		return access{}
 	}
-	_, allowed := p.handler.Decider.Recheck(context.Background(), p.attempt(), table.Select(route, &p.request),
+	decision, allowed := p.handler.Decider.Recheck(context.Background(), p.attempt(), table.Select(route, &p.request),
 		&p.decision)
+	if !allowed {
+		p.handler.SignIn.LogRefusalAs(&p.request, &p.decision, signin.AccessEnded, whyEnded(&decision))
+	}
 	return access{allowed: allowed, standsFor: forever}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/inspect"
+	"github.com/gateway/gateway/internal/inspect/console"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/header"
 	"github.com/gateway/gateway/internal/wire/listen"
@@ -29,6 +30,9 @@ func (g *gateway) openAdmin() error {
 	mux.Handle("/metrics", g.metrics.Handler())
 	for path, check := range g.probes() {
 		mux.Handle(path, probe(check))
+	}
+	if g.replicas != nil {
+		mux.Handle("POST "+console.PeerPath, g.replicas)
 	}
 	mux.Handle("/debug/routes", loopbackOnly(g.dumpRoutes))
 	mux.Handle("/debug/pprof/", loopbackOnly(pprof.Index)) // not Cmdline, which may hold secrets

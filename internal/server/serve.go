@@ -13,6 +13,7 @@ import (
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/forwardauth"
+	"github.com/gateway/gateway/internal/inspect/console"
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/proxy"
@@ -36,6 +37,7 @@ type gateway struct {
 	live      *live.State
 	pipeline  *build.Pipeline
 	signIn    *signin.Flows
+	replicas  *console.Replicas // nil with no console
 	baseTLS   *tls.Config
 	shedding  *proxy.Shedding
 	spool     *spool.Spool
@@ -55,7 +57,9 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 		g.accessLog = slog.New(slog.NewJSONHandler(env.Stdout, nil))
 	}
 	return g.run(ctx, func() error {
-		for _, step := range []func() error{g.readFlags, g.setUpSignIn, g.setUpRoutes, g.setUpListeners, g.openAdmin} {
+		for _, step := range []func() error{
+			g.readFlags, g.setUpSignIn, g.setUpConsole, g.setUpRoutes, g.setUpListeners, g.openAdmin,
+		} {
 			if err := step(); err != nil {
 				return err
 			}
@@ -186,6 +190,7 @@ func (g *gateway) newTCPHandler(listener string) *proxy.TCPHandler {
 	secure.NextProtos = nil // what is inside is the backend's affair
 	return &proxy.TCPHandler{
 		Runner:    g.runner(),
+		SignIn:    g.signIn,
 		Listener:  listener,
 		TLS:       secure,
 		Shedding:  g.shedding,

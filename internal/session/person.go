@@ -50,6 +50,7 @@ type Block struct {
 	Since   time.Time `json:"since"`
 	Until   time.Time `json:"until,omitzero"` // zero for no end
 	Reason  string    `json:"reason,omitempty"`
+	By      string    `json:"by,omitempty"` // the operator, by their own word
 }
 
 // Holds reports whether there is a block, and it has not run out.

@@ -24,6 +24,8 @@ type Record struct {
 	Sealed  string
 	Checked time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
 	Revoked bool      // an operator is about to delete it
+	// RevokedBy is that operator, by their own word. It may be empty.
+	RevokedBy string
 	// Person is set, in place of Sealed, in the record of a person.
 	Person *Person
 }

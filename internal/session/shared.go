@@ -127,7 +127,8 @@ func (s *Shared) Run(ctx context.Context) {
 				return
 			}
 			if e := s.cache.get(id); e != nil && e.record.Revoked {
-				s.Log.Info("a session was revoked", audit.Revoked.Attr(), "user", e.record.User, "session", id)
+				s.Log.Info("a session was revoked", audit.Revoked.Attr(), "user", e.record.User, "session", id,
+					"actor", e.record.RevokedBy)
 				s.tieBlockToAccount(e.record)
 			}
 			s.cache.end(id)

@@ -149,7 +149,8 @@ func (s *Shared) notePerson(id string, next *Person) {
 		if !block.Until.IsZero() {
 			until = block.Until.Format(time.RFC3339)
 		}
-		s.Log.Info("a caller was blocked", audit.Blocked.Attr(), "user", next.Name, "reason", block.Reason, "ends", until)
+		s.Log.Info("a caller was blocked", audit.Blocked.Attr(), "user", next.Name, "reason", block.Reason, "ends", until,
+			"actor", block.By)
 	case block == nil && former.Block.Holds():
 		s.Log.Info("a caller was unblocked", audit.Unblocked.Attr(), "user", next.Name)
 	case next.Name != "" && next.Subject == "" && former.Subject != "":

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
+	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/session/audit"
 )
@@ -140,11 +143,28 @@ func (f *loginFlow) refuseGrant(
 			d.Reason = auth.Blocked
 		}
 		f.Metrics.SignIn(result)
-		f.LogRefusal(r, d)
+		f.logRefusal(r, d, d.Reason.String(), f.wantedBy(l)...)
 		pages.Write(w, r, f.forbidden(r, d, l.Return))
 		return
 	}
-	f.fail(w, r, result, fmt.Errorf("%s: %w", id.User, err), page)
+	f.failFor(id.User, w, r, result, fmt.Errorf("%s: %w", id.User, err), page)
+}
+
+// wantedBy names the page that a sign-in was for, less its query, and that page's route.
+func (f *loginFlow) wantedBy(l *login) []slog.Attr {
+	wanted := request.Request{Method: http.MethodGet}
+	address, _, _ := strings.Cut(l.Return, "#")
+	wanted.Scheme, wanted.Host, wanted.Target = urlpath.SplitURL(address)
+	if wanted.Parse() != nil {
+		return nil
+	}
+	attrs := []slog.Attr{slog.String("app", fmt.Sprintf("%.300s", wanted.Hostname+wanted.Path))}
+	if table := f.Table(); table != nil {
+		if route := table.Match(&wanted).Route; route != nil {
+			attrs = append(attrs, slog.String("route", route.ID.String()))
+		}
+	}
+	return attrs
 }
 
 // giveTicket sets the session cookie. If it cannot, it answers the request and reports false.

@@ -22,6 +22,7 @@ import (
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/session/audit"
 	"github.com/gateway/gateway/internal/session/seal"
+	"github.com/gateway/gateway/internal/signin/refused"
 )
 
 // Config configures Flows.
@@ -94,6 +95,11 @@ type common struct {
 	Config
 	// Callers identifies a request by its cookie or its token.
 	Callers auth.Identifier
+	// Console and Refused are nil unless there is a console. They are set before the first request.
+	Console *Console
+	Refused *refused.Memory
+
+	quotas logQuotas
 
 	hosts   *signInHosts
 	cookies *cookieJar
@@ -101,7 +107,7 @@ type common struct {
 
 // New returns Flows.
 func New(config Config) *Flows {
-	base := &loginFlow{refusals{&common{Config: config, hosts: newSignInHosts(&config)}}}
+	base := &loginFlow{refusals{&common{Config: config, hosts: newSignInHosts(&config), quotas: newLogQuotas()}}}
 	f := &Flows{base, portalPage{loginFlow: base}, logoutFlow{base}, terminalFlow{base, newLongCodes()}}
 	f.cookies = &cookieJar{
 		hosts:     f.hosts,
@@ -151,9 +157,17 @@ func (f *common) redirect(w http.ResponseWriter, r *request.Request, location st
 
 // fail counts, logs and shows a sign-in that went wrong.
 func (f *common) fail(w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page) {
+	f.failFor("", w, r, result, err, page)
+}
+
+// failFor is fail for when the provider has said who it is.
+func (f *common) failFor(
+	user string, w http.ResponseWriter, r *request.Request, result string, err error, page pages.Page,
+) {
 	if !errors.Is(err, context.Canceled) { // or the browser has left
 		f.Metrics.SignIn(result)
 		r.Log(f.Log, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
+		f.remember(r, refused.Refusal{Reason: result, Caller: user, Detail: err.Error()}, false)
 	}
 	pages.Write(w, r, page)
 }

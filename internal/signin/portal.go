@@ -61,7 +61,13 @@ func (f *portalPage) ServePortal(ctx context.Context, w http.ResponseWriter, r *
 		}
 	}
 	view.Cards = f.cardsOf(shown)
-	pages.Write(w, r, view.Page())
+	page := view.Page()
+	if f.Console != nil {
+		if admin := f.judgeAdmin(ctx, r, d.Session); admin.Verdict() == auth.Allow {
+			page.Actions = append(page.Actions, pages.Action{Label: "Console", URL: f.Conventions.BasePath + ConsolePath})
+		}
+	}
+	pages.Write(w, r, page)
 }
 
 // A catalog keeps the apps of the last table that was asked for, since a search asks at each key.
@@ -135,7 +141,7 @@ func (f *portalPage) cardOf(app portal.App) pages.Card {
 		Title:  app.Route.AppName(),
 		Origin: app.Origin,
 		Path:   app.Link.Path,
-		Health: f.healthOf(app.Route),
+		Health: f.HealthOf(app.Route),
 	}
 	card.Initial = fmt.Sprintf("%.1s", portal.Gist(card.Title))
 	if set := app.Route.Card; set != nil {
@@ -145,7 +151,8 @@ func (f *portalPage) cardOf(app portal.App) pages.Card {
 	return card
 }
 
-func (f *portalPage) healthOf(route *routes.Route) pages.Health {
+// HealthOf says what is known of the state of a route's app. It can wait for a connection.
+func (f *portalPage) HealthOf(route *routes.Route) pages.Health {
 	switch {
 	case route.Broken():
 		return pages.Misconfigured

@@ -52,7 +52,11 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		f.describeResource(w, r, "/"+target)
 		return
 	}
-	switch strings.TrimSuffix(urlpath.Canonical(r.Path)[len(f.Conventions.BasePath):], "/") {
+	path := strings.TrimSuffix(urlpath.Canonical(r.Path)[len(f.Conventions.BasePath):], "/")
+	if f.serveConsole(ctx, w, r, path) {
+		return
+	}
+	switch path {
 	case "":
 		f.callback(ctx, w, r, query)
 	case startPath:

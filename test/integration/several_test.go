@@ -201,6 +201,7 @@ func TestAProviderSpeaksOnlyForItsOwnSignIns(t *testing.T) {
 		"Content-Type: application/x-www-form-urlencoded").Want(http.StatusOK)
 	theirs.Get(s.home + "/").Want(http.StatusSeeOther)
 	s.browser().Get(s.home+"/", theirToken).Want(http.StatusUnauthorized, "revoked")
+	kit.Equal(t, "the log says whose", regexp.MustCompile(`reason=revoked.* user=\w+:`).MatchString(s.log.String()), true)
 	staff.Get(s.home + "/").Want(http.StatusOK)
 	s.browser().Get(s.home+"/", staffToken).Want(http.StatusOK)
 }

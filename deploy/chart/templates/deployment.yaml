@@ -96,6 +96,10 @@ spec:
             {{- if $v.providers }}
             - --providers=/etc/gateway/providers/providers.yaml
             {{- end }}
+            {{- with $v.adminGroups }}
+            - {{ print "--admin-groups=" (include "gateway.list" .) | quote }}
+            - --admin-peers={{ include "gateway.name" $ }}-peers.{{ $.Release.Namespace }}.svc:9090
+            {{- end }}
             - --drain-delay={{ $v.drain.delaySeconds }}s
             - --drain-timeout={{ $v.drain.timeoutSeconds }}s
             - --log-format=json

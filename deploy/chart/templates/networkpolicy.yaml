@@ -27,6 +27,12 @@ spec:
     - ports: [{port: 4181}]
       from: {{ toJson $policy.checksFrom }}
     {{- end }}
+    {{- if .Values.adminGroups }}{{/* The console asks each replica for its refusals. */}}
+    - ports: [{port: 9090}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "gateway.selector" . | nindent 14 }}
+    {{- end }}
     {{- with $policy.metricsFrom }}
     - ports: [{port: 9090}]
       from: {{ toJson . }}

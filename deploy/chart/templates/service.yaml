@@ -39,6 +39,22 @@ spec:
     {{- if include "gateway.checks" . }}
     - {name: auth, port: 4181, targetPort: 4181}
     {{- end }}
+{{- if .Values.adminGroups }}
+---
+# Its name resolves to each replica, which the console asks for their refusals. That needs no RBAC rule in any mode.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "gateway.name" . }}-peers
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {{- include "gateway.selector" . | nindent 4 }}
+  ports:
+    - {name: peers, port: 9090, targetPort: 9090} # not "admin", or the ServiceMonitor would scrape each pod twice
+{{- end }}
 {{- if and (eq .Values.mode "edge") (dig "create" true .Values.ingressClass) }}
 ---
 apiVersion: networking.k8s.io/v1

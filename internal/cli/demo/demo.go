@@ -41,6 +41,8 @@ const banner = `The demo is running. Open %[1]s and sign in as
   %[1]s/clock       a WebSocket
   %[1]s/slow        a timeout, after 2 seconds
 
+As admin, see who can reach what at %[1]s/_oauth/admin
+
 From another terminal:
   gateway login %[1]s
   gateway token %[1]s | sed 's/^/Authorization: Bearer /' | curl -H @- %[1]s/hello/
@@ -121,6 +123,7 @@ func (c *Command) Run(ctx context.Context, env server.Env) error {
 		"--oidc-title", "Staff",
 		"--providers", providers,
 		"--allow-anyone",
+		"--admin-groups", "ops",
 		"--cookie-secret", rand.Text()+rand.Text(),
 		"--log-level", "warn",
 	)

@@ -29,6 +29,9 @@ const (
 // checkedAnnotation is no field, so that it needs no new version of the resource's definition.
 const checkedAnnotation = "gateway.internal/checked"
 
+// revokedByAnnotation names the operator who set revokedLabel.
+const revokedByAnnotation = "gateway.internal/revoked-by"
+
 // personAnnotation holds a person's record as JSON, for the same reason.
 const personAnnotation = "gateway.internal/person"
 
@@ -79,6 +82,7 @@ func recordOf(object *kube.Session) *session.Record {
 		Expires:    object.Spec.Expires.Time,
 		Sealed:     object.Spec.Sealed,
 		Revoked:    object.Labels[revokedLabel] != "",
+		RevokedBy:  object.Annotations[revokedByAnnotation],
 		Person:     personOf(object),
 	}
 }
@@ -160,8 +164,11 @@ func (r Records) Delete(ctx context.Context, id string) error {
 }
 
 // Revoke is Delete for an operator. It first marks the record, so that replicas log a revocation.
-func (r Records) Revoke(ctx context.Context, id string) error {
-	mark := fmt.Appendf(nil, `{"metadata": {"labels": {%q: "true"}}}`, revokedLabel)
+func (r Records) Revoke(ctx context.Context, id, actor string) error {
+	mark, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": { // strings always encode
+		"labels":      {revokedLabel: "true"},
+		"annotations": {revokedByAnnotation: actor},
+	}})
 	_ = r.Client.Sessions.Patch(ctx, r.Namespace, id, "", mark) // the right to delete is enough to revoke
 	return r.Delete(ctx, id)
 }
