@@ -32,6 +32,8 @@ type commands struct {
 	Check              inspect.Check       `cmd:"" help:"Validate manifests offline."`
 	Routes             inspect.Routes      `cmd:"" help:"Print the routes and their problems."`
 	Explain            inspect.Explain     `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
+	Access             inspect.Access      `cmd:"" help:"List who can reach what."`
+	Diff               inspect.Diff        `cmd:"" help:"Say who gains or loses access between two sets of manifests."`
 	Sessions           inspect.Sessions    `cmd:"" help:"List or revoke sessions in the kubernetes store."`
 	Users              inspect.Users       `cmd:"" help:"List, block or release people in a shared store."`
 	Login              terminal.Login      `cmd:"" help:"Get a token for curl, git and other tools, by way of your browser."`
@@ -86,6 +88,9 @@ func run(ctx context.Context, args []string, in io.Reader, env server.Env) error
 	command, err := parser.Parse(args)
 	if err != nil && strings.Contains(err.Error(), `unknown unit "d"`) {
 		return fmt.Errorf("%w; the largest unit is h, so a week is 168h", err)
+	}
+	if err != nil && args[0] == "diff" {
+		err = inspect.Trouble{Cause: err}
 	}
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)

@@ -145,6 +145,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [gateway-claims-gateway], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [gateway-settings-gateway], verbs: [get, update]}
 ---
 # Source: gateway/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -15,7 +15,7 @@ func (t *trial) isProvidersRoute() bool {
 		table := t.Table()
 		isVouchedFor := place.IsHere || t.isAtInternalHost(place.Internal) ||
 			table.IsKeptFor(t.route.ID.Source.Namespace, t.Request.Hostname)
-		return isVouchedFor && servesIssuer(table, t.Request, t.route, place.Issuer)
+		return isVouchedFor && ServesIssuer(table, t.Request, t.route, place.Issuer)
 	})
 }
 

@@ -95,11 +95,8 @@ func admitsAddress(policy *routes.Policy, r *request.Request) bool {
 // IsRestricted reports whether a request was allowed for who sent it, or from where.
 // A cache in front would give the answer to anyone. A mere list of denied addresses or bots leaves it public.
 func IsRestricted(m routes.Selection, d *Decision) bool {
-	keepsStrangersOut := func(g routes.Guard) bool {
-		lenient, is := g.(interface{ LeavesPublic() bool })
-		return !is || !lenient.LeavesPublic()
-	}
 	policy := m.Route.Policy
-	return d.Session != nil || !m.Public && !policy.Open() || slices.ContainsFunc(policy.Guards, keepsStrangersOut) ||
+	return d.Session != nil || !m.Public && !policy.Open() ||
+		slices.ContainsFunc(policy.Guards, guard.KeepsStrangersOut) ||
 		slices.ContainsFunc(m.Stacked, func(other routes.Selection) bool { return IsRestricted(other, d) })
 }

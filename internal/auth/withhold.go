@@ -25,7 +25,7 @@ func (a *Decider) ownsAuthorization(ctx context.Context, r *request.Request, d *
 			return strings.HasPrefix(token, TokenPrefix)
 		}
 		issuer, accepted := a.mightAccept(ctx, token)
-		return accepted && !servesIssuer(a.Table(), r, d.Route, issuer)
+		return accepted && !ServesIssuer(a.Table(), r, d.Route, issuer)
 	}
 	for _, line := range r.Header["Authorization"] {
 		// Clients put a token under any scheme or none, and in either half of Basic credentials.
@@ -61,9 +61,9 @@ func (a *Decider) mightAccept(ctx context.Context, token string) (issuer string,
 	return issuer, err != nil || bearer.Session.Machine != ""
 }
 
-// servesIssuer reports whether a request goes to the app that publishes an issuer's discovery document.
+// ServesIssuer reports whether a request goes to the app that publishes an issuer's discovery document.
 // The host does not settle that, since other apps may share it.
-func servesIssuer(table *routes.Table, r *request.Request, route *routes.Route, issuer string) bool {
+func ServesIssuer(table *routes.Table, r *request.Request, route *routes.Route, issuer string) bool {
 	scheme, authority, path := urlpath.SplitURL(issuer)
 	host, port, _ := urlpath.SplitHost(authority)
 	if host != r.Hostname || cmp.Or(port, urlpath.DefaultPort(scheme)) != r.PortOrDefault() {

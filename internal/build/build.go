@@ -52,6 +52,8 @@ type Pipeline struct {
 	// obstacle is why the record keeps the first table from being ready, if it does.
 	obstacle   atomic.Pointer[error]
 	graceTimer *time.Timer
+	// ahead is how far its clock has been put forward.
+	ahead time.Duration
 }
 
 // New returns a Pipeline. Add the sources that the first table must wait for, then call Run.

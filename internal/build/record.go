@@ -1,6 +1,7 @@
 package build
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ type SharedRecord interface {
 
 // adoptRecord takes in what other replicas have seen. It fails if that is not known yet.
 func (p *Pipeline) adoptRecord() error {
-	p.rules.SetTime(time.Now())
+	p.rules.SetTime(time.Now().Add(p.ahead))
 	if p.Record == nil {
 		return nil
 	}
@@ -46,6 +47,18 @@ func (p *Pipeline) keepRecord(table *routes.Table) error {
 	}
 	p.Record.Write(p.rules.Record())
 	return nil
+}
+
+// SkipGrace builds the table that follows once each host that is now in its grace has become free.
+func (p *Pipeline) SkipGrace(ctx context.Context) error {
+	p.ahead += routes.HostGrace + time.Minute
+	return p.Rebuild(ctx)
+}
+
+// Rebuild is BuildFirst for later changes, which may name further Secrets.
+func (p *Pipeline) Rebuild(ctx context.Context) error {
+	p.complete.Store(false)
+	return p.BuildFirst(ctx)
 }
 
 func (p *Pipeline) wakeAtEndOfGrace() {

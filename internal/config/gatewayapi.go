@@ -43,10 +43,8 @@ func (r *Routing) gatewayAPI(named []listen.Listener) (settings translate.Gatewa
 	return settings, err
 }
 
-// AddListeners tells the settings of Gateway API what this server listens on.
+// AddListeners tells the settings of Gateway API where this server opens ports.
 func (s *Serve) AddListeners(settings *translate.GatewayAPI) {
-	settings.HasHTTP, settings.HasHTTPS = s.Listen != Off, s.TLSListen != Off
-	settings.AllShared = !s.Proxies()
 	settings.OwnPorts = s.ReadsFiles()
 	// Gateways listen on no more interfaces than the main listeners do.
 	main := s.Listen

@@ -149,13 +149,13 @@ func (r *Routing) Build() (build.Config, error) {
 	}
 	limits, err := r.limits()
 	limits.Home = options.Home
-	limits.OwnNamespaces = []string{cmp.Or(r.publishNamespace(), options.AuthService.Namespace)}
+	limits.OwnNamespaces = []string{cmp.Or(r.PublishNamespace(), options.AuthService.Namespace)}
 	options.MayUse = limits.MayUse
 	return build.Config{Options: options, Limits: limits}, err
 }
 
-// publishNamespace returns that of --publish-service, or "".
-func (r *Routing) publishNamespace() string {
+// PublishNamespace returns that of --publish-service, or "".
+func (r *Routing) PublishNamespace() string {
 	namespace, _, _ := strings.Cut(r.PublishService, "/")
 	return namespace
 }

@@ -44,10 +44,11 @@ type Handler struct {
 var (
 	ordinary = &dialect{read: readOrdinary}
 	dropIn   = &dialect{read: readDropIn}
-
-	unrouted = routes.Standalone(routes.Object{Namespace: "-", Name: "unrouted"},
-		&routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}})
 )
+
+// Unrouted holds, with AllowUnrouted, for a URL that has no route.
+var Unrouted = routes.Standalone(routes.Object{Namespace: "-", Name: "unrouted"},
+	&routes.Policy{Auth: routes.AuthRequired, Allow: routes.Allow{Anyone: true}})
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	pages.BoundBody(w, wire)
@@ -127,7 +128,7 @@ func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes
 	}
 	m := table.Match(r)
 	if m.Route == nil && h.AllowUnrouted && !m.Partial {
-		m.Route = unrouted
+		m.Route = Unrouted
 		m.Guarded = true
 	}
 	return m

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/livefile"
+	"github.com/gateway/gateway/internal/translate"
 	"github.com/gateway/gateway/internal/watch/manifest"
 )
 
@@ -17,16 +18,20 @@ type Check struct {
 	Paths   []string `arg:"" name:"path" help:"Files or folders of YAML or JSON; - is standard input. Folders in a folder are not read. An object in a later path replaces that of an earlier one."`
 	Partial bool     `help:"A Service, Secret or ConfigMap that is not in the input is a note, not a problem."`
 	config.Routing
+	config.Members
 	Output
 }
 
 // Run implements the command. It fails if it finds any problem.
 func (c *Check) Run(in io.Reader, out io.Writer) error {
-	r, err := newPipeline(c.Routing, nil)
+	r, err := newPipeline(c.Routing, nil, nil)
 	if err != nil {
 		return err
 	}
 	r.Options.SecretsUnknown, r.Options.Offline, r.Options.Partial = true, true, c.Partial
+	if err := c.setMembers(&r.Options); err != nil {
+		return err
+	}
 	files, failures := c.readFiles(in)
 	if err := r.Sources.SetFiles(files); err != nil {
 		failures = append(failures, err)
@@ -67,6 +72,21 @@ func (c *Check) Run(in io.Reader, out io.Writer) error {
 		rows = [][]string{{"ok: " + total}}
 	}
 	return errors.Join(writeTable(out, rows), failure)
+}
+
+// setMembers tells translation of --allow-machines and --providers. One that is not given is unknown, not empty.
+func (c *Check) setMembers(options *translate.Options) error {
+	members, _, err := c.Allow()
+	if err != nil {
+		return err
+	}
+	options.KnowsMachines, options.Machines = len(members.Machines) > 0, members.Machines
+	options.KnowsProviders, options.HasFurtherProviders = c.Providers != "", c.Providers != ""
+	providers, err := c.FurtherProviders(nil, nil)
+	for _, provider := range providers {
+		options.Providers = append(options.Providers, provider.Name)
+	}
+	return err
 }
 
 // readFiles lays each path over those before it.

@@ -19,6 +19,8 @@ import (
 type Dump struct {
 	Routes   []Route   `json:"routes"`
 	Problems []Problem `json:"problems"`
+	// Notes say which settings a command has used, and what it had to do without.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A Route is one route in a Dump.
@@ -62,9 +64,13 @@ func DumpOf(table *routes.Table, endpoints func(*routes.Route) int) Dump {
 		}
 	}
 	for _, p := range table.Problems() {
-		dump.Problems = append(dump.Problems, Problem{p.Source.String(), string(p.Reason), p.Message})
+		dump.Problems = append(dump.Problems, problemOf(p))
 	}
 	return dump
+}
+
+func problemOf(o routes.Outcome) Problem {
+	return Problem{o.Source.String(), string(o.Reason), o.Message}
 }
 
 func describe(route *routes.Route, endpoints int) Route {
@@ -132,11 +138,16 @@ func writeTable(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			if strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsPrint(r) }) {
-				row[i] = strconv.Quote(cell)
-			}
+			row[i] = printable(cell)
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports any error
 	}
 	return table.Flush()
+}
+
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }

@@ -5,49 +5,32 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/netip"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/gateway/gateway/internal/auth"
-	"github.com/gateway/gateway/internal/build"
-	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/provider"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/session"
-	"github.com/gateway/gateway/internal/signin"
 )
 
 // Explain is the command that says what becomes of one request.
 type Explain struct {
-	Target           string        `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
-	User             string        `env:"-" help:"Suppose that this user is signed in."`
-	Group            []string      `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
-	Email            string        `env:"-" help:"Their verified email address."`
-	Claim            []string      `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"One of their claims. Repeatable."`
-	ACR              []string      `name:"acr" env:"-" help:"The acr of their sign-in."`
-	AuthAge          time.Duration `env:"-" placeholder:"5m" help:"How long ago they signed in. Default: just now."`
-	Machine          string        `env:"-" placeholder:"ISSUER:SUBJECT" help:"Suppose instead that this machine calls, with a valid token."`
-	From             netip.Addr    `env:"-" placeholder:"ADDR" help:"The client's address."`
-	On               string        `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
-	Method           string        `env:"-" default:"GET" help:"The request's method."`
-	Header           []string      `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
-	SessionNamespace string        `placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
-
-	config.Routing
-	config.Source
-	config.Members
-	config.Secrets
+	Target string   `arg:"" name:"address" help:"The URL to explain, or a path under --url."`
+	On     string   `env:"-" placeholder:"NAME" help:"The named listener that takes the request, or a Gateway as NS/NAME. Default: the main ones, else the Gateway that has a route."`
+	Method string   `env:"-" default:"GET" help:"The request's method."`
+	Header []string `env:"-" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. Repeatable."`
+	Asking
 	Output
-
-	stored  *session.Session  // their latest, if it was read
-	records []*session.Record // of the store, if that was read
 }
 
 // Run implements the command.
-func (c *Explain) Run(ctx context.Context, out io.Writer) error {
+func (c *Explain) Run(ctx context.Context, command *kong.Context, out io.Writer) error {
+	if err := c.findSettings(ctx, command, c.Source); err != nil {
+		return err
+	}
 	asked, err := c.request()
 	if err != nil {
 		return err
@@ -55,40 +38,33 @@ func (c *Explain) Run(ctx context.Context, out io.Writer) error {
 	// Prefix routes are on the home host, which is most likely the one asked about.
 	notes := []string{guessNote(c.URL, asked.Scheme+"://"+asked.Host)}
 	c.URL = cmp.Or(c.URL, asked.Scheme+"://"+asked.Host)
-	r, err := read(ctx, c.Routing, c.Source, c.Providers != "")
+	q, err := c.inquire(ctx)
 	if err != nil {
 		return err
 	}
-	notes = append(notes, r.notes()...)
-	notes = append(notes, c.readStore(ctx))
-	providers, note, err := c.providers()
-	if err != nil {
-		return err
+	notes = append(notes, q.notes...)
+
+	e, j := Explainer{q.flows, q.Live, !c.hasMembers(q.who.Session)}.Explain(ctx, asked, q.who)
+	if j.Floor != nil && j.Refusal == nil && c.forReach().MayBeProviders(q.Live.Table(), asked) {
+		e.Verdict, e.Why = auth.Pending.String(), mayBeProviders+" Otherwise: "+e.Why
 	}
-	notes = append(notes, note)
-	who, err := c.supposed(providers)
-	if err != nil {
-		return err
-	}
-	flows, err := c.flows(r.Pipeline, providers)
-	if err != nil {
-		return err
-	}
-	e, j := Explainer{flows, r.Live, !c.hasMembers(who.Session)}.Explain(ctx, asked, who)
 	if !j.IsReserved {
 		e.Why += hint(&j)
-		notes = slices.Concat(notes, c.notGiven(&j.Decision), c.unknownProviders(&j.Decision, providers))
-		if problems := r.Live.Table().Problems(); e.Route == nil && len(problems) > 0 {
+		notes = slices.Concat(notes, c.notGiven(&j.Decision), c.unknownProviders(&j.Decision, q.flows.Decider.Providers))
+		if problems := q.Live.Table().Problems(); e.Route == nil && len(problems) > 0 {
 			notes = append(notes, "gateway routes lists "+counted(len(problems), "problem")+", which may be why.")
 		}
 	}
-	e.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	e.Notes = nonEmpty(notes)
 	if c.Output.Output == "json" {
 		e.Why = strings.Join(append([]string{e.Why}, e.Notes...), " ") // for those who read only this
 		return WriteJSON(out, e)
 	}
-	return writeTable(out, e.Rows(c.URL))
+	e.Notes = slices.DeleteFunc(e.Notes, func(note string) bool { return note == c.settingsNote })
+	return writeTable(out, append(e.Rows(c.URL), strings.SplitN(c.settingsNote, " ", 2)))
 }
+
+const mayBeProviders = "This may be a provider's own route, for which no floor on people holds; only the server knows."
 
 // hint names the flags that would take the answer further.
 func hint(j *Judgement) string {
@@ -107,20 +83,11 @@ func hint(j *Judgement) string {
 	return ""
 }
 
-// hasMembers reports whether the flags have a global rule for whoever is supposed to call.
-func (c *Explain) hasMembers(s *session.Session) bool {
-	switch {
-	case c.Machine != "":
-		return len(c.AllowMachines) > 0
-	case s != nil && s.Provider != "":
-		return c.Providers != ""
-	}
-	_, forPeople, _ := c.Allow() // it has been checked
-	return forPeople
-}
-
 // notGiven says what the answer had to do without.
 func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
+	if c.facts != nil {
+		return nil
+	}
 	if d.Session != nil && !c.hasMembers(d.Session) {
 		notes = append(notes, "None of the server's --allow- flags for this caller was given, so they were not applied. "+
 			"They come first, and may refuse.")
@@ -142,7 +109,7 @@ func (c *Explain) notGiven(d *auth.Decision) (notes []string) {
 
 // unknownProviders names those that the deciding rules admit, and --providers lacks.
 func (c *Explain) unknownProviders(d *auth.Decision, providers *provider.Directory) (notes []string) {
-	if c.Providers == "" || d.Reason != auth.NotAdmitted {
+	if !c.knowsProviders() || d.Reason != auth.NotAdmitted {
 		return nil
 	}
 	for _, name := range d.Rules().Policy.Allow.Providers {
@@ -167,29 +134,4 @@ func (c *Explain) request() (*request.Request, error) {
 		r.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	return r, nil
-}
-
-func (c *Explain) flows(r *build.Pipeline, providers *provider.Directory) (*signin.Flows, error) {
-	home, err := c.Home()
-	if err != nil {
-		return nil, err
-	}
-	members, set, err := c.Allow()
-	if err != nil {
-		return nil, err
-	}
-	members.Anyone = members.Anyone || !set
-	if len(members.Machines) == 0 {
-		members.Machines = []string{"*"}
-	}
-	decider := auth.New(auth.Config{
-		Members:   members,
-		Providers: providers,
-		Standing:  func(s *session.Session) error { return session.StandingIn(c.records, s.Identity) },
-		Table:     r.Live.Table,
-		Home:      r.Options.Home,
-		Log:       r.Sources.Log,
-		Metrics:   r.Sources.Metrics,
-	})
-	return signin.New(signin.Config{Conventions: signin.Standard(home), Decider: decider}), nil
 }

@@ -126,23 +126,27 @@ func possibleTargets(files []*manifest.File, controller string) policyTargets {
 	return targets
 }
 
-func parentsOf(object metav1.Object) (parents []store.Key) {
-	var refs []gatewayv1.ParentReference
+func parentRefsOf(object metav1.Object) []gatewayv1.ParentReference {
 	switch o := object.(type) {
-	case *gatewayv1.Gateway:
-		return []store.Key{{Kind: routes.KindGatewayClass, Object: routes.Object{Name: string(o.Spec.GatewayClassName)}}}
 	case *gatewayv1.ListenerSet:
-		refs = []gatewayv1.ParentReference{{Namespace: o.Spec.ParentRef.Namespace, Name: o.Spec.ParentRef.Name}}
+		return []gatewayv1.ParentReference{{Namespace: o.Spec.ParentRef.Namespace, Name: o.Spec.ParentRef.Name}}
 	case *gatewayv1.HTTPRoute:
-		refs = o.Spec.ParentRefs
+		return o.Spec.ParentRefs
 	case *gatewayv1.GRPCRoute:
-		refs = o.Spec.ParentRefs
+		return o.Spec.ParentRefs
 	case *gatewayv1.TLSRoute:
-		refs = o.Spec.ParentRefs
+		return o.Spec.ParentRefs
 	case *gatewayv1.TCPRoute:
-		refs = o.Spec.ParentRefs
+		return o.Spec.ParentRefs
 	}
-	for _, ref := range refs {
+	return nil
+}
+
+func parentsOf(object metav1.Object) (parents []store.Key) {
+	if o, is := object.(*gatewayv1.Gateway); is {
+		return []store.Key{{Kind: routes.KindGatewayClass, Object: routes.Object{Name: string(o.Spec.GatewayClassName)}}}
+	}
+	for _, ref := range parentRefsOf(object) {
 		namespace := cmp.Or(string(ptr.Deref(ref.Namespace, "")), object.GetNamespace())
 		name := routes.Object{Namespace: namespace, Name: string(ref.Name)}
 		parents = append(parents, store.Key{Kind: string(ptr.Deref(ref.Kind, routes.KindGateway)), Object: name})

@@ -104,8 +104,8 @@ func (a *Allow) AdmitsMachine(name string) bool {
 	return slices.ContainsFunc(a.Machines, func(pattern string) bool { return matchesPattern(pattern, name) })
 }
 
-// implies reports whether the other rules admit everyone whom these do.
-func (a *Allow) implies(other *Allow) bool {
+// Implies reports whether the other rules admit everyone whom these do.
+func (a *Allow) Implies(other *Allow) bool {
 	takesEveryone := other.Anyone && (!a.MayNameFurther || other.admitsAllOf(AnyProvider))
 	takesByProvider := func(name string) bool {
 		provider, _, isQualified := strings.Cut(name, ":")

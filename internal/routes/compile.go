@@ -77,7 +77,7 @@ func (b *Builder) assignMatches(c *compiled, route *Route, rule *Rule) {
 		case r.conflict != "":
 			c.report(ReasonConflict, m.String()+" "+r.conflict)
 			if r.toOthers && rule.Restricts() && m.Kind != Connection && m.Kind != Challenge {
-				route.lost = append(route.lost, m)
+				route.Lost = append(route.Lost, m)
 			}
 		default:
 			won = append(won, m)

@@ -69,8 +69,8 @@ func (t *Table) remove(c *compiled) []*Route {
 }
 
 func (t *Table) setLost(route *Route, present bool) {
-	for i := range route.lost {
-		t.editVirtualHost(route.lost[i], func(s *virtualHost) { s.setLost(&route.lost[i], route, present) })
+	for i := range route.Lost {
+		t.editVirtualHost(route.Lost[i], func(s *virtualHost) { s.setLost(&route.Lost[i], route, present) })
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *virtualHost) matchExpressions(path string, r requestView, found Selecti
 }
 
 func (e expression) matches(path string, r requestView) bool {
-	return r.sees(e.route) && e.pattern.matches(path) && e.when.holdFor(r)
+	return r.sees(e.route) && e.pattern.Matches(path) && e.when.holdFor(r)
 }
 
 // mayWiden reports false if a plain path would take a URL that its owner did not mean it to.
@@ -142,7 +142,7 @@ func (e expression) takesFrom(found Selection, r requestView) bool {
 // guardsAPartOf reports whether the expression is stricter than a prefix's route, and is for only some paths below it.
 func (e expression) guardsAPartOf(found Selection) bool {
 	return e.route.isStricterThan(found.Route.Rule) &&
-		!e.pattern.matches(found.Prefix) && !e.pattern.matches(found.Prefix+"/")
+		!e.pattern.Matches(found.Prefix) && !e.pattern.Matches(found.Prefix+"/")
 }
 
 func (r *Rule) isOfGatewayAPI() bool {

@@ -66,7 +66,7 @@ func (a *Action) sendsAllThat(other *Action) bool {
 func (s *Selection) takes(path string) bool {
 	switch {
 	case s.Pattern != nil:
-		return s.Pattern.matches(path)
+		return s.Pattern.Matches(path)
 	case s.Exact:
 		return path == s.Prefix
 	}

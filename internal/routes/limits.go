@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -94,4 +95,14 @@ func (t *Table) lockout() Outcome {
 	message := fmt.Sprintf("it puts the identity provider, %s%s, behind sign-in, so no one can sign in; "+
 		"set gateway/auth: none", host, path)
 	return Outcome{Source: selected.Route.ID.Source, Reason: ReasonLockout, Message: message}
+}
+
+// KeptHosts lists the hosts and wildcards that may be kept from a route, whether or not any route names them.
+func (t *Table) KeptHosts() []string {
+	hosts := slices.Collect(maps.Keys(t.limits.HostNamespaces))
+	hosts = slices.AppendSeq(append(hosts, t.limits.Home), maps.Keys(t.seniority.inGrace))
+	for _, domain := range t.limits.CookieDomains {
+		hosts = append(hosts, domain, "*."+domain)
+	}
+	return hosts
 }

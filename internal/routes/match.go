@@ -75,7 +75,7 @@ func (s *virtualHost) matchLost(path string, r requestView, found Selection) Sel
 		case Exact:
 			takes = path == m.Path
 		case Regexp:
-			takes, next.Prefix, next.Pattern = m.Patterns[0].matches(path), "/", &m.Patterns[0]
+			takes, next.Prefix, next.Pattern = m.Patterns[0].Matches(path), "/", &m.Patterns[0]
 		}
 		if takes && found.Route != nil && m.When.holdFor(r) && !found.Route.keepsOut(l.route.Rule) {
 			found = next

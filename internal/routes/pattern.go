@@ -30,7 +30,8 @@ type Widening struct {
 	IsPrefix bool
 }
 
-func (p *Pattern) matches(path string) bool {
+// Matches reports whether the pattern takes a canonical path.
+func (p *Pattern) Matches(path string) bool {
 	if len(path) < len(p.Head) || !strings.EqualFold(path[:len(p.Head)], p.Head) {
 		return false
 	}
@@ -70,7 +71,7 @@ func (s *virtualHost) closedBy(path string, r requestView, found Selection) *Rou
 			continue
 		}
 		for i := range c.patterns {
-			if pattern := &c.patterns[i]; len(found.Prefix) < pattern.Length && pattern.matches(path) {
+			if pattern := &c.patterns[i]; len(found.Prefix) < pattern.Length && pattern.Matches(path) {
 				return c.route
 			}
 		}

@@ -76,3 +76,22 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 	}
 	return selected
 }
+
+// Pinnable yields each Service that a check can name.
+func (t *Table) Pinnable(yield func(Object) bool) {
+	for source := range t.sources.Scan {
+		if source.Pinned != nil && source.key.Cluster == "" && !yield(source.key.Object) {
+			return
+		}
+	}
+}
+
+// PinnedRoutes returns all that may bear on a check that names a Service: its policy as a whole, and then its routes.
+func (t *Table) PinnedRoutes(service Object) []*Route {
+	c := t.compiledOf(SourceKey{Kind: KindService, Object: service})
+	if c.Declaration == nil || c.Pinned == nil {
+		return nil
+	}
+	whole := &Rule{Policy: c.Pinned, Stacked: c.PinnedFloors, Matches: []Match{{Host: AnyHost, Path: "/"}}}
+	return append([]*Route{{Rule: whole}}, c.routes...)
+}

@@ -89,7 +89,7 @@ func AnyImplies[G Guard](passed []G, wanted Guard) bool {
 
 // admitsAllOf reports whether a policy that needs sign-in lets through whoever another's sign-in does.
 func (p *Policy) admitsAllOf(other *Policy) bool {
-	return p.Auth == AuthRequired && !other.Open() && other.Allow.implies(&p.Allow) &&
+	return p.Auth == AuthRequired && !other.Open() && other.Allow.Implies(&p.Allow) &&
 		every(p.CallerGuards, func(g Guard) bool { return AnyImplies(other.CallerGuards, g) }) &&
 		(p.IsFloor || !other.IsFloor) &&
 		IsSubset(other.PublicPaths, p.PublicPaths) &&

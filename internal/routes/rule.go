@@ -196,8 +196,8 @@ type Route struct {
 	*Rule
 	// Won is where the route takes traffic: its matches, less those that it lost.
 	Won []Match
-	// lost are the matches that a route which keeps anyone out has lost to another namespace.
-	lost []Match
+	// Lost are the matches that a route which keeps anyone out has lost to another namespace.
+	Lost []Match
 }
 
 // Standalone returns a route that is in no table, for a policy that no object declares.

@@ -20,7 +20,7 @@ type virtualHost struct {
 	conditioned  int // how many have Conditions
 	certificates int // how many ask for a client certificate
 	namespaces   namespaceCounts
-	// lost are the matches that other routes have won, by namespace. See Route.lost.
+	// lost are the matches that other routes have won, by namespace. See Route.Lost.
 	lost map[string][]lostMatch
 }
 

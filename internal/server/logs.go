@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -37,6 +38,9 @@ func (e *Env) Exit(err error) {
 	status := 0
 	if err != nil {
 		status = 1
+		if own, has := errors.AsType[statusError](err); has {
+			status = own.ExitStatus()
+		}
 		_, _ = fmt.Fprintln(e.vitalStderr(), "gateway:", err)
 	}
 	if e.stderrQueue != nil {
@@ -45,6 +49,12 @@ func (e *Env) Exit(err error) {
 		e.stderrQueue.Flush(deadline)
 	}
 	os.Exit(status)
+}
+
+// A statusError chooses the status that the process ends with.
+type statusError interface {
+	error
+	ExitStatus() int
 }
 
 func (e *Env) vitalStderr() io.Writer {

@@ -57,10 +57,22 @@ func (l *furtherLoader) load() error {
 		l.log.Info("the further providers have been read", "count", len(all))
 	}
 	l.settings = settings
+	l.noteFacts(entries)
 	for _, p := range added {
 		l.discover(p, isFirst)
 	}
 	return nil
+}
+
+// noteFacts has the providers published, if they have changed.
+func (l *furtherLoader) noteFacts(entries []config.FurtherProvider) {
+	var facts []config.ProviderFact
+	for _, e := range entries {
+		facts = append(facts, e.Fact())
+	}
+	if former := l.providerFacts.Swap(&facts); former != nil && !reflect.DeepEqual(*former, facts) {
+		l.providersChanged.Send()
+	}
 }
 
 func isSameProvider(a, b *provider.Further) bool {

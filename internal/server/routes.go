@@ -3,11 +3,9 @@ package server
 import (
 	"context"
 	"fmt"
-	"net/url"
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
-	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/status"
 	"github.com/gateway/gateway/internal/watch"
@@ -26,6 +24,11 @@ func (g *gateway) setUpRoutes() error {
 	if err != nil {
 		return err
 	}
+	facts, err := g.facts()
+	if err != nil {
+		return err
+	}
+	g.flags.AddFacts(&facts, &building, &watching)
 	var api *status.GatewayAPI
 	if g.flags.GatewayAPI {
 		g.flags.AddListeners(&building.Options.GatewayAPI)
@@ -37,7 +40,6 @@ func (g *gateway) setUpRoutes() error {
 	}
 	reporter := status.New(g.log, addresses, api)
 
-	watching.PolicyOnly = !g.flags.Proxies()
 	watching.WhileConnected = reporter.Write
 	watching.Unread = func(path, why string) {
 		g.log.Warn("a part of the manifests has no effect", "path", path, "problem", why)
@@ -49,24 +51,10 @@ func (g *gateway) setUpRoutes() error {
 		return err
 	}
 
-	issuer, err := url.Parse(g.flags.OIDCIssuer)
-	if err == nil && issuer.Scheme == g.home.Scheme && issuer.Port() == g.home.Port() {
-		building.Limits.IssuerHost, _, _ = urlpath.SplitHost(issuer.Host)
-		building.Limits.IssuerPath = issuer.EscapedPath()
-	}
-	building.Limits.CookieDomains, err = g.flags.CookieDomains(g.home.Hostname())
-	if err != nil {
-		return err
-	}
-	building.Options.SecretsUnknown = watching.PolicyOnly
-	building.Options.KeepsNoTokens = g.flags.SessionStore == "cookie"
-	building.Options.KnowsSignIn = true
-	building.Options.KeptClaims = g.flags.KeptClaims()
-	building.Options.HasFurtherProviders = g.flags.Providers != ""
-	building.Options.Unpinned = g.flags.AuthListen == config.Off && !g.flags.SpeaksNginx()
 	building.Live = g.live
-	if !g.flags.ReadsFiles() && !g.flags.NoCluster {
+	if facts.Namespace != "" {
 		g.shareRecord(&building)
+		g.whenListening = append(g.whenListening, func(ctx context.Context) { g.publishSettings(ctx, facts) })
 	}
 	building.Report = reporter.Report
 	building.Published = func(table *routes.Table) {
@@ -83,15 +71,23 @@ func (g *gateway) setUpRoutes() error {
 	return nil
 }
 
+func (g *gateway) facts() (config.Facts, error) {
+	facts, err := g.flags.Facts(g.home)
+	if err != nil || g.flags.ReadsFiles() || g.flags.NoCluster {
+		return facts, err
+	}
+	client, err := g.cluster(", read files with --manifests, or run forward-auth alone with --no-cluster")
+	if err == nil {
+		facts.Namespace = client.Namespace
+	}
+	return facts, err
+}
+
 // shareRecord has the replicas agree on contested hosts, through a ConfigMap in the gateway's namespace.
 func (g *gateway) shareRecord(building *build.Config) {
 	name := routes.Object{Namespace: g.client.Namespace, Name: watch.RecordName(g.flags.Class)}
 	record := watch.NewRecord(g.client, name, building.Sources.Changed, g.log)
 	building.Record = record
-	if g.flags.PublishService == "" {
-		building.Limits.OwnNamespaces = nil // which was only a guess
-	}
-	building.Limits.OwnNamespaces = append(building.Limits.OwnNamespaces, name.Namespace)
 	g.spawn(record.Run)
 }
 
@@ -104,11 +100,7 @@ func (g *gateway) addSources(sources *watch.Sources) error {
 		}
 		g.spawn(func(context.Context) { follow() })
 	case !g.flags.NoCluster:
-		client, err := g.cluster(", read files with --manifests, or run forward-auth alone with --no-cluster")
-		if err != nil {
-			return err
-		}
-		wait := sources.AddCluster(g.background, "", client)
+		wait := sources.AddCluster(g.background, "", g.client)
 		g.spawn(func(context.Context) { wait() })
 	}
 	if g.flags.Clusters != "" {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
@@ -19,6 +20,7 @@ import (
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
+	"github.com/gateway/gateway/internal/wake"
 	"github.com/gateway/gateway/internal/wire/listen"
 	"github.com/gateway/gateway/internal/wire/spool"
 	"github.com/gateway/gateway/internal/wire/upstream"
@@ -42,8 +44,11 @@ type gateway struct {
 	shedding  *proxy.Shedding
 	spool     *spool.Spool
 	accessLog *slog.Logger // nil for none
-	// discoveries are run once the listeners are open, since an issuer may be behind them.
-	discoveries []func(context.Context)
+	// whenListening are run once the listeners are open, as discovery is, since an issuer may be behind them.
+	whenListening []func(context.Context)
+
+	providerFacts    atomic.Pointer[[]config.ProviderFact]
+	providersChanged wake.Signal
 }
 
 // Serve runs the proxy and the forward-auth server until ctx ends, then drains.
@@ -52,6 +57,7 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g.live = live.New(&upstream.Shared{Budget: g.budget, Log: g.log, Metrics: g.metrics})
 	g.shedding = proxy.NewShedding(g.log, g.metrics)
 	g.ports = &tablePorts{log: g.log}
+	g.providersChanged = wake.New()
 	defer g.live.Close()
 	if flags.AccessLog {
 		g.accessLog = slog.New(slog.NewJSONHandler(env.Stdout, nil))
@@ -64,8 +70,8 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 				return err
 			}
 		}
-		for _, discover := range g.discoveries {
-			g.spawn(discover)
+		for _, task := range g.whenListening {
+			g.spawn(task)
 		}
 		return nil
 	})

@@ -136,7 +136,7 @@ func (g *gateway) bearers(people *provider.Directory, roots *x509.CertPool) (*pr
 
 // discoverSoon is only so that a mistake shows in the log before anyone tries to get in.
 func (g *gateway) discoverSoon(warning string, discover func(context.Context) error) {
-	g.discoveries = append(g.discoveries, g.warnIfFails(warning, discover))
+	g.whenListening = append(g.whenListening, g.warnIfFails(warning, discover))
 }
 
 func (g *gateway) warnIfFails(warning string, discover func(context.Context) error) func(context.Context) {

@@ -128,3 +128,9 @@ func (a *Annotations) ReadCertificate(
 	}
 	return []routes.Certificate{certificate}
 }
+
+// UnreadCA stands for the PEM in an object that a tool does not have. It trusts no one,
+// is not taken for the system's roots, and differs from that of any other object.
+func UnreadCA(kind string, name routes.Object) string {
+	return fmt.Sprintf("%s %q was not read\n", kind, name)
+}

@@ -158,3 +158,18 @@ func (s *Source) Pending() map[store.Key]bool {
 	}
 	return pending
 }
+
+// Refused returns why one of the Secrets and ConfigMaps in use may not be read, or nil if all may.
+func (s *Source) Refused() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cluster == nil {
+		return nil
+	}
+	for _, f := range s.cluster.named.single {
+		if apierrors.IsForbidden(f.err) {
+			return f.err
+		}
+	}
+	return nil
+}

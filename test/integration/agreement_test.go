@@ -245,10 +245,10 @@ func (a *agreement) explain(c guardCase) string {
 	args := append(slices.Clip(a.flags), a.on(c.host()), "--url", a.home, "--manifests", manifests, "-o", "json",
 		"--user", "admin", "--group", "ops", "--acr", "mfa", "--claim", "preferred_username=admin", "--header", c.headers[0],
 		"--from", "127.0.0.1")
-	kit.Must(kit.Must(kong.New(&command)).Parse(args))
+	parsed := kit.Must(kit.Must(kong.New(&command)).Parse(args))
 	var printed bytes.Buffer
 	var explanation inspect.Explanation
-	kit.Check(command.Run(a.t.Context(), &printed))
+	kit.Check(command.Run(a.t.Context(), parsed, &printed))
 	kit.Check(json.Unmarshal(printed.Bytes(), &explanation))
 	return explanation.Verdict
 }

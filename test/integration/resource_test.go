@@ -55,8 +55,8 @@ func TestExplainKnowsWhoAnswersAtTheWellKnownPath(t *testing.T) {
 		var command inspect.Explain
 		var printed bytes.Buffer
 		args := []string{wellKnown + path, "--url", "https://a.test", "--manifests", file}
-		kit.Must(kit.Must(kong.New(&command)).Parse(args))
-		kit.Check(command.Run(t.Context(), &printed))
+		parsed := kit.Must(kit.Must(kong.New(&command)).Parse(args))
+		kit.Check(command.Run(t.Context(), parsed, &printed))
 		kit.Contains(t, printed.String(), want)
 	}
 }

@@ -107,3 +107,9 @@ func Complete(ctx context.Context, g routes.Guard, a *Attempt) *Refusal {
 	}
 	return Pending
 }
+
+// KeepsStrangersOut is false for a guard that refuses only some, such as a list of denied addresses or bots.
+func KeepsStrangersOut(g routes.Guard) bool {
+	lenient, is := g.(interface{ LeavesPublic() bool })
+	return !is || !lenient.LeavesPublic()
+}

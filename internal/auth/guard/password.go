@@ -13,6 +13,8 @@ import (
 type Password struct {
 	Realm  string
 	Hashes map[string]string // by user; each has passed password.CheckHash
+	// Unread, in place of Hashes, names a Secret that a tool does not have.
+	Unread string
 }
 
 // Judge implements Guard. Even a missing password is pending, so that the route's limits count each try.
@@ -41,8 +43,11 @@ func (g *Password) Complete(ctx context.Context, a *Attempt) *Refusal {
 // Implies implements Guard.
 func (g *Password) Implies(other routes.Guard) bool {
 	wanted, is := other.(*Password)
-	if !is || reflect.DeepEqual(g.Hashes, wanted.Hashes) { // which is quick for the users of one Secret
-		return is
+	if !is || g.Unread != wanted.Unread {
+		return false
+	}
+	if reflect.DeepEqual(g.Hashes, wanted.Hashes) { // which is quick for the users of one Secret
+		return true
 	}
 	for user, hash := range g.Hashes {
 		if wanted.Hashes[user] != hash {

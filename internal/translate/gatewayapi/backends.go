@@ -84,7 +84,7 @@ func (d *ruleReader) findBackend(ref v1.BackendObjectReference) (backend routes.
 		return backend, refuse(notFound, "the backend %s has no port; add the number of one of the Service's", name)
 	case service == nil && d.opts.Partial:
 		d.settings.Note("the Service %.200q: %v", name.Name, translate.ErrNotInInput)
-		return routes.Backend{Service: name}, nil
+		return routes.Backend{Service: name, PortName: strconv.Itoa(int(*ref.Port))}, nil
 	case service == nil:
 		return backend, refuse(notFound, "there is no Service %s; create it, or correct the name", name)
 	}

@@ -62,7 +62,7 @@ func (r reader) readCA(ref v1.ObjectReference, wrongKind string) (string, *refus
 	text, found, err := r.caText(kind, name)
 	switch {
 	case !found && r.opts.SecretsUnknown:
-		return "\n", nil // trusts no one, and is not taken for the system's roots
+		return translate.UnreadCA(kind, name), nil
 	case !found:
 		return "", refuse(invalid, "there is no %s %s; create it, and let the gateway read it", kind, name)
 	case err != nil:

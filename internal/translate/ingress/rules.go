@@ -145,7 +145,7 @@ func (t *translation) backend(to networkingv1.IngressBackend) (routes.Backend, e
 	switch {
 	case service == nil && t.opts.Partial:
 		t.reader.Note("the Service %.200q: %v", name.Name, translate.ErrNotInInput)
-		return routes.Backend{Service: name}, nil
+		return routes.Backend{Service: name, PortName: portOf(to.Service)}, nil
 	case service == nil:
 		return routes.Backend{}, fmt.Errorf("there is no Service %q in namespace %q; create it, or correct the name",
 			name.Name, name.Namespace)

@@ -25,7 +25,7 @@ func compress[T any](object T) ([]byte, error) {
 	return dictionary().Encode(nil, text), err
 }
 
-func decompress[T any](data []byte, object *T) error {
+func decompress[T any](data []byte, object T) error {
 	text, err := dictionary().Decode(nil, data)
 	if err != nil {
 		return err

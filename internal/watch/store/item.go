@@ -101,7 +101,13 @@ func Pack(object metav1.Object, owner string) Item {
 }
 
 func unpack[T any](item Item) *T {
-	object, data := new(T), []byte(item.text[item.dataAt:])
+	object := new(T)
+	unpackInto(item, object)
+	return object
+}
+
+func unpackInto[T any](item Item, object T) {
+	data := []byte(item.text[item.dataAt:])
 	var err error
 	if message, ok := asProtobuf(object); ok {
 		err = message.Unmarshal(data)
@@ -111,7 +117,6 @@ func unpack[T any](item Item) *T {
 	if err != nil {
 		panic(err) // Pack wrote it
 	}
-	return object
 }
 
 // changeKey is the key under which a change to the item is reported.

@@ -17,6 +17,7 @@ type Store struct {
 	items   *btree.BTreeG[Item] // by key
 	owned   *btree.BTreeG[Item] // those with an owner, by owner
 	changed *btree.BTreeG[Item] // of which only the keys count
+	pinned  map[Key]bool        // see Pin
 }
 
 // New returns an empty store.
@@ -35,10 +36,24 @@ func (s *Store) Put(item Item) {
 	s.put(item)
 }
 
+// Pin adds or replaces an object, and has every later change to it passed over.
+func (s *Store) Pin(item Item) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.put(item)
+	if s.pinned == nil {
+		s.pinned = map[Key]bool{}
+	}
+	s.pinned[item.Key()] = true
+}
+
 // Delete removes an object, if it is there.
 func (s *Store) Delete(key Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.pinned[key] {
+		return
+	}
 	if old, found := s.items.Delete(newItem(key, "", nil)); found {
 		s.forget(old)
 	}
@@ -62,7 +77,7 @@ func (s *Store) Replace(scope Key, items []Item) {
 		}
 		if len(items) > 0 && items[0] == old {
 			items = items[1:]
-		} else {
+		} else if !s.pinned[old.Key()] {
 			gone = append(gone, old)
 		}
 		return true
@@ -82,6 +97,9 @@ func (k Key) covers(other Key) bool {
 }
 
 func (s *Store) put(item Item) {
+	if s.pinned[item.Key()] {
+		return
+	}
 	old, found := s.items.Set(item)
 	if found && old == item {
 		s.items.Set(old) // whose text the keys in use elsewhere point into
@@ -196,4 +214,13 @@ func All[T any](v View, namespace string) []*T {
 		return within
 	})
 	return objects
+}
+
+// Load decodes a stored object over an empty one of its kind that has only its name. It reports false if there is none.
+func (v View) Load(object metav1.Object) bool {
+	item, found := v.store.items.Get(newItem(KeyOf(object), "", nil))
+	if found {
+		unpackInto(item, object)
+	}
+	return found
 }

@@ -48,6 +48,9 @@ func (r *Reader) readPasswords() *guard.Password {
 		}
 		return all.hashes, err
 	}, r.fail)
+	if hashes == nil {
+		return &guard.Password{Realm: realm, Unread: r.objectNamed(r.text("auth-secret")).String()}
+	}
 	return &guard.Password{Realm: realm, Hashes: hashes}
 }
 

@@ -56,6 +56,7 @@ func (r *Reader) parseClientCertificate() (*routes.ClientCertificate, []routes.H
 	}
 	if err != nil {
 		r.fail("auth-tls-secret", err)
+		rule.CA = translate.UnreadCA("Secret", r.objectNamed(r.text("auth-tls-secret")))
 	}
 	if r.isOn("auth-tls-pass-certificate-to-upstream") {
 		return rule, slices.Concat(certificateHeaders, sets("Ssl-Client-Cert: $ssl_client_escaped_cert"))
