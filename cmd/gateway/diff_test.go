@@ -36,6 +36,11 @@ func TestDiffSaysWhoGainsOrLosesWhat(t *testing.T) {
 	password := func(secret string) string {
 		return admin("auth: none", kit.NginxPrefix+"auth-type: basic", kit.NginxPrefix+"auth-secret: "+secret)
 	}
+	canary := func(annotation string) string {
+		return open + kit.Ingress("admin", "shop.test", []string{"/"}, kit.NginxPrefix+"canary: true",
+			kit.NginxPrefix+annotation)
+	}
+	ofNginx := func(object string) string { return strings.Replace(object, "Name: gateway", "Name: nginx", 1) }
 	on := func(parent string) string {
 		return shop + kit.Route("HTTPRoute", "admin", parent, "shop.test", kit.Rule("/admin", "admin"))
 	}
@@ -46,7 +51,8 @@ func TestDiffSaysWhoGainsOrLosesWhat(t *testing.T) {
 			"+ the group ops gains finance/ledger at apps.test/ledger\n\n"},
 		"a group that goes": {ledger("allow-groups: finance,ops"), ledger("allow-groups: finance"),
 			"- the group ops loses finance/ledger at apps.test/ledger\n\n"},
-		"readers who may write": {ledger("read-only-groups: ops"), ledger("allow-groups: ops"), "+ the group ops gains"},
+		"readers who may write": {ledger("read-only-groups: ops"), ledger("allow-groups: ops"),
+			"+ the group ops gains finance/ledger at apps.test/ledger (for writing)"},
 		"a deny rule that goes": {ledger("deny-users: bob"), ledger(),
 			"+ finance/ledger at apps.test/ledger drops the rule: not users bob"},
 		"a wider network": {ledger("allow-cidrs: 10.1.0.0/16"), ledger("allow-cidrs: 10.0.0.0/8"),
@@ -78,12 +84,21 @@ func TestDiffSaysWhoGainsOrLosesWhat(t *testing.T) {
 			"+ a gain at HTTPRoute default/admin cannot be ruled out"},
 		"a Service behind a front proxy": {kit.Service("app", "enabled: true", "allow-groups: a"),
 			kit.Service("app", "enabled: true",
-				"allow-groups: a,b"), "+ the group b gains default/app at / in checks pinned to default/app"},
+				"allow-groups: a,b"), "+ the group b gains default/app at / behind a front proxy that names default/app"},
 		"an equal HTTPRoute":                 {shop + admin(), shared + on("gateway/gateway"), noChange},
 		"an equal HTTPRoute with no Gateway": {shop + admin(), on("gateway/gateway"), noChange},
 		"an equal HTTPRoute on a Gateway's own port": {shop + admin(),
 			api + kit.Gateway("default/own", kit.Listener("http", "HTTP", "80")) +
 				on("default/own"), "= default/admin moves from the main"},
+		"a canary that gets a weight": {canary("canary-weight: 0"), canary("canary-weight: 5"), "leads to default/admin"},
+		"a canary that gets a header": {canary("canary-weight: 0"), canary("canary-by-header: X-Try"),
+			"leads to default/admin"},
+		"a canary that is opened": {canary("canary-by-header: X-Try"), canary("canary-weight: 5"),
+			"+ the public may gain more of default/admin"},
+		"a class that may be the server's": {ofNginx(admin("allow-groups: a")), ofNginx(admin()),
+			"+ a gain at Ingress default/admin cannot"},
+		"a snippet that refuses more": {shop + admin(), shop +
+			admin(kit.NginxPrefix+"configuration-snippet: if ($request_method = POST) { return 403; }"), "- "},
 		"a title": {ledger(), ledger("title: Ledger"), noChange},
 		"a grant long past": {ledger("allow-groups: a"),
 			ledger("allow-groups: a", "grants: bob=2020-01-01T00:00:00Z"), noChange},

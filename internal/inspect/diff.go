@@ -76,6 +76,13 @@ func (c *Diff) compare(ctx context.Context, command *kong.Context, in io.Reader)
 	} else {
 		err = c.compareFiles(ctx, inputs[0], inputs[1], report)
 	}
+	if c.facts == nil && !slices.Contains(config.GivenFlags(command), "ingress-class") {
+		var old input
+		if len(inputs) == 2 {
+			old = inputs[0]
+		}
+		report.Changes = append(report.Changes, inOtherClasses(old, inputs[len(inputs)-1], c.IngressClass)...)
+	}
 	report.Notes = nonEmpty(append(report.Notes, guessNote(c.URL, standInURL)))
 	report.Notes = append(report.Notes, inputs[len(inputs)-1].unread()...)
 	report.finish()
@@ -147,9 +154,6 @@ func (c *Diff) compareFiles(ctx context.Context, old, next input, report *diffRe
 	}
 	report.Changes = append(report.Changes, unknownGains(old, next, inCluster.after)...)
 	report.addProblems(inCluster.before, inCluster.after)
-	if c.facts == nil {
-		report.Notes = append(report.Notes, next.otherClasses(inCluster.after, c.IngressClass)...)
-	}
 	return nil
 }
 

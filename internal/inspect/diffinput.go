@@ -141,18 +141,18 @@ func (files input) unread() (notes []string) {
 	return notes
 }
 
-// otherClasses names the classes of the Ingresses that were passed over.
-func (files input) otherClasses(table *routes.Table, ours string) (notes []string) {
-	for object := range files.objects {
+// inOtherClasses finds the changes to Ingresses that were passed over, for when the server's class is not known.
+func inOtherClasses(old, next input, ours string) (gains []reach.Change) {
+	former, present := old.byKey(), next.byKey()
+	for object := range slices.Concat(old, next).objects {
 		key := store.KeyOf(object)
-		if o, is := object.(*networkingv1.Ingress); is &&
-			table.OutcomesOf(routes.SourceKey{Kind: key.Kind, Object: key.Object}) == nil {
-			notes = append(notes, fmt.Sprintf("Ingresses of the class %.100q were not judged, as --ingress-class is %q.",
-				ingress.ClassOf(o), ours))
+		o, is := object.(*networkingv1.Ingress)
+		if is && ingress.ClassOf(o) != "" && ingress.ClassOf(o) != ours && !reflect.DeepEqual(former[key], present[key]) {
+			gains = append(gains, reach.Change{Effect: reach.Gain, Address: key.Kind + " " + key.Object.String(),
+				Unknown: fmt.Sprintf("its class is %.100q, which may be the server's; give --ingress-class", ingress.ClassOf(o))})
 		}
 	}
-	slices.Sort(notes)
-	return slices.Compact(notes)
+	return gains
 }
 
 // unknownGains finds the changes to routes of Gateway API whose effect depends on an object that the input lacks.

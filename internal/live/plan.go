@@ -87,6 +87,8 @@ func (p *Plan) DescribeBackends() (lines []string) {
 		switch option := b.Option(); {
 		case option.Fault != "":
 			lines = append(lines, fmt.Sprintf("the answer %d, weight %d: %s", option.Status, b.Weight, option.Fault))
+		case option.IsCanary && len(option.Conditions) == 0:
+			add(&b.Backend, fmt.Sprintf(", a canary for %d in %d", b.Weight, total))
 		case option.IsCanary:
 			add(&b.Backend, fmt.Sprintf(", a canary for %d in %d, and by its header or cookie", b.Weight, total))
 		case option.Backup != nil:

@@ -25,15 +25,9 @@ func TestAnAuditorAndAReviewerNeedNoFlagsAndNoSecrets(t *testing.T) {
 	const public = "https://apps.example.com"
 	c := rig.NewCluster(t)
 	p := rig.NewProvider(t, rig.ProviderOptions{Homes: []string{public}})
-	c.InstallChart(fmt.Sprintf(`
-url: %s
-existingSecret: s
-tls: {secretName: tls}
-hostNamespaces: {apps.example.com: [default]}
-allow: {groups: [staff]}
-oidc: {issuer: %q, clientID: gateway}
-ingressClass: {name: nginx, dialect: nginx, auth: none}
-`, public, p.Issuer), 1)
+	c.InstallChart("url="+public+",hostNamespaces.apps\\.example\\.com={default},allow.groups={staff},oidc.issuer="+
+		p.Issuer+
+		",oidc.clientID=gateway,tls.secretName=tls,ingressClass.name=nginx,ingressClass.dialect=nginx,ingressClass.auth=none", 1)
 	ledger := func(annotations ...string) string {
 		return kit.Service("ledger", append(annotations, "prefix: /ledger")...)
 	}

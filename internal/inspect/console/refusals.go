@@ -3,6 +3,7 @@ package console
 import (
 	"html/template"
 	"slices"
+	"strings"
 
 	"github.com/gateway/gateway/internal/signin/refused"
 )
@@ -14,7 +15,8 @@ type refusalRow struct {
 
 func (c *Console) refusals(v *visit) template.HTML {
 	s := v.search("A user, a request ID or a client's address")
-	answers, silent := c.Replicas.askAll(v.ctx, s.Query)
+	answers, silent := c.Replicas.askAll(v.ctx,
+		strings.TrimLeft(strings.TrimPrefix(s.Query, "Request ID"), ": ")) // as pages show it
 	var rows []refusalRow
 	var replicas []string
 	for _, a := range answers {

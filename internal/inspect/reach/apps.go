@@ -2,6 +2,7 @@ package reach
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,6 +16,15 @@ type app struct {
 	port string
 	// view is the same for two routes that send the app the same host and path for a URL.
 	view string
+	// only, if set, are the conditions under which it gets a request. Each of unless keeps some requests from it.
+	only   string
+	unless []string
+}
+
+// covers reports whether each request that goes to the other goes to this one, in the same form.
+func (a app) covers(other app) bool {
+	return a.name == other.name && a.port == other.port && a.view == other.view &&
+		(a.only == "" || a.only == other.only) && routes.IsSubset(a.unless, other.unless)
 }
 
 // Apps names what an allowed request is sent to.
@@ -42,26 +52,40 @@ func (o *Outcome) apps() (apps []app) {
 		return nil
 	}
 	view := o.pathView() + fmt.Sprint(action.Parts().Request.Host, action.ChallengeOnly)
-	for _, answer := range answers { // each keeps some requests from the app
-		view += fmt.Sprint(answer.If.Value, answer.If.Matches, answer.If.Negated)
+	var unless []string
+	for _, answer := range answers {
+		if answer.IsLate() || answer.Status < http.StatusBadRequest { // any other is a guard too
+			unless = append(unless, conditionText(answer.If))
+		}
 	}
 	for i := range action.Backends {
 		b := &action.Backends[i]
 		options := b.Option()
-		if options.Fault == "" && b.Service.Name != "" &&
-			(b.Weight > 0 || len(options.Conditions) > 0 || options.Backup != nil) {
-			apps = append(apps, appOf(&b.Backend, view+fmt.Sprint(options.Request.Host, options.Backup != nil)))
+		a := appOf(&b.Backend, view+fmt.Sprint(options.Request.Host, options.Backup != nil))
+		a.unless = unless
+		for _, c := range options.Conditions {
+			if b.Weight == 0 && !c.Avoids {
+				a.only += conditionText(&c.Condition)
+			}
+		}
+		if options.Fault == "" && b.Service.Name != "" && (b.Weight > 0 || a.only != "" || options.Backup != nil) {
+			apps = append(apps, a)
 		}
 	}
 	for _, mirror := range action.Parts().Mirrors {
-		if copied := view + fmt.Sprint(mirror.Target); mirror.Backend != nil && mirror.Backend.Service.Name != "" {
-			apps = append(apps, appOf(mirror.Backend, copied))
-		} else {
-			apps = append(apps, app{name: "the mirror " + mirror.Host.Head(), view: copied + fmt.Sprint(mirror.Host)})
+		a := app{name: "the mirror " + mirror.Host.Head(), view: fmt.Sprint(mirror.Host)}
+		if mirror.Backend != nil && mirror.Backend.Service.Name != "" {
+			a = appOf(mirror.Backend, "")
+		}
+		a.view, a.unless = a.view+view+fmt.Sprint(mirror.Target), unless
+		if mirror.Skipped < 1 {
+			apps = append(apps, a)
 		}
 	}
 	return apps
 }
+
+func conditionText(c *routes.Condition) string { return fmt.Sprintln(c.Value, c.Matches, c.Negated) }
 
 func appOf(b *routes.Backend, view string) app {
 	name := b.Service.String()

@@ -33,7 +33,7 @@ type Change struct {
 	Other string `json:"otherRule,omitempty"`
 	// IsPublic says that a stranger may get through on the side that lets more in.
 	IsPublic bool `json:"public,omitempty"`
-	// IsRewritten says that the URL leads to another port, path or host of an app that it led to before.
+	// IsRewritten says that the URL led to the app before, but with fewer requests, or to another port, path or host.
 	IsRewritten bool `json:"rewritten,omitempty"`
 	// IsSecondWay says that the app is new at this address, and that some other route guards it.
 	IsSecondWay bool `json:"secondWay,omitempty"`
@@ -166,7 +166,8 @@ func (d *differ) addExcess(effect Effect, wide, narrow *Outcome) {
 	for _, a := range apps {
 		change := Change{Effect: effect, App: a.name, IsPublic: own.isPublic()}
 		var found []excess
-		if slices.Contains(others, a) || a.name == "" && !narrow.IsClosed() {
+		if slices.ContainsFunc(others, func(other app) bool { return other.covers(a) }) ||
+			a.name == "" && !narrow.IsClosed() {
 			found = beyond(own, narrow.terms(true))
 		} else {
 			found = own.callers()

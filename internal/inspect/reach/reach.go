@@ -132,7 +132,7 @@ func addressOf(first, second *Outcome) string {
 		text += " (exact)"
 	}
 	if first.Pinned != (routes.Object{}) {
-		return text + " in checks pinned to " + first.Pinned.String()
+		return text + " behind a front proxy that names " + first.Pinned.String()
 	}
 	return text
 }

@@ -28,7 +28,7 @@ func (c *Change) Sentence(quote func(string) string) string {
 	case c.Fault != "":
 		text += ", as a mistake closes the route"
 	case c.IsRewritten:
-		text += "; the URL now leads to another path, port or host of that app"
+		text += "; the URL now leads to another path, port or host of that app, or sends it more requests"
 	case c.IsSecondWay:
 		text += "; this is a second way to that app, and its other route is stricter"
 	}
@@ -60,6 +60,8 @@ func (c *Change) callerClause(address, app string, quote func(string) string) st
 	switch {
 	case c.Who.Kind != Everyone:
 		return fmt.Sprintf("%s %s %s at %s", c.Who.describe(quote), verb, app, address)
+	case c.IsRewritten && c.IsPublic:
+		return fmt.Sprintf("the public may gain more of %s at %s", app, address)
 	case c.IsPublic && c.Effect == Gain:
 		return fmt.Sprintf("%s becomes public, and leads to %s", address, app)
 	case c.IsPublic:

@@ -110,11 +110,19 @@ func appendUnmet(all []excess, guards []routes.Guard, wanted routes.Guard) []exc
 	}
 	unmet := excess{rule: wanted.String()}
 	for _, g := range guards {
-		if reflect.TypeOf(g) == reflect.TypeOf(wanted) {
+		if isSameKind(g, wanted) {
 			unmet.instead = g.String()
 		}
 	}
 	return append(all, unmet)
+}
+
+func isSameKind(a, b routes.Guard) bool {
+	first, isClaim := a.(*guard.Claim)
+	if second, is := b.(*guard.Claim); isClaim && is {
+		return first.Name == second.Name
+	}
+	return reflect.TypeOf(a) == reflect.TypeOf(b)
 }
 
 // beyondSignIn needs one of its own policies for each part of the wanted one, since a caller passes them all.
@@ -215,6 +223,9 @@ func (t terms) callersOf(s, wanted signIn) (all []excess) {
 		all = append(all, excess{who: t.limited(Caller{Kind: Network, Name: network.String()}, s, nil)})
 	}
 	for who, part := range partsOf(&s.Allow) {
+		if who.Kind == Group && who.Limit == "" && wanted.Allow.LetsRead(part.Groups) {
+			who.Limit = "for writing"
+		}
 		isKeptOut := func(other signIn) bool { return len(other.Allow.Machines)+len(other.PublicCIDRs) == 0 }
 		if !covers(&wanted.Allow, part) && (who.Kind != Machine || !slices.ContainsFunc(t.signIns, isKeptOut)) {
 			all = append(all, excess{who: t.limited(who, s, part)})

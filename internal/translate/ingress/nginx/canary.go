@@ -66,6 +66,9 @@ func (r *Reader) parseCanary() *Canary {
 	if matches != nil {
 		conditions = []routes.BackendCondition{{Condition: routes.Condition{Value: header, Matches: matches}}}
 	}
+	if r.text("canary-by-header") == "" {
+		conditions = nil
+	}
 	if cookie := r.text("canary-by-cookie"); cookie != "" {
 		conditions = append(conditions, byWord(expand.Text{{Source: expand.Cookie, Text: cookie}})...)
 	}
