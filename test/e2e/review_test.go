@@ -27,13 +27,15 @@ func TestAnAuditorAndAReviewerNeedNoFlagsAndNoSecrets(t *testing.T) {
 	p := rig.NewProvider(t, rig.ProviderOptions{Homes: []string{public}})
 	c.InstallChart("url="+public+",hostNamespaces.apps\\.example\\.com={default},allow.groups={staff},oidc.issuer="+
 		p.Issuer+
-		",oidc.clientID=gateway,tls.secretName=tls,ingressClass.name=nginx,ingressClass.dialect=nginx,ingressClass.auth=none", 1)
+		",oidc.clientID=gateway,tls.secretName=tls,"+
+		"ingressClass.name=nginx,ingressClass.dialect=nginx,ingressClass.auth=none", 1)
 	ledger := func(annotations ...string) string {
 		return kit.Service("ledger", append(annotations, "prefix: /ledger")...)
 	}
 	old := strings.Replace(kit.Ingress("old", "old.test", []string{"/"},
 		kit.NginxPrefix+"auth-type: basic", kit.NginxPrefix+"auth-secret: users"), "Name: gateway", "Name: nginx", 1)
-	c.Apply(ledger("allow-groups: finance") + app(t, "old") + old + kit.ReadFile(rig.Path("deploy/review/reader.yaml")) + `
+	c.Apply(ledger("allow-groups: finance") + app(t, "old") + old + "---\n" +
+		kit.ReadFile(rig.Path("deploy/review/reader.yaml")) + `
 ---
 {apiVersion: v1, kind: Secret, metadata: {namespace: default, name: users}, stringData: {auth: "a:{SHA}hvfkN/qlp/zhXR3cuerq6jd2Z7g="}}
 ---
