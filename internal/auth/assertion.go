@@ -24,6 +24,7 @@ type assertionKey struct {
 	session        *session.Session
 	authentication *session.Authentication
 	app            routes.SourceKey
+	client         string
 	policy         *routes.Policy // only if it chooses among the groups
 }
 
@@ -41,6 +42,7 @@ type assertionClaims struct {
 	Groups   []string `json:"groups"`
 	Kind     string   `json:"kind"`
 	Provider string   `json:"provider,omitempty"`
+	Client   string   `json:"client_id,omitempty"`
 	ACR      string   `json:"acr,omitempty"`
 	AuthTime int64    `json:"auth_time,omitempty"`
 	IssuedAt int64    `json:"iat"`
@@ -55,7 +57,7 @@ func newAssertionCache() *cache.Cache[assertionKey, assertion] {
 func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 	s, groups := d.Session, a.groups(r, d)
 	key := assertionKey{ring: a.Keys.Load(), session: s, authentication: d.Authentication(),
-		app: d.Route.ID.Source.SourceKey}
+		app: d.Route.ID.Source.SourceKey, client: d.Client()}
 	if len(groups) < len(s.Groups) {
 		key.policy = d.Route.Policy
 	}
@@ -72,6 +74,7 @@ func (a *Decider) assert(r *request.Request, d *Decision) (string, error) {
 		Groups:   append([]string{}, groups...),
 		Kind:     "user",
 		Provider: s.ProviderName(),
+		Client:   key.client,
 		IssuedAt: now.Unix(),
 		Expires:  min(now.Add(assertionLifetime).Unix(), s.Expires.Unix()+1),
 	}

@@ -21,6 +21,7 @@ const (
 	Cookie Credential = iota
 	CommandLineToken
 	JWT
+	AgentToken
 )
 
 // A Caller is who sent a request, or why that is not known.
@@ -30,6 +31,7 @@ type Caller struct {
 	// InAuthorization says that the credential came in that header.
 	InAuthorization bool
 	Audiences       []string // of a JWT
+	Agent           *Agent   // of an AgentToken
 	// RenewalDue says that this page load should first go through the provider, to renew its cookie's session.
 	RenewalDue bool
 
@@ -47,6 +49,7 @@ func (c Caller) decision(reason Reason, route *routes.Route) Decision {
 		Route:           route,
 		Session:         c.Session,
 		Credential:      c.Credential,
+		Agent:           c.Agent,
 		InAuthorization: c.InAuthorization,
 		Cause:           c.Cause,
 		renewalDue:      c.RenewalDue,

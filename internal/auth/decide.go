@@ -139,10 +139,10 @@ func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Iden
 	return d
 }
 
-// noteActivity counts each use of a command-line token, since nothing shows whether a person is behind it.
+// noteActivity counts each use of a terminal's or an agent's token, since nothing shows whether a person is behind it.
 func (a *Decider) noteActivity(r *request.Request, d *Decision) {
 	if a.Touch != nil && d.Session != nil && d.Reason != CrossOrigin &&
-		(d.Credential == CommandLineToken || d.Credential == Cookie && r.ShowsActivity()) {
+		(d.Credential == CommandLineToken || d.Credential == AgentToken || d.Credential == Cookie && r.ShowsActivity()) {
 		a.Touch(d.Session)
 	}
 }

@@ -106,6 +106,7 @@ type Decision struct {
 	// Session is who asks, or nil. On an allowed request, the app is told.
 	Session    *session.Session
 	Credential Credential
+	Agent      *Agent // nil unless one acts for the person
 	// InAuthorization says that the credential came in that header, which is then ours and not the app's.
 	InAuthorization bool
 	// OwnsAuthorization says that the header holds a credential for the gateway, used or not. The app must not see it.
@@ -218,5 +219,5 @@ func (d *Decision) CredentialKind() string {
 	case d.Session.Machine != "":
 		return "machine"
 	}
-	return [...]string{Cookie: "cookie", CommandLineToken: "command_line", JWT: "jwt"}[d.Credential]
+	return [...]string{Cookie: "cookie", CommandLineToken: "command_line", JWT: "jwt", AgentToken: "agent"}[d.Credential]
 }

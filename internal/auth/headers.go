@@ -20,6 +20,7 @@ var usualHeaders = []routes.IdentityHeader{
 	{Name: header.Email, Holds: routes.FactEmail},
 	{Name: header.Groups, Holds: routes.FactGroups},
 	{Name: header.Machine, Holds: routes.FactMachine},
+	{Name: header.Client, Holds: routes.FactClient},
 }
 
 // TellApp calls add for each identity header of an allowed request. A value is fit for the wire, and may be empty.
@@ -45,6 +46,8 @@ func (a *Decider) valueOf(fact routes.Fact, r *request.Request, d *Decision) str
 		return headerText(d.Session.User, false)
 	case routes.FactMachine:
 		return headerText(d.Session.Machine, false)
+	case routes.FactClient:
+		return headerText(d.Client(), false)
 	case routes.FactSubject:
 		return headerText(d.Session.Subject, false)
 	case routes.FactEmail:

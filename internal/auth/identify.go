@@ -22,6 +22,9 @@ func (t *trial) identify(ctx context.Context, policy *routes.Policy) Caller {
 			t.vet()
 			t.checkStanding()
 		}
+		if t.caller.Agent != nil {
+			t.checkAgent()
+		}
 	}
 	if t.caller.Credential == JWT && !t.isForAudience(t.audiencesOf(policy)) {
 		return Caller{Unknown: BadToken, Cause: errAudience}

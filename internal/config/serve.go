@@ -36,6 +36,7 @@ type Serve struct {
 	Provider `group:"Sign-in"`
 	Members  `group:"Sign-in"`
 	Machines `group:"Sign-in"`
+	Agents   `group:"Sign-in"`
 	Sessions `group:"Sessions"`
 	Console  `group:"Console"`
 	Logging  `group:"Logs"`
@@ -124,6 +125,12 @@ func (s *Serve) Check() error {
 			"--oidc-client-id is set without --oidc-issuer; give the provider's issuer URL"},
 		{s.OIDCIssuer == "" && (s.ServiceAccounts || len(s.MachineIssuer)+len(s.AllowMachines) > 0),
 			"machines are checked only where sign-in is set up; add --oidc-issuer"},
+		{s.OAuthServer && s.OIDCIssuer == "", "--oauth-server signs people in at the provider; add --oidc-issuer"},
+		{s.OAuthServer && len(s.OIDCResourceScopes) > 0,
+			"--oidc-resource-scopes is for agents that go to the provider, and with --oauth-server none does; remove it"},
+		{len(s.OAuthClients) > 0 && !s.OAuthServer, "--oauth-clients has no effect alone; add --oauth-server"},
+		{s.OAuthTokenLifetime < time.Second || s.OAuthTokenLifetime > time.Hour,
+			"--oauth-token-lifetime must be from 1s to 1h, such as 15m"},
 		{len(s.PublishAddress) > 0 && s.PublishService != "",
 			"--publish-address and --publish-service are both set; remove one"},
 	} {

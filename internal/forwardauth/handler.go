@@ -80,7 +80,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	table := h.SignIn.Table()
 	switch {
-	case c.dialect == ordinary && h.SignIn.IsWellKnownResource(r.Path):
+	case c.dialect == ordinary && h.SignIn.IsWellKnown(r.Path):
 		h.SignIn.ServeMetadata(w, r)
 	case table == nil:
 		pages.Write(refusal, r, pages.Starting)
@@ -102,7 +102,7 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 	switch {
 	case h.Rules != nil && (!reserved || wire.Header["X-Forwarded-Uri"] != nil):
 		return check{dialect: dropIn, rest: target}, true
-	case reserved, h.SignIn.IsWellKnownResource(path):
+	case reserved, h.SignIn.IsWellKnown(path):
 		return check{dialect: ordinary, rest: target}, true
 	case !urlpath.Agree(path, isRoutedHere):
 		// A front proxy takes /envoy/..%2F_oauth for one of our own paths, and would
@@ -116,7 +116,8 @@ func (h *Handler) classify(wire *http.Request) (check, bool) {
 // listener. nginx and Traefik ignore where a segment ends, and Caddy ignores case.
 func isRoutedHere(path string) bool {
 	path = strings.ToLower(path)
-	return strings.HasPrefix(path, urlpath.Reserved) || strings.HasPrefix(path, signin.WellKnownResource)
+	return strings.HasPrefix(path, urlpath.Reserved) || strings.HasPrefix(path, signin.WellKnownResource) ||
+		strings.HasPrefix(path, signin.WellKnownServer)
 }
 
 func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes.Selection {

@@ -13,7 +13,6 @@ import (
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"
-	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/signin"
 )
@@ -56,7 +55,7 @@ func (x Explainer) Explain(ctx context.Context, r *request.Request, who Supposed
 		Why:     "The gateway answers this path itself.",
 	}
 	current := x.Live.Current()
-	r.Listener = listenerFor(current.Table, *r)
+	r.Listener = current.Table.ListenerFor(*r)
 	selected := current.Table.Match(r)
 	j := Judge(ctx, x.Flows.Decider, r, selected, who)
 	if x.Flows.Reserved(r.Path) || x.Flows.WantsMetadata(r, &selected, &j.Decision) {
@@ -79,23 +78,6 @@ func (x Explainer) Explain(ctx context.Context, r *request.Request, who Supposed
 		e.Why += " The route's own guards come next, and may still refuse it."
 	}
 	return e, j
-}
-
-// listenerFor returns a Gateway's port, if the request names that Gateway, or has a route only there.
-func listenerFor(table *routes.Table, r request.Request) string {
-	named := r.Listener
-	if named == "" && table.Match(&r).Route != nil {
-		return ""
-	}
-	number := r.PortOrDefault()
-	for _, port := range table.Ports() {
-		r.Listener = port.Name
-		isCandidate := named == "" && strings.HasSuffix(port.Name, ":"+number)
-		if port.Name == named+":"+number || isCandidate && table.Match(&r).Route != nil {
-			return port.Name
-		}
-	}
-	return named
 }
 
 func describeUser(s *session.Session) string {

@@ -162,10 +162,15 @@ func (p Page) writeText(body *bytes.Buffer, requestID string) {
 
 // JSON answers 200 with a value.
 func JSON[T any](w http.ResponseWriter, r *request.Request, value T) {
+	JSONAs(w, r, http.StatusOK, value)
+}
+
+// JSONAs answers with any status.
+func JSONAs[T any](w http.ResponseWriter, r *request.Request, status int, value T) {
 	Private(w.Header(), r.ID)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(http.StatusOK)
+	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // the client may have left
 }
 
@@ -192,6 +197,15 @@ func BoundBody(w http.ResponseWriter, wire *http.Request) {
 func Private(header http.Header, requestID string) {
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Request-Id", requestID)
+}
+
+// render fills in the Content of a page.
+func render[T any](layout *template.Template, view T) template.HTML {
+	var content strings.Builder
+	if err := layout.Execute(&content, view); err != nil {
+		panic(err) // only a mistake in the template can fail
+	}
+	return template.HTML(content.String()) //nolint:gosec // escaped by the template
 }
 
 func digest(source string) string {

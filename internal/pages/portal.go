@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -71,6 +72,14 @@ type Portal struct {
 	Query                 string
 	Cards                 []Card
 	More                  int // how many apps are left out
+	Holders               []Holder
+}
+
+// A Holder is an agent or a terminal that can act as the person.
+type Holder struct {
+	Name, Address string
+	Since         time.Time
+	End           Action
 }
 
 // IsSearch reports whether the cards are in the order of how well they match.
@@ -97,10 +106,9 @@ func (p Portal) Page() Page {
 	if p.More > 0 {
 		page.Lines = append(page.Lines, fmt.Sprintf("There are %d more. To search, add ?q=WORDS to the address.", p.More))
 	}
-	var content strings.Builder
-	if err := portalLayout.Execute(&content, p); err != nil {
-		panic(err) // only a mistake in the template can fail
+	for _, holder := range p.Holders {
+		page.Lines = append(page.Lines, "Acts as you: "+holder.Name+", at "+holder.Address)
 	}
-	page.Content = template.HTML(content.String()) //nolint:gosec // escaped by the template
+	page.Content = render(portalLayout, p)
 	return page
 }

@@ -68,5 +68,8 @@ func (x *exchange) record() {
 		slog.Int("status", x.status),
 		slog.Int64("bytes", x.written),
 		slog.Float64("seconds", now.Sub(x.start).Seconds()))
+	if client := x.decision.Client(); client != "" {
+		line.AddAttrs(slog.String("client_id", client))
+	}
 	_ = x.handler.AccessLog.Handler().Handle(context.Background(), line) // the log counts what it loses
 }

@@ -19,6 +19,7 @@ type Fact string
 const (
 	FactUser        Fact = "user"
 	FactMachine     Fact = "machine"
+	FactClient      Fact = "client"
 	FactSubject     Fact = "subject"
 	FactEmail       Fact = "email"
 	FactGroups      Fact = "groups"
@@ -29,7 +30,7 @@ const (
 
 // Facts lists them all.
 var Facts = []Fact{
-	FactUser, FactMachine, FactSubject, FactEmail, FactGroups, FactAssertion, FactAccessToken, FactIDToken,
+	FactUser, FactMachine, FactClient, FactSubject, FactEmail, FactGroups, FactAssertion, FactAccessToken, FactIDToken,
 }
 
 // ClaimFact, before the name of a claim that sessions keep, is a fact too.

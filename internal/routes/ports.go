@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gateway/gateway/internal/request"
 )
 
 // A Port is a socket that an object asks for, where the other listeners come from flags.
@@ -166,4 +168,21 @@ type ClientCertificate struct {
 	ErrorPage        string         // a URL that takes the place of the refusal
 	// AlwaysAsked says that the listener asks for one whatever the TLS server name.
 	AlwaysAsked bool
+}
+
+// ListenerFor returns a Gateway's port, if the request names that Gateway, or has a route only there.
+func (t *Table) ListenerFor(r request.Request) string {
+	named := r.Listener
+	if named == "" && t.Match(&r).Route != nil {
+		return ""
+	}
+	number := r.PortOrDefault()
+	for _, port := range t.Ports() {
+		r.Listener = port.Name
+		isCandidate := named == "" && strings.HasSuffix(port.Name, ":"+number)
+		if port.Name == named+":"+number || isCandidate && t.Match(&r).Route != nil {
+			return port.Name
+		}
+	}
+	return named
 }

@@ -70,6 +70,9 @@ func (g *gateway) addProvider(c *signin.Config, deciding *auth.Config) error {
 	if err != nil {
 		return err
 	}
+	if c.OAuthServer = g.flags.AuthorizationServer(settings.Roots); c.OAuthServer != nil {
+		c.Resource = signin.ResourceMetadata{AuthorizationServers: []string{g.home.String()}}
+	}
 	members, set, err := g.flags.Allow()
 	if err != nil {
 		return err

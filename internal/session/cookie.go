@@ -33,6 +33,8 @@ type CookieStore struct {
 	// latest is the last sign-in that this process saw in each browser.
 	latest *cache.Cache[string, signOut]
 
+	tokens *tokenBooks
+
 	signOuts  sync.Map     // signOut to the time.Time at which it happened
 	notBefore atomic.Int64 // Unix milliseconds; older sessions have ended
 
@@ -64,6 +66,7 @@ func NewCookieStore(lifetime time.Duration) *CookieStore {
 	return &CookieStore{
 		lifetime: lifetime,
 		capacity: maxSignOuts,
+		tokens:   newTokenBooks(),
 		idTokens: cache.NewSized(maxIDTokenBytes, func(id, token string) int { return len(id) + len(token) }),
 		latest:   cache.New[string, signOut](maxBrowsers),
 		renewals: cache.NewSized(maxRenewalBytes, func(_ string, s *Session) int { return s.size() }),

@@ -58,6 +58,9 @@ type stored struct {
 	Session  *Session `json:"session"`
 	Tokens   Tokens   `json:"tokens"`
 	Progress progress `json:"progress"`
+	// Only the record of a token has these.
+	Holder Holder `json:"holder,omitzero"`
+	Spent  int    `json:"spent,omitempty"`
 }
 
 // FormatVersion implements seal.Versioned.

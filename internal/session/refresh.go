@@ -139,7 +139,7 @@ func (s *Shared) redeem(state *stored, claimed *Record, isTakeover bool) string 
 		err = s.enrollAfterRefresh(ctx, &old.Identity, &grant.Identity)
 	}
 	claimed = stopRenewing()
-	next := &stored{old, grant.Tokens, claim.failed()}
+	next := &stored{Session: old, Tokens: grant.Tokens, Progress: claim.failed()}
 	result := "provider_unavailable"
 	switch {
 	case err == nil:
@@ -218,7 +218,7 @@ func (s *Shared) tryStoreOutcome(record *Record, redeemed string, next *stored) 
 
 // over returns an outcome that keeps what a step-up or the person's activity has stored meanwhile.
 func (s *stored) over(current *Session) *stored {
-	merged := &stored{new(*s.Session), s.Tokens, s.Progress}
+	merged := &stored{Session: new(*s.Session), Tokens: s.Tokens, Progress: s.Progress}
 	merged.Session.Authentications, merged.Session.ProviderSession = current.Authentications, current.ProviderSession
 	if current.Active.After(merged.Session.Active) {
 		merged.Session.Active = current.Active

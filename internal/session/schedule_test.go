@@ -60,7 +60,7 @@ func TestASessionThatNoRefreshKeepsCurrentFallsDueAndThenOverdue(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				store, refreshToken := begin(w)
 				ticket := signIn(store, refreshToken)
-				token := kit.Must(store.AddToken(t.Context(), kit.Must(store.Lookup(t.Context(), ticket))))
+				token := kit.Must(store.AddToken(t.Context(), kit.Must(store.Lookup(t.Context(), ticket)), Holder{}))
 				time.Sleep(interval - time.Second)
 				kit.Equal(t, "within the interval", standing(store, ticket), "fresh")
 				time.Sleep(time.Second)
@@ -108,7 +108,7 @@ func TestARestartRevivesATokenOnlyUntilItIsOverdue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := renewingCookieStore()
 		ticket := signIn(store, "")
-		token := kit.Must(store.AddToken(t.Context(), (*Session)(ticket)))
+		token := kit.Must(store.AddToken(t.Context(), (*Session)(ticket), Holder{}))
 		kit.Check(store.EndToken(t.Context(), token))
 		time.Sleep(interval + grace)
 		restarted := renewingCookieStore()
@@ -135,7 +135,7 @@ func TestASharedStoreAdoptsTheCookieStoresTicketsOnce(t *testing.T) {
 		overdue := signIn(cookies, "")
 		time.Sleep(interval + grace)
 		kept, unseen, revoked := signIn(cookies, ""), signIn(cookies, ""), signIn(cookies, "")
-		token := kit.Must(cookies.AddToken(t.Context(), (*Session)(kept)))
+		token := kit.Must(cookies.AddToken(t.Context(), (*Session)(kept), Holder{}))
 		store := w.replica()
 		for _, ticket := range []*Ticket{token, kept, revoked} {
 			kit.Equal(t, "at first sight", standing(store, ticket), "fresh")

@@ -152,8 +152,12 @@ type Store interface {
 	UserOf(ctx context.Context, ticket *Ticket) string
 
 	// AddToken returns a second ticket for a live session. It ends with the session, or alone by EndToken.
-	AddToken(ctx context.Context, s *Session) (*Ticket, error)
+	AddToken(ctx context.Context, s *Session, holder Holder) (*Ticket, error)
 	EndToken(ctx context.Context, token *Ticket) error
+	// Spend uses up a token's serials as far as this one. It ends the token, with ErrReused, if that one was used up.
+	Spend(ctx context.Context, token *Ticket, serial int) error
+	// TokensOf lists those of all a person's sessions.
+	TokensOf(ctx context.Context, id *Identity) []Token
 
 	// Enroll notes a sign-in in the person's record. It fails with ErrBlocked or ErrNameTaken if they may not sign in.
 	Enroll(ctx context.Context, id *Identity) error

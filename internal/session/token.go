@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,9 +9,25 @@ import (
 	"time"
 )
 
-// A command-line token is a second ticket for a session. Its ID is the session's, a dot and a part
-// of its own. In a shared store it has a record of its own, which says only that it has not been
+// A terminal or an agent holds a second ticket for a session. Its ID is the session's, a dot and a part
+// of its own. In a shared store it has a record of its own, which says that it has not been
 // ended. A list in the session's record would be lost when an older release rewrites that.
+
+// ErrReused means that a code or a refresh token has been used before. Its grant has been ended.
+var ErrReused = errors.New("it has been used before")
+
+// A Holder says who has a token, for the person who may want to end it. The last release's tokens have none.
+type Holder struct {
+	Agent   string `json:"agent,omitempty"` // its name; empty for a terminal
+	Address string `json:"address"`         // that the token opens
+}
+
+// A Token is one that has not been ended.
+type Token struct {
+	Holder
+	ID      string
+	Created time.Time
+}
 
 func newTokenID(sessionID string) string { return sessionID + "." + strings.ToLower(rand.Text()[:10]) }
 
@@ -21,25 +38,13 @@ func SplitID(id string) (sessionID string, isToken bool) {
 }
 
 // AddToken implements Store.
-func (c *CookieStore) AddToken(_ context.Context, s *Session) (*Ticket, error) {
-	token := Ticket(*s)
-	token.ID = newTokenID(s.ID)
-	return &token, nil
-}
-
-// EndToken implements Store.
-func (c *CookieStore) EndToken(_ context.Context, token *Ticket) error {
-	c.remember(signOut{id: token.ID}, endOf(token))
-	return nil
-}
-
-// AddToken implements Store.
-func (s *Shared) AddToken(ctx context.Context, session *Session) (*Ticket, error) {
-	id := newTokenID(session.ID)
-	if err := s.add(ctx, storedToken(id, session)); err != nil {
+func (s *Shared) AddToken(ctx context.Context, session *Session, holder Holder) (*Ticket, error) {
+	state := storedToken(newTokenID(session.ID), session)
+	state.Holder = holder
+	if err := s.add(ctx, state); err != nil {
 		return nil, err
 	}
-	return &Ticket{ID: id, Expires: session.Expires}, nil
+	return &Ticket{ID: state.Session.ID, Expires: session.Expires}, nil
 }
 
 func storedToken(id string, session *Session) *stored {
@@ -56,4 +61,40 @@ func (s *Shared) EndToken(ctx context.Context, token *Ticket) error {
 		return err
 	}
 	return s.remove(ctx, token.ID)
+}
+
+// Spend implements Store. Of replicas that race, one wins the write, and the others then see a reuse.
+func (s *Shared) Spend(ctx context.Context, token *Ticket, serial int) error {
+	ctx = context.WithoutCancel(ctx)
+	for {
+		record, err := s.fetch(ctx, token.ID)
+		if err != nil {
+			return err
+		}
+		state, err := s.open(record)
+		if err != nil {
+			return ErrEnded
+		}
+		if serial < state.Spent {
+			return cmp.Or(s.remove(ctx, token.ID), ErrReused)
+		}
+		state.Spent = serial + 1
+		if _, err := s.write(ctx, state, record); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+// TokensOf implements Store.
+func (s *Shared) TokensOf(_ context.Context, id *Identity) (tokens []Token) {
+	for _, record := range s.cache.filter(func(r *Record) bool { return r.User == id.User }) {
+		sessionID, isToken := SplitID(record.ID)
+		if !isToken || s.cache.get(sessionID) == nil || time.Now().After(record.Expires) {
+			continue
+		}
+		if state, err := s.open(record); err == nil && state.Session.SamePerson(id) {
+			tokens = append(tokens, Token{state.Holder, record.ID, record.Created})
+		}
+	}
+	return tokens
 }

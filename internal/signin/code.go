@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"golang.org/x/oauth2"
-
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/pages"
@@ -55,8 +53,8 @@ func (f *terminalFlow) redeemCode(w http.ResponseWriter, r *request.Request, for
 	case terminalapi.IsShortCode(code):
 		pages.Write(w, r, pages.Page{Status: http.StatusBadRequest, Title: "This replica does not have the code",
 			Advice: "Add &long=1 to the address that gateway login prints, for a code that any replica takes."})
-	case step == nil || step.Challenge != oauth2.S256ChallengeFromVerifier(form.Get("verifier")):
-		refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.")
+	case step == nil || !step.isFor(form.Get("verifier")):
+		refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.", loginAgain)
 	default:
 		token := auth.TokenPrefix + sealText(f.Keys, hostOf(r).purpose(tokenKind), step.Ticket)
 		pages.JSON(w, r, terminalapi.Grant{Token: token, User: step.User, Expires: step.Ticket.Expires})

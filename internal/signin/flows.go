@@ -43,10 +43,11 @@ type Config struct {
 	JWTs    *provider.Bearers // nil refuses tokens of every kind
 	Logouts LogoutVerifier    // nil refuses back-channel logout
 	// Resource is what agents are told of where to get a token.
-	Resource ResourceMetadata
-	Keys     *seal.Keys
-	Store    session.Store
-	Table    func() *routes.Table
+	Resource    ResourceMetadata
+	OAuthServer *OAuthServer // nil if it is off
+	Keys        *seal.Keys
+	Store       session.Store
+	Table       func() *routes.Table
 
 	// For the portal: each named HTTP listener's scheme and port, and the backends, unless no traffic is carried.
 	Listeners map[string]*url.URL
@@ -68,6 +69,7 @@ type Flows struct {
 
 	signOut  logoutFlow
 	terminal terminalFlow
+	agents   *agentFlow // nil with no OAuthServer
 }
 
 // Each flow embeds the one that it builds on, and can call no other.
@@ -108,7 +110,8 @@ type common struct {
 // New returns Flows.
 func New(config Config) *Flows {
 	base := &loginFlow{refusals{&common{Config: config, hosts: newSignInHosts(&config), quotas: newLogQuotas()}}}
-	f := &Flows{base, portalPage{loginFlow: base}, logoutFlow{base}, terminalFlow{base, newLongCodes()}}
+	f := &Flows{base, portalPage{loginFlow: base}, logoutFlow{base}, terminalFlow{base, newLongCodes()}, nil}
+	f.agents = newAgentFlow(&f.terminal)
 	f.cookies = &cookieJar{
 		hosts:     f.hosts,
 		names:     config.Conventions.Cookies,
@@ -125,6 +128,8 @@ func New(config Config) *Flows {
 		f.Callers = auth.Caller{Unknown: auth.NoProvider}
 	case config.JWTs == nil:
 		f.Callers = f.cookies
+	case f.agents != nil:
+		f.Callers = &auth.CookieOrToken{Cookies: f.cookies, CommandLine: f.agents.identifyToken, JWTs: config.JWTs}
 	default:
 		f.Callers = &auth.CookieOrToken{Cookies: f.cookies, CommandLine: f.terminal.identifyToken, JWTs: config.JWTs}
 	}

@@ -3,6 +3,7 @@ package signin
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -40,6 +41,14 @@ type mintStep struct {
 	Port      uint16          `json:"port,omitempty"` // zero if the code is to be pasted
 	Long      bool            `json:"long,omitempty"` // the code is to be whole, even if it is pasted
 	Expires   int64           `json:"expires"`
+	// Agent is nil for a terminal.
+	Agent *authorization `json:"agent,omitempty"`
+}
+
+func isChallenge(text string) bool { return len(text) == len(oauth2.S256ChallengeFromVerifier("")) }
+
+func (s *mintStep) isFor(verifier string) bool {
+	return s.Challenge == oauth2.S256ChallengeFromVerifier(verifier)
 }
 
 // FormatVersion implements seal.Versioned.
@@ -59,10 +68,11 @@ func (f *terminalFlow) openStep(r *request.Request, kind, sealed string) *mintSt
 	return step
 }
 
-func refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause string) {
-	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause,
-		Advice: "Run gateway login again."})
+func refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause, advice string) {
+	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause, Advice: advice})
 }
+
+const loginAgain = "Run gateway login again."
 
 const notInATab = "This page works only in a browser's own tab. If it is in one, an app on this host " +
 	"has a service worker that stands between; use a private window."
@@ -70,21 +80,12 @@ const notInATab = "This page works only in a browser's own tab. If it is in one,
 // askToMint signs the person in, and asks them to confirm.
 func (f *terminalFlow) askToMint(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	port, err := strconv.ParseUint(query.Get("port"), 10, 16)
-	switch {
-	case len(query.Get("challenge")) != len(oauth2.S256ChallengeFromVerifier("")) || err != nil && query.Has("port"):
-		refuseMinting(w, r, http.StatusBadRequest, "The address is not complete. Copy all of it.")
-		return
-	case !r.IsTopLevel() || !r.IsRead():
-		refuseMinting(w, r, http.StatusForbidden, notInATab)
+	if !isChallenge(query.Get("challenge")) || err != nil && query.Has("port") {
+		refuseMinting(w, r, http.StatusBadRequest, "The address is not complete. Copy all of it.", loginAgain)
 		return
 	}
-	ticket := f.requireTicket(ctx, w, r, loginFor(r.URL()))
+	ticket, d := f.requirePerson(ctx, w, r, loginAgain)
 	if ticket == nil {
-		return
-	}
-	d := f.Decider.DecideMember(ctx, r, f.cookies)
-	if d.Reason != auth.Admitted {
-		f.SignInOrRefuse(ctx, w, r, &d)
 		return
 	}
 	step := mintStep{Ticket: ticket, Challenge: query.Get("challenge"), Port: uint16(port), Long: query.Has("long")}
@@ -100,6 +101,26 @@ func (f *terminalFlow) askToMint(ctx context.Context, w http.ResponseWriter, r *
 	})
 }
 
+// requirePerson returns the ticket of a member who has the page in a tab. Otherwise it answers, and returns nil.
+func (f *terminalFlow) requirePerson(
+	ctx context.Context, w http.ResponseWriter, r *request.Request, advice string,
+) (*session.Ticket, auth.Decision) {
+	if !r.IsTopLevel() || !r.IsRead() {
+		refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
+		return nil, auth.Decision{}
+	}
+	ticket := f.requireTicket(ctx, w, r, loginFor(r.URL()))
+	if ticket == nil {
+		return nil, auth.Decision{}
+	}
+	d := f.Decider.DecideMember(ctx, r, f.cookies)
+	if d.Reason != auth.Admitted {
+		f.SignInOrRefuse(ctx, w, r, &d)
+		return nil, d
+	}
+	return ticket, d
+}
+
 // declineURL leads to the terminal if that is listening, so that it stops waiting.
 func (f *terminalFlow) declineURL(r *request.Request, step *mintStep) string {
 	if step.Port == 0 {
@@ -112,30 +133,44 @@ func (s *mintStep) loopbackURL(query url.Values) string {
 	return fmt.Sprintf("http://127.0.0.1:%d/?%s", s.Port, query.Encode())
 }
 
-// mint takes the form. That holds the ticket, since an isolated page's POST carries no cookie.
 func (f *terminalFlow) mint(ctx context.Context, w http.ResponseWriter, r *request.Request, form string) {
-	step, origin := f.openStep(r, mintForm, form), r.Get("Origin")
-	switch {
+	if step := f.confirm(ctx, w, r, f.openStep(r, mintForm, form), loginAgain); step != nil {
+		f.redirect(w, r, f.codeURL(r, step))
+	}
+}
+
+// confirm takes a form, which is nil if it is not valid, and gives it a token's ticket in place of the session's.
+// The form holds that, since an isolated page's POST carries no cookie. If it returns nil, it has answered.
+func (f *terminalFlow) confirm(
+	ctx context.Context, w http.ResponseWriter, r *request.Request, step *mintStep, advice string,
+) *mintStep {
+	switch origin := r.Get("Origin"); {
 	case !r.IsTopLevel() || origin != "" && origin != "null" && origin != r.Origin():
-		refuseMinting(w, r, http.StatusForbidden, notInATab)
-		return
+		refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
+		return nil
 	case step == nil:
-		refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.")
-		return
+		refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.", advice)
+		return nil
+	}
+	holder, about := session.Holder{Address: r.Hostname}, []slog.Attr{}
+	if agent := step.Agent; agent != nil {
+		holder = agent.Holder
+		about = append(about, slog.String("agent", holder.Agent), slog.String("client_id", agent.Client),
+			slog.String("resource", holder.Address))
 	}
 	s, err := f.cookies.lookUp(ctx, step.Ticket)
 	if err == nil {
-		step.Ticket, err = f.Store.AddToken(ctx, s)
+		step.Ticket, err = f.Store.AddToken(ctx, s, holder)
 	}
 	switch {
 	case isSignedOut(err):
-		refuseMinting(w, r, http.StatusForbidden, "You have been signed out since you were asked to confirm.")
-		return
+		refuseMinting(w, r, http.StatusForbidden, "You have been signed out since you were asked to confirm.", advice)
+		return nil
 	case err != nil:
 		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
-		return
+		return nil
 	}
-	f.audit(r, audit.TokenMinted, "token minted", s.User, step.Ticket.ID)
+	f.audit(r, audit.TokenMinted, "token minted", s.User, step.Ticket.ID, about...)
 	step.User = s.User
-	f.redirect(w, r, f.codeURL(r, step))
+	return step
 }

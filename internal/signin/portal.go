@@ -61,6 +61,9 @@ func (f *portalPage) ServePortal(ctx context.Context, w http.ResponseWriter, r *
 		}
 	}
 	view.Cards = f.cardsOf(shown)
+	if !view.IsSearch() {
+		view.Holders = f.holdersOf(ctx, r, &d)
+	}
 	page := view.Page()
 	if f.Console != nil {
 		if admin := f.judgeAdmin(ctx, r, d.Session); admin.Verdict() == auth.Allow {

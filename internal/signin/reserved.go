@@ -53,7 +53,7 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		return
 	}
 	path := strings.TrimSuffix(urlpath.Canonical(r.Path)[len(f.Conventions.BasePath):], "/")
-	if f.serveConsole(ctx, w, r, path) {
+	if f.serveConsole(ctx, w, r, path) || f.agents.serve(w, r, wire, path) {
 		return
 	}
 	switch path {
@@ -73,6 +73,8 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		f.signOut.backChannelLogout(w, r, wire)
 	case portalPath:
 		f.ServePortal(ctx, w, r)
+	case endHolderPath:
+		f.endHolder(ctx, w, r, postedForm(w, wire).Get("value"))
 	case terminalapi.UserInfoPath:
 		f.userInfo(ctx, w, r)
 	case keysPath:

@@ -28,16 +28,24 @@ type ResourceMetadata struct {
 	BearerMethods        []string `json:"bearer_methods_supported"`
 }
 
-// IsWellKnownResource reports whether an escaped path is where clients look for resource metadata.
+// IsWellKnown reports whether an escaped path is where clients look for metadata that the gateway has.
 // It is false if the gateway has no provider to name.
-func (f *common) IsWellKnownResource(escaped string) bool {
-	return urlpath.Under(escaped, WellKnownResource) && f.Decider.Home != ""
+func (f *common) IsWellKnown(escaped string) bool {
+	return urlpath.Under(escaped, WellKnownResource) && f.Decider.Home != "" || f.isWellKnownServer(escaped)
 }
 
-// WantsMetadata reports whether a request is for resource metadata that the gateway gives. A host with no
-// sign-in keeps the path. So does a route that names it, for those whom it admits: a refusal would show that it exists.
+func (f *common) isWellKnownServer(escaped string) bool {
+	return f.OAuthServer != nil && escaped == WellKnownServer
+}
+
+// WantsMetadata reports whether a request is for metadata that the gateway gives. A host with no sign-in
+// keeps the resource's path. So does a route that names it, for those whom it admits: a refusal would
+// show that it exists.
 func (f *common) WantsMetadata(r *request.Request, m *routes.Selection, d *auth.Decision) bool {
-	if !f.IsWellKnownResource(r.Path) || !f.Decider.Hides(r, *m) {
+	if f.isWellKnownServer(r.Path) {
+		return r.Hostname == f.hosts.home.host // whoever answers there could collect every agent's code
+	}
+	if !f.IsWellKnown(r.Path) || !f.Decider.Hides(r, *m) {
 		return false
 	}
 	return !d.MeetsRoute() || !namesWellKnownResource(m)
@@ -49,24 +57,26 @@ func namesWellKnownResource(m *routes.Selection) bool {
 	return names(m.Prefix) || isInPattern || slices.ContainsFunc(m.Route.Policy.PublicPaths, names)
 }
 
-// ServeMetadata answers a request for which IsWellKnownResource holds.
+// ServeMetadata answers a request for which IsWellKnown holds.
 func (f *refusals) ServeMetadata(w http.ResponseWriter, r *request.Request) {
+	if f.isWellKnownServer(r.Path) {
+		f.describeServer(w, r)
+		return
+	}
 	f.describeResource(w, r, strings.TrimPrefix(r.Target, WellKnownResource))
 }
 
 // MetadataURL returns where the same document is among the reserved paths.
 func (f *refusals) MetadataURL(r *request.Request) string {
+	if f.isWellKnownServer(r.Path) {
+		return f.hosts.at(originAsked(r), serverPath)
+	}
 	target := strings.TrimPrefix(strings.TrimPrefix(r.Target, WellKnownResource), "/")
 	return f.hosts.at(originAsked(r), resourcePath) + "/" + urlpath.EscapeNonASCII(target)
 }
 
 func (f *refusals) describeResource(w http.ResponseWriter, r *request.Request, target string) {
-	header := w.Header()
-	header.Set("Access-Control-Allow-Origin", "*") // it is public, and some clients run in a page
-	if r.Method == http.MethodOptions {
-		header.Set("Access-Control-Allow-Headers", "*")
-		pages.Private(header, r.ID)
-		w.WriteHeader(http.StatusNoContent)
+	if allowAnyOrigin(w, r) {
 		return
 	}
 	document := f.Resource

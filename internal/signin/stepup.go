@@ -93,6 +93,8 @@ func (f *refusals) stepUpPage(r *request.Request, d *auth.Decision) pages.Page {
 	case d.Credential == auth.CommandLineToken:
 		page.Advice = "Open this app in your browser, and confirm who you are. " +
 			"If the token is still refused, run gateway login again."
+	case d.Credential == auth.AgentToken:
+		page.Advice = "Open this app in your browser and confirm who you are, or connect the agent again."
 	case isForm(r):
 		page.Title = "Your form was not sent"
 		page.Text = "The app needs a stronger or newer sign-in, so it did not get the form."

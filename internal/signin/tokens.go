@@ -34,6 +34,10 @@ func (f *terminalFlow) identifyToken(ctx context.Context, r *request.Request, to
 	if ticket == nil {
 		return auth.Caller{Unknown: auth.BadToken, Cause: errForeignToken}
 	}
+	return f.holderOf(ctx, ticket)
+}
+
+func (f *terminalFlow) holderOf(ctx context.Context, ticket *session.Ticket) auth.Caller {
 	s, err := f.cookies.lookUp(ctx, ticket)
 	switch {
 	case errors.Is(err, session.ErrEnded), errors.Is(err, session.ErrIdle), errors.Is(err, errProviderGone):

@@ -15,9 +15,10 @@ const (
 	Email   = "X-Forwarded-Email"
 	Groups  = "X-Forwarded-Groups"
 	Machine = "X-Forwarded-Machine"
+	Client  = "X-Forwarded-Client-Id" // of an agent that acts for the user
 )
 
-var foldedIdentity = [...]string{Fold(User), Fold(Email), Fold(Groups), Fold(Machine)}
+var foldedIdentity = [...]string{Fold(User), Fold(Email), Fold(Groups), Fold(Machine), Fold(Client)}
 
 // IsIdentity reports whether a folded name is that of one of the headers above.
 func IsIdentity(folded []byte) bool {

@@ -14,6 +14,7 @@ const (
 	EndedByProvider Event = "ended_by_provider"
 	TokenMinted     Event = "token_minted"
 	TokenEnded      Event = "token_ended"
+	TokenReused     Event = "token_reused"
 	StepUp          Event = "step_up"
 	Idle            Event = "idle"
 	Blocked         Event = "blocked"
