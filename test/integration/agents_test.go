@@ -59,7 +59,8 @@ func withEdits(values url.Values, edits []string) string {
 
 func (a *oauthAgent) page(resource string, edits ...string) string {
 	return a.home + "/_oauth/authorize?" + withEdits(url.Values{
-		"response_type": {"code"}, "client_id": {a.id}, "redirect_uri": {agentRedirect}, "state": {"s&t"}, "resource": {resource},
+		"response_type": {"code"}, "client_id": {a.id}, "redirect_uri": {agentRedirect},
+		"state": {"s&t"}, "resource": {resource},
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(agentVerifier)}, "code_challenge_method": {"S256"},
 	}, edits)
 }
@@ -246,7 +247,8 @@ func TestABadAuthorizationIsRefusedAndAStrangerLearnsNothing(t *testing.T) {
 	for edit, want := range map[string]string{
 		"resource=": "invalid_target", "resource=" + s.home + "/nothing": "invalid_target", "resource=" + resource +
 			"#a": "invalid_target",
-		"code_challenge=": "invalid_request", "code_challenge_method=plain": "invalid_request", "response_type=token": "unsupported_response_type",
+		"code_challenge=": "invalid_request", "code_challenge_method=plain": "invalid_request",
+		"response_type=token": "unsupported_response_type",
 	} {
 		answer := a.answerIn(b.Get(a.page(resource, edit), kit.Navigation...))
 		kit.Equal(t, edit, answer.Get("error")+answer.Get("code"), want)
