@@ -4,6 +4,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= gateway:dev
 # RUN narrows test, e2e or bench to the tests whose names match.
 RUN ?= .
+# JOBS is how many end-to-end tests run at a time.
+JOBS ?= 2
 
 .PHONY: build test lint e2e conformance conformance-suite bench profile manifests image release
 
@@ -25,7 +27,8 @@ bin/e2e/released: scripts/build-released
 e2e: bin/e2e/released
 	scripts/install-tools e2e
 	go build $(RACE) -pgo=off -o bin/e2e/gateway ./cmd/gateway
-	go test $(RACE) -count=1 -tags e2e -timeout 30m -run '$(RUN)' -exec $(CURDIR)/scripts/in-namespace ./test/e2e
+	go test $(RACE) -tags e2e -c -o bin/e2e/tests ./test/e2e
+	scripts/run-side-by-side bin/e2e/tests test/e2e '$(RUN)' $(JOBS)
 	go test -count=1 -tags e2e -timeout 15m -run '$(RUN)' ./test/release
 
 # SUITE_FLAGS go to Gateway API's suite, such as --run-test=HTTPRouteWeight. Its log and report are in bin/conformance.

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e drives the built binary against real programs. Run it with "make e2e".
-// The tests share one network namespace and its well-known ports, so they run in turn.
+// The tests use well-known ports, so those of one process run in turn.
 package e2e
 
 import (
