@@ -129,20 +129,14 @@ func TestNoNameLeadsAnAuthURLToLoopback(t *testing.T) {
 }
 
 func TestPsqlThroughSNI(t *testing.T) {
-	// PostgreSQL refuses to run as root, which is who we are in the test's namespace.
-	asUser := func(words ...string) []string {
-		return append([]string{"unshare", "--user", "--map-user=1000", "--map-group=1000"}, words...)
-	}
-	data, ip := t.TempDir(), rig.PodIP()
-	rig.Run(t, asUser("initdb", "--no-sync", "--auth", "trust", "--username", "ann", data)...)
+	data := rig.NewPostgresFolder(t)
 	certificate := kit.Issue("postgres", "db.test")
 	kit.Check(os.WriteFile(data+"/server.key", []byte(certificate.KeyPEM), 0o600))
 	kit.WriteFile(data, "server.crt", certificate.PEM)
 	kit.WriteFile(data, "pg_hba.conf", "hostssl all all all trust\n")
-	postgres := rig.Start(t, asUser("postgres", "-D", data, "-h", ip, "-k", "", "-c", "ssl=on")...)
-	postgres.Log.Await(t, "ready to accept connections")
+	postgres := rig.StartPostgres(t, data, "-c", "ssl=on")
 	service := kit.Service("db", "auth: none", "sni.shared: db.test", "listener.own: db", "sni.own: db.test")
-	serveFiles(t, service+kit.Endpoints("db", ip+":5432")+app(t, "web", "host: web.test", "auth: none"),
+	serveFiles(t, service+kit.Endpoints("db", postgres)+app(t, "web", "host: web.test", "auth: none"),
 		append(kit.Issue("web", "web.test").Flags(t.TempDir()), "--url", "https://apps.example.com",
 			"--tls-listen", "127.0.0.1:443", "--listener", "db=tcp://127.0.0.1:5432")...)
 	psql := func(settings string) []string {
