@@ -60,6 +60,13 @@ machines:
   serviceAccounts: false
   issuers: [] # such as [github=https://token.actions.githubusercontent.com]
 
+# Be the authorization server for agents, such as MCP clients. See docs/agents.md.
+oauthServer:
+  enabled: false
+  # Hosts whose redirect addresses and client metadata documents are accepted, beside loopback redirects.
+  clients: [] # such as [agent.example.com]
+  tokenLifetime: 15m # of an access token, from 1s to 1h
+
 # Namespaces whose routes may be given the provider's tokens.
 tokenNamespaces: []
 # The only namespaces that may publish without sign-in. Default: all.

@@ -32,6 +32,14 @@ static_resources:
                             envoy.filters.http.ext_authz:
                               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
                               disabled: true
+                        # For --oauth-server. Only on the host of --url.
+                        - match: {path: /.well-known/oauth-authorization-server}
+                          route: {cluster: gateway}
+                          request_headers_to_remove: [x-forwarded-host]
+                          typed_per_filter_config:
+                            envoy.filters.http.ext_authz:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+                              disabled: true
                         - match: {prefix: /}
                           route: {cluster: app}
                           request_headers_to_remove: [x-gateway-token]
@@ -57,7 +65,7 @@ static_resources:
                           # Add those of gateway/identity-headers. The last two are the client's,
                           # less the gateway's own cookies and tokens.
                           allowed_upstream_headers:
-                            patterns: [{exact: x-forwarded-user}, {exact: x-forwarded-email}, {exact: x-forwarded-groups}, {exact: x-forwarded-machine}, {exact: x-assertion}, {exact: cookie}, {exact: authorization}]
+                            patterns: [{exact: x-forwarded-user}, {exact: x-forwarded-email}, {exact: x-forwarded-groups}, {exact: x-forwarded-machine}, {exact: x-forwarded-client-id}, {exact: x-assertion}, {exact: cookie}, {exact: authorization}]
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -11,7 +11,7 @@ metadata:
     nginx.ingress.kubernetes.io/auth-signin: https://apps.example.com/_oauth/start?rd=$escaped_request_uri
     # Add those of gateway/identity-headers. Cookie and Authorization are the client's, less the
     # gateway's own cookies and tokens. X-Gateway-Token is never answered, so it is removed.
-    nginx.ingress.kubernetes.io/auth-response-headers: X-Forwarded-User,X-Forwarded-Email,X-Forwarded-Groups,X-Forwarded-Machine,X-Assertion,Cookie,Authorization,X-Gateway-Token
+    nginx.ingress.kubernetes.io/auth-response-headers: X-Forwarded-User,X-Forwarded-Email,X-Forwarded-Groups,X-Forwarded-Machine,X-Forwarded-Client-Id,X-Assertion,Cookie,Authorization,X-Gateway-Token
     nginx.ingress.kubernetes.io/proxy-buffer-size: 32k
 spec:
   ingressClassName: nginx
@@ -38,5 +38,9 @@ spec:
           - {path: /_oauth, pathType: Prefix, backend: {service: {name: gateway, port: {number: 4181}}}}
           # Where MCP clients look for the provider. Leave it out if an app serves that itself.
           - path: /.well-known/oauth-protected-resource
+            pathType: ImplementationSpecific
+            backend: {service: {name: gateway, port: {number: 4181}}}
+          # For --oauth-server. Only on the host of --url.
+          - path: /.well-known/oauth-authorization-server
             pathType: ImplementationSpecific
             backend: {service: {name: gateway, port: {number: 4181}}}

@@ -18,8 +18,8 @@ http:
         # Add those of gateway/identity-headers. Cookie and Authorization are the client's, less the
         # gateway's own cookies and tokens. X-Gateway-Token is never answered, so it is removed.
         authResponseHeaders:
-          [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups, X-Forwarded-Machine, X-Assertion,
-           X-Forwarded-Host, Cookie, Authorization, X-Gateway-Token]
+          [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups, X-Forwarded-Machine, X-Forwarded-Client-Id,
+           X-Assertion, X-Forwarded-Host, Cookie, Authorization, X-Gateway-Token]
   routers:
     app:
       rule: Host(`apps.example.com`)
@@ -34,6 +34,12 @@ http:
     # Where MCP clients look for the provider. Leave it out if an app serves that itself.
     gateway-metadata:
       rule: Host(`apps.example.com`) && PathPrefix(`/.well-known/oauth-protected-resource`)
+      middlewares: [gateway-reset]
+      service: gateway
+    # For --oauth-server. Only on the host of --url.
+    gateway-oauth-server:
+      rule: Host(`apps.example.com`) && Path(`/.well-known/oauth-authorization-server`)
+      priority: 100000
       middlewares: [gateway-reset]
       service: gateway
   services:

@@ -22,8 +22,8 @@ spec:
     # Add those of gateway/identity-headers. Cookie and Authorization are the client's, less the
     # gateway's own cookies and tokens. X-Gateway-Token is never answered, so it is removed.
     authResponseHeaders:
-      [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups, X-Forwarded-Machine, X-Assertion,
-       X-Forwarded-Host, Cookie, Authorization, X-Gateway-Token]
+      [X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Groups, X-Forwarded-Machine, X-Forwarded-Client-Id,
+       X-Assertion, X-Forwarded-Host, Cookie, Authorization, X-Gateway-Token]
 ---
 apiVersion: traefik.io/v1alpha1
 kind: Middleware
@@ -63,5 +63,11 @@ spec:
     # Where MCP clients look for the provider. Leave it out if an app serves that itself.
     - kind: Rule
       match: Host(`apps.example.com`) && PathPrefix(`/.well-known/oauth-protected-resource`)
+      middlewares: [{name: gateway-reset}]
+      services: [{name: gateway, port: 4181}]
+    # For --oauth-server. Only on the host of --url.
+    - kind: Rule
+      match: Host(`apps.example.com`) && Path(`/.well-known/oauth-authorization-server`)
+      priority: 100000
       middlewares: [{name: gateway-reset}]
       services: [{name: gateway, port: 4181}]

@@ -38,7 +38,8 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 	p := newProvider(t)
 	kit.Serve(t, kit.Listen(t, rig.AppAddress), kit.Echo("app"))
 	manifests := kit.WriteFile(t.TempDir(), "app.yaml", appPolicy)
-	flags := []string{"--manifests", manifests, "--allow-machines", "oidc:" + rig.MachineID, "--trusted-proxies", balancer}
+	flags := []string{"--manifests", manifests, "--allow-machines", "oidc:" + rig.MachineID, "--trusted-proxies", balancer,
+		"--oauth-server"}
 	t.Run("gateway", func(t *testing.T) {
 		serve(t, p, flags...)
 		checkFront(t, front{provider: p, marksPrivate: true})
@@ -84,6 +85,7 @@ func TestEveryFrontGivesTheSameOutcomes(t *testing.T) {
 			return cmp.Or(reply.Unless(http.StatusOK), kit.Differ("copied", strings.Contains(reply.Body, "X-Assertion"), false))
 		})
 		checkCredentials(t, p, admin)
+		checkFrontWithAnAgent(t, admin)
 		checkBehindBalancer(t)
 	})
 	t.Run("envoy's contract", func(t *testing.T) {
@@ -246,6 +248,7 @@ func checkFront(t *testing.T, f front) {
 	}
 	if f.provider != nil {
 		checkFrontWithTokens(t, f, admin)
+		checkFrontWithAnAgent(t, admin)
 		checkCredentials(t, f.provider, admin)
 	}
 
@@ -266,7 +269,8 @@ func checkFrontWithTokens(t *testing.T, f front, admin *kit.Browser) {
 	kit.Equal(t, "a person", seen.User()+"|"+seen.Header.Get("Authorization"), "admin|token own")
 	kit.Omits(t, fmt.Sprint(seen.Header), "gwt_", "{http.")
 
-	for _, forged := range []string{"X-Forwarded-Machine: forged", "X-Assertion: forged"} {
+	for _, forged := range []string{"X-Forwarded-Machine: forged", "X-Forwarded-Client-Id: forged",
+		"X-Assertion: forged"} {
 		for _, reply := range []kit.Reply{out.Get(home+"/pub/x", forged), admin.Get(home+"/", forged)} {
 			if reply.Status != http.StatusForbidden {
 				kit.Omits(t, fmt.Sprint(reply.Seen().Header), "forged")

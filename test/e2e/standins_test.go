@@ -29,16 +29,20 @@ func proxyTo(address string) http.Handler {
 	}}
 }
 
-const wellKnownResource = "/.well-known/oauth-protected-resource"
+const (
+	wellKnownResource = "/.well-known/oauth-protected-resource"
+	wellKnownServer   = "/.well-known/oauth-authorization-server"
+)
 
-// standIn sends /_oauth and resource metadata to the gateway, and all else to the app if the check allows it.
+// standIn sends /_oauth and metadata to the gateway, and all else to the app if the check allows it.
 func standIn(
 	copied, removed []string,
 	ask func(*http.Request) *http.Request,
 	refuse func(http.ResponseWriter, *http.Request, *http.Response),
 ) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path+"/", "/_oauth/") || strings.HasPrefix(r.URL.Path, wellKnownResource) {
+		if strings.HasPrefix(r.URL.Path+"/", "/_oauth/") || strings.HasPrefix(r.URL.Path, wellKnownResource) ||
+			r.URL.Path == wellKnownServer {
 			proxyTo("gateway.gateway.svc:4181").ServeHTTP(w, r)
 			return
 		}

@@ -35,6 +35,17 @@
 {{- range $name, $value := dict "session.idle" ($v.session.idle | default "0") "session.lifetime" $v.session.lifetime "session.refresh" $v.session.refresh "tls.hsts" ($v.tls.hsts | default "0") -}}
 {{- if not (regexMatch "^(0|([0-9.]+(ms|s|m|h))+)$" (toString $value)) }}{{ fail (printf "%s is %v; write a duration such as 30m or 12h. The largest unit is h, so a week is 168h" $name $value) }}{{ end -}}
 {{- end -}}
+{{- with $v.oauthServer -}}
+{{- if and .clients (not .enabled) }}{{ fail "oauthServer.clients has no effect alone; set oauthServer.enabled=true" }}{{ end -}}
+{{- if and .enabled $v.oidc.resourceScopes }}{{ fail "oidc.resourceScopes is for agents that go to the provider, and with oauthServer.enabled none does; remove it" }}{{ end -}}
+{{- range .clients -}}
+{{- if contains "/" . }}{{ fail (printf "oauthServer.clients has %q; write a host with no scheme or path, such as agent.example.com" .) }}{{ end -}}
+{{- end -}}
+{{- if hasKey . "tokenLifetime" -}}
+{{- $seconds := sub (dateModify (toString .tokenLifetime) (toDate "2006" "2000") | unixEpoch | int64) (toDate "2006" "2000" | unixEpoch | int64) -}}
+{{- if or (lt $seconds 1) (gt $seconds 3600) }}{{ fail (printf "oauthServer.tokenLifetime is %v; write a duration from 1s to 1h, such as 15m" .tokenLifetime) }}{{ end -}}
+{{- end -}}
+{{- end -}}
 {{- range ($v.machines).issuers -}}
 {{- if not (regexMatch "^[a-z0-9-]+=https?://.+" .) }}{{ fail (printf "machines.issuers has %q; write NAME=URL, such as github=https://token.actions.githubusercontent.com" .) }}{{ end -}}
 {{- end -}}

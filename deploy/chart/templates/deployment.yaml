@@ -100,6 +100,15 @@ spec:
             - {{ print "--admin-groups=" (include "gateway.list" .) | quote }}
             - --admin-peers={{ include "gateway.name" $ }}-peers.{{ $.Release.Namespace }}.svc:9090
             {{- end }}
+            {{- if ($v.oauthServer).enabled }}
+            - --oauth-server
+            {{- with $v.oauthServer.clients }}
+            - {{ print "--oauth-clients=" (include "gateway.list" .) | quote }}
+            {{- end }}
+            {{- with $v.oauthServer.tokenLifetime }}
+            - --oauth-token-lifetime={{ . }}
+            {{- end }}
+            {{- end }}
             - --drain-delay={{ $v.drain.delaySeconds }}s
             - --drain-timeout={{ $v.drain.timeoutSeconds }}s
             - --log-format=json

@@ -2,7 +2,7 @@
 {{- $name := include "gateway.name" . -}}
 {{- $apiVersion := .Values.traefikMiddleware.apiVersion -}}
 {{- $address := printf "http://%s-private.%s.svc:4181/" $name .Release.Namespace -}}
-{{- $copied := list "X-Forwarded-User" "X-Forwarded-Email" "X-Forwarded-Groups" "X-Forwarded-Machine" "X-Gateway-Token" -}}
+{{- $copied := list "X-Forwarded-User" "X-Forwarded-Email" "X-Forwarded-Groups" "X-Forwarded-Machine" "X-Forwarded-Client-Id" "X-Gateway-Token" -}}
 {{- if include "gateway.copiesCredentials" . }}
 # A load balancer passes these on from the client, who could then choose the URL that is judged.
 apiVersion: {{ $apiVersion }}
