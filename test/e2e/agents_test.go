@@ -176,14 +176,16 @@ func startGoAgent(t *testing.T, document *mcpauth.ClientIDMetadataDocumentConfig
 	})
 	kit.Serve(t, listener, callback)
 	var hasAsked atomic.Bool
+	var previous url.Values
 	askPerson := func(address string) url.Values {
 		if hasAsked.Swap(true) {
+			_, _ = fmt.Fprintln(log, "asked again, after the answer", previous.Get("error"))
 			return url.Values{"error": {"asked_again"}}
 		}
 		_, _ = fmt.Fprintf(log, "open %s to sign in\n", address)
 		select {
-		case answer := <-answers:
-			return answer
+		case previous = <-answers:
+			return previous
 		case <-t.Context().Done():
 			return nil
 		}
