@@ -84,14 +84,14 @@ func TestTheMCPSDKsSignInRefreshAndAreEnded(t *testing.T) {
 		checkLifeOfAgent(browser, first, "", "My agent", "chose this name itself")
 
 		agent := startGoAgent(t, &mcpauth.ClientIDMetadataDocumentConfig{URL: agentDocument})
-		checkLifeOfAgent(browser, agent, "document", "Documented agent, from localhost")
+		checkLifeOfAgent(browser, agent, "document", "Documented agent, from localhost", "chose this name itself")
 		kit.Contains(t, agent.String(), "client="+agentDocument+" ")
 	})
 }
 
 const countOfHolders = `document.querySelectorAll(".holders li").length + " listed"`
 
-// checkLifeOfAgent allows an agent, sees it refresh, and ends it. The first of the texts on its consent page is its name.
+// checkLifeOfAgent allows an agent, sees it refresh, and ends it. Of its consent page's texts, the name is first.
 func checkLifeOfAgent(browser tab, agent *kit.Log, photograph string, texts ...string) {
 	t := browser.t
 	address := addressFor(t, agent)
