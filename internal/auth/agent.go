@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -15,10 +16,14 @@ type Agent struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-// RouteKey names a route in a token. It stays the same if the route's object is deleted and made again.
-func RouteKey(route *routes.Route) string {
-	id := &route.ID
-	return id.Source.String() + "\n" + id.Name + "\n" + id.Part
+// RouteKey names, in a token, a route and the one of its paths that the person was shown.
+// It stays the same if the route's object is deleted and made again.
+func RouteKey(m *routes.Selection) string {
+	id, path := &m.Route.ID, m.Prefix
+	if m.Pattern != nil {
+		path = m.Pattern.Text
+	}
+	return id.Source.String() + "\n" + id.Name + "\n" + id.Part + "\n" + path
 }
 
 // These do not depend on whether the URL has a route.
@@ -32,11 +37,27 @@ func (t *trial) checkAgent() {
 	switch agent := t.caller.Agent; {
 	case !cmp.Or(t.Began, time.Now()).Before(agent.Expires):
 		t.caller = Caller{Unknown: BadToken, Cause: errAgentExpired}
-	case t.route == nil || RouteKey(t.route) != agent.Route:
+	case !t.isOnRoute(agent.Route):
 		t.caller = Caller{Unknown: BadToken, Cause: errOtherResource}
 	case time.Now().Before(agent.Expires):
 		t.endsAt(agent.Expires)
 	}
+}
+
+// isOnRoute asks the table itself, since a pinned check's route stands for all of a Service's, whatever the URL.
+func (t *trial) isOnRoute(key string) bool {
+	if t.route == nil {
+		return false
+	}
+	m := t.Table().Match(t.Request)
+	if m.Route == nil || m.Ambiguous || RouteKey(&m) != key {
+		return false
+	}
+	// That is not ambiguous if it leads to another path of the same route.
+	if urlpath.Climbs(urlpath.Strip(t.Request.Path, m.Prefix)) {
+		return false
+	}
+	return t.route.StandsFor(m.Route)
 }
 
 // Client returns the ID of the agent that asks, or "".

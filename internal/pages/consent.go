@@ -16,7 +16,7 @@ var (
 // Consent asks a person whether an agent may use an app. The agent chooses its name, and a tenant the app's.
 type Consent struct {
 	Agent string
-	// IsVouched says that the name comes from a host that the operator lists.
+	// IsVouched says that the name comes from a host that the operator lists, and that access goes to such a host.
 	IsVouched                       bool
 	User, App, Address, Destination string
 	Allow                           Action

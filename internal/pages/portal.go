@@ -78,6 +78,7 @@ type Portal struct {
 // A Holder is an agent or a terminal that can act as the person.
 type Holder struct {
 	Name, Address string
+	IsUnverified  bool // the name is an agent's own word
 	Since         time.Time
 	End           Action
 }

@@ -77,6 +77,13 @@ func (t *Table) MatchService(service Object, r *request.Request) Selection {
 	return selected
 }
 
+// StandsFor reports whether a route is the other, or is what MatchService gives for all the routes of its Service.
+func (r *Route) StandsFor(other *Route) bool {
+	isWhole := len(r.Matches) == 0 && r.ID.Name == ""
+	isSame := r.ID.Name == other.ID.Name && r.ID.Part == other.ID.Part
+	return r.ID.Source.SourceKey == other.ID.Source.SourceKey && (isWhole || isSame)
+}
+
 // Pinnable yields each Service that a check can name.
 func (t *Table) Pinnable(yield func(Object) bool) {
 	for source := range t.sources.Scan {

@@ -20,6 +20,8 @@ var ErrReused = errors.New("it has been used before")
 type Holder struct {
 	Agent   string `json:"agent,omitempty"` // its name; empty for a terminal
 	Address string `json:"address"`         // that the token opens
+	// IsVouched says that the agent is the one that it is named as, by the word of a host that the operator lists.
+	IsVouched bool `json:"vouched,omitempty"`
 }
 
 // A Token is one that has not been ended.

@@ -123,6 +123,8 @@ func (f *agentFlow) openGrant(r *request.Request, form url.Values, client string
 	case token == nil || token.Client != client:
 		return nil, &oauthError{"invalid_grant",
 			"the code or token is incomplete, too old, or from another request or client"}
+	case !f.clientHosts.Accept(token.Redirect):
+		return nil, &oauthError{"invalid_grant", "the host that the grant went to is no longer in --oauth-clients"}
 	}
 	isOther := func(resource string) bool { return urlpath.CutSlash(resource) != urlpath.CutSlash(token.Resource) }
 	if slices.ContainsFunc(form["resource"], isOther) {
@@ -158,7 +160,7 @@ func (f *agentFlow) spend(ctx context.Context, r *request.Request, token *agentT
 		return nil, newOAuthError("invalid_grant", errGrantEnded)
 	}
 	visit, selected := f.resolve(token.Resource, r)
-	if selected.Route != nil && auth.RouteKey(selected.Route) != token.Route {
+	if selected.Route != nil && auth.RouteKey(&selected) != token.Route {
 		return nil, &oauthError{"invalid_grant", "another app now has the resource; ask the person again"}
 	}
 	switch err := f.Store.Spend(ctx, token.Ticket, token.Serial); {

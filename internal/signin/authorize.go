@@ -37,14 +37,14 @@ const maxClientStateBytes, maxResourceURLBytes = 2048, 1024
 type grant struct {
 	auth.Agent
 	Resource string `json:"resource"`
+	Redirect string `json:"redirect,omitempty"`
 }
 
 // An authorization is an agent's request, once it has been checked.
 type authorization struct {
 	grant
-	Holder   session.Holder `json:"holder"`
-	Redirect string         `json:"redirect"`
-	State    string         `json:"state,omitempty"`
+	Holder session.Holder `json:"holder"`
+	State  string         `json:"state,omitempty"`
 }
 
 // answerURL returns the redirect with some parameters, beside those that every answer has.
@@ -98,8 +98,8 @@ func (f *agentFlow) authorize(ctx context.Context, w http.ResponseWriter, r *req
 		return
 	}
 
-	asked := &authorization{Redirect: redirect.String(), State: query.Get("state")}
-	asked.Client, asked.Resource = query.Get("client_id"), query.Get("resource")
+	asked := &authorization{State: query.Get("state")}
+	asked.Client, asked.Resource, asked.Redirect = query.Get("client_id"), query.Get("resource"), redirect.String()
 	visit, selected := f.resolve(asked.Resource, r)
 	if failure := checkAuthorization(query, &selected); failure != nil {
 		f.noteAgentRefusal(r, &d, failure.Description)
@@ -112,13 +112,15 @@ func (f *agentFlow) authorize(ctx context.Context, w http.ResponseWriter, r *req
 		f.SignInOrRefuse(ctx, w, r, &access)
 		return
 	}
-	asked.Route = auth.RouteKey(selected.Route)
+	asked.Route = auth.RouteKey(&selected)
 	asked.Holder = session.Holder{Agent: nameOf(asked.Client, client),
 		Address: visit.Host + strings.TrimSuffix(selected.Prefix, "/")}
+	// Any program on the person's computer can give a document's URL as its own, and listen on loopback.
+	asked.Holder.IsVouched = oauthclient.IsDocument(asked.Client) && redirect.Scheme == "https"
 	step := mintStep{Ticket: ticket, Challenge: query.Get("code_challenge"), Agent: asked}
 	pages.Write(w, r, pages.Consent{
 		Agent:       asked.Holder.Agent,
-		IsVouched:   oauthclient.IsDocument(asked.Client),
+		IsVouched:   asked.Holder.IsVouched,
 		User:        d.User(),
 		App:         selected.Route.AppName(),
 		Address:     asked.Holder.Address,

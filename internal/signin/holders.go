@@ -28,10 +28,11 @@ func (f *portalPage) holdersOf(ctx context.Context, r *request.Request, d *auth.
 	})
 	for _, token := range tokens {
 		holders = append(holders, pages.Holder{
-			Name:    cmp.Or(token.Agent, "A terminal"),
-			Address: token.Address,
-			Since:   token.Created,
-			End:     pages.Action{URL: f.hosts.at(originAsked(r), endHolderPath), Value: token.ID},
+			Name:         cmp.Or(token.Agent, "A terminal"),
+			IsUnverified: token.Agent != "" && !token.IsVouched,
+			Address:      token.Address,
+			Since:        token.Created,
+			End:          pages.Action{URL: f.hosts.at(originAsked(r), endHolderPath), Value: token.ID},
 		})
 	}
 	return holders

@@ -46,7 +46,7 @@ func (h Hosts) Parse(text []byte) (Metadata, error) {
 		return Metadata{}, errors.New("it is not a JSON object with client_name as text and redirect_uris as a list")
 	}
 	m.Name = readable(m.Name)
-	m.Redirects = slices.DeleteFunc(m.Redirects, func(address string) bool { return !h.accept(address) })
+	m.Redirects = slices.DeleteFunc(m.Redirects, func(address string) bool { return !h.Accept(address) })
 	switch {
 	case len(m.Redirects) == 0:
 		return m, ErrRedirect
@@ -84,7 +84,8 @@ func isLoopback(u *url.URL) bool {
 	return u.Scheme == "http" && slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, u.Hostname())
 }
 
-func (h Hosts) accept(address string) bool {
+// Accept reports whether any client may be redirected to an address.
+func (h Hosts) Accept(address string) bool {
 	u := parseURL(address)
 	return u != nil && (isLoopback(u) || u.Scheme == "https" && h(u.Hostname()))
 }
@@ -96,7 +97,7 @@ func (h Hosts) Redirect(m Metadata, asked string) *url.URL {
 		asked = m.Redirects[0]
 	}
 	isListed := func(listed string) bool { return withoutLoopbackPort(listed) == withoutLoopbackPort(asked) }
-	if !h.accept(asked) || !slices.ContainsFunc(m.Redirects, isListed) {
+	if !h.Accept(asked) || !slices.ContainsFunc(m.Redirects, isListed) {
 		return nil
 	}
 	return parseURL(asked)
