@@ -40,6 +40,7 @@ type commands struct {
 	Token              terminal.Token      `cmd:"" help:"Print that token."`
 	Logout             terminal.Logout     `cmd:"" help:"End that token."`
 	Credential         terminal.Credential `cmd:"" help:"Give that token to git, as its credential helper."`
+	Connect            terminal.Connect    `cmd:"" help:"Open a tunnel to a database, SSH or another TCP service."`
 	Keygen             keygen              `cmd:"" help:"Print a new cookie secret."`
 	Version            version             `cmd:"" help:"Print the version."`
 	Completion         completion          `cmd:"" help:"Print a script for shell completion."`

@@ -75,6 +75,8 @@ type Attempt struct {
 	Who     Identifier
 	// Proxy is nil unless the gateway carries the request itself. Guards that need it then stay pending.
 	Proxy guard.Proxy
+	// IsCheck says that another proxy asks, and would carry the request.
+	IsCheck bool
 	// Began, if set, is when a request that will end by itself arrived. Its sign-in need only have been recent then.
 	Began time.Time
 }
@@ -91,7 +93,7 @@ func (a *Decider) Decide(ctx context.Context, at Attempt, m routes.Selection) De
 		a.addProofs(ctx, at.Request, m, &d)
 	}
 	d.excuseLeaving(ctx)
-	a.noteActivity(at.Request, &d)
+	a.NoteActivity(at.Request, &d)
 	if d.Verdict() != Pending {
 		a.decisions[d.Reason].Inc()
 	}
@@ -135,12 +137,12 @@ func (a *Decider) DecideMember(ctx context.Context, r *request.Request, who Iden
 	}
 	d.renewalFirst()
 	d.excuseLeaving(ctx)
-	a.noteActivity(r, &d)
+	a.NoteActivity(r, &d)
 	return d
 }
 
-// noteActivity counts each use of a terminal's or an agent's token, since nothing shows whether a person is behind it.
-func (a *Decider) noteActivity(r *request.Request, d *Decision) {
+// NoteActivity counts each use of a terminal's or an agent's token, since nothing shows whether a person is behind it.
+func (a *Decider) NoteActivity(r *request.Request, d *Decision) {
 	if a.Touch != nil && d.Session != nil && d.Reason != CrossOrigin &&
 		(d.Credential == CommandLineToken || d.Credential == AgentToken || d.Credential == Cookie && r.ShowsActivity()) {
 		a.Touch(d.Session)

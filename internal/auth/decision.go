@@ -39,6 +39,8 @@ const (
 	WrongAddress
 	RefusedByGuard // any other than one on addresses
 	CrossOrigin
+	TunnelNeedsToken // and a web page may have sent the handshake
+	TunnelNotCarried // its backend would get HTTP
 	AmbiguousPath
 	NoRoute
 	NoRouteYet // a cluster that may have one has not been read
@@ -73,6 +75,8 @@ var reasonNames = [reasonCount]string{
 	WrongAddress:      "wrong_address",
 	RefusedByGuard:    "guard",
 	CrossOrigin:       "cross_origin",
+	TunnelNeedsToken:  "tunnel_needs_token",
+	TunnelNotCarried:  "tunnel_not_carried",
 	AmbiguousPath:     "ambiguous_path",
 	NoRoute:           "no_route",
 	NoRouteYet:        "no_route_yet",

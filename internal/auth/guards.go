@@ -79,6 +79,9 @@ func (a *Decider) Recheck(ctx context.Context, at Attempt, m routes.Selection, w
 	d.isCompleted = !slices.ContainsFunc(d.pending, func(g pendingGuard) bool {
 		return !routes.AnyImplies(was.pending, g.Guard)
 	})
+	if d.Verdict() == Allow && isTunnel(was.Route) != isTunnel(m.Route) {
+		d.Reason = NoRoute // of the kind that took the request
+	}
 	// The app goes on believing the identity that it was given.
 	identityStands := was.Session == nil || d.Session != nil || m.SkipsSignIn()
 	return d, d.Verdict() == Allow && identityStands

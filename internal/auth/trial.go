@@ -42,10 +42,11 @@ func (t *trial) signIn(ctx context.Context, m *routes.Selection) Decision {
 	if m.Route != nil && !m.Route.Broken() && !m.Ambiguous {
 		policy = m.Route.Policy
 	}
+	mayBeOpen := policy != nil && !policy.IsTunnel
 	switch {
-	case policy != nil && m.Public:
+	case mayBeOpen && m.Public:
 		return because(Public)
-	case policy != nil && (policy.Auth == routes.AuthOptional || isFromPublicNetwork(r, policy)):
+	case mayBeOpen && (policy.Auth == routes.AuthOptional || isFromPublicNetwork(r, policy)):
 		return t.nameIfAdmitted(ctx, m)
 	case m.Route != nil && m.Route.IsOpenlyBroken() && !m.Ambiguous:
 		return t.refuseOpenly(ctx, m.Route)
@@ -146,6 +147,10 @@ func (t *trial) judge(m *routes.Selection, policy *routes.Policy) Reason {
 		return missing(m)
 	case policy == nil:
 		return BrokenRoute
+	case t.sendsHTTPToTunnel(policy):
+		return TunnelNotCarried
+	case t.isBrowsersTunnel(policy):
+		return TunnelNeedsToken
 	case t.caller.Credential == Cookie && t.refusesOrigin(t.Request, t.originsOf(policy)):
 		return CrossOrigin
 	}
@@ -177,7 +182,7 @@ func (t *trial) judgeAllow(rules *routes.Allow) Reason {
 	}
 	isReader, granted := rules.LetsRead(id.Groups), rules.GrantedUntil(id.User)
 	switch {
-	case isReader && t.Request.OnlyReads():
+	case isReader && t.onlyReads():
 		return Admitted
 	case time.Now().Before(granted):
 		t.endsAt(granted)

@@ -142,7 +142,7 @@ func (h *Handler) answer(
 		h.refuseHeader(refusal, r, &auth.Decision{Route: selected.Route}, name)
 		return
 	}
-	d := h.Decider.Decide(wire.Context(), auth.Attempt{Request: r, Who: h.SignIn.Callers}, selected)
+	d := h.Decider.Decide(wire.Context(), auth.Attempt{Request: r, Who: h.SignIn.Callers, IsCheck: true}, selected)
 	h.Decider.Complete(wire.Context(), &d) // with no proxy, a pending guard refuses
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)

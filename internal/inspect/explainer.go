@@ -73,6 +73,9 @@ func (x Explainer) Explain(ctx context.Context, r *request.Request, who Supposed
 	if by := j.Rules(); by != selected.Route && by != nil && j.Verdict() < auth.Pending {
 		e.By = by.ID.Source.String()
 	}
+	if j.Verdict() >= auth.Pending && selected.Route.Policy.IsTunnel {
+		e.Why += " It is a tunnel, which only a token opens, as by gateway connect."
+	}
 	if j.Verdict() == auth.Pending {
 		e.Reason = auth.RefusedByGuard.String()
 		e.Why += " The route's own guards come next, and may still refuse it."

@@ -45,12 +45,15 @@ func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selecti
 	if route.Action.NeedsNoBackend() {
 		return
 	}
+	e.Backends = plan.DescribeBackends()
+	if route.Policy.IsTunnel { // its backend gets no request
+		return
+	}
 	target, err := live.Rewritten(route.Action.Rewrite, new(selected.Values(r, false)))
 	e.Target = target
 	if err != nil {
 		e.Target = "none: " + err.Error()
 	}
-	e.Backends = plan.DescribeBackends()
 }
 
 // Rows returns each line of the answer, as a label and a value.

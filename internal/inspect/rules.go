@@ -12,6 +12,7 @@ import (
 // Rules are one object's word on who may use a route.
 type Rules struct {
 	Auth           string   `json:"auth"`
+	IsTunnel       bool     `json:"tunnel,omitempty"`
 	Providers      []string `json:"allowProviders,omitempty"`
 	Groups         []string `json:"allowGroups,omitempty"`
 	Users          []string `json:"allowUsers,omitempty"`
@@ -43,6 +44,7 @@ func describeRules(policy *routes.Policy) Rules {
 	allow := &policy.Allow
 	r := Rules{
 		Auth:           policy.Auth.String(),
+		IsTunnel:       policy.IsTunnel,
 		Groups:         allow.Groups,
 		Users:          allow.Users,
 		EmailDomains:   allow.EmailDomains,
@@ -112,6 +114,9 @@ func (r *Rules) addCallerGuards(policy *routes.Policy) {
 func (r *Rules) summary() string {
 	who := map[string]string{"required": "sign-in", "optional": "everyone, named", "none": "everyone"}
 	parts := []string{who[r.Auth]}
+	if r.IsTunnel {
+		parts = append(parts, "a tunnel")
+	}
 	for _, rule := range []struct {
 		name  string
 		items []string

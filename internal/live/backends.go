@@ -25,14 +25,15 @@ func (o *Outgoing) chooseBackend() *Reply {
 	if !o.selected.Route.Action.HasBackend() { // such a route has an answer for every request
 		return &Reply{Page: pages.NotFound(o.request)}
 	}
-	if affinity != nil && o.request.IsConnection() {
+	isTunnel := o.selected.Route.Policy.IsTunnel
+	if affinity != nil && (o.request.IsConnection() || isTunnel) {
 		affinity = routes.ByClientAddress
 	}
 	chosen := 0
 	if len(backends) > 1 {
 		chosen = o.pick(affinity)
 	}
-	if backup := o.backup(); backup >= 0 && o.plan.pools[chosen].Size() == 0 {
+	if backup := o.backup(); backup >= 0 && !isTunnel && o.plan.pools[chosen].Size() == 0 {
 		chosen, affinity = backup, nil
 	}
 	o.Pool, o.options = o.plan.pools[chosen], backends[chosen].Option()
@@ -90,6 +91,9 @@ func (o *Outgoing) pick(affinity *routes.Affinity) int {
 }
 
 func (o *Outgoing) firstThatHolds(conditions []routes.BackendCondition) *routes.BackendCondition {
+	if o.selected.Route.Policy.IsTunnel { // its client has no say in the backend
+		return nil
+	}
 	for i := range conditions {
 		if c := &conditions[i]; o.values().Raw(c.Value) != "" && c.Holds(o.values()) {
 			return c

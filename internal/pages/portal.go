@@ -47,10 +47,14 @@ type Card struct {
 	Origin, Path       string // the path is not escaped
 	Icon               string // a data: URL of an image, or ""
 	Health             Health
+	IsTunnel           bool // it then has a command, and no link
 }
 
 // URL returns where the card leads.
 func (c Card) URL() string { return c.Origin + (&url.URL{Path: c.Path}).EscapedPath() }
+
+// Command returns what opens a tunnel.
+func (c Card) Command() string { return ConnectCommand(c.URL()) }
 
 // Address returns that URL as a person reads it.
 func (c Card) Address() string {
@@ -102,7 +106,11 @@ func (p Portal) Page() Page {
 		if iconBytes > maxIconBytes || !strings.HasPrefix(card.Icon, "data:image/") {
 			p.Cards[i].Icon = ""
 		}
-		page.Lines = append(page.Lines, card.URL())
+		line := card.URL()
+		if card.IsTunnel {
+			line = card.Command()
+		}
+		page.Lines = append(page.Lines, line)
 	}
 	if p.More > 0 {
 		page.Lines = append(page.Lines, fmt.Sprintf("There are %d more. To search, add ?q=WORDS to the address.", p.More))

@@ -33,5 +33,5 @@ form?.addEventListener("input", show);
 // A browser does not submit on the Enter that confirms an input method's text.
 form?.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (await show()) document.querySelector(".ranked a")?.click();
+  if (await show()) document.querySelector(".ranked li:first-child a")?.click();
 });

@@ -93,11 +93,10 @@ func (x *exchange) failurePage(err error) (cause string, page pages.Page) {
 // breakOff ends a response that cannot be finished, in a way that the client
 // cannot take for a whole one.
 func (x *exchange) breakOff(err error) {
-	_, clientFailed := errors.AsType[writeError](err)
 	switch cause := context.Cause(x.ctx); {
 	case errors.Is(cause, errIdleTimeout), errors.Is(cause, errTotalTimeout):
 		x.out.Report("timeout", cause)
-	case cause == nil && !clientFailed && x.body.err() == nil:
+	case cause == nil && !isWriteError(err) && x.body.err() == nil:
 		x.out.Report("broken_reply", err)
 		x.in.Writer.(http.Flusher).Flush() // a client that hears nothing at all may send its request again
 	}

@@ -16,7 +16,11 @@ func (x *exchange) finishOrTunnel() {
 	}
 	x.in.Go(func() {
 		defer x.finish()
-		x.carryTunnel()
+		if x.tunnel != nil {
+			x.carryTCP()
+		} else {
+			x.carryTunnel()
+		}
 	})
 }
 

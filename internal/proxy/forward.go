@@ -31,6 +31,7 @@ type forwarding struct {
 	hasReserved  bool
 	response     *upstream.Response
 	switched     *upstream.End // the client, once it has been sent a 101
+	tunnel       *tcpTunnel    // nil unless the route is one
 	body         *clientBody   // nil if the request has none
 	endless      atomic.Bool   // the exchange is a stream, with no stated length
 
@@ -60,9 +61,7 @@ func (x *exchange) forward() {
 		l.idle = action.Timeouts.StreamIdle
 	}
 	x.endless.Store(x.out.GRPC)
-	x.ctx, x.cancel = context.WithCancelCause(x.client.Context())
-	x.watchdog.clientSends = x.in.Request.Context()
-	x.watchdog.watch(x, &x.handler.Rechecks, x.start, l)
+	x.startWatchdog(l)
 
 	response, err := x.send()
 	x.hints.Lock()
@@ -97,6 +96,12 @@ func (x *exchange) forward() {
 	default:
 		x.respond(response)
 	}
+}
+
+func (x *exchange) startWatchdog(l limits) {
+	x.ctx, x.cancel = context.WithCancelCause(x.client.Context())
+	x.watchdog.clientSends = x.in.Request.Context()
+	x.watchdog.watch(x, &x.handler.Rechecks, x.start, l)
 }
 
 func isGRPC(contentType string) bool {
@@ -134,6 +139,7 @@ func (x *exchange) checkAccess() access {
 	if !isRouted {
 		if x.endless.Load() {
 			h.SignIn.LogRefusalAs(&x.request, &x.decision, signin.AccessEnded, auth.NoRoute.String())
+			x.noteCheck(&auth.Decision{Reason: auth.NoRoute}, false)
 			return access{}
 		}
 		selected = x.selected // a request that will end by itself may finish
@@ -146,6 +152,7 @@ func (x *exchange) checkAccess() access {
 	if !allowed && x.ctx.Err() == nil {
 		h.SignIn.LogRefusalAs(&x.request, &x.decision, signin.AccessEnded, whyEnded(&decision))
 	}
+	x.noteCheck(&decision, allowed)
 	result := access{allowed: allowed, session: decision.SessionID()}
 	switch {
 	case !isRouted: // it may yet turn out to be a stream
@@ -177,7 +184,7 @@ func whyEnded(d *auth.Decision) string {
 // abort implements watched.
 func (x *exchange) abort(cause error, during phase) {
 	x.cancel(cause)
-	if during == streaming {
+	if during == streaming && x.tunnel == nil { // a tunnel has yet to say why
 		_ = http.NewResponseController(x.in.Writer).SetWriteDeadline(clock.LongAgo) // the client may be the one that stalls
 	}
 }

@@ -130,6 +130,8 @@ func (x *exchange) serve(ctx context.Context) {
 	switch {
 	case reply != nil:
 		x.reply(x.own(), reply)
+	case x.selected.Route.Policy.IsTunnel:
+		x.serveTunnel()
 	case x.out.IsBarePrefix() && r.Header["Upgrade"] == nil:
 		x.redirect(r.Path + "/" + r.Query) // relative links in the app's first page work only below the slash
 	default:

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -26,6 +27,11 @@ var (
 
 // A writeError is a failure of the receiving side of a relay.
 type writeError struct{ error }
+
+func isWriteError(err error) bool {
+	_, is := errors.AsType[writeError](err)
+	return is
+}
 
 // A relay carries bytes one way.
 type relay struct {

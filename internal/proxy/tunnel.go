@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -30,15 +31,21 @@ func join(ctx context.Context, client, backend *upstream.End, account *budget.Ac
 
 // switchProtocols passes on a backend's 101.
 func (x *exchange) switchProtocols() {
-	if total := x.selected.Route.Action.Timeouts.TunnelTotal; total != nil {
-		x.watchdog.setTotal(*total)
-	}
 	header := x.in.Writer.Header()
 	header["Connection"], header["Upgrade"] = []string{"Upgrade"}, []string{x.response.Header.Get("Upgrade")}
 	x.out.TakeResponse(header, x.response)
 	x.editResponse(header, x.response.Status)
-	x.status, x.latency = x.response.Status, time.Since(x.start)
 	x.client.Imitate(x.response.Reason, x.response.Header)
+	x.sendSwitch()
+}
+
+// sendSwitch sends a 101 with the header that has been set, and takes the client's connection.
+func (x *exchange) sendSwitch() {
+	if total := x.selected.Route.Action.Timeouts.TunnelTotal; total != nil {
+		x.watchdog.setTotal(*total)
+	}
+	header := x.in.Writer.Header()
+	x.status, x.latency = http.StatusSwitchingProtocols, time.Since(x.start)
 	x.in.Writer.WriteHeader(x.status)
 	x.switched, _ = x.client.Switch() // it fails only once the client is gone
 	clear(header)                     // or the tunnel would hold on to it

@@ -27,6 +27,8 @@ type Policy struct {
 	// IsFloor says that the policy is stacked on every route of a Namespace, an IngressClass or a Gateway.
 	// If it lists no Origins or no Audiences, it goes by each route's.
 	IsFloor bool
+	// IsTunnel says that the route carries TCP inside a WebSocket, which only a token opens.
+	IsTunnel bool
 
 	ForwardGroups []string         // if any, the only groups that the app is told of
 	Headers       []IdentityHeader // that the app gets beside the usual ones
@@ -91,7 +93,7 @@ func AnyImplies[G Guard](passed []G, wanted Guard) bool {
 func (p *Policy) admitsAllOf(other *Policy) bool {
 	return p.Auth == AuthRequired && !other.Open() && other.Allow.Implies(&p.Allow) &&
 		every(p.CallerGuards, func(g Guard) bool { return AnyImplies(other.CallerGuards, g) }) &&
-		(p.IsFloor || !other.IsFloor) &&
+		(p.IsFloor || !other.IsFloor && p.IsTunnel == other.IsTunnel) &&
 		IsSubset(other.PublicPaths, p.PublicPaths) &&
 		IsSubset(other.PublicCIDRs, p.PublicCIDRs) &&
 		IsSubset(other.Origins, p.Origins) &&

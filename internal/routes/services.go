@@ -93,6 +93,8 @@ func (b *Builder) stackServiceRules(c *compiled, route *Route) {
 			}
 		case service.Fault != "":
 			c.breakRoute(route, fmt.Sprintf("the rules of its backend, %s, cannot be read: %s", service.Source, service.Fault))
+		case !route.Policy.IsTunnel && slices.ContainsFunc(service.Policies, func(p *Policy) bool { return p.IsTunnel }):
+			c.breakRoute(route, fmt.Sprintf("its backend, %s, is a tunnel; set gateway/tunnel here too", service.Source))
 		default:
 			route.Rule = new(*route.Rule)
 			route.Stacked = slices.Clip(route.Stacked)

@@ -48,6 +48,12 @@ func (t *Table) addStacked(selected *Selection, r *request.Request) {
 		selected.Stacked = slices.Concat(selected.Stacked, []Selection{checked}, checked.Stacked)
 	}
 	selected.addLayers(r)
+	if selected.Route.Policy.IsTunnel { // every path opens the same tunnel, so none is public
+		for i := range selected.Stacked {
+			layer := &selected.Stacked[i]
+			layer.Public = layer.Public && layer.Route.Policy.Auth == AuthNone
+		}
+	}
 }
 
 // addLayers adds a selection for each policy that is stacked on the route.

@@ -55,6 +55,9 @@ func (f *refusals) forbidden(r *request.Request, d *auth.Decision, wanted string
 		page.Title = "You have read-only access"
 		page.Text = fmt.Sprintf("You are signed in as %s, and that account may look at this app, but not change anything. "+
 			"The app did not get this request.", id.User)
+		if d.Route.Policy.IsTunnel {
+			page.Text = fmt.Sprintf("You are signed in as %s, and a tunnel needs full access.", id.User)
+		}
 		page.Advice = "Ask its owner for full access."
 	case auth.GrantEnded:
 		page.Title = "Your access has ended"

@@ -141,10 +141,11 @@ func (f *portalPage) cardsOf(apps []portal.App) []pages.Card {
 
 func (f *portalPage) cardOf(app portal.App) pages.Card {
 	card := pages.Card{
-		Title:  app.Route.AppName(),
-		Origin: app.Origin,
-		Path:   app.Link.Path,
-		Health: f.HealthOf(app.Route),
+		Title:    app.Route.AppName(),
+		Origin:   app.Origin,
+		Path:     app.Link.Path,
+		Health:   f.HealthOf(app.Route),
+		IsTunnel: app.Policy().IsTunnel,
 	}
 	card.Initial = fmt.Sprintf("%.1s", portal.Gist(card.Title))
 	if set := app.Route.Card; set != nil {

@@ -83,6 +83,10 @@ func (f *refusals) RefusalPage(r *request.Request, d *auth.Decision) pages.Page 
 		return pages.Ambiguous
 	case auth.CrossOrigin:
 		return pages.CrossOrigin(r)
+	case auth.TunnelNeedsToken:
+		return pages.TunnelNeedsToken(r)
+	case auth.TunnelNotCarried:
+		return pages.TunnelNotCarried
 	case auth.WrongAddress, auth.RefusedByGuard:
 		return d.Refusal.Page
 	case auth.NoProvider:

@@ -33,7 +33,7 @@ var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped
 func ReadCard(r *Reader) *routes.Card {
 	titleSetting, title, _ := r.Lookup(titleKey)
 	card := routes.Card{Title: title, Description: Value(r, DescriptionKey, "", Verbatim)}
-	if titleSetting.Route != "" {
+	if titleSetting.Route != "" || isTunnelByName(r) {
 		card.Listing = routes.Listed
 	}
 	s, icon, _ := r.Lookup(iconKey)

@@ -116,7 +116,7 @@ func (f *Floor) AddTo(declaration *routes.Declaration, rule *routes.Rule) {
 		return
 	}
 	stack := f.stack
-	if rule.Action.Rewrite != nil || len(rule.AllBackends()) > len(rule.Action.Backends) {
+	if rule.Action.Rewrite != nil || rule.Policy.IsTunnel || len(rule.AllBackends()) > len(rule.Action.Backends) {
 		stack = f.anyPath
 	}
 	var fault string

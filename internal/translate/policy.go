@@ -40,7 +40,9 @@ var identityRuleKeys = append([]string{
 }, namingKeys...)
 
 // accessKeys are all that say who may open an app.
-var accessKeys = append([]string{AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey}, identityRuleKeys...)
+var accessKeys = append([]string{
+	AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey, TunnelKey,
+}, identityRuleKeys...)
 
 // ReadPolicy reads who may use a route.
 func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Options) *routes.Policy {
@@ -58,6 +60,7 @@ func ReadPolicy(r *Reader, defaultAuth routes.Auth, namespace string, opts Optio
 	policy.ForwardGroups = List(r, forwardGroupsKey, parseName)
 	policy.Audiences = List(r, audiencesKey, Verbatim)
 	policy.Headers = readIdentityHeaders(r, namespace, opts)
+	readTunnel(r, policy)
 	for _, key := range identityRuleKeys {
 		if rule, _, found := r.Lookup(key); found && policy.Auth != routes.AuthRequired {
 			auth, _, _ := r.Lookup(AuthKey)

@@ -27,6 +27,7 @@ func actAsTerminalIfAsked() {
 	var commands struct {
 		Login      terminal.Login      `cmd:""`
 		Token      terminal.Token      `cmd:""`
+		Connect    terminal.Connect    `cmd:""`
 		Logout     terminal.Logout     `cmd:""`
 		Credential terminal.Credential `cmd:""`
 	}
@@ -40,10 +41,11 @@ func actAsTerminalIfAsked() {
 type shell struct {
 	t      *testing.T
 	folder string
+	env    []string
 }
 
 func newShell(t *testing.T) shell {
-	sh := shell{t, t.TempDir()}
+	sh := shell{t: t, folder: t.TempDir()}
 	kit.WriteFile(sh.folder, "ca.pem", kit.CA().PEM)
 	return sh
 }
@@ -61,6 +63,7 @@ func (sh shell) start(args ...string) *command {
 	c := &command{t: sh.t, process: exec.CommandContext(ctx, kit.Must(os.Executable()), args...)}
 	c.process.Env = []string{asTerminal + "=1", "HOME=" + sh.folder, "SSL_CERT_FILE=" + sh.folder + "/ca.pem",
 		"GORACE=atexit_sleep_ms=0"}
+	c.process.Env = append(c.process.Env, sh.env...)
 	c.process.Stdout, c.process.Stderr = &c.out, &c.out
 	c.in = kit.Must(c.process.StdinPipe())
 	kit.Check(c.process.Start())

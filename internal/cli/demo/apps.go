@@ -21,6 +21,7 @@ var apps = map[string]http.HandlerFunc{
 	"admin":   showRequest("Admin"),
 	"payroll": showRequest("Payroll"),
 	"designs": showRequest("Designs"),
+	"inside":  inside,
 	"clock":   clock,
 	"slow":    func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 }
@@ -53,6 +54,11 @@ func describeAssertion(assertion string) string {
 	payload, _, _ := strings.Cut(rest, ".")
 	claims, _ := base64.RawURLEncoding.DecodeString(payload) // it is only shown
 	return "An app can verify that against /_oauth/jwks. It says: " + string(claims)
+}
+
+// inside stands for a database. It speaks HTTP only so that curl can be its client.
+func inside(w http.ResponseWriter, _ *http.Request) {
+	_, _ = fmt.Fprintln(w, "This came through the tunnel. Sign out in your browser, and it stops working.")
 }
 
 const clockScript = `

@@ -46,6 +46,7 @@ As admin, see who can reach what at %[1]s/_oauth/admin
 From another terminal:
   gateway login %[1]s
   gateway token %[1]s | sed 's/^/Authorization: Bearer /' | curl -H @- %[1]s/hello/
+  gateway connect %[1]s/inside --listen 9000    # a tunnel; then: curl 127.0.0.1:9000
 
 Edit %[3]s to change the routes.
 Press Ctrl-C to stop; that file is then removed.

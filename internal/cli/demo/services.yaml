@@ -65,6 +65,18 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
+  name: inside
+  annotations:
+    gateway/prefix: /inside
+    gateway/tunnel: "true"
+    gateway/title: Tunnel
+    gateway/description: A TCP port behind sign-in, as for a database. Try it with curl.
+spec:
+  ports: [{port: 80}]
+---
+apiVersion: v1
+kind: Service
+metadata:
   name: slow
   annotations:
     gateway/prefix: /slow

@@ -10,6 +10,9 @@ import (
 	"github.com/gateway/gateway/internal/routes/expand"
 )
 
+// tunnelTo begins the name of an app that is reached by a tunnel.
+const tunnelTo = "a tunnel to "
+
 // An app is something that an allowed request is sent to.
 type app struct {
 	name string // for people
@@ -63,6 +66,9 @@ func (o *Outcome) apps() (apps []app) {
 		options := b.Option()
 		a := appOf(&b.Backend, view+fmt.Sprint(options.Request.Host, options.Backup != nil))
 		a.unless = unless
+		if o.Route.Policy.IsTunnel { // another thing than the app's HTTP, and the same whatever the path
+			a.name, a.view = tunnelTo+a.name, ""
+		}
 		for _, c := range options.Conditions {
 			if b.Weight == 0 && !c.Avoids {
 				a.only += conditionText(&c.Condition)

@@ -209,7 +209,8 @@ func beyond(wide, narrow terms) []excess {
 }
 
 func (d *differ) isGuardedElsewhere(a app, o *Outcome) bool {
-	return o.Pinned == routes.Object{} && slices.ContainsFunc(d.guarded[a.name], func(other *routes.Route) bool {
+	guarded := d.guarded[strings.TrimPrefix(a.name, tunnelTo)]
+	return o.Pinned == routes.Object{} && slices.ContainsFunc(guarded, func(other *routes.Route) bool {
 		return other.ID.Source != o.Route.ID.Source && other.AnyPolicy(func(p *routes.Policy) bool {
 			return !o.Route.Implies(p)
 		})

@@ -100,7 +100,10 @@ func (o *Outcome) Layers() []routes.Selection {
 
 // IsClosed reports whether no one can pass.
 func (o *Outcome) IsClosed() bool {
-	isClosed := func(s routes.Selection) bool { return s.Route == nil || s.Route.Broken() || s.Ambiguous }
+	carriesTunnel := o.Route != nil && o.Route.Policy.IsTunnel && o.Pinned == routes.Object{}
+	isClosed := func(s routes.Selection) bool {
+		return s.Route == nil || s.Route.Broken() || s.Ambiguous || s.Route.Policy.IsTunnel && !carriesTunnel
+	}
 	return isClosed(o.Selection) || slices.ContainsFunc(o.Stacked, isClosed)
 }
 

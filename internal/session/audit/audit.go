@@ -15,6 +15,8 @@ const (
 	TokenMinted     Event = "token_minted"
 	TokenEnded      Event = "token_ended"
 	TokenReused     Event = "token_reused"
+	TunnelOpened    Event = "tunnel_opened"
+	TunnelClosed    Event = "tunnel_closed"
 	StepUp          Event = "step_up"
 	Idle            Event = "idle"
 	Blocked         Event = "blocked"

@@ -65,6 +65,9 @@ func clientUnder(conn net.Conn) *Client {
 // Go carries on a hijacked connection once its handler has returned. A drain waits for it.
 func (c *Client) Go(carry func()) { c.socket.active.Go(carry) }
 
+// IsCutOff reports whether its listener has closed, and the time to drain is over.
+func (c *Client) IsCutOff() bool { return c.socket.ctx.Err() != nil }
+
 // reset closes the connection so that the client sees an error, and not an end.
 func (c *Client) reset() {
 	_ = c.conn.(*net.TCPConn).SetLinger(0) // fails only if it is closed already

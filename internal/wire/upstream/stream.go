@@ -71,6 +71,9 @@ func (e *End) readsFromSocket() bool { return e.socket != nil && len(e.ahead) ==
 
 // Await waits until Read need not, so that no buffer is held meanwhile. Where that cannot be known, it returns at once.
 func (e *End) Await() error {
+	if framed, can := e.Stream.(interface{ Await() error }); can && len(e.ahead) == 0 {
+		return framed.Await()
+	}
 	if !e.readsFromSocket() {
 		return nil
 	}
