@@ -212,6 +212,8 @@ func TestConnectOutlastsAFailedBackendAndADrain(t *testing.T) {
 	s.shutDown()
 	connect.out.Await(t, "the tunnel was closed: the gateway is shutting down")
 	kit.Contains(t, s.log.String(), "cause=backend_failed", "cause=shutdown")
-	kit.Dial(t, connect.listening())
+	if conn, err := net.Dial("tcp", connect.listening()); err == nil { // the reset may come that soon
+		defer conn.Close()
+	}
 	connect.out.Await(t, "cannot reach "+s.home)
 }

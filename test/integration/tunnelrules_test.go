@@ -227,7 +227,7 @@ func TestATunnelsCardHasItsCommandAndNoLink(t *testing.T) {
 	s := start(t, app(t, "git", "prefix: /git", "prefix.ssh: /ssh", "tunnel.ssh: true", "allow-groups: ops",
 		"read-only-groups: staff"))
 	page := s.signedIn("admin").Visit(s.home+"/_oauth/apps").Want(http.StatusOK, "git ssh",
-		">gateway connect "+s.home+"/ssh/<", `href="`+s.home+`/git/"`)
+		">gateway connect "+s.home+"/ssh<", `href="`+s.home+`/git"`)
 	kit.Omits(t, page.Body, `href="`+s.home+"/ssh")
 	kit.Omits(t, s.signedIn("viewer").Visit(s.home+"/_oauth/apps").Want(http.StatusOK, "/git").Body, "gateway connect")
 }
