@@ -193,6 +193,7 @@ func TestEachFieldOfAPolicyIsComparedOrOnlyInformsTheApp(t *testing.T) {
 		"Guards":       func(p *routes.Policy) { p.Guards = []routes.Guard{&guard.Password{}} },
 		"CallerGuards": func(p *routes.Policy) { p.CallerGuards = []routes.Guard{&guard.Claim{Name: "team"}} },
 		"IsFloor":      func(p *routes.Policy) { p.IsFloor = true },
+		"IsTunnel":     func(p *routes.Policy) { p.IsTunnel = true },
 	}
 	for field := range reflect.TypeFor[routes.Policy]().Fields() {
 		if field.Name == "ForwardGroups" || field.Name == "Headers" {
