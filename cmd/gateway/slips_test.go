@@ -71,7 +71,7 @@ func TestCheckNotesAVariableInAFilter(t *testing.T) {
 
 func TestASlipInAKeyOfThePortalOnlyWarns(t *testing.T) {
 	for key, want := range map[string]string{
-		"descripton": "SettingIgnored", "titel": "SettingIgnored", "Icon": "SettingIgnored", "protal": "SettingIgnored",
+		"descriptionn": "SettingIgnored", "titel": "SettingIgnored", "Icon": "SettingIgnored", "protal": "SettingIgnored",
 		"title.none": "SettingIgnored",
 		// These may have been meant for something else.
 		"portl": "RouteBroken", "site": "RouteBroken", "alow-groups": "RouteBroken", "allow-groups.none": "RouteBroken",

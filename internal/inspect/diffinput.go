@@ -126,7 +126,7 @@ func (files input) servicesNotIn(other input) map[string]bool {
 	kept, gone := other.byKey(), map[string]bool{}
 	for object := range files.objects {
 		if _, is := object.(*corev1.Service); is && kept[store.KeyOf(object)] == nil {
-			gone[store.KeyOf(object).Object.String()] = true
+			gone[store.KeyOf(object).String()] = true
 		}
 	}
 	return gone
@@ -148,7 +148,7 @@ func inOtherClasses(old, next input, ours string) (gains []reach.Change) {
 		key := store.KeyOf(object)
 		o, is := object.(*networkingv1.Ingress)
 		if is && ingress.ClassOf(o) != "" && ingress.ClassOf(o) != ours && !reflect.DeepEqual(former[key], present[key]) {
-			gains = append(gains, reach.Change{Effect: reach.Gain, Address: key.Kind + " " + key.Object.String(),
+			gains = append(gains, reach.Change{Effect: reach.Gain, Address: key.Kind + " " + key.String(),
 				Unknown: fmt.Sprintf("its class is %.100q, which may be the server's; give --ingress-class", ingress.ClassOf(o))})
 		}
 	}

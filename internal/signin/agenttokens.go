@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gateway/gateway/internal/auth"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
@@ -31,6 +33,9 @@ const (
 )
 
 const temporarilyUnavailable = "temporarily_unavailable"
+
+// Each code and refresh is a write to the store, so one person's agents get only so many.
+const spendsPerSecond, spendBurst, maxSpenders = 2, 60, 10_000
 
 var errGrantEnded = errors.New("the grant or its session has ended; ask the person again")
 
@@ -158,6 +163,12 @@ func (f *agentFlow) spend(ctx context.Context, r *request.Request, token *agentT
 	}
 	if f.Store.Standing(holder.Session) != nil {
 		return nil, newOAuthError("invalid_grant", errGrantEnded)
+	}
+	quota := f.spending.GetOrAdd(holder.Session.User, func() *rate.Limiter {
+		return rate.NewLimiter(spendsPerSecond, spendBurst)
+	})
+	if !quota.Allow() {
+		return nil, &oauthError{temporarilyUnavailable, "this person's agents refresh too often; try again in a moment"}
 	}
 	visit, selected := f.resolve(token.Resource, r)
 	if selected.Route != nil && auth.RouteKey(&selected) != token.Route {

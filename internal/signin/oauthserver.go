@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -11,6 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/session/seal"
@@ -46,6 +50,7 @@ type agentFlow struct {
 	*terminalFlow
 	clientHosts oauthclient.Hosts
 	documents   *oauthclient.Documents
+	spending    *cache.Cache[string, *rate.Limiter] // by user
 }
 
 func newAgentFlow(terminal *terminalFlow) *agentFlow {
@@ -53,10 +58,13 @@ func newAgentFlow(terminal *terminalFlow) *agentFlow {
 	if settings == nil {
 		return nil
 	}
-	hosts := func(host string) bool {
-		return slices.ContainsFunc(settings.Hosts, func(p HostPattern) bool { return p.matches(host) })
+	hosts := func(host, port string) bool {
+		return slices.ContainsFunc(settings.Hosts, func(p HostPattern) bool {
+			return p.matches(host) && cmp.Or(p.port, port) == port
+		})
 	}
-	return &agentFlow{terminal, hosts, oauthclient.NewDocuments(hosts, settings.Roots)}
+	return &agentFlow{terminal, hosts, oauthclient.NewDocuments(hosts, settings.Roots),
+		cache.New[string, *rate.Limiter](maxSpenders)}
 }
 
 // serve reports false for a path that is not one of its own.

@@ -37,7 +37,8 @@ func TestAnAuditorAndAReviewerNeedNoFlagsAndNoSecrets(t *testing.T) {
 	c.Apply(ledger("allow-groups: finance") + app(t, "old") + old + "---\n" +
 		kit.ReadFile(rig.Path("deploy/review/reader.yaml")) + `
 ---
-{apiVersion: v1, kind: Secret, metadata: {namespace: default, name: users}, stringData: {auth: "a:{SHA}hvfkN/qlp/zhXR3cuerq6jd2Z7g="}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: default, name: users},
+ stringData: {auth: "a:{SHA}hvfkN/qlp/zhXR3cuerq6jd2Z7g="}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: default, name: auditor}}
 ---

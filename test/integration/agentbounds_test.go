@@ -89,3 +89,22 @@ func TestAnAgentsNameIsVouchedForOnlyIfAccessGoesToAListedHost(t *testing.T) {
 	s.newAgent().tokens(b, resource)
 	b.Visit(portal).Want(http.StatusOK, listedDoubt)
 }
+
+func TestOnePersonsAgentsCannotRefreshWithoutEnd(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "tools", "prefix: /mcp"), "--oauth-server", "--oauth-clients=agent.test:8443")
+	a := s.newAgent()
+	tokens := a.tokens(s.signedIn("viewer"), s.home+"/mcp")
+	kit.Eventually(t, func() error {
+		reply := a.refresh(tokens.Refresh)
+		if reply.Status == http.StatusOK {
+			tokens = tokensIn(reply)
+		}
+		return reply.Unless(http.StatusServiceUnavailable, "too often")
+	})
+	a.tokens(s.signedIn("admin"), s.home+"/mcp")
+	kit.Eventually(t, func() error { return a.refresh(tokens.Refresh).Unless(http.StatusOK) })
+
+	s.register("https://agent.test:8443/cb").Want(http.StatusCreated)
+	s.register("https://agent.test/cb").Want(http.StatusBadRequest)
+}

@@ -10,7 +10,7 @@ import (
 func TestTheServerWarnsOfABarredMachineOrAMisspeltCardAndServesOn(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "jobs", "prefix: /jobs", "allow-machines: oidc:nightly, oidc:weekly")+
-		app(t, "shop", "prefix: /shop", "auth: none", "descripton: Things"), "--allow-machines", "oidc:nightly",
+		app(t, "shop", "prefix: /shop", "auth: none", "descriptionn: Things"), "--allow-machines", "oidc:nightly",
 		"--oidc-audiences", "api")
 	s.browser().Get(s.home + "/shop").Want(http.StatusOK)
 	kit.Contains(t, s.log.String(), `object="Service default/jobs" reason=SettingIgnored`,

@@ -175,9 +175,9 @@ func edgesOf(inst *syntax.Inst) (edges []rune) {
 	}
 	first := inst.Rune[0]
 	edges = []rune{first, first + 1}
-	for r := unicode.SimpleFold(first); r != first && syntax.Flags(inst.Arg)&syntax.FoldCase != 0; { //nolint:gosec // flags
+	ignoresCase := inst.Arg&uint32(syntax.FoldCase) != 0
+	for r := unicode.SimpleFold(first); ignoresCase && r != first; r = unicode.SimpleFold(r) {
 		edges = append(edges, r, r+1)
-		r = unicode.SimpleFold(r)
 	}
 	return edges
 }

@@ -147,7 +147,7 @@ func (o *Outcome) match() (routes.Match, bool) {
 	case o.Pinned != routes.Object{}:
 		return routes.Match{Path: cmp.Or(o.Prefix, "/")}, true
 	}
-	if m, found := o.Selection.Match(o.Request); found {
+	if m, found := o.Match(o.Request); found {
 		return m, true
 	}
 	// It takes connections, or closes some paths.

@@ -3,6 +3,7 @@
 package oauthclient
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type Metadata struct {
 }
 
 // Hosts reports whether the operator accepts the redirects and the documents of a host.
-type Hosts func(hostname string) bool
+type Hosts func(hostname, port string) bool
 
 // ErrRedirect means that a client has no address that it may be redirected to.
 var ErrRedirect = errors.New("redirect_uris needs an http address on 127.0.0.1, [::1] or localhost, " +
@@ -87,7 +88,7 @@ func isLoopback(u *url.URL) bool {
 // Accept reports whether any client may be redirected to an address.
 func (h Hosts) Accept(address string) bool {
 	u := parseURL(address)
-	return u != nil && (isLoopback(u) || u.Scheme == "https" && h(u.Hostname()))
+	return u != nil && (isLoopback(u) || u.Scheme == "https" && h.has(u))
 }
 
 // Redirect returns the address that a request names, or nil if the client may not be sent there.
@@ -117,3 +118,5 @@ func Destination(redirect *url.URL) string {
 	}
 	return redirect.Host
 }
+
+func (h Hosts) has(u *url.URL) bool { return h(u.Hostname(), cmp.Or(u.Port(), "443")) }

@@ -10,7 +10,7 @@ import (
 	"github.com/gateway/gateway/test/kit"
 )
 
-var hosts = Hosts(func(host string) bool { return host == "agent.test" })
+var hosts = Hosts(func(host, _ string) bool { return host == "agent.test" })
 
 func TestARedirectMustBeTheClientsOwnButForALoopbackPort(t *testing.T) {
 	m := Metadata{Redirects: []string{"http://127.0.0.1/cb", "http://[::1]:1/cb", "https://agent.test/cb?a=1",

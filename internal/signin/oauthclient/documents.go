@@ -66,8 +66,8 @@ func (d *Documents) Check(id string) error {
 	switch u := parseURL(id); {
 	case u == nil || u.Scheme != "https" || len(u.Path) < 2 || u.RawQuery != "" || !urlpath.IsPlain(u.Path):
 		return errors.New("a client ID that is a URL must be https, with a plain path and no query")
-	case !d.hosts(u.Hostname()):
-		return fmt.Errorf("its host, %s, is not in --oauth-clients", u.Hostname())
+	case !d.hosts.has(u):
+		return fmt.Errorf("its host, %s, is not in --oauth-clients", u.Host)
 	}
 	return nil
 }
