@@ -1,6 +1,10 @@
 package rig
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/gateway/gateway/test/kit"
+)
 
 // Unprivileged runs a command as user 1000. We are root in the tests' namespace, which PostgreSQL
 // refuses, and which makes sshd try to change to users that do not exist there.
@@ -13,6 +17,7 @@ func NewPostgresFolder(t testing.TB) string {
 	t.Helper()
 	data := t.TempDir()
 	Run(t, Unprivileged("initdb", "--no-sync", "--auth", "trust", "--username", "ann", data)...)
+	kit.WriteFile(data, "pg_hba.conf", "host all all all trust\n")
 	return data
 }
 

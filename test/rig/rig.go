@@ -24,7 +24,7 @@ const AppAddress = "10.244.0.80:8080"
 
 // hosts lets programs use the very names that the files in deploy do.
 const hosts = `127.0.0.1 localhost apps.example.com id.example.com platform.example.com ` +
-	`gateway.gateway.svc gateway.gateway.svc.cluster.local
+	`db.apps.example.com build.apps.example.com gateway.gateway.svc gateway.gateway.svc.cluster.local
 10.244.0.80 app.default.svc
 `
 
