@@ -18,6 +18,7 @@ type Consent struct {
 	Agent string
 	// IsVouched says that the name comes from a host that the operator lists, and that access goes to such a host.
 	IsVouched                       bool
+	IsTunnel                        bool
 	User, App, Address, Destination string
 	Allow                           Action
 	DeclineURL                      string

@@ -121,6 +121,7 @@ func (f *agentFlow) authorize(ctx context.Context, w http.ResponseWriter, r *req
 	pages.Write(w, r, pages.Consent{
 		Agent:       asked.Holder.Agent,
 		IsVouched:   asked.Holder.IsVouched,
+		IsTunnel:    selected.Route.Policy.IsTunnel,
 		User:        d.User(),
 		App:         selected.Route.AppName(),
 		Address:     asked.Holder.Address,

@@ -68,7 +68,7 @@ func TestAWithdrawnHostsAgentCannotRefreshThoughItAlsoListsLoopback(t *testing.T
 
 func TestAnAgentsNameIsVouchedForOnlyIfAccessGoesToAListedHost(t *testing.T) {
 	t.Parallel()
-	const hosted, doubt, listedDoubt = "https://localhost/cb", "chose this name itself", "Name not verified"
+	const hosted, doubt, listedDoubt = "https://localhost/cb", "Name not verified itself", "Name not verified"
 	listener := kit.Listen(t, "127.0.0.1:0")
 	id := "https://localhost:" + kit.Port(listener.Addr().String()) + "/agent"
 	document := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -107,4 +107,12 @@ func TestOnePersonsAgentsCannotRefreshWithoutEnd(t *testing.T) {
 
 	s.register("https://agent.test:8443/cb").Want(http.StatusCreated)
 	s.register("https://agent.test/cb").Want(http.StatusBadRequest)
+}
+
+func TestTheConsentPageSaysThatARouteIsATunnel(t *testing.T) {
+	t.Parallel()
+	s := start(t, app(t, "db", "prefix: /db", "tunnel: true")+app(t, "tools", "prefix: /mcp"), "--oauth-server")
+	a, b := s.newAgent(), s.signedIn("viewer")
+	b.Visit(a.page(s.home+"/db")).Want(http.StatusOK, "This is a tunnel")
+	kit.Omits(t, b.Visit(a.page(s.home+"/mcp")).Want(http.StatusOK).Body, "This is a tunnel")
 }

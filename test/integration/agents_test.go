@@ -115,7 +115,7 @@ func TestAnAgentsTokenOpensOneRouteAndReachesNoApp(t *testing.T) {
 		app(t, "wiki", "subdomain: wiki") + kit.Namespace("default", "deny-users: nobody", "public-paths: /open")
 	s := start(t, tools("staff")+others, "--oauth-server", "--access-log")
 	a, b, out := s.newAgent(), s.signedIn("viewer"), s.browser()
-	b.Visit(a.page(s.home+"/mcp")).Want(http.StatusOK, "Helper &lt;b&gt;", "chose this name", "tools", "127.0.0.1:9")
+	b.Visit(a.page(s.home+"/mcp")).Want(http.StatusOK, "Helper &lt;b&gt;", "Name not verified", "tools", "127.0.0.1:9")
 	tokens := a.tokens(b, s.home+"/mcp")
 
 	seen := s.replica("--oauth-server").through(out).Get(s.home+"/mcp/x", bearer(tokens.Access),
