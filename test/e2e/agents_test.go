@@ -66,8 +66,8 @@ func TestTheMCPSDKsSignInRefreshAndAreEnded(t *testing.T) {
 		browser := newChromium(t, chromedp.Flag("host-resolver-rules", "MAP apps.example.com 127.0.0.2"))
 		first := startGoAgent(t, nil)
 		browser.open(addressFor(t, first)).do(chromedp.SendKeys("[name=login]", "admin\n")).shows("Let this agent in?")
-		checkLifeOfAgent(browser, first, "registered", "My agent", "Name not verified itself")
-		checkLifeOfAgent(browser, typeScript(t), "", "My agent", "Name not verified itself")
+		checkLifeOfAgent(browser, first, "registered", "My agent", "Name not verified")
+		checkLifeOfAgent(browser, typeScript(t), "", "My agent", "Name not verified")
 
 		for _, agent := range []*kit.Log{startGoAgent(t, nil), typeScript(t)} {
 			browser.open(addressFor(t, agent)).shows("Decline").click("nav a[href*=access_denied]").shows("Back at the agent")
@@ -81,10 +81,10 @@ func TestTheMCPSDKsSignInRefreshAndAreEnded(t *testing.T) {
 		rig.Start(t, rig.Nginx(t, fmt.Sprintf(agentsBalancer, certificate[1], certificate[3]))...).AwaitPort("127.0.0.1:443")
 		browser, first := newChromium(t), typeScript(t)
 		browser.open(addressFor(t, first)).do(chromedp.SendKeys("[name=login]", "admin\n")).shows("Let this agent in?")
-		checkLifeOfAgent(browser, first, "", "My agent", "Name not verified itself")
+		checkLifeOfAgent(browser, first, "", "My agent", "Name not verified")
 
 		agent := startGoAgent(t, &mcpauth.ClientIDMetadataDocumentConfig{URL: agentDocument})
-		checkLifeOfAgent(browser, agent, "document", "Documented agent, from localhost", "Name not verified itself")
+		checkLifeOfAgent(browser, agent, "document", "Documented agent, from localhost", "Name not verified")
 		kit.Contains(t, agent.String(), "client="+agentDocument+" ")
 	})
 }

@@ -68,7 +68,7 @@ func TestAWithdrawnHostsAgentCannotRefreshThoughItAlsoListsLoopback(t *testing.T
 
 func TestAnAgentsNameIsVouchedForOnlyIfAccessGoesToAListedHost(t *testing.T) {
 	t.Parallel()
-	const hosted, doubt, listedDoubt = "https://localhost/cb", "Name not verified itself", "Name not verified"
+	const hosted, doubt = "https://localhost/cb", "Name not verified"
 	listener := kit.Listen(t, "127.0.0.1:0")
 	id := "https://localhost:" + kit.Port(listener.Addr().String()) + "/agent"
 	document := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -85,9 +85,9 @@ func TestAnAgentsNameIsVouchedForOnlyIfAccessGoesToAListedHost(t *testing.T) {
 	kit.Omits(t, page.Body, doubt)
 	b.Submit(page, "value", "").Want(http.StatusSeeOther)
 	b.MintToken(s.home)
-	kit.Omits(t, b.Visit(portal).Want(http.StatusOK, "Known", "A terminal").Body, listedDoubt)
+	kit.Omits(t, b.Visit(portal).Want(http.StatusOK, "Known", "A terminal").Body, doubt)
 	s.newAgent().tokens(b, resource)
-	b.Visit(portal).Want(http.StatusOK, listedDoubt)
+	b.Visit(portal).Want(http.StatusOK, doubt)
 }
 
 func TestOnePersonsAgentsCannotRefreshWithoutEnd(t *testing.T) {
