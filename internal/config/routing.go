@@ -68,6 +68,7 @@ type Routing struct {
 	PublicNamespaces  []string `placeholder:"NS" help:"Only these namespaces may publish without sign-in. Default: all."`
 	TokenNamespaces   []string `placeholder:"NS" help:"Routes in these namespaces may be given the provider's tokens."`
 	AllowExternalName bool     `help:"Route ExternalName Services and EndpointSlices of type FQDN, which can point anywhere."`
+	Compress          bool     `help:"Default of gateway/compress: compress answers with zstd, gzip or Brotli."`
 	OmniAnnotations   bool     `help:"Also read Omni's omni-kube-service-exposer.sidero.dev/ annotations."`
 	IngressClass      string   `default:"gateway" help:"Class of the Ingress objects to serve, or off."`
 	IngressAuth       string   `default:"required" help:"Default of gateway/auth on Ingress objects: required, optional or none."`
@@ -178,6 +179,7 @@ func (r *Routing) options() (translate.Options, error) {
 	options := translate.Options{
 		Class:             r.Class,
 		AllowExternalName: r.AllowExternalName,
+		Compress:          r.Compress,
 		Omni:              r.OmniAnnotations,
 		IngressClass:      r.ingressClass(),
 		NginxDialect:      r.SpeaksNginx(),

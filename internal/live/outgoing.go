@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
+	"github.com/gateway/gateway/internal/wire/compress"
 	"github.com/gateway/gateway/internal/wire/http1"
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
@@ -50,6 +51,9 @@ type Outgoing struct {
 	prefix   string                 // escaped; empty unless one was stripped
 	mirrored *boundedCopy           // of the body; nil unless a mirror waits for it
 	atEnd    []func()
+
+	compression *routes.Compression // nil unless the plan has that step
+	accepted    compress.Preference
 }
 
 // Begin prepares an Outgoing for a request whose decision MeetsRoute. Finish must follow.

@@ -62,6 +62,9 @@ func appendUnlessEmpty(fields []upstream.Field, name, value string) []upstream.F
 func (o *Outgoing) appendAppFields(fields []upstream.Field) []upstream.Field {
 	r := o.request
 	fields = o.appendClientFields(fields)
+	if o.compression != nil {
+		o.unmarkTags(fields)
+	}
 	chain := r.Peer.String()
 	client := chain
 	if r.TrustedPeer {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gateway/gateway/internal/request/header"
 	"github.com/gateway/gateway/internal/request/urlpath"
@@ -56,6 +57,10 @@ func (o *Outgoing) EditResponse(h http.Header, status int) {
 			h.Set("Access-Control-Allow-Origin", origin)
 			o.editHeader(h, cors.Headers, status)
 		}
+	}
+	// A guard's redirect to sign in must not be kept.
+	if expiry := o.parts.Response.Expiry; expiry != nil && routes.IsSuccess(status) && o.decision.Refusal == nil {
+		setExpiry(h, expiry, time.Now())
 	}
 	o.editHeader(h, o.learnt.ResponseHeaders, status)
 	o.editHeader(h, o.parts.Response.Headers, status)

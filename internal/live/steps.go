@@ -38,6 +38,7 @@ var allSteps = [...]step{
 	{guard.AfterAnswers, describeMaxPerAddress, (*Outgoing).limitPerAddress},
 	{guard.AfterAnswers, describeGuards, (*Outgoing).completeGuards},
 	{guard.AfterAnswers, describeAnswers(routes.Answer.IsLate), answerFirst(routes.Answer.IsLate)},
+	{guard.AfterAnswers, describeCompression, (*Outgoing).negotiateCoding},
 }
 
 // unlisted describes a step that explain has no need to mention.

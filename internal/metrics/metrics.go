@@ -28,6 +28,7 @@ type Metrics struct {
 	signIns        *prometheus.CounterVec
 	refreshes      *prometheus.CounterVec
 	connections    *prometheus.CounterVec
+	compressions   *prometheus.CounterVec
 	table          *tableCollector
 	watchUp        *prometheus.GaugeVec
 	fileExpiry     *prometheus.GaugeVec
@@ -66,7 +67,8 @@ func New() *Metrics {
 			"Refreshes of sessions at the provider.", "result"),
 		connections: counter("gateway_connections_refused_total",
 			"Connections closed at once, by cause.", "reason"),
-		table: table,
+		compressions: newCompressions(registry),
+		table:        table,
 		watchUp: gauge("gateway_watch_up",
 			"1 while a source is being followed, 0 while its last state is served.", "cluster", "source"),
 		fileExpiry: gauge("gateway_certificate_file_expiry_timestamp_seconds",

@@ -51,6 +51,10 @@ func (x *exchange) respond(response *upstream.Response) {
 	if response.Length >= 0 && response.Header.Get("Content-Length") != "" {
 		header["Content-Length"] = []string{strconv.FormatInt(response.Length, 10)}
 	}
+	encoder := x.out.Compress(&x.in, response)
+	if encoder != nil {
+		defer encoder.Release()
+	}
 	x.closeIfBodyUnread()
 	x.client.Imitate(response.Reason, response.Header)
 	x.writeHeader(response.Status)
@@ -69,7 +73,12 @@ func (x *exchange) respond(response *upstream.Response) {
 		account:  x.in.Account,
 		watchdog: &x.watchdog,
 	}
-	err := body.run()
+	var err error
+	if encoder != nil {
+		err = x.relayCompressed(&body, encoder)
+	} else {
+		err = body.run()
+	}
 	x.written = body.total
 	if err != nil {
 		x.breakOff(err)

@@ -20,6 +20,8 @@ type Action struct {
 	// ChallengeOnly passes on only what the answer to an ACME challenge can be.
 	ChallengeOnly bool
 
+	Compression *Compression // nil if answers pass as they are
+
 	Traffic *Traffic // nil for most routes; see Parts
 }
 

@@ -48,6 +48,7 @@ type RequestEdits struct {
 
 // ResponseEdits change what the client gets.
 type ResponseEdits struct {
+	Expiry  *Expiry // comes before Headers
 	Headers []HeaderEdit
 	// These replace, in the backend's answer: the start of Location and Refresh, a cookie's
 	// whole Domain, and the start of its Path.

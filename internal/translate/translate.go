@@ -25,6 +25,7 @@ type Options struct {
 	Class             string          // of the Services to make routes from
 	Listeners         map[string]bool // the named listeners, true for those of the tcp kind
 	AllowExternalName bool
+	Compress          bool // the default of gateway/compress
 	Omni              bool
 	IngressClass      string
 	// SecretsUnknown says that a Secret that is not to be found may exist all the same.

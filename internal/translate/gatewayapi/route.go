@@ -181,6 +181,7 @@ func (t *routeReader) readSettings() {
 	base.Card = translate.ReadCard(r)
 	base.Action.Timeouts = translate.DefaultTimeouts
 	translate.ReadForwarding(r, &base.Action)
+	base.Action.Compression = translate.ReadCompression(r, t.opts)
 	if base.Policy.IsTunnel && t.kind != routes.KindHTTPRoute {
 		r.FailRoute("gateway/tunnel is set on a %s; a tunnel begins as a WebSocket, so use an HTTPRoute", t.kind)
 	}

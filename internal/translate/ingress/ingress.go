@@ -152,6 +152,7 @@ func (t *translation) readShared() {
 	base.Merges = t.opts.NginxDialect
 	base.Card = translate.ReadCard(r)
 	translate.ReadForwarding(r, &base.Action)
+	base.Action.Compression = translate.ReadCompression(r, t.opts)
 	translate.ReadTraffic(r, &t.nginx.Traffic, base)
 	if matchSet, _ := translate.ReadListener(r, t.opts); matchSet.TCP {
 		r.FailRoute("gateway/listener is %q, a TCP listener; annotate the Service instead", matchSet.Listener)

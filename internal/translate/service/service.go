@@ -106,6 +106,7 @@ func (t *translation) readRoute(r *translate.Reader, matchSet translate.MatchSet
 	d.Rule.Matches = r.Budget().MatchesOf(matchSet, &d.Rule)
 	action := &d.Rule.Action
 	translate.ReadForwarding(r, action)
+	action.Compression = translate.ReadCompression(r, t.opts)
 	backend, missing := t.readBackend(r, port)
 	translate.ReadMaxRequests(r, &backend)
 

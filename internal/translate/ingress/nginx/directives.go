@@ -28,6 +28,8 @@ type block struct {
 	replaced  []routes.HeaderEdit // in the response
 	added     []routes.HeaderEdit // to the response
 	hidden    []string            // the names of the backend's headers that do not pass
+	gzip      gzipSettings
+	expires   expiresSetting
 	locations []location
 }
 
@@ -98,8 +100,11 @@ var authDirectives = []string{"proxy_set_header", "auth_request_set", "if", "ret
 
 // isTuning reports whether a directive changes nothing that a client or a backend relies on.
 func isTuning(d snippet.Directive) bool {
-	sizes := []string{"client_body_buffer_size", "proxy_buffer_size", "proxy_buffers", "proxy_busy_buffers_size"}
-	return !d.IsBlock && slices.Contains(sizes, d.Name)
+	names := []string{
+		"client_body_buffer_size", "proxy_buffer_size", "proxy_buffers", "proxy_busy_buffers_size",
+		"gzip_buffers", "gzip_comp_level", "gzip_static",
+	}
+	return !d.IsBlock && slices.Contains(names, d.Name)
 }
 
 // restatesDefault reports whether a directive turns off what ingress-nginx has off.
@@ -150,6 +155,12 @@ func (r *blockReader) readDirective(b *block, name string, args []string) (err e
 			rule.Network, err = request.ParseNetwork(args[0])
 		}
 		b.addresses = append(b.addresses, rule)
+		return err
+	case slices.Contains(gzipDirectives, name):
+		return r.readGzip(&b.gzip, name, args)
+	case name == "expires":
+		b.expires.isSet = true
+		b.expires.expiry, err = parseExpires(args)
 		return err
 	case slices.Contains(directiveNames, name):
 		return errArguments

@@ -36,6 +36,7 @@ func (h *Host) Extras() (extras []Extra) {
 		}
 		extra.Traffic.Answers = append(slices.Clip(own.answers), NotFound)
 		extra.Traffic.Response.Headers = slices.Concat(own.replaced, added)
+		extra.Traffic.Response.Expiry = own.expires.or(h.server.expires)
 		extra.Guards = h.apply(&extra.Traffic, access{addresses: rangesOf(own.addresses)})
 		r.Budget().Spend(translate.TrafficCost(&extra.Traffic) + len(own.addresses)*addressRuleCost)
 		extras = append(extras, extra)

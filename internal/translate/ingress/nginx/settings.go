@@ -144,6 +144,8 @@ func (s *Settings) Apply(rule *routes.Rule, host *Host, isACME bool) {
 	if s.snippet.hidden == nil {
 		traffic.Response.Hidden = host.server.hidden
 	}
+	traffic.Response.Expiry = s.snippet.expires.or(host.server.expires)
+	rule.Action.Compression = s.compressionOn(host, rule.Action.Compression)
 	if isACME {
 		a.password, a.server = nil, nil
 	}
