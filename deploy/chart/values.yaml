@@ -229,6 +229,9 @@ traefikMiddleware:
   # releases cannot answer with those, so "auto" waits until Helm sees none. Also true or false.
   copyCredentials: auto
 
+# Compresses the answers of every route that does not set gateway/compress: "false".
+compress: false
+
 accessLog: false
 resources:
   requests: {cpu: 100m, memory: 128Mi}

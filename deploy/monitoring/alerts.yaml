@@ -65,6 +65,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Clients hold most of the memory that {{ $labels.instance }} has for them. Add replicas or raise its limit."
+      - alert: GatewayNotCompressing
+        expr: rate(gateway_compression_total{result="no_memory"}[5m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sends answers uncompressed for want of memory. Add replicas or raise its limit."
       - alert: GatewayBackendAtItsLimit
         expr: sum(rate(gateway_requests_shed_total{reason="max_requests"}[5m])) > 0
         for: 10m

@@ -68,7 +68,7 @@ spec:
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "access-log" $v.accessLog "service-accounts" (default dict $v.machines).serviceAccounts }}
+            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "compress" $v.compress "access-log" $v.accessLog "service-accounts" (default dict $v.machines).serviceAccounts }}
             {{- if $on }}
             - --{{ $flag }}
             {{- end }}
