@@ -46,6 +46,21 @@ allow:
 # Members of these groups may open the read-only console, at /_oauth/admin. Default: nobody.
 adminGroups: []
 
+# The company's look, on the portal and every other page of the gateway's. See docs/branding.md.
+brand:
+  name: ""
+  # Such as "#0a7d55", in quotes.
+  color: ""
+  # Where people get help: a URL or an email address.
+  supportURL: ""
+  # Up to 16 KiB: an SVG image as it is, or a PNG, JPEG or WebP image in base64.
+  logo: ""
+  # In place of logo, a ConfigMap that has the image under the key logo.
+  logoConfigMap: ""
+
+# The zone of all replicas. Default: each finds its own. See docs/zones.md.
+zone: ""
+
 # Further providers, with the keys that docs/access.md lists. Edits reach the pods with no restart.
 # A client's secret is a key of existingSecret, whose keys are the files of /etc/gateway/secret.
 #   - name: contractors

@@ -82,6 +82,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} drops lines of its {{ $labels.log }} log. Check what reads the container's output."
+      - alert: GatewayZoneSpillingOver
+        expr: sum by (instance) (rate(gateway_cross_zone_requests_total{reason="spillover"}[5m])) > 0.2 * sum by (instance) (rate(gateway_requests_total[5m]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} sends many requests to other zones. A Service that prefers its zone has no pods there, or slow or failing ones."
       - alert: GatewayEndpointFailing
         expr: sum by (cause) (rate(gateway_endpoints_set_aside_total[5m])) > 0
         for: 15m

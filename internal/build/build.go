@@ -28,6 +28,7 @@ type Config struct {
 	Limits  routes.Limits
 	Sources *watch.Sources
 	Live    *live.State
+	Replica Replica
 	// Record is nil unless there may be other replicas.
 	Record SharedRecord
 	// Report, if set, is given an object's outcomes once the table that has them is in force.
@@ -173,7 +174,12 @@ func (p *Pipeline) clusterOf(source *watch.Source) *cluster {
 
 func (p *Pipeline) refreshEndpoints() {
 	for name, c := range p.clusters {
-		for _, service := range c.takeMoved() {
+		moved := c.takeMoved()
+		if name == "" && c.locate(p.Replica, moved) {
+			p.Live.RefreshAll(p.endpoints)
+			continue
+		}
+		for _, service := range moved {
 			p.Live.Refresh(name, service, p.endpoints)
 		}
 	}
@@ -253,11 +259,11 @@ func (p *Pipeline) publish() {
 	}
 }
 
-func (p *Pipeline) endpoints(backend *routes.Backend) []string {
+func (p *Pipeline) endpoints(backend *routes.Backend) routes.Endpoints {
 	if c := p.clusters[backend.Cluster]; c != nil {
 		return c.endpoints(backend)
 	}
-	return nil
+	return routes.Endpoints{}
 }
 
 // report holds back the outcomes of an object that may have a problem only because a Secret is on its way.

@@ -50,6 +50,8 @@ type cluster struct {
 	stale []store.Key
 	// moved are the Services whose endpoints may have changed.
 	moved []routes.Object
+	// topology is the replica's. It stays zero for another cluster, whose zones and nodes are not ours.
+	topology translate.Topology
 	// lastSlices are good until the next changes are taken in. They may be nil.
 	lastSlices *serviceSlices
 	// pending are the Secrets and ConfigMaps that the last translation had to do without.

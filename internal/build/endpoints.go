@@ -14,7 +14,7 @@ type serviceSlices struct {
 	name   routes.Object
 	owner  *corev1.Service
 	slices []*discoveryv1.EndpointSlice
-	byPort map[string][]string
+	byPort map[string]routes.Endpoints
 }
 
 func (c *cluster) takeMoved() []routes.Object {
@@ -23,27 +23,28 @@ func (c *cluster) takeMoved() []routes.Object {
 	return moved
 }
 
-func (c *cluster) endpoints(backend *routes.Backend) []string {
+func (c *cluster) endpoints(backend *routes.Backend) routes.Endpoints {
 	if backend.External != "" {
-		return translate.Endpoints(*backend, nil, nil, c.options)
+		return translate.Endpoints(*backend, nil, nil, c.topology, c.options)
 	}
 	if c.lastSlices == nil || c.lastSlices.name != backend.Service {
 		c.lastSlices = c.readSlices(backend.Service)
 	}
 	s := c.lastSlices
-	addresses, isKnown := s.byPort[backend.PortName]
+	endpoints, isKnown := s.byPort[backend.PortName]
 	if !isKnown {
-		addresses = translate.Endpoints(*backend, s.owner, s.slices, c.options)
-		s.byPort[backend.PortName] = addresses
+		endpoints = translate.Endpoints(*backend, s.owner, s.slices, c.topology, c.options)
+		s.byPort[backend.PortName] = endpoints
 	}
-	return addresses
+	return endpoints
 }
 
 func (c *cluster) readSlices(service routes.Object) *serviceSlices {
-	s := &serviceSlices{name: service, byPort: map[string][]string{}}
+	s := &serviceSlices{name: service, byPort: map[string]routes.Endpoints{}}
 	c.source.Store.Read(func(view store.View) {
 		s.slices = store.Owned[discoveryv1.EndpointSlice](view, service)
-		if len(s.slices) > 1 { // it only settles which family counts
+		// The Service only settles which family counts, and which endpoints are preferred.
+		if len(s.slices) > 1 || c.topology != (translate.Topology{}) {
 			s.owner = store.Get[corev1.Service](view, service)
 		}
 	})

@@ -29,6 +29,7 @@ type Serve struct {
 	Unrouted  string `group:"Routes" placeholder:"deny|allow" help:"Whether forward-auth admits a signed-in request with no route. Default: deny, but allow with no route source."`
 
 	PublishAddress  []string `group:"Routes" placeholder:"ADDR" help:"Addresses or host names for the status of Ingress objects and shared Gateways, in place of --publish-service."`
+	Zone            string   `group:"Routes" help:"This replica's zone, for Services that prefer their clients' own. Default: that of its own endpoint."`
 	UploadDir       string   `group:"Routes" placeholder:"DIR" help:"The folder for --upload-buffer. Default: the system's temporary one."`
 	NoIngressStatus bool     `group:"Routes" help:"Leave the status of Ingress objects alone, as while another controller serves them."`
 
@@ -39,6 +40,7 @@ type Serve struct {
 	Agents   `group:"Sign-in"`
 	Sessions `group:"Sessions"`
 	Console  `group:"Console"`
+	Branding `group:"Branding"`
 	Logging  `group:"Logs"`
 }
 

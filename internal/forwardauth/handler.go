@@ -56,7 +56,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 		Client: request.ClientAddress(wire.Header["X-Forwarded-For"], h.TrustedProxies)}
 	c, ok := h.classify(wire)
 	if !ok {
-		pages.Write(w, r, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
+		h.SignIn.Brand.Write(w, r, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
 			Advice: "Use /, /nginx or /envoy/, alone or after /service/<namespace>/<name>."})
 		return
 	}
@@ -67,15 +67,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	}
 	if err := c.dialect.read(wire, c.rest, r); err != nil {
 		h.Log.Warn("check refused", "error", err, "peer", wire.RemoteAddr, "request_id", r.ID)
-		pages.Write(refusal, r, pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
-			Detail: err.Error(), Advice: "Send this page to whoever runs this site."})
+		h.SignIn.Brand.Write(refusal, r,
+			pages.Page{Status: http.StatusBadRequest, Title: "The proxy in front is not set up correctly",
+				Detail: err.Error(), Advice: "Send this page to whoever runs this site."})
 		return
 	}
 	if h.Scheme == "https" && h.Rules == nil {
 		r.Scheme = h.Scheme // the front proxy may itself be behind whatever ends TLS
 	}
 	if err := r.Parse(); err != nil {
-		pages.Write(refusal, r, pages.Malformed(err))
+		h.SignIn.Brand.Write(refusal, r, pages.Malformed(err))
 		return
 	}
 	table := h.SignIn.Table()
@@ -83,7 +84,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	case c.dialect == ordinary && h.SignIn.IsWellKnown(r.Path):
 		h.SignIn.ServeMetadata(w, r)
 	case table == nil:
-		pages.Write(refusal, r, pages.Starting)
+		h.SignIn.Brand.Write(refusal, r, pages.Starting)
 	case h.SignIn.Reserved(r.Path) && c.dialect.statusOnly:
 		h.Log.Warn("check refused",
 			"error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
@@ -156,8 +157,9 @@ func (h *Handler) answer(
 	}
 	switch {
 	case d.Verdict() == auth.Allow && wire.Header[explainHeader] != nil:
-		pages.Write(refusal, r, pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
-			Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
+		h.SignIn.Brand.Write(refusal, r,
+			pages.Page{Status: http.StatusServiceUnavailable, Title: "This request did not reach the app",
+				Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
 		listen.ClientOf(wire.Context()).Account.Trust()
 		// Each of them, even if empty, so that the front proxy replaces the client's.
@@ -185,7 +187,7 @@ func (h *Handler) answer(
 
 func (h *Handler) refuseHeader(w http.ResponseWriter, r *request.Request, d *auth.Decision, name string) {
 	h.SignIn.LogRefusalAs(r, d, signin.ForgedHeader, fmt.Sprintf("the header %.64s", name))
-	pages.Write(w, r, headerRefusal(name))
+	h.SignIn.Brand.Write(w, r, headerRefusal(name))
 }
 
 // redirectToMetadata serves a front proxy that checks the well-known path, where a 200 would let the request through.

@@ -33,7 +33,8 @@ func (o *Outgoing) chooseBackend() *Reply {
 	if len(backends) > 1 {
 		chosen = o.pick(affinity)
 	}
-	if backup := o.backup(); backup >= 0 && !isTunnel && o.plan.pools[chosen].Size() == 0 {
+	if backup := o.backup(); backup >= 0 && !isTunnel && !backends[backup].Options.Backup.OnlyPages &&
+		o.plan.pools[chosen].Size() == 0 {
 		chosen, affinity = backup, nil
 	}
 	o.Pool, o.options = o.plan.pools[chosen], backends[chosen].Option()

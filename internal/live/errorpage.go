@@ -26,6 +26,9 @@ func (o *Outgoing) ErrorPage(ctx context.Context, status int, isBackends bool) *
 	if rule := backup.Options.Backup; !slices.Contains(rule.Statuses, status) || isBackends && rule.SparesBackend {
 		return nil
 	}
+	if backup.Options.Backup.OnlyPages {
+		return o.errorBackendPage(ctx, backup, status, isBackends)
+	}
 	s := o.newSubrequest(o.request.Method, o.tellBackup(o.appendAppFields(nil), backup.Options, status))
 	s.Pool, s.Host, s.Target, s.wantsBody = o.plan.poolOf(&backup.Backend), o.request.Host, "/"+o.request.Query, true
 	answer, err := s.send(ctx)

@@ -51,7 +51,7 @@ type planByID struct {
 }
 
 // Endpoints returns the addresses that take a backend's new requests.
-type Endpoints func(*routes.Backend) []string
+type Endpoints func(*routes.Backend) routes.Endpoints
 
 // New returns a State with no table yet.
 func New(shared *upstream.Shared) *State {
@@ -181,6 +181,13 @@ func (s *State) Refresh(cluster string, service routes.Object, endpoints Endpoin
 		if shared.backend.Cluster == cluster {
 			shared.pool.SetEndpoints(endpoints(shared.backend))
 		}
+	}
+}
+
+// RefreshAll is Refresh for every Service.
+func (s *State) RefreshAll(endpoints Endpoints) {
+	for shared := range s.pools.all.Scan {
+		shared.pool.SetEndpoints(endpoints(shared.backend))
 	}
 }
 

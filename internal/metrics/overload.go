@@ -10,6 +10,7 @@ type overload struct {
 	requestsShed    *prometheus.CounterVec
 	setAside        *prometheus.CounterVec
 	retries         *prometheus.CounterVec
+	CrossZone       CrossZone
 }
 
 func newOverload(registry *prometheus.Registry) overload {
@@ -30,6 +31,7 @@ func newOverload(registry *prometheus.Registry) overload {
 			"cause", "failing", "dead_connection"),
 		retries: counter("gateway_retries_total", "Second tries of requests that were answered 502, 503 or 504.",
 			"result", "ok", "failed", "over_budget"),
+		CrossZone: newCrossZone(registry),
 	}
 }
 

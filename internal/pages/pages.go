@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -45,6 +46,8 @@ type Page struct {
 	Actions []Action
 	App     string // the name of the one that an error is about, if the visitor may know it
 	Owner   string // of the App, such as "the namespace hr", if the visitor may know it
+	// Contact is that of the App's owner, if the visitor may know it.
+	Contact Contact
 	// MayHaveArrived says that the app may have got the request before the failure.
 	MayHaveArrived bool
 	// PortalURL, if set, is offered as the way onward from an error. Otherwise that is the host's root, unless NoSite.
@@ -76,13 +79,16 @@ type Action struct {
 }
 
 // Write sends a page, in the form that the request's headers ask for.
-func Write(w http.ResponseWriter, r *request.Request, p Page) {
+func (b *Brand) Write(w http.ResponseWriter, r *request.Request, p Page) {
 	header := w.Header()
 	Private(header, r.ID)
 	header.Set("X-Content-Type-Options", "nosniff")
-	var body bytes.Buffer
+	var body net.Buffers
 	if strings.Contains(r.Get("Accept"), "text/html") {
 		policy := basePolicy
+		if b != nil {
+			policy += b.styleSource
+		}
 		if p.Style != "" {
 			policy += " " + digest(string(p.Style)) // style-src comes last
 		}
@@ -96,12 +102,16 @@ func Write(w http.ResponseWriter, r *request.Request, p Page) {
 		header.Set("Content-Security-Policy", policy)
 		header.Set("Referrer-Policy", "same-origin")
 		p.Actions = p.withWaysOnward(r)
-		p.writeHTML(&body, r.ID)
+		body = p.html(b, r.ID)
 	} else {
 		header.Set("Content-Type", "text/plain; charset=utf-8")
-		p.writeText(&body, r.ID)
+		body = net.Buffers{p.text(b, r.ID)}
 	}
-	header.Set("Content-Length", strconv.Itoa(body.Len()))
+	length := 0
+	for _, piece := range body {
+		length += len(piece)
+	}
+	header.Set("Content-Length", strconv.Itoa(length))
 	w.WriteHeader(p.Status)
 	_, _ = body.WriteTo(w) // the client may have left
 }
@@ -129,21 +139,35 @@ func (p Page) withWaysOnward(r *request.Request) []Action {
 	return actions
 }
 
-func (p Page) writeHTML(body *bytes.Buffer, requestID string) {
+// html returns the page in pieces, so that no request has a copy of the logo.
+func (p Page) html(brand *Brand, requestID string) net.Buffers {
 	view := struct {
 		Page
-		RequestID string
-		ScriptTag template.HTML
+		RequestID  string
+		ScriptTag  template.HTML
+		BrandName  string
+		BrandStyle template.CSS
 	}{Page: p, RequestID: requestID}
 	if p.Script != "" {
 		view.ScriptTag = template.HTML("<script>" + p.Script + "</script>") //nolint:gosec // from the program
 	}
-	if err := layout.Execute(body, view); err != nil {
+	if brand != nil {
+		view.BrandName, view.BrandStyle = brand.name, brand.style
+	}
+	var body bytes.Buffer
+	if err := layout.Execute(&body, view); err != nil {
 		panic(err) // only a mistake in the template can fail
 	}
+	page := body.Bytes()
+	if brand == nil {
+		return net.Buffers{page}
+	}
+	main := bytes.Index(page, []byte("<main"))
+	return net.Buffers{page[:main], brand.banner, page[main:]}
 }
 
-func (p Page) writeText(body *bytes.Buffer, requestID string) {
+func (p Page) text(brand *Brand, requestID string) []byte {
+	body := &bytes.Buffer{}
 	fmt.Fprintf(body, "%d %s\n", p.Status, p.Title)
 	var whose string
 	if p.Owner != "" {
@@ -154,10 +178,14 @@ func (p Page) writeText(body *bytes.Buffer, requestID string) {
 			fmt.Fprintln(body, line)
 		}
 	}
+	if p.Contact != "" {
+		fmt.Fprintf(body, "Contact its owner: %s\n", p.Contact)
+	}
 	for _, action := range p.Actions {
 		fmt.Fprintf(body, "%s: %s\n", action.Label, action.URL)
 	}
-	fmt.Fprintf(body, "Request ID: %s\n", requestID)
+	fmt.Fprintf(body, "Request ID: %s\n%s", requestID, brand.Signature())
+	return body.Bytes()
 }
 
 // JSON answers 200 with a value.

@@ -67,15 +67,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 
 	r := &x.request
 	if err := r.Read(wire, h.Listener, x.assumedScheme(), h.TrustedProxies); err != nil {
-		pages.Write(x.own(), r, pages.Malformed(err))
+		h.SignIn.Brand.Write(x.own(), r, pages.Malformed(err))
 		return
 	}
 	switch current := h.Current(); {
 	case current == nil:
-		pages.Write(x.own(), r, pages.Starting)
+		h.SignIn.Brand.Write(x.own(), r, pages.Starting)
 	case wire.TLS != nil &&
 		current.Table.Misdirected(h.Listener, urlpath.LowerASCII(wire.TLS.ServerName), r.Hostname):
-		pages.Write(x.own(), r, pages.Misdirected)
+		h.SignIn.Brand.Write(x.own(), r, pages.Misdirected)
 	case !h.IsReserved(r.Path):
 		x.route(current)
 	case x.secureURL() != "":

@@ -33,7 +33,7 @@ func TestOnlyAnExchangeThatHasBeenGivenBackIsWiped(t *testing.T) {
 		"gRPC":    {protocol: routes.HTTPS, grpc: true},
 	} {
 		pool := upstream.NewPool(&routes.Backend{Protocol: c.protocol}, shared)
-		pool.SetEndpoints([]string{backend.Addr().String()})
+		pool.SetEndpoints(routes.Endpoints{Addresses: []string{backend.Addr().String()}})
 		x := &exchange{in: listen.Incoming{Request: &http.Request{ProtoMajor: 1}}}
 		x.request.ID, x.client, x.watchdog.neverTicked = "its own", x.in.Downstream(), !c.ticked
 		x.out.Request = upstream.Request{Method: "POST", Target: "/", Host: "a", Body: c.body, GRPC: c.grpc, Observer: x}

@@ -57,7 +57,9 @@ func TestOldTablesAreFreedWhileASocketStaysOpen(t *testing.T) {
 			}}})
 		}
 		table, changes := builder.Build()
-		routing.Publish(table, changes, func(*routes.Backend) []string { return []string{backend.Addr().String()} })
+		routing.Publish(table, changes, func(*routes.Backend) routes.Endpoints {
+			return routes.Endpoints{Addresses: []string{backend.Addr().String()}}
+		})
 		tables = append(tables, weak.Make(table))
 	}
 	publish("steady")

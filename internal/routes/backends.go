@@ -49,6 +49,8 @@ type ErrorPages struct {
 	SparesBackend bool
 	// StatusHeader tells the backup which page is wanted.
 	StatusHeader string
+	// OnlyPages is for gateway/error-backend, which never gets a client's request, and whose status does not count.
+	OnlyPages bool
 }
 
 // UsualOptions are those of a backend that has none.

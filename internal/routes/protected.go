@@ -35,11 +35,13 @@ func (t *Table) countProtected(route *Route, step int) {
 
 // MayCall reports whether a call may go straight to its Backend.
 func (t *Table) MayCall(to *Subrequest) bool {
-	if !to.IsUninvited {
-		return true
-	}
-	_, isProtected := t.protected.Get(to.Backend.key())
-	return !isProtected
+	return !to.IsUninvited || !t.Protects(to.Backend)
+}
+
+// Protects reports whether an Ingress or a route of Gateway API protects a backend's port.
+func (t *Table) Protects(backend *Backend) bool {
+	_, isProtected := t.protected.Get(backend.key())
+	return isProtected
 }
 
 // replaceUninvited takes in an edit of an object. Either declaration may be nil.

@@ -162,10 +162,11 @@ type Certificate struct {
 	Pair   *tls.Certificate
 }
 
-// A Card is how the portal shows a route.
+// A Card is how the portal and the gateway's other pages show a route.
 type Card struct {
 	Title, Description string
 	Icon               string // a data: URL
+	Contact            string // the owner's email address or URL
 	Listing            Listing
 }
 

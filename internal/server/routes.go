@@ -16,6 +16,10 @@ func (g *gateway) setUpRoutes() error {
 	if err != nil {
 		return err
 	}
+	building.Replica, err = g.flags.Replica()
+	if err != nil {
+		return err
+	}
 	watching, err := g.flags.Watch(g.flags.Namespaces)
 	if err != nil {
 		return err

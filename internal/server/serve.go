@@ -17,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/inspect/console"
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/signin"
@@ -32,6 +33,7 @@ type gateway struct {
 	flags  *config.Serve
 	home   *url.URL
 	trust  config.Trust
+	brand  *pages.Brand
 	wanted []listen.Listener
 	ports  *tablePorts
 
@@ -90,6 +92,10 @@ func (g *gateway) readFlags() (err error) {
 	if err != nil {
 		return err
 	}
+	g.brand, err = g.flags.Brand()
+	if err != nil {
+		return err
+	}
 	uploadBytes, err := g.flags.UploadBytes()
 	if err != nil {
 		return err
@@ -113,6 +119,7 @@ func (g *gateway) setUpListeners() error {
 	}
 	c := listen.Config{HTTPHandler: g.httpHandler, TCPHandler: g.tcpHandler, TLS: g.tlsConfig, Divert: g.divert}
 	c.ProxyProtocolFrom = g.trust.ProxyProtocol
+	c.Signature = g.brand.Signature()
 	if err := g.openListeners(c, g.wanted); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (g *gateway) setUpSignIn() error {
 		Lifetime:      g.flags.SessionLifetime,
 		Idle:          g.flags.SessionIdle,
 		KeepFragments: g.flags.KeepFragments,
+		Brand:         g.brand,
 		Table:         g.live.Table,
 		Listeners:     map[string]*url.URL{},
 		Log:           g.log,

@@ -144,7 +144,7 @@ func (f *loginFlow) refuseGrant(
 		}
 		f.Metrics.SignIn(result)
 		f.logRefusal(r, d, d.Reason.String(), f.wantedBy(l)...)
-		pages.Write(w, r, f.forbidden(r, d, l.Return))
+		f.Brand.Write(w, r, f.forbidden(r, d, l.Return))
 		return
 	}
 	f.failFor(id.User, w, r, result, fmt.Errorf("%s: %w", id.User, err), page)

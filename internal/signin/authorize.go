@@ -66,7 +66,7 @@ func (f *agentFlow) errorURL(a *authorization, failure *oauthError) string {
 
 func (f *agentFlow) refuseAgent(w http.ResponseWriter, r *request.Request, d *auth.Decision, cause error) {
 	f.noteAgentRefusal(r, d, cause.Error())
-	pages.Write(w, r, pages.Page{Status: http.StatusBadRequest, Title: "This agent cannot be let in",
+	f.Brand.Write(w, r, pages.Page{Status: http.StatusBadRequest, Title: "This agent cannot be let in",
 		Text: "Its request is not one that this site accepts.", Detail: "The client was refused: " + cause.Error() + ".",
 		Advice: "Remove this site from the agent, and add it again. " + askOperator})
 }
@@ -118,7 +118,7 @@ func (f *agentFlow) authorize(ctx context.Context, w http.ResponseWriter, r *req
 	// Any program on the person's computer can give a document's URL as its own, and listen on loopback.
 	asked.Holder.IsVouched = oauthclient.IsDocument(asked.Client) && redirect.Scheme == "https"
 	step := mintStep{Ticket: ticket, Challenge: query.Get("code_challenge"), Agent: asked}
-	pages.Write(w, r, pages.Consent{
+	f.Brand.Write(w, r, pages.Consent{
 		Agent:       asked.Holder.Agent,
 		IsVouched:   asked.Holder.IsVouched,
 		IsTunnel:    selected.Route.Policy.IsTunnel,

@@ -15,7 +15,7 @@ import (
 func (f *logoutFlow) backChannelLogout(w http.ResponseWriter, r *request.Request, wire *http.Request) {
 	refuse := func(status int, err error) {
 		r.Log(f.Log, slog.LevelWarn, "back-channel logout refused", slog.String("error", err.Error()))
-		pages.Write(w, r, pages.Page{
+		f.Brand.Write(w, r, pages.Page{
 			Status: status,
 			Title:  "The logout token was not accepted",
 			Advice: "The gateway's log gives the cause.",

@@ -109,7 +109,7 @@ func (f *loginFlow) offerProviders(w http.ResponseWriter, r *request.Request, l 
 	for _, further := range f.Decider.Providers.Further() {
 		choices = append(choices, choice(further.Name, further.Title))
 	}
-	pages.Write(w, r, pages.Chooser(choices))
+	f.Brand.Write(w, r, pages.Chooser(choices))
 }
 
 // chooserActions lead a browser that has chosen back to the chooser, if there is one.

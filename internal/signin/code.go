@@ -51,10 +51,10 @@ func (f *terminalFlow) redeemCode(w http.ResponseWriter, r *request.Request, for
 	step := f.openStep(r, mintCode, code)
 	switch {
 	case terminalapi.IsShortCode(code):
-		pages.Write(w, r, pages.Page{Status: http.StatusBadRequest, Title: "This replica does not have the code",
+		f.Brand.Write(w, r, pages.Page{Status: http.StatusBadRequest, Title: "This replica does not have the code",
 			Advice: "Add &long=1 to the address that gateway login prints, for a code that any replica takes."})
 	case step == nil || !step.isFor(form.Get("verifier")):
-		refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.", loginAgain)
+		f.refuseMinting(w, r, http.StatusBadRequest, "The code is incomplete, too old, or from another login.", loginAgain)
 	default:
 		token := auth.TokenPrefix + sealText(f.Keys, hostOf(r).purpose(tokenKind), step.Ticket)
 		pages.JSON(w, r, terminalapi.Grant{Token: token, User: step.User, Expires: step.Ticket.Expires})

@@ -61,7 +61,7 @@ func (f *Flows) serveConsole(ctx context.Context, w http.ResponseWriter, r *requ
 	page := f.Console.Page(ctx, r, path[len(ConsolePath):], d.Session)
 	page.Isolated = true
 	page.Actions = append(page.Actions, pages.Action{Label: "Your apps", URL: f.Conventions.BasePath + portalPath})
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
 	return true
 }
 

@@ -33,6 +33,7 @@ type Config struct {
 	Lifetime      time.Duration
 	Idle          time.Duration // the Store's idle timeout, or zero
 	KeepFragments bool
+	Brand         *pages.Brand
 	Renewal       Renewal
 
 	Decider *auth.Decider
@@ -174,5 +175,5 @@ func (f *common) failFor(
 		r.Log(f.Log, slog.LevelWarn, "sign-in failed", slog.String("result", result), slog.String("error", err.Error()))
 		f.remember(r, refused.Refusal{Reason: result, Caller: user, Detail: err.Error()}, false)
 	}
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
 }

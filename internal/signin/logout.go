@@ -63,7 +63,7 @@ func (f *logoutFlow) logout(ctx context.Context, w http.ResponseWriter, r *reque
 		f.vouchForLogout(w, r, query.Get("check"))
 		return
 	case !r.IsDeliberate():
-		confirmLogout(w, r)
+		f.confirmLogout(w, r)
 		return
 	}
 	state := &logoutState{ChooseAccount: query.Has("switch"), Host: r.Hostname}
@@ -87,7 +87,7 @@ func (f *logoutFlow) logout(ctx context.Context, w http.ResponseWriter, r *reque
 	}
 }
 
-func confirmLogout(w http.ResponseWriter, r *request.Request) {
+func (f *logoutFlow) confirmLogout(w http.ResponseWriter, r *request.Request) {
 	page := pages.Page{
 		Status:  http.StatusOK,
 		Title:   "Sign out?",
@@ -97,7 +97,7 @@ func confirmLogout(w http.ResponseWriter, r *request.Request) {
 	if !r.IsRead() {
 		page.Status = http.StatusForbidden
 	}
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
 }
 
 // endSessions ends all that the request's cookies stand for, and clears them.
@@ -133,7 +133,7 @@ func (f *logoutFlow) endSessions(
 	endAllErr := f.Store.EndAll(ctx, session.Selector{Browser: browser})
 	if err := cmp.Or(failed, endAllErr); err != nil {
 		r.Log(f.Log, slog.LevelError, "sign-out failed", slog.String("error", err.Error()))
-		pages.Write(w, r, pages.Page{
+		f.Brand.Write(w, r, pages.Page{
 			Status:  http.StatusServiceUnavailable,
 			Title:   "You could not be signed out",
 			Text:    "The session store cannot be reached, so your session may still work.",
@@ -220,7 +220,7 @@ func (f *logoutFlow) endLogoutHere(w http.ResponseWriter, r *request.Request) {
 	to := f.Conventions.AfterSignOut
 	switch {
 	case to == "":
-		pages.Write(w, r, signedOutPage(r.Origin(), http.StatusUnauthorized))
+		f.Brand.Write(w, r, signedOutPage(r.Origin(), http.StatusUnauthorized))
 	case strings.HasPrefix(to, "/"):
 		f.redirect(w, r, r.Origin()+to)
 	default:

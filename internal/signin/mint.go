@@ -68,8 +68,8 @@ func (f *terminalFlow) openStep(r *request.Request, kind, sealed string) *mintSt
 	return step
 }
 
-func refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause, advice string) {
-	pages.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause, Advice: advice})
+func (f *terminalFlow) refuseMinting(w http.ResponseWriter, r *request.Request, status int, cause, advice string) {
+	f.Brand.Write(w, r, pages.Page{Status: status, Title: "No token was made", Text: cause, Advice: advice})
 }
 
 const loginAgain = "Run gateway login again."
@@ -81,7 +81,7 @@ const notInATab = "This page works only in a browser's own tab. If it is in one,
 func (f *terminalFlow) askToMint(ctx context.Context, w http.ResponseWriter, r *request.Request, query url.Values) {
 	port, err := strconv.ParseUint(query.Get("port"), 10, 16)
 	if !isChallenge(query.Get("challenge")) || err != nil && query.Has("port") {
-		refuseMinting(w, r, http.StatusBadRequest, "The address is not complete. Copy all of it.", loginAgain)
+		f.refuseMinting(w, r, http.StatusBadRequest, "The address is not complete. Copy all of it.", loginAgain)
 		return
 	}
 	ticket, d := f.requirePerson(ctx, w, r, loginAgain)
@@ -91,7 +91,7 @@ func (f *terminalFlow) askToMint(ctx context.Context, w http.ResponseWriter, r *
 	step := mintStep{Ticket: ticket, Challenge: query.Get("challenge"), Port: uint16(port), Long: query.Has("long")}
 	confirm := f.hosts.at(originAsked(r), terminalapi.ConfirmPath)
 	allow := pages.Action{Label: "Allow", URL: confirm, Post: true, Value: f.sealStep(r, mintForm, step)}
-	pages.Write(w, r, pages.Page{
+	f.Brand.Write(w, r, pages.Page{
 		Status:   http.StatusOK,
 		Title:    "Let your terminal in?",
 		Text:     fmt.Sprintf("It will act as %s in every app on %s, until you sign out.", d.User(), r.Hostname),
@@ -106,7 +106,7 @@ func (f *terminalFlow) requirePerson(
 	ctx context.Context, w http.ResponseWriter, r *request.Request, advice string,
 ) (*session.Ticket, auth.Decision) {
 	if !r.IsTopLevel() || !r.IsRead() {
-		refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
+		f.refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
 		return nil, auth.Decision{}
 	}
 	ticket := f.requireTicket(ctx, w, r, loginFor(r.URL()))
@@ -146,10 +146,10 @@ func (f *terminalFlow) confirm(
 ) *mintStep {
 	switch origin := r.Get("Origin"); {
 	case !r.IsTopLevel() || origin != "" && origin != "null" && origin != r.Origin():
-		refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
+		f.refuseMinting(w, r, http.StatusForbidden, notInATab, advice)
 		return nil
 	case step == nil:
-		refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.", advice)
+		f.refuseMinting(w, r, http.StatusForbidden, "The page that asked you to confirm is too old.", advice)
 		return nil
 	}
 	holder, about := session.Holder{Address: r.Hostname}, []slog.Attr{}
@@ -164,7 +164,7 @@ func (f *terminalFlow) confirm(
 	}
 	switch {
 	case isSignedOut(err):
-		refuseMinting(w, r, http.StatusForbidden, "You have been signed out since you were asked to confirm.", advice)
+		f.refuseMinting(w, r, http.StatusForbidden, "You have been signed out since you were asked to confirm.", advice)
 		return nil
 	case err != nil:
 		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})

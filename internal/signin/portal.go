@@ -70,7 +70,7 @@ func (f *portalPage) ServePortal(ctx context.Context, w http.ResponseWriter, r *
 			page.Actions = append(page.Actions, pages.Action{Label: "Console", URL: f.Conventions.BasePath + ConsolePath})
 		}
 	}
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
 }
 
 // A catalog keeps the apps of the last table that was asked for, since a search asks at each key.

@@ -84,9 +84,9 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 	case terminalapi.ConfirmPath:
 		f.terminal.mint(ctx, w, r, postedForm(w, wire).Get("value"))
 	case terminalapi.CodePath:
-		pages.Write(w, r, pages.TerminalCode)
+		f.Brand.Write(w, r, pages.TerminalCode)
 	case terminalapi.DeclinePath:
-		pages.Write(w, r, pages.TerminalDeclined)
+		f.Brand.Write(w, r, pages.TerminalDeclined)
 	case terminalapi.RedeemPath:
 		f.terminal.redeemCode(w, r, postedForm(w, wire))
 	case terminalapi.LogoutPath:

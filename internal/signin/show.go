@@ -24,6 +24,7 @@ func (f *refusals) Show(w http.ResponseWriter, r *request.Request, d *auth.Decis
 		if isMember && d.Machine() == "" {
 			page.App = route.AppName()
 			page.Owner = ownerOf(route)
+			page.Contact = contactFor(d)
 		}
 	case d.MeetsRoute(), d.Reason == auth.BrokenRoute:
 		if isMember || route.Card != nil && route.Card.Title != "" {
@@ -33,7 +34,15 @@ func (f *refusals) Show(w http.ResponseWriter, r *request.Request, d *auth.Decis
 	if isForm(r) && page.Status >= http.StatusInternalServerError {
 		page = formFailed(r, page)
 	}
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
+}
+
+// contactFor returns "" for a floor's refusal, which the app's owner cannot lift.
+func contactFor(d *auth.Decision) pages.Contact {
+	if d.Floor != nil || d.Route.Card == nil {
+		return ""
+	}
+	return pages.Contact(d.Route.Card.Contact)
 }
 
 // ownerOf returns "" for a route that no namespace declares.

@@ -121,7 +121,7 @@ func (f *logoutFlow) signedOut(ctx context.Context, w http.ResponseWriter, r *re
 	returnURL, origin := open(returnAtOnce), open(returnOnSignIn)
 	_, current, err := f.cookies.liveTicket(ctx, r)
 	if current != nil {
-		pages.Write(w, r, f.stillSignedInPage(r, current.User, cmp.Or(returnURL, origin)))
+		f.Brand.Write(w, r, f.stillSignedInPage(r, current.User, cmp.Or(returnURL, origin)))
 		return
 	}
 	f.ClearEnded(w, r, err)
@@ -132,7 +132,7 @@ func (f *logoutFlow) signedOut(ctx context.Context, w http.ResponseWriter, r *re
 	origin = cmp.Or(origin, r.Origin())
 	page := signedOutPage(origin, http.StatusOK)
 	page.Actions = append(page.Actions, f.chooserActions(r, origin+"/")...)
-	pages.Write(w, r, page)
+	f.Brand.Write(w, r, page)
 }
 
 // stillSignedInPage offers the URL that the person was going to, unless that is "".

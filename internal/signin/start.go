@@ -117,7 +117,7 @@ func (f *loginFlow) keepFragment(w http.ResponseWriter, r *request.Request, quer
 	}
 	start := f.hosts.at(originAsked(r), startPath) +
 		f.startQuery(&destination{Return: query.Get("rd"), StepUp: f.openStepUp(query)})
-	pages.Write(w, r, pages.Page{
+	f.Brand.Write(w, r, pages.Page{
 		Status:  http.StatusOK,
 		Title:   "Signing you in",
 		Actions: []pages.Action{{Label: "Continue", URL: start}},

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -22,10 +22,11 @@ var (
 	DescriptionKey = Define("description")
 	iconKey        = Define("icon")
 	portalKey      = Define("portal")
+	contactKey     = Define("contact")
 )
 
-// cardKeys affect only the portal.
-var cardKeys = []string{titleKey, DescriptionKey, iconKey, portalKey}
+// cardKeys affect only the portal and the gateway's other pages.
+var cardKeys = []string{titleKey, DescriptionKey, iconKey, portalKey, contactKey}
 
 var errNotAnIcon = errors.New("give an SVG image as it is, or in base64, gzipped or not")
 
@@ -40,7 +41,7 @@ func ReadCard(r *Reader) *routes.Card {
 	return r.Card(card, s.String(), icon)
 }
 
-// Card completes a card with an icon and with gateway/portal. It returns nil if that leaves it empty.
+// Card completes a card with an icon, gateway/portal and gateway/contact. It returns nil if that leaves it empty.
 func (r *Reader) Card(card routes.Card, iconKey, icon string) *routes.Card {
 	card.Title, card.Description = shorten(card.Title, 100), shorten(card.Description, 300)
 	if s, text, found := r.Lookup(portalKey); found {
@@ -52,6 +53,13 @@ func (r *Reader) Card(card routes.Card, iconKey, icon string) *routes.Card {
 		case s.Route != "":
 			card.Listing = routes.Listed
 		}
+	}
+	if s, text, found := r.Lookup(contactKey); found {
+		contact, err := pages.ParseContact(text)
+		if err != nil {
+			r.Warn("%s", Describe(s, text, err))
+		}
+		card.Contact = string(contact)
 	}
 	if icon != "" {
 		r.Budget().Spend(len(icon))
@@ -82,10 +90,10 @@ func shorten(text string, limit int) string {
 
 // parseIcon returns a data: URL. Browsers run no script in an image shown from one.
 func parseIcon(text string) (string, error) {
-	const scheme = "data:image/svg+xml;base64,"
 	var image io.Reader = strings.NewReader(text)
 	if !strings.HasPrefix(text, "<") {
-		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(strings.TrimPrefix(text, scheme)), ""))
+		encoded := strings.Join(strings.Fields(strings.TrimPrefix(text, pages.SVGScheme)), "")
+		decoded, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return "", errNotAnIcon
 		}
@@ -97,17 +105,9 @@ func parseIcon(text string) (string, error) {
 	if len(svg) > maxIconBytes {
 		return "", errors.New("the image is larger than 32 KiB; use a smaller one")
 	}
-	var root struct {
-		XMLName xml.Name `xml:"svg"`
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(svg))
-	// Only the root's name matters, so any charset will do.
-	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	if err != nil || decoder.Decode(&root) != nil {
+	url, isSVG := pages.SVGURL(svg)
+	if err != nil || !isSVG {
 		return "", errNotAnIcon
 	}
-	if root.XMLName.Space == "" { // as when it is copied out of a web page; alone, it needs one
-		svg = bytes.Replace(svg, []byte("<svg"), []byte(`<svg xmlns="http://www.w3.org/2000/svg"`), 1)
-	}
-	return scheme + base64.StdEncoding.EncodeToString(svg), nil
+	return url, nil
 }

@@ -18,15 +18,33 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
+// An addressed is an endpoint with its host:port.
+type addressed struct {
+	address string
+	*discoveryv1.Endpoint
+}
+
 // Endpoints lists, sorted, the host:port addresses that take a backend's new
 // requests, given the EndpointSlices of its Service. These are the ready
 // endpoints or, when there are none, the terminating ones that still serve.
 func Endpoints(
-	backend routes.Backend, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice, opts Options,
-) []string {
+	backend routes.Backend, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice,
+	own Topology, opts Options,
+) routes.Endpoints {
 	if backend.External != "" {
-		return []string{backend.External}
+		return routes.Endpoints{Addresses: []string{backend.External}}
 	}
+	usable := usableEndpoints(backend.PortName, service, endpointSlices, opts)
+	endpoints := routes.Endpoints{Localities: localitiesOf(usable, service, own)}
+	for _, e := range usable {
+		endpoints.Addresses = append(endpoints.Addresses, e.address)
+	}
+	return endpoints
+}
+
+func usableEndpoints(
+	portName string, service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice, opts Options,
+) []addressed {
 	// A dual-stack pod is in a slice of each family, and must count once.
 	families := []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6}
 	if service != nil && len(service.Spec.IPFamilies) > 0 && service.Spec.IPFamilies[0] == corev1.IPv6Protocol {
@@ -37,15 +55,15 @@ func Endpoints(
 	}
 	for _, usable := range []func(discoveryv1.EndpointConditions) bool{ready, draining} {
 		for _, family := range families {
-			var addresses []string
+			var addresses []addressed
 			for _, slice := range endpointSlices {
 				if slice.AddressType == family {
-					addresses = append(addresses, addressesIn(slice, backend.PortName, usable)...)
+					addresses = append(addresses, addressesIn(slice, portName, usable)...)
 				}
 			}
 			if len(addresses) > 0 {
-				slices.Sort(addresses)
-				return slices.Compact(addresses)
+				slices.SortFunc(addresses, func(a, b addressed) int { return strings.Compare(a.address, b.address) })
+				return slices.CompactFunc(addresses, func(a, b addressed) bool { return a.address == b.address })
 			}
 		}
 	}
@@ -77,7 +95,7 @@ func draining(c discoveryv1.EndpointConditions) bool {
 
 func addressesIn(
 	slice *discoveryv1.EndpointSlice, portName string, usable func(discoveryv1.EndpointConditions) bool,
-) []string {
+) []addressed {
 	i := slices.IndexFunc(slice.Ports, func(port discoveryv1.EndpointPort) bool {
 		return ptr.Deref(port.Name, "") == portName && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
 	})
@@ -88,14 +106,15 @@ func addressesIn(
 	if port < 1 || port > math.MaxUint16 {
 		return nil
 	}
-	var addresses []string
-	for _, endpoint := range slice.Endpoints {
+	var addresses []addressed
+	for j := range slice.Endpoints {
+		endpoint := &slice.Endpoints[j]
 		// The API gives only an endpoint's first address a meaning.
 		if len(endpoint.Addresses) == 0 || !usable(endpoint.Conditions) {
 			continue
 		}
 		if host, err := parseAddress(endpoint.Addresses[0], slice.AddressType); err == nil {
-			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(int(port))))
+			addresses = append(addresses, addressed{net.JoinHostPort(host, strconv.Itoa(int(port))), endpoint})
 		}
 	}
 	return addresses

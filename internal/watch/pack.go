@@ -26,12 +26,13 @@ func pack(object metav1.Object) store.Item {
 		return store.Pack(&corev1.Service{
 			ObjectMeta: trimMeta(&o.ObjectMeta, service.Reads),
 			Spec: corev1.ServiceSpec{
-				Type:            o.Spec.Type,
-				Ports:           o.Spec.Ports,
-				ClusterIPs:      o.Spec.ClusterIPs,
-				ExternalName:    o.Spec.ExternalName,
-				SessionAffinity: o.Spec.SessionAffinity,
-				IPFamilies:      o.Spec.IPFamilies,
+				Type:                o.Spec.Type,
+				Ports:               o.Spec.Ports,
+				ClusterIPs:          o.Spec.ClusterIPs,
+				ExternalName:        o.Spec.ExternalName,
+				SessionAffinity:     o.Spec.SessionAffinity,
+				IPFamilies:          o.Spec.IPFamilies,
+				TrafficDistribution: o.Spec.TrafficDistribution,
 			},
 		}, "")
 	case *networkingv1.Ingress:
@@ -108,7 +109,13 @@ func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 		Endpoints:   make([]discoveryv1.Endpoint, len(slice.Endpoints)),
 	}
 	for i, endpoint := range slice.Endpoints {
-		kept.Endpoints[i] = discoveryv1.Endpoint{Addresses: endpoint.Addresses, Conditions: endpoint.Conditions}
+		kept.Endpoints[i] = discoveryv1.Endpoint{
+			Addresses:  endpoint.Addresses,
+			Conditions: endpoint.Conditions,
+			Zone:       endpoint.Zone,
+			NodeName:   endpoint.NodeName,
+			Hints:      endpoint.Hints,
+		}
 	}
 	return kept
 }

@@ -1,6 +1,8 @@
 {{- include "gateway.validate" . -}}
 {{- $v := .Values -}}
 {{- $buffers := and (include "gateway.proxies" .) (eq (toString $v.ingressClass.dialect) "nginx") -}}
+{{- $brand := default dict $v.brand -}}
+{{- $hasLogo := or $brand.logo $brand.logoConfigMap -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
@@ -18,6 +20,9 @@ spec:
       {{- $marks := dict "gateway.internal/returns-credentials" "true" }}{{/* read by gateway.copiesCredentials */}}
       {{- if $buffers }}{{/* or the autoscaler would keep the node for the sake of an emptyDir */}}
       {{- $_ := set $marks "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "uploads" }}
+      {{- end }}
+      {{- with $brand.logo }}{{/* it is read only at start */}}
+      {{- $_ := set $marks "gateway.internal/logo" (sha256sum .) }}
       {{- end }}
       annotations: {{- toYaml (merge $marks (default dict $v.podAnnotations)) | nindent 8 }}
     spec:
@@ -73,7 +78,7 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $value := dict "oidc-title" $v.oidc.title "oidc-internal-url" $v.oidc.internalURL "oidc-logout-url" $v.oidc.logoutURL "cookie-same-site" $v.session.sameSite "tls-profile" $v.tls.profile "hsts" $v.tls.hsts }}
+            {{- range $flag, $value := dict "oidc-title" $v.oidc.title "oidc-internal-url" $v.oidc.internalURL "oidc-logout-url" $v.oidc.logoutURL "cookie-same-site" $v.session.sameSite "tls-profile" $v.tls.profile "hsts" $v.tls.hsts "zone" $v.zone "brand-name" $brand.name "brand-color" $brand.color "support-url" $brand.supportURL }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
             {{- end }}
@@ -83,6 +88,9 @@ spec:
             {{- end }}
             {{- if $v.oidc.caConfigMap }}
             - --oidc-ca-file=/etc/gateway/ca/ca.crt
+            {{- end }}
+            {{- if $hasLogo }}
+            - --brand-logo=/etc/gateway/brand/logo
             {{- end }}
             - --session-store={{ $v.session.store }}
             - --session-lifetime={{ $v.session.lifetime }}
@@ -198,6 +206,9 @@ spec:
             {{- if $buffers }}
             - {name: uploads, mountPath: /var/spool/gateway}
             {{- end }}
+            {{- if $hasLogo }}
+            - {name: brand, mountPath: /etc/gateway/brand, readOnly: true}
+            {{- end }}
             {{- with $v.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: secret
@@ -217,6 +228,10 @@ spec:
         {{- if $buffers }}
         - name: uploads
           {{- toYaml (($v.uploads).volume | default (dict "emptyDir" dict)) | nindent 10 }}
+        {{- end }}
+        {{- if $hasLogo }}
+        - name: brand
+          configMap: {name: {{ $brand.logoConfigMap | default (print (include "gateway.name" .) "-logo") | quote }}}
         {{- end }}
         {{- with $v.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 ---

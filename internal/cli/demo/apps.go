@@ -99,5 +99,5 @@ func clock(w http.ResponseWriter, r *http.Request) {
 }
 
 func show(w http.ResponseWriter, r *http.Request, page pages.Page) {
-	pages.Write(w, &request.Request{Header: r.Header, ID: r.Header.Get("X-Request-Id")}, page)
+	pages.Unbranded.Write(w, &request.Request{Header: r.Header, ID: r.Header.Get("X-Request-Id")}, page)
 }

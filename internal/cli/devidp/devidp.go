@@ -149,7 +149,7 @@ func (p *Provider) offerAccounts(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Has("acr_values") {
 		title, text = "Confirm who you are", "This page stands in for a second factor. Pick your account again."
 	}
-	pages.Write(w, &request.Request{Header: http.Header{"Accept": {"text/html"}}}, pages.Page{
+	pages.Unbranded.Write(w, &request.Request{Header: http.Header{"Accept": {"text/html"}}}, pages.Page{
 		Status:  http.StatusOK,
 		Title:   title,
 		Text:    text,

@@ -57,7 +57,7 @@ func (l *login) takeAnswer(answers chan<- *terminalapi.Grant) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		query, asked := r.URL.Query(), &request.Request{Header: r.Header}
 		finish := func(page pages.Page, grant *terminalapi.Grant) {
-			pages.Write(w, asked, page)
+			pages.Unbranded.Write(w, asked, page)
 			w.(http.Flusher).Flush()
 			select {
 			case answers <- grant:
@@ -74,8 +74,9 @@ func (l *login) takeAnswer(answers chan<- *terminalapi.Grant) http.HandlerFunc {
 		}
 		grant, err := l.origin.redeem(r.Context(), query.Get("code"), l.verifier)
 		if err != nil {
-			pages.Write(w, asked, pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token", NoSite: true,
-				Detail: err.Error()})
+			pages.Unbranded.Write(w, asked,
+				pages.Page{Status: http.StatusBadRequest, Title: "Your terminal got no token", NoSite: true,
+					Detail: err.Error()})
 			return
 		}
 		finish(pages.Page{Status: http.StatusOK, Title: "Your terminal is signed in", Text: "You can close this tab."}, grant)

@@ -58,7 +58,7 @@ func BenchmarkPages(b *testing.B) {
 		r := &request.Request{Query: query, Header: http.Header{"Accept": {"text/html"}}}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				pages.Write(httptest.NewRecorder(), r, c.Page(b.Context(), r, path, &session.Session{}))
+				pages.Unbranded.Write(httptest.NewRecorder(), r, c.Page(b.Context(), r, path, &session.Session{}))
 			}
 		})
 	}

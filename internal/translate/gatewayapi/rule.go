@@ -69,6 +69,8 @@ func (d *ruleReader) read(spec v1.HTTPRouteRule, index int) {
 	rule.Action.Traffic = translate.UnlessZero(d.traffic)
 	if d.solves {
 		translate.MakeSolver(rule)
+	} else if !d.takesConnections() {
+		translate.AddErrorBackend(d.settings, rule, d.others, d.opts)
 	}
 }
 

@@ -93,6 +93,7 @@ func (t *translation) draft(s *ingressHost, to networkingv1.IngressBackend, v va
 		translate.AddServiceRules(&d.Rule, t.others.Service(backend.Service), t.opts)
 	}
 	t.addOtherBackends(d, to.Service)
+	translate.AddErrorBackend(t.reader, &d.Rule, t.others, t.opts)
 	if v.rewrites {
 		t.nginx.ApplyRewrite(&d.Rule)
 	}

@@ -132,6 +132,9 @@ func (t *translation) readRoute(r *translate.Reader, matchSet translate.MatchSet
 		}
 	}
 	action.Backends, d.NoBackend = routes.Only(backend), missing
+	if !matchSet.TCP {
+		translate.AddErrorBackend(r, &d.Rule, t.others, t.opts)
+	}
 	d.Faults = r.RouteFaults
 	r.Budget().Spend(translate.RuleCost(&d.Rule) + len(t.service.Spec.Ports))
 	return d

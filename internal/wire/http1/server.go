@@ -27,6 +27,8 @@ type Server struct {
 	MaxHeaderBytes int
 	// HeaderTimeout runs from a connection's start, and from the first byte of each later request.
 	HeaderTimeout, IdleTimeout time.Duration
+	// Signature is the lines that end the answer to a request which cannot be read.
+	Signature string
 	// Draining ends when each connection is to be closed as soon as it is idle.
 	Draining context.Context
 	Log      *slog.Logger
@@ -193,7 +195,7 @@ func Handle(handler http.Handler, w http.ResponseWriter, r *http.Request, log *s
 // refuse answers a request that cannot be read. Nothing after it can be either.
 func (c *conn) refuse(r *refusal) Ending {
 	status := fmt.Sprint(r.status, " ", http.StatusText(r.status))
-	text := fmt.Sprintf("%s: %v\n", status, r.cause)
+	text := fmt.Sprintf("%s: %v\n%s", status, r.cause, c.server.Signature)
 	_ = c.Conn.SetWriteDeadline(time.Now().Add(c.server.HeaderTimeout))
 	_, _ = fmt.Fprintf(c.Conn, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\n"+
 		"X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n%s", status, len(text), text)

@@ -140,7 +140,7 @@ func (c *conn) takeBlock() (mustYield bool, err error) {
 func (c *conn) openStream(b *headerBlock) {
 	handler := c.server.Handler
 	if c.isBlockTooLarge() {
-		handler = http.HandlerFunc(refuseTooLarge)
+		handler = http.HandlerFunc(c.server.refuseTooLarge)
 		clear(b.fields)
 		b.fields = append(b.fields[:0], standIn...)
 	}
@@ -191,6 +191,7 @@ var standIn = []hpack.HeaderField{
 	{Name: ":method", Value: http.MethodGet}, {Name: ":scheme", Value: "https"}, {Name: ":path", Value: "/"},
 }
 
-func refuseTooLarge(w http.ResponseWriter, _ *http.Request) {
-	http.Error(w, "431 Request Header Fields Too Large: the header is too large", http.StatusRequestHeaderFieldsTooLarge)
+func (s *Server) refuseTooLarge(w http.ResponseWriter, _ *http.Request) {
+	text := "431 Request Header Fields Too Large: the header is too large\n" + s.Signature
+	http.Error(w, strings.TrimSuffix(text, "\n"), http.StatusRequestHeaderFieldsTooLarge)
 }

@@ -36,6 +36,8 @@ type Server struct {
 	HeaderTimeout, IdleTimeout time.Duration
 	// StallTimeout is how long a client may read nothing, and how long it may be silent before it is pinged.
 	StallTimeout time.Duration
+	// Signature is the lines that end the answer to a request which cannot be read.
+	Signature string
 	// Draining ends when each connection is to take no more requests.
 	Draining context.Context
 	Log      *slog.Logger

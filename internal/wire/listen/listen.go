@@ -64,6 +64,8 @@ type Config struct {
 	ProxyProtocolFrom []netip.Prefix
 	// DrainTimeout is how long open requests may go on once their listener is closed.
 	DrainTimeout time.Duration
+	// Signature is the lines that end the answer to a request which cannot be read.
+	Signature string
 
 	Log     *slog.Logger
 	Metrics *metrics.Metrics

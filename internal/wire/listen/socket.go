@@ -81,6 +81,7 @@ func (k *socket) makeServers(handler http.Handler) {
 		HeaderTimeout:  HeaderTimeout,
 		IdleTimeout:    idleTimeout,
 		Draining:       draining,
+		Signature:      k.set.Signature,
 		Log:            k.set.Log,
 	}
 	k.http2 = &http2.Server{
@@ -90,6 +91,7 @@ func (k *socket) makeServers(handler http.Handler) {
 		IdleTimeout:    idleTimeout,
 		StallTimeout:   http2Stall,
 		Draining:       draining,
+		Signature:      k.set.Signature,
 		Log:            k.set.Log,
 	}
 }

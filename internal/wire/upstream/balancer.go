@@ -22,6 +22,7 @@ type balancer struct {
 	tls     *tls.Config // nil unless the protocol is HTTPS
 
 	endpoints atomic.Pointer[[]*endpoint]
+	tiers     atomic.Pointer[[]*tier] // nil unless some endpoints are preferred
 	turn      atomic.Uint64
 	underWay  atomic.Int64
 	// waiting and waitingBytes are the requests with no answer yet that count against the backend's share.
@@ -45,20 +46,26 @@ func newBalancer(backend *routes.Backend, shared *Shared) *balancer {
 
 func (b *balancer) all() []*endpoint { return *b.endpoints.Load() }
 
-func (b *balancer) setEndpoints(addresses []string) {
+func (b *balancer) setEndpoints(given routes.Endpoints) {
 	old := map[string]*endpoint{}
 	for _, e := range b.all() {
 		old[e.address] = e
 	}
-	endpoints := make([]*endpoint, len(addresses))
-	for i, address := range addresses {
+	endpoints := make([]*endpoint, len(given.Addresses))
+	for i, address := range given.Addresses {
 		endpoints[i] = old[address]
 		if endpoints[i] == nil {
 			endpoints[i] = &endpoint{address: address, balancer: b}
 		}
+		var locality routes.Locality
+		if given.Localities != nil {
+			locality = given.Localities[i]
+		}
+		endpoints[i].crossing.Store(uint32(locality.Crossing))
 		delete(old, address)
 	}
 	b.endpoints.Store(&endpoints)
+	b.tiers.Store(tiersOf(endpoints, given.Localities))
 	for _, e := range old {
 		e.retire()
 	}
@@ -76,51 +83,64 @@ func (b *balancer) multiplexes(request *Request) bool {
 	return !request.maySwitch() && (protocol == routes.H2C || protocol == routes.HTTPS && request.GRPC)
 }
 
-// pick compares the endpoint whose turn it is with one other, and takes the less loaded.
-// So equal endpoints share the requests exactly.
+// pick returns nil only if every endpoint has been tried.
 func (b *balancer) pick(tried []*endpoint) *endpoint {
-	e := b.next(tried)
-	// One that could not be reached gets a turn only once in each backoff, and must keep it.
-	if e == nil || len(b.all()) == 1 || !e.reach.isWell() {
-		return e
+	if tiers := b.tiers.Load(); tiers != nil {
+		if e := pickNearest(*tiers, tried); e != nil {
+			return e
+		}
 	}
-	other := b.anotherThan(e)
-	if other == nil || slices.Contains(tried, other) || !e.load.makesWayFor(&other.load) {
-		return e
-	}
-	return other
+	e, _ := pickAmong(b.all(), &b.turn, tried)
+	return e
 }
 
-// next takes the endpoints in turn, passing over those that failed lately
-// unless no other is left.
-func (b *balancer) next(tried []*endpoint) *endpoint {
-	endpoints := b.all()
+// pickAmong compares the endpoint whose turn it is with one other, and takes the less loaded.
+// So equal endpoints share the requests exactly.
+func pickAmong(endpoints []*endpoint, turn *atomic.Uint64, tried []*endpoint) (e *endpoint, isWilling bool) {
+	e, isWilling = next(endpoints, turn, tried)
+	// One that could not be reached gets a turn only once in each backoff, and must keep it.
+	if e == nil || len(endpoints) == 1 || !e.reach.isWell() {
+		return e, isWilling
+	}
+	other := anotherThan(e, endpoints)
+	if other == nil || slices.Contains(tried, other) || !e.load.makesWayFor(&other.load) {
+		return e, isWilling
+	}
+	return other, true
+}
+
+// next takes the endpoints in turn, passing over those that failed lately.
+// If no other is left it returns one of those, which is not willing.
+func next(endpoints []*endpoint, turn *atomic.Uint64, tried []*endpoint) (_ *endpoint, isWilling bool) {
 	n := uint64(len(endpoints))
 	var lastResort *endpoint
-	start := b.turn.Add(1)
+	start := turn.Add(1)
 	for i := range n {
 		switch e := endpoints[(start+i)%n]; {
 		case slices.Contains(tried, e):
 		case e.standing.takesRequest() && e.reach.takesRequest():
 			if i > 0 {
-				b.turn.Add(i) // or this one would also get the turns of those passed over
+				turn.Add(i) // or this one would also get the turns of those passed over
 			}
-			return e
+			return e, true
 		case lastResort == nil || !lastResort.reach.isWell():
 			lastResort = e
 		}
 	}
-	return lastResort
+	return lastResort, false
 }
 
 // anotherThan returns, by chance, an endpoint with nothing against it, or nil.
-func (b *balancer) anotherThan(e *endpoint) *endpoint {
-	endpoints := b.all()
+func anotherThan(e *endpoint, endpoints []*endpoint) *endpoint {
+	return anyOf(endpoints, func(other *endpoint) bool { return other != e && other.isWell() })
+}
+
+// anyOf returns, by chance, an endpoint that is such, or nil.
+func anyOf(endpoints []*endpoint, such func(*endpoint) bool) *endpoint {
 	start := rand.IntN(max(1, len(endpoints))) //nolint:gosec // only spreads the load
 	for i := range endpoints {
-		other := endpoints[(start+i)%len(endpoints)]
-		if other != e && other.reach.isWell() && other.standing.isWell() {
-			return other
+		if e := endpoints[(start+i)%len(endpoints)]; such(e) {
+			return e
 		}
 	}
 	return nil

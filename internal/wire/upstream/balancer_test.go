@@ -13,7 +13,7 @@ import (
 
 func twoEndpoints() (b *balancer, first *endpoint) {
 	b = newBalancer(&routes.Backend{}, &Shared{Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
-	b.setEndpoints([]string{"first:80", "second:80"})
+	b.setEndpoints(routes.Endpoints{Addresses: []string{"first:80", "second:80"}})
 	return b, b.all()[0]
 }
 

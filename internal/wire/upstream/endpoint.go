@@ -17,6 +17,7 @@ type endpoint struct {
 	address  string
 	balancer *balancer
 
+	crossing atomic.Uint32 // a routes.Crossing
 	load     load
 	reach    reach
 	standing standing
@@ -34,6 +35,9 @@ type endpoint struct {
 	http2   *http.Transport
 	retired bool
 }
+
+// isWell reports whether there is nothing against the endpoint.
+func (e *endpoint) isWell() bool { return e.reach.isWell() && e.standing.isWell() }
 
 func (e *endpoint) roundTrip(ctx context.Context, request *Request) (*Response, error) {
 	request.loans++

@@ -30,7 +30,7 @@ func TestAnHTTP2PodThatHasLeftHoldsNoMemory(t *testing.T) {
 	shared := &Shared{Budget: budget.New(budget.Limits{}, log, m), Log: log, Metrics: m}
 	pool := NewPool(&routes.Backend{Protocol: routes.H2C}, shared)
 	defer pool.Retire()
-	pool.SetEndpoints([]string{listener.Addr().String()})
+	pool.SetEndpoints(routes.Endpoints{Addresses: []string{listener.Addr().String()}})
 	response := kit.Must(pool.RoundTrip(t.Context(), &Request{
 		Method: http.MethodPost, Target: "/", Host: "app.test", ConnectTimeout: kit.Patience, Observer: unobserved{},
 		Body: strings.NewReader(strings.Repeat("x", 1<<20)), Length: 1 << 20,
@@ -40,7 +40,7 @@ func TestAnHTTP2PodThatHasLeftHoldsNoMemory(t *testing.T) {
 
 	// Each connection refers to its endpoint, so that outlives all their buffers.
 	left := weak.Make(pool.balancer().all()[0])
-	pool.SetEndpoints(nil)
+	pool.SetEndpoints(routes.Endpoints{})
 	kit.Eventually(t, func() error {
 		runtime.GC()
 		return kit.Differ("the endpoint is still held", left.Value() != nil, false)

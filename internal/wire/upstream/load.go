@@ -35,6 +35,7 @@ func (t *atomicTime) replace(old, d time.Duration) bool {
 type load struct {
 	waiting    atomic.Int32 // requests with no answer yet
 	passedOver atomic.Int32 // turns since its last request
+	sinceQuick atomic.Int64 // requests since the last answer that no endpoint could have given much sooner
 	lastSent   atomicTime
 	// latency rises step by step and falls at once, so only an endpoint that is always slow seems so.
 	latency atomicTime
@@ -50,6 +51,7 @@ func (l *load) begin(timed bool) (began time.Duration) {
 	l.lastSent.set(began)
 	if timed {
 		l.silentSince.replace(0, began)
+		l.sinceQuick.Add(1)
 	}
 	return began
 }
@@ -62,6 +64,9 @@ func (l *load) end(began time.Duration, timed, answered bool) {
 		return
 	}
 	took, last := min(clock.Now()-began, maxSlowness), l.latency.get()
+	if answered && took <= slowFactor*minSlowness {
+		l.sinceQuick.Store(0)
+	}
 	if took > last {
 		l.latency.set(last + (took-last)/4)
 	} else if answered {
@@ -85,9 +90,11 @@ func (l *load) makesWayFor(other *load) bool {
 		cost *= int64(slowness)
 		otherCost *= int64(otherSlowness)
 	}
-	if cost <= otherCost {
-		return false
-	}
-	rested := clock.Now()-l.lastSent.get() > min(probeFactor*slowness, maxProbeWait)
-	return l.passedOver.Add(1) <= minPassedOver || !rested
+	return cost > otherCost && !l.isDueRequest()
+}
+
+// isDueRequest counts a turn that the endpoint is about to miss, and reports whether it is to have it all the same.
+func (l *load) isDueRequest() bool {
+	rested := clock.Now()-l.lastSent.get() > min(probeFactor*l.slowness(), maxProbeWait)
+	return l.passedOver.Add(1) > minPassedOver && rested
 }

@@ -38,7 +38,7 @@ type Pool struct {
 	started atomic.Pointer[balancer]
 
 	mu        sync.Mutex
-	addresses []string
+	endpoints routes.Endpoints
 	retired   bool
 }
 
@@ -55,7 +55,7 @@ func (p *Pool) balancer() *balancer {
 	defer p.mu.Unlock()
 	if p.started.Load() == nil {
 		b := newBalancer(p.backend, p.shared)
-		b.setEndpoints(p.addresses)
+		b.setEndpoints(p.endpoints)
 		if p.retired {
 			b.retire()
 		}
@@ -65,12 +65,12 @@ func (p *Pool) balancer() *balancer {
 }
 
 // SetEndpoints replaces the addresses that take new requests. Requests under way at others finish.
-func (p *Pool) SetEndpoints(addresses []string) {
+func (p *Pool) SetEndpoints(endpoints routes.Endpoints) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.addresses = slices.Clip(addresses)
+	p.endpoints = endpoints
 	if b := p.started.Load(); b != nil {
-		b.setEndpoints(addresses)
+		b.setEndpoints(endpoints)
 	}
 }
 
@@ -78,14 +78,14 @@ func (p *Pool) SetEndpoints(addresses []string) {
 func (p *Pool) Size() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.addresses)
+	return len(p.endpoints.Addresses)
 }
 
 // Has reports whether one of the endpoints has this host and port.
 func (p *Pool) Has(address string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Contains(p.addresses, address)
+	return slices.Contains(p.endpoints.Addresses, address)
 }
 
 // Retire closes the pool's connections as they fall idle. A request that
@@ -179,6 +179,7 @@ func attempt[T any](
 		result, err := try(e)
 		if err == nil {
 			e.reach.succeeded()
+			e.countCrossing(pin)
 			return result, e, nil
 		}
 		if ctx.Err() != nil {

@@ -68,7 +68,7 @@ func refusingAddress(t *testing.T) string {
 func poolOf(t *testing.T, backend routes.Backend, addresses ...string) *upstream.Pool {
 	log, m := slog.New(slog.DiscardHandler), metrics.New()
 	pool := upstream.NewPool(&backend, &upstream.Shared{Budget: budget.New(budget.Limits{}, log, m), Log: log, Metrics: m})
-	pool.SetEndpoints(addresses)
+	pool.SetEndpoints(routes.Endpoints{Addresses: addresses})
 	t.Cleanup(pool.Retire)
 	return pool
 }
@@ -121,12 +121,12 @@ func TestAPoolSaysWhyNothingWasSent(t *testing.T) {
 	pool := poolOf(t, routes.Backend{})
 	_, err := pool.RoundTrip(t.Context(), requestFor(http.MethodGet, "/"))
 	kit.Equal(t, "it has no endpoints", errors.Is(err, upstream.ErrNoEndpoints), true)
-	pool.SetEndpoints([]string{refusingAddress(t)})
+	pool.SetEndpoints(routes.Endpoints{Addresses: []string{refusingAddress(t)}})
 	for range 2 { // an endpoint that has failed is still tried if it is the only one
 		_, err = pool.RoundTrip(t.Context(), requestFor(http.MethodGet, "/"))
 		wantDialError(t, err)
 	}
-	pool.SetEndpoints([]string{startPod(t, "a").address})
+	pool.SetEndpoints(routes.Endpoints{Addresses: []string{startPod(t, "a").address}})
 	kit.Equal(t, "with a pod", served(t, pool, "/", 1), "a")
 }
 
@@ -201,7 +201,7 @@ func TestNewEndpointsKeepTheConnectionsOfThoseThatStay(t *testing.T) {
 	stays, leaves, joins := startPod(t, "s"), startPod(t, "l"), startPod(t, "j")
 	pool := poolOf(t, routes.Backend{}, stays.address, leaves.address)
 	kit.Contains(t, served(t, pool, "/", 2), "s", "l")
-	pool.SetEndpoints([]string{joins.address, stays.address})
+	pool.SetEndpoints(routes.Endpoints{Addresses: []string{joins.address, stays.address}})
 	names := served(t, pool, "/", 4)
 	kit.Contains(t, names, "s", "j")
 	kit.Omits(t, names, "l")

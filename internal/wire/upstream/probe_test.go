@@ -18,7 +18,7 @@ func TestFailedRequestsCountAgainstHealthOnlyForAWhile(t *testing.T) {
 	kit.Serve(t, listener, http.NotFoundHandler())
 	pool := NewPool(&routes.Backend{}, &Shared{Budget: budget.New(budget.Limits{}, log, m), Log: log, Metrics: m})
 	kit.Equal(t, "with no endpoint", pool.Health(), Empty)
-	pool.SetEndpoints([]string{listener.Addr().String()})
+	pool.SetEndpoints(routes.Endpoints{Addresses: []string{listener.Addr().String()}})
 	b := pool.balancer()
 	e := b.all()[0]
 	for range maxFailures {

@@ -29,7 +29,7 @@ func (r *retryBudget) earn() {
 
 // retry sends a request that one endpoint could not serve to another, and returns the better answer.
 func (b *balancer) retry(ctx context.Context, request *Request, from *endpoint, first *Response) (*Response, error) {
-	e := b.anotherThan(from)
+	e := anotherThan(from, b.all())
 	if e == nil {
 		return first, nil
 	}
@@ -37,6 +37,7 @@ func (b *balancer) retry(ctx context.Context, request *Request, from *endpoint, 
 		b.Metrics.Retry("over_budget")
 		return first, nil
 	}
+	e.countCrossing(nil)
 	second, err := b.send(ctx, e, request)
 	if err == nil && !cannotServe(second.Status) {
 		b.Metrics.Retry("ok")
