@@ -28,6 +28,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Sign-ins fail with {{ $labels.result }}."
+      - alert: GatewaySignInRefused
+        expr: sum by (result) (rate(gateway_sign_ins_total{result=~"name_taken|stale_sign_in"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Sign-ins are refused with {{ $labels.result }}. For name_taken, see 'gateway users release'. For stale_sign_in, check that the provider honours max_age."
       - alert: GatewayRefreshFailing
         expr: sum by (result) (rate(gateway_session_refreshes_total{result=~".*_unavailable"}[5m])) > 0
         for: 10m
@@ -77,6 +82,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A backend hangs, or needs a higher gateway/max-requests. The log line 'requests are being refused' names its route."
+      - alert: GatewayUploadBufferFull
+        expr: rate(gateway_requests_shed_total{reason="upload_buffer"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no room to buffer uploads. Raise --upload-buffer. The log names the route."
+      - alert: GatewayDroppingMirrors
+        expr: sum by (route) (rate(gateway_upstream_errors_total{cause="mirror_full"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The mirror of {{ $labels.route }} cannot keep up, and misses some requests."
       - alert: GatewayLosingLogLines
         expr: rate(gateway_log_lines_dropped_total[5m]) > 0
         labels: {severity: warning}
