@@ -61,7 +61,7 @@ brand:
 # The zone of all replicas. Default: each finds its own. See docs/zones.md.
 zone: ""
 
-# Further providers, with the keys that docs/access.md lists. Edits reach the pods with no restart.
+# Further providers, with the keys in docs/several-providers.md. Edits reach the pods with no restart.
 # A client's secret is a key of existingSecret, whose keys are the files of /etc/gateway/secret.
 #   - name: contractors
 #     issuer: https://login.partner.example

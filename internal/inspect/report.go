@@ -217,7 +217,7 @@ func (r *Report) moveRows(ingressAuth routes.Auth) (rows [][]string) {
 		return rows
 	}
 	if len(r.Ingresses) > 0 {
-		add("", "For what no annotation shows, such as an app's X-Accel-Redirect, see Differences in docs/ingress-nginx.md.")
+		add("", "For what no annotation shows, such as an app's X-Accel-Redirect, see Differences in docs/nginx-dialect.md.")
 	}
 	add("", fmt.Sprintf("Ingresses: %d served as they are, %d with a difference, %d refused, %d of another class",
 		t.Served, t.Different, t.Refused, t.Skipped))

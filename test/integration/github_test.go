@@ -11,7 +11,7 @@ import (
 func TestTheManualsPatternsForGitHubHoldARepositoryToItsIDs(t *testing.T) {
 	t.Parallel()
 	const owner, job = "github:repo:acme@123/*", "github:repo:acme@123/shop@456:ref:refs/heads/main"
-	kit.Contains(t, kit.ReadFile("../../docs/tokens.md"), owner, job)
+	kit.Contains(t, kit.ReadFile("../../docs/machines.md"), owner, job)
 	github := newIDP(t)
 	s := start(t, app(t, "deploy", "prefix: /deploy", "allow-machines: "+job),
 		"--machine-issuer", "github="+github.Issuer, "--allow-machines", owner)
