@@ -34,7 +34,7 @@ type commands struct {
 	Explain            inspect.Explain     `cmd:"" help:"Say which route takes a URL, the verdict, and why."`
 	Access             inspect.Access      `cmd:"" help:"List who can reach what."`
 	Diff               inspect.Diff        `cmd:"" help:"Say who gains or loses access between two sets of manifests."`
-	Sessions           inspect.Sessions    `cmd:"" help:"List or revoke sessions in the kubernetes store."`
+	Sessions           inspect.Sessions    `cmd:"" help:"List, revoke or move sessions in a shared store."`
 	Users              inspect.Users       `cmd:"" help:"List, block or release people in a shared store."`
 	Login              terminal.Login      `cmd:"" help:"Get a token for curl, git and other tools, by way of your browser."`
 	Token              terminal.Token      `cmd:"" help:"Print that token."`

@@ -103,12 +103,19 @@ tls:
   hsts: ""
 
 session:
-  store: kubernetes
+  store: kubernetes # or valkey, or cookie
+  moveFrom: "" # the former store, during a move between kubernetes and valkey; see docs/valkey.md
   lifetime: 12h # the largest unit is h
   refresh: 5m # 0 for never
   idle: 0 # ends a session that nobody has used for this long; 0 for never
   keepClaims: [] # for gateway/require-claims and gateway/identity-headers
   sameSite: "" # default: lax; none is for apps that another site frames
+
+# Valkey or Redis, for session.store valkey. With any store, rate limits then hold across replicas.
+valkey:
+  url: "" # such as valkeys://gateway@valkey.data.svc:6379, with no password
+  passwordSecret: "" # a Secret with the key password
+  caConfigMap: "" # a ConfigMap with the key ca.crt
 
 image:
   # No image is published. Build one with "make image", push it, and name it here.

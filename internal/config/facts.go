@@ -20,12 +20,13 @@ type Facts struct {
 	AllowsUnrouted bool `json:"allowsUnrouted,omitempty"`
 	HasClusters    bool `json:"furtherClusters,omitempty"`
 	// Namespace is the server's own. It is empty unless the routes are a cluster's.
-	Namespace     string   `json:"namespace,omitempty"`
-	Issuer        string   `json:"issuer,omitempty"`
-	CookieDomains []string `json:"cookieDomains,omitempty"`
-	SessionStore  string   `json:"sessionStore"`
-	KeptClaims    []string `json:"keepClaims,omitempty"`
-	Machines      []string `json:"machines,omitempty"`
+	Namespace         string   `json:"namespace,omitempty"`
+	Issuer            string   `json:"issuer,omitempty"`
+	CookieDomains     []string `json:"cookieDomains,omitempty"`
+	SessionStore      string   `json:"sessionStore"`
+	MovesSessionsFrom string   `json:"movesSessionsFrom,omitempty"`
+	KeptClaims        []string `json:"keepClaims,omitempty"`
+	Machines          []string `json:"machines,omitempty"`
 	// HasProviders says that there is a --providers, whose present entries are Providers.
 	HasProviders bool           `json:"furtherProviders,omitempty"`
 	Providers    []ProviderFact `json:"providers,omitempty"`
@@ -60,18 +61,19 @@ func (p *ProviderFact) Members() routes.Allow {
 func (s *Serve) Facts(home *url.URL) (Facts, error) {
 	domains, err := s.CookieDomains(home.Hostname())
 	return Facts{
-		Proxies:        s.Proxies(),
-		HasHTTP:        s.Listen != Off,
-		HasHTTPS:       s.TLSListen != Off,
-		TakesChecks:    s.AuthListen != Off,
-		AllowsUnrouted: s.AuthListen != Off && s.AllowsUnrouted(),
-		HasClusters:    s.Clusters != "",
-		Issuer:         strings.TrimSpace(s.OIDCIssuer),
-		CookieDomains:  domains,
-		SessionStore:   s.SessionStore,
-		KeptClaims:     s.KeptClaims(),
-		Machines:       tidy(s.AllowMachines),
-		HasProviders:   s.Providers != "",
+		Proxies:           s.Proxies(),
+		HasHTTP:           s.Listen != Off,
+		HasHTTPS:          s.TLSListen != Off,
+		TakesChecks:       s.AuthListen != Off,
+		AllowsUnrouted:    s.AuthListen != Off && s.AllowsUnrouted(),
+		HasClusters:       s.Clusters != "",
+		Issuer:            strings.TrimSpace(s.OIDCIssuer),
+		CookieDomains:     domains,
+		SessionStore:      s.SessionStore,
+		MovesSessionsFrom: s.MoveSessionsFrom,
+		KeptClaims:        s.KeptClaims(),
+		Machines:          tidy(s.AllowMachines),
+		HasProviders:      s.Providers != "",
 	}, err
 }
 

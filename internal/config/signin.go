@@ -80,7 +80,7 @@ var reservedAuthParams = []string{
 func (p *Provider) OIDC() (provider.OIDCConfig, error) {
 	c, err := p.checkOIDC()
 	if err == nil && p.OIDCCAFile != "" {
-		c.Roots, err = systemRootsWith(p.OIDCCAFile)
+		c.Roots, err = systemRootsWith("--oidc-ca-file", p.OIDCCAFile)
 	}
 	return c, err
 }
@@ -142,17 +142,17 @@ func ParseHTTPURL(flag, text string) (*url.URL, error) {
 // MaxPEMBytes bounds a file of certificates, or a key.
 const MaxPEMBytes = 4 << 20
 
-func systemRootsWith(path string) (*x509.CertPool, error) {
+func systemRootsWith(flag, path string) (*x509.CertPool, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
-		return nil, fmt.Errorf("--oidc-ca-file: the system's roots: %w", err)
+		return nil, fmt.Errorf("%s: the system's roots: %w", flag, err)
 	}
 	pem, err := livefile.ReadText(path, MaxPEMBytes)
 	if err != nil {
-		return nil, fmt.Errorf("--oidc-ca-file %s: %w", path, err)
+		return nil, fmt.Errorf("%s %s: %w", flag, path, err)
 	}
 	if !roots.AppendCertsFromPEM([]byte(pem)) {
-		return nil, fmt.Errorf("--oidc-ca-file: %s has no certificate; give a PEM file", path)
+		return nil, fmt.Errorf("%s: %s has no certificate; give a PEM file", flag, path)
 	}
 	return roots, nil
 }
@@ -165,13 +165,16 @@ func (p *Provider) ClientSecret() (string, error) {
 	if p.OIDCClientSecret != "" {
 		return "", errors.New("--oidc-client-secret and --oidc-client-secret-file are both set; remove one")
 	}
-	lines, err := readSecrets("--oidc-client-secret-file", p.OIDCClientSecretFile)
+	return readSecret("--oidc-client-secret-file", p.OIDCClientSecretFile)
+}
+
+func readSecret(flag, path string) (string, error) {
+	lines, err := readSecrets(flag, path)
 	if err != nil {
 		return "", err
 	}
 	if len(lines) > 1 {
-		return "", fmt.Errorf("--oidc-client-secret-file: %s has %d lines; put only the secret in it",
-			p.OIDCClientSecretFile, len(lines))
+		return "", fmt.Errorf("%s: %s has %d lines; put only the secret in it", flag, path, len(lines))
 	}
 	return lines[0], nil
 }
@@ -193,17 +196,20 @@ const (
 	AutoStore       = "auto"
 	CookieStore     = "cookie"
 	KubernetesStore = "kubernetes"
+	ValkeyStore     = "valkey"
 )
 
 // Sessions says how sign-ins are remembered.
 type Sessions struct {
 	Secrets
+	Valkey
 	CookieDomain     []string             `placeholder:"DOMAIN" help:"Share one cookie across this domain. Every host in it can then read the cookie."`
 	CookieSameSite   string               `default:"lax" enum:"lax,none" help:"lax, or none for apps that another site frames."`
 	AllowedHosts     []signin.HostPattern `placeholder:"HOST" help:"Other hosts that a front proxy protects: a name, *.domain or .domain."`
 	KeepFragments    bool                 `help:"Keep a URL's #fragment across sign-in, by one more step in the browser."`
 	KeepClaims       []string             `placeholder:"CLAIM" help:"Claims that sessions keep, for gateway/require-claims and gateway/identity-headers."`
-	SessionStore     string               `default:"auto" enum:"auto,cookie,kubernetes" help:"Where sessions are kept: cookie, kubernetes, or auto for kubernetes where the cluster can keep them."`
+	SessionStore     string               `default:"auto" enum:"auto,cookie,kubernetes,valkey" help:"Where sessions are kept: cookie, kubernetes, valkey, or auto for kubernetes where the cluster can keep them."`
+	MoveSessionsFrom string               `placeholder:"STORE" help:"The former store, kubernetes or valkey, to use as well until 'gateway sessions move' has run."`
 	SessionNamespace string               `placeholder:"NS" help:"Namespace of the kubernetes store. Default: the pod's, else the context's."`
 	SessionLifetime  time.Duration        `default:"12h" help:"How long a session lasts at most."`
 	SessionRefresh   time.Duration        `default:"5m" help:"How often an active session is checked with the provider; 0 for never."`

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -23,7 +24,7 @@ import (
 // Asking is the flags of a command that supposes a caller.
 type Asking struct {
 	User             string        `env:"-" help:"Suppose that this user is signed in."`
-	Group            []string      `env:"-" help:"Their groups. Default: those of their latest session in the kubernetes store."`
+	Group            []string      `env:"-" help:"Their groups. Default: those of their latest session in the shared store."`
 	Email            string        `env:"-" help:"Their verified email address."`
 	Claim            []string      `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"One of their claims. Repeatable."`
 	ACR              []string      `name:"acr" env:"-" help:"The acr of their sign-in."`
@@ -36,6 +37,7 @@ type Asking struct {
 	config.Source
 	config.Members
 	config.Secrets
+	config.Valkey
 
 	stored  *session.Session  // their latest, if it was read
 	records []*session.Record // of the store, if that was read
@@ -72,10 +74,15 @@ func (c *Asking) inquire(ctx context.Context) (*inquiry, error) {
 
 // readStore reads the blocks, and the latest session of a user who was given no groups. It says what came of that.
 func (c *Asking) readStore(ctx context.Context) (note string) {
-	if c.User+c.Machine == "" || c.ReadsFiles() || c.facts != nil && c.facts.SessionStore == config.CookieStore {
+	where := Store{Cluster: c.Cluster, SessionNamespace: c.SessionNamespace, Valkey: c.Valkey}
+	where.SessionStore = config.AutoStore
+	if c.facts != nil {
+		where.SessionStore, where.MoveSessionsFrom = c.facts.SessionStore, c.facts.MovesSessionsFrom
+	}
+	if c.User+c.Machine == "" || c.ReadsFiles() && !c.HasValkey() || where.SessionStore == config.CookieStore {
 		return ""
 	}
-	store, err := (&Selection{Store{c.Cluster, c.SessionNamespace}, c.User}).find(ctx)
+	store, err := (&Selection{where, cmp.Or(c.User, c.Machine)}).find(ctx)
 	needsGroups := c.User != "" && len(c.Group) == 0
 	if err != nil && !needsGroups {
 		return fmt.Sprintf("Whether they are blocked is not known: %v.", err)
@@ -87,12 +94,12 @@ func (c *Asking) readStore(ctx context.Context) (note string) {
 	if !needsGroups {
 		return ""
 	}
-	open, err := sessionReader(&c.Secrets)
+	open, err := store.sessionReader(ctx, &c.Secrets)
 	if err != nil {
 		return fmt.Sprintf("Their groups are not known, so give --group: %v.", err)
 	}
 	if len(store.sessions) == 0 {
-		return "They have no session in namespace " + store.Namespace + "; give --group or --session-namespace."
+		return "They have no session in " + store.place + "; give --group or " + store.placeFlag + "."
 	}
 	latest := slices.MaxFunc(store.sessions, func(a, b *session.Record) int { return a.Checked.Compare(b.Checked) })
 	if c.stored = open(latest); c.stored == nil {

@@ -13,20 +13,14 @@ import (
 
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/session"
-	"github.com/gateway/gateway/internal/session/kubestore"
 	"github.com/gateway/gateway/internal/session/seal"
 )
 
-// Sessions is the commands that work on the kubernetes store.
+// Sessions is the commands that work on a shared store.
 type Sessions struct {
 	List   listSessions   `cmd:"" help:"List the sessions. Their groups show only with the cookie secret."`
 	Revoke revokeSessions `cmd:"" help:"End sessions on every replica, and the JWTs that their people have so far."`
-}
-
-// Store says where the kubernetes store is.
-type Store struct {
-	config.Cluster
-	SessionNamespace string `short:"n" placeholder:"NS" help:"Namespace of the store. Default: the pod's, else the context's."`
+	Move   moveSessions   `cmd:"" help:"Move all records to the new store, once every replica has --move-sessions-from."`
 }
 
 // Selection picks sessions in a store.
@@ -35,44 +29,17 @@ type Selection struct {
 	User string `env:"-" help:"Only this user's sessions."`
 }
 
-// stored is what a Selection finds.
-type stored struct {
-	kubestore.Records
-	sessions []*session.Record
-	tokens   map[string]int    // how many each session has, by its ID
-	people   []*session.Record // all of them, whatever is selected
-	isInUse  bool              // some gateway keeps its sessions here
-}
-
 func (s *Selection) find(ctx context.Context) (*stored, error) {
-	client, err := s.Connect("")
+	found, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found := &stored{tokens: map[string]int{}}
-	found.Records = kubestore.Records{Client: client, Namespace: cmp.Or(s.SessionNamespace, client.Namespace)}
-	records, err := found.Find(ctx, session.Selector{})
-	for _, r := range records {
-		if time.Now().After(r.Expires) {
-			continue
-		}
-		found.isInUse = found.isInUse || r.Person == nil || time.Since(r.Person.SignedIn) < session.PresenceLasts
-		switch id, isToken := session.SplitID(r.ID); {
-		case r.Person != nil:
-			found.people = append(found.people, r)
-		case s.User != "" && r.User != s.User:
-		case isToken:
-			found.tokens[id]++
-		default:
-			found.sessions = append(found.sessions, r)
-		}
-	}
-	return found, err
+	return found, found.read(ctx, s.User)
 }
 
 // revoke ends sessions, and says how far it got if it fails.
 func (s *stored) revoke(ctx context.Context, records []*session.Record) error {
-	actor := s.Client.Username(ctx)
+	actor := s.actor(ctx)
 	for i, record := range records {
 		if err := s.Revoke(ctx, record.ID, actor); err != nil {
 			return fmt.Errorf("after %s: %w", counted(i, "session"), err)
@@ -88,19 +55,30 @@ type listSessions struct {
 }
 
 // sessionReader returns what opens a record, and gives nil where the secrets, if any, do not.
-func sessionReader(flags *config.Secrets) (func(*session.Record) *session.Session, error) {
+func (s *stored) sessionReader(
+	ctx context.Context, flags *config.Secrets,
+) (func(*session.Record) *session.Session, error) {
 	if len(flags.CookieSecret)+len(flags.CookieSecretFile) == 0 {
 		return func(*session.Record) *session.Session { return nil }, nil
 	}
+	ring, err := keyringOf(flags)
+	return func(r *session.Record) *session.Session {
+		if r.Sealed == "" {
+			if whole, err := s.Get(ctx, r.ID); err == nil {
+				r = whole
+			}
+		}
+		opened, _ := session.SessionIn(ring, r) // it may be from a former secret
+		return opened
+	}, err
+}
+
+func keyringOf(flags *config.Secrets) (*seal.Keyring, error) {
 	secrets, err := flags.CookieSecrets()
 	if err != nil {
 		return nil, err
 	}
-	ring, err := seal.NewKeyring(secrets...)
-	return func(r *session.Record) *session.Session {
-		opened, _ := session.SessionIn(ring, r) // it may be from a former secret
-		return opened
-	}, err
+	return seal.NewKeyring(secrets...)
 }
 
 // listed lacks Refreshed and Groups where they are not known.
@@ -131,7 +109,7 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	open, err := sessionReader(&c.Secrets)
+	open, err := store.sessionReader(ctx, &c.Secrets)
 	if err != nil {
 		return err
 	}
@@ -154,7 +132,7 @@ func (c *listSessions) Run(ctx context.Context, out io.Writer) error {
 		return WriteJSON(out, items)
 	}
 	if len(items) == 0 {
-		rows = [][]string{{"No sessions in namespace " + store.Namespace + "."}}
+		rows = [][]string{{"No sessions in " + store.place + "."}}
 	}
 	return writeTable(out, rows)
 }
@@ -189,8 +167,7 @@ func (c *revokeSessions) Run(ctx context.Context, out io.Writer) error {
 	}
 	if len(records) == 0 && !c.All && (len(c.IDs) > 0 || store.person(c.User).SignedIn.IsZero()) {
 		// An error, so that a misspelt name does not look like a successful revocation.
-		return fmt.Errorf("no such session in namespace %s; see 'gateway sessions list' and --session-namespace",
-			store.Namespace)
+		return fmt.Errorf("no such session in %s; see 'gateway sessions list' and %s", store.place, store.placeFlag)
 	}
 	_, err = fmt.Fprintf(out, "revoked %s\n", counted(len(records), "session"))
 	return err

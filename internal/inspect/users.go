@@ -25,25 +25,29 @@ type Users struct {
 }
 
 // SharedStore is a Store that the server must be using, or an edit of it would do nothing.
-type SharedStore struct {
-	Store
-	SessionStore string `default:"auto" enum:"auto,cookie,kubernetes" help:"The server's setting."`
-}
+type SharedStore struct{ Store }
+
+// noUser selects no session.
+const noUser = "\x00"
 
 const needsSharedStore = "this command needs a shared store, and the cookie store keeps no record of people; " +
-	"run the gateway with --session-store kubernetes"
+	"run the gateway with --session-store kubernetes or valkey"
 
+// open reads a user's sessions, or with "" all people.
 func (s *SharedStore) open(ctx context.Context, user string) (*stored, error) {
 	if s.SessionStore == config.CookieStore {
 		return nil, errors.New(needsSharedStore)
 	}
-	store, err := (&Selection{s.Store, user}).find(ctx)
+	store, err := (&Selection{s.Store, cmp.Or(user, noUser)}).find(ctx)
+	if err == nil && user == "" {
+		err = store.readPeople(ctx)
+	}
 	switch {
 	case errors.Is(err, kube.ErrNoSessions), errors.Is(err, kube.ErrNoCluster):
 		return nil, fmt.Errorf("%w: %s", err, needsSharedStore)
 	case err == nil && !store.isInUse:
-		return nil, fmt.Errorf("no gateway keeps its sessions in namespace %s, so check --session-namespace; %s",
-			store.Namespace, needsSharedStore)
+		return nil, fmt.Errorf("no gateway keeps its sessions in %s, so check %s; %s",
+			store.place, store.placeFlag, needsSharedStore)
 	}
 	return store, err
 }
@@ -126,7 +130,7 @@ func (c *listUsers) Run(ctx context.Context, out io.Writer) error {
 		rows = append(rows, item.row())
 	}
 	if len(items) == 0 {
-		rows = [][]string{{"No people in namespace " + store.Namespace + "."}}
+		rows = [][]string{{"No people in " + store.place + "."}}
 	}
 	return writeTable(out, rows)
 }
@@ -156,7 +160,7 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c.actor = store.Client.Username(ctx)
+	c.actor = store.actor(ctx)
 	written, err := session.EditPerson(ctx, store, session.Person{Name: c.Name}, c.block)
 	if err != nil {
 		return err
@@ -178,6 +182,7 @@ func (c *blockUser) Run(ctx context.Context, out io.Writer) error {
 	report := fmt.Sprintf("blocked %s, and ended %s", c.Name, counted(len(sessions), "session"))
 	if written.Person.Block.Subject == "" && len(sessions) == 0 {
 		report += "; no account holds that name, so only the name is blocked"
+		_ = store.readPeople(ctx) // they only improve the hint
 		// An error, so that a misspelt name does not look like a person who is shut out.
 		switch similar := store.similarName(c.Name); {
 		case similar != "":
@@ -250,7 +255,7 @@ func (c *unblockUser) Run(ctx context.Context, out io.Writer) error {
 		rows = append(rows, []string{"unblocked " + p.Name})
 	}
 	if len(rows) == 0 {
-		return fmt.Errorf("%q is not blocked in namespace %s; see 'gateway users list'", c.Name, store.Namespace)
+		return fmt.Errorf("%q is not blocked in %s; see 'gateway users list'", c.Name, store.place)
 	}
 	return writeTable(out, rows)
 }
@@ -287,7 +292,7 @@ func (c *releaseUser) Run(ctx context.Context, out io.Writer) error {
 		count++
 	}
 	if count == 0 && !c.All {
-		return fmt.Errorf("no account holds the name %q in namespace %s; see 'gateway users list'", c.Name, store.Namespace)
+		return fmt.Errorf("no account holds the name %q in %s; see 'gateway users list'", c.Name, store.place)
 	}
 	_, err = fmt.Fprintf(out, "released %s\n", counted(count, "name"))
 	return err

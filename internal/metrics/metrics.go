@@ -73,7 +73,7 @@ func New() *Metrics {
 			"1 while a source is being followed, 0 while its last state is served.", "cluster", "source"),
 		fileExpiry: gauge("gateway_certificate_file_expiry_timestamp_seconds",
 			"When a certificate of --tls-cert expires.", "file"),
-		sessions: gauge("gateway_sessions", "Sessions in the kubernetes store.").WithLabelValues(),
+		sessions: gauge("gateway_sessions", "Sessions in the shared store.").WithLabelValues(),
 	}
 	// Alerts can see a first failure only in a series that was there before it.
 	m.connections.WithLabelValues("max_connections")

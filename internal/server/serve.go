@@ -20,6 +20,7 @@ import (
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
+	"github.com/gateway/gateway/internal/session/valkeystore"
 	"github.com/gateway/gateway/internal/signin"
 	"github.com/gateway/gateway/internal/wake"
 	"github.com/gateway/gateway/internal/wire/listen"
@@ -37,7 +38,8 @@ type gateway struct {
 	wanted []listen.Listener
 	ports  *tablePorts
 
-	client    *kube.Client // nil until something needs the cluster
+	client    *kube.Client       // nil until something needs the cluster
+	valkey    valkeystore.Server // if --valkey-url is set
 	live      *live.State
 	pipeline  *build.Pipeline
 	signIn    *signin.Flows
@@ -66,7 +68,7 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	}
 	return g.run(ctx, func() error {
 		for _, step := range []func() error{
-			g.readFlags, g.setUpSignIn, g.setUpConsole, g.setUpRoutes, g.setUpListeners, g.openAdmin,
+			g.readFlags, g.setUpValkey, g.setUpSignIn, g.setUpConsole, g.setUpRoutes, g.setUpListeners, g.openAdmin,
 		} {
 			if err := step(); err != nil {
 				return err

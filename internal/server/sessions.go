@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/session"
 	"github.com/gateway/gateway/internal/session/kubestore"
 	"github.com/gateway/gateway/internal/session/seal"
+	"github.com/gateway/gateway/internal/session/valkeystore"
 )
 
 // The pauses between tries to find out whether the cluster can keep sessions.
@@ -27,7 +29,7 @@ func (g *gateway) chooseSessionStore() {
 	if g.flags.ReadsFiles() || g.flags.NoCluster {
 		return
 	}
-	records, err := g.sessionRecords()
+	records, err := g.clusterRecords()
 	if err != nil {
 		return // the routes need that cluster too, and their error names more ways on
 	}
@@ -61,12 +63,26 @@ func (g *gateway) confirmSessionStore(records kubestore.Records) error {
 	}
 }
 
-func (g *gateway) sessionRecords() (kubestore.Records, error) {
+func (g *gateway) clusterRecords() (kubestore.Records, error) {
 	client, err := g.cluster(", as --session-store kubernetes needs one")
 	if err != nil {
 		return kubestore.Records{}, err
 	}
 	return kubestore.Records{Client: client, Namespace: cmp.Or(g.flags.SessionNamespace, client.Namespace)}, nil
+}
+
+func (g *gateway) sharedRecords(valkey *valkeystore.Records, keys *seal.Keys) (session.Records, error) {
+	if g.flags.SessionStore == config.ValkeyStore && g.flags.MoveSessionsFrom == "" {
+		return valkey, nil
+	}
+	cluster, err := g.clusterRecords()
+	switch g.flags.MoveSessionsFrom {
+	case config.KubernetesStore:
+		return &session.Moving{From: cluster, To: valkey, Keys: keys}, err
+	case config.ValkeyStore:
+		return &session.Moving{From: valkey, To: cluster, Keys: keys}, err
+	}
+	return cluster, err
 }
 
 func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (session.Store, error) {
@@ -77,7 +93,8 @@ func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (se
 		store.EndIdleAfter(g.flags.SessionIdle)
 		return store, nil
 	}
-	records, err := g.sessionRecords()
+	valkey := valkeystore.NewRecords(g.valkey)
+	records, err := g.sharedRecords(valkey, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +105,9 @@ func (g *gateway) sessionStore(keys *seal.Keys, refresher session.Refresher) (se
 		Idle: g.flags.SessionIdle,
 	})
 	g.conditions = append(g.conditions, store.Ready)
-	g.spawn(store.Run)
+	g.spawn(func(ctx context.Context) {
+		defer valkey.Close()
+		store.Run(ctx)
+	})
 	return store, nil
 }

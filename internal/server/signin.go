@@ -179,7 +179,7 @@ func (g *gateway) addSessionSettings(settings *provider.OIDCConfig) {
 	settings.Mapping.Keep = g.flags.KeptClaims()
 	settings.KeepTokens = len(g.flags.TokenNamespaces) > 0
 	refreshes := g.flags.SessionRefresh > 0 || settings.KeepTokens
-	settings.WantRefresh = refreshes && g.flags.SessionStore == config.KubernetesStore
+	settings.WantRefresh = refreshes && g.flags.SessionStore != config.CookieStore
 }
 
 func (g *gateway) cookieKeys() (*seal.Keys, error) {

@@ -31,12 +31,20 @@ func (s *Shared) entryOf(ctx context.Context, ticket *Ticket) (*entry, error) {
 
 // adopt does nothing for a ticket of this store. It fails with ErrEnded for one that the cookie store would refuse.
 func (s *Shared) adopt(ctx context.Context, ticket *Ticket) error {
-	if !ticket.isWhole() || s.cache.get(markOf(ticket.ID)) != nil {
+	if !ticket.isWhole() {
+		return nil
+	}
+	if mark := s.cache.get(markOf(ticket.ID)); mark != nil {
+		mark.usage.note()
 		return nil
 	}
 	session := Session(*ticket)
-	if session.timeLeft(s.Lifetime) <= 0 || s.schedule.untilOverdue(&session) <= 0 {
+	if session.timeLeft(s.Lifetime) <= 0 {
 		return ErrEnded
+	}
+	if s.schedule.untilOverdue(&session) <= 0 {
+		// It can no longer be adopted, but it may have been, and its session renewed since.
+		return s.scope.recall(ctx, markOf(ticket.ID))
 	}
 	session.Checked = s.schedule.checkedOrDue(&session)
 	id, isToken := SplitID(ticket.ID)
@@ -59,7 +67,8 @@ func (s *Shared) adoptOnce(ctx context.Context, state *stored) error {
 			return nil, errTooManyReads
 		}
 		// Not by fetch, which would take a mark that is still to be written for one that has ended.
-		if _, err := s.Records.Get(ctx, mark.ID); !errors.Is(err, ErrEnded) {
+		get := func() (*Record, error) { return s.Records.Get(ctx, mark.ID) }
+		if _, err := s.keep(mark.ID, get); !errors.Is(err, ErrEnded) {
 			return nil, err
 		}
 		if err := s.add(ctx, state); err != nil && !errors.Is(err, ErrConflict) {

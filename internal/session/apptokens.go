@@ -36,6 +36,7 @@ func (s *Shared) tokensOf(e *entry) *Tokens {
 	if state, err := s.open(e.record); err == nil {
 		*tokens = state.Tokens
 		tokens.Refresh = ""
+		s.cache.charge(e, len(tokens.Access)+len(tokens.ID))
 	}
 	e.tokens.Store(tokens)
 	return tokens

@@ -79,7 +79,7 @@ func (c *CookieStore) RenewEvery(interval, grace time.Duration) {
 }
 
 // EndIdleAfter ends a session in which this process sees no activity for so long. Call it before any other method.
-func (c *CookieStore) EndIdleAfter(limit time.Duration) { c.activity = newActivity(limit) }
+func (c *CookieStore) EndIdleAfter(limit time.Duration) { c.activity = newActivity(limit, maxSessions) }
 
 // Touch implements Store. Other processes learn of it only by a renewal.
 func (c *CookieStore) Touch(s *Session) { c.activity.touch(s) }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"container/list"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -23,12 +25,16 @@ type copies struct {
 
 	rechecks *recheck.Set
 
-	mu sync.Mutex
+	mu            sync.Mutex
+	bytes, budget int
+	order         list.List      // of the IDs, the next to be evicted first
+	held          map[string]int // by ID
 }
 
 // An entry is one version of a record.
 type entry struct {
 	record *Record
+	usage  *usage
 	view   atomic.Pointer[view]
 	tokens atomic.Pointer[Tokens] // nil until an app needs them
 	// outdated is closed when the entry is replaced or removed.
@@ -48,14 +54,18 @@ func (v *view) needsBrowser() bool { return !v.refreshable || v.StaleGroups }
 
 func newCopies(rechecks *recheck.Set) *copies {
 	tombstones := cache.New[string, struct{}](maxTombstones)
-	return &copies{tombstones: tombstones, rechecks: rechecks}
+	return &copies{tombstones: tombstones, rechecks: rechecks, budget: math.MaxInt, held: map[string]int{}}
 }
 
 // outdate tells those who rely on an entry that it has been replaced or removed.
 func (c *copies) outdate(e *entry) {
 	close(e.outdated)
-	id, _ := SplitID(e.record.ID)
-	c.rechecks.Session(id)
+	c.recheck(e.record.ID)
+}
+
+func (c *copies) recheck(id string) {
+	sessionID, _ := SplitID(id)
+	c.rechecks.Session(sessionID)
 }
 
 func (c *copies) get(id string) *entry {
@@ -73,7 +83,11 @@ func (c *copies) ended(id string) bool {
 func (c *copies) put(record *Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.putLocked(record)
+	if c.wantsLocked(record) {
+		c.putLocked(record)
+	} else {
+		c.recheck(record.ID)
+	}
 }
 
 // putRead is put for a record that a call returned. lists is c.lists from before the call.
@@ -95,12 +109,16 @@ func (c *copies) putLocked(record *Record) {
 }
 
 func (c *copies) storeLocked(record *Record, old *entry) {
-	c.entries.Store(record.ID, &entry{record: record, outdated: make(chan struct{})})
+	e := &entry{record: record, outdated: make(chan struct{})}
 	if old != nil {
-		c.outdate(old)
+		e.usage = old.usage
+		defer c.outdate(old)
 	} else {
+		e.usage = &usage{place: c.order.PushBack(record.ID)}
 		c.size.Add(1)
 	}
+	c.entries.Store(record.ID, e)
+	c.resizeLocked(e.usage, bytesOf(record))
 }
 
 // amend changes a session's view on this replica only, for a change that is not stored yet.
@@ -108,7 +126,7 @@ func (c *copies) amend(id string, change func(*view)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.get(id); old != nil && old.view.Load() != nil {
-		next := &entry{record: old.record, outdated: make(chan struct{})}
+		next := &entry{record: old.record, usage: old.usage, outdated: make(chan struct{})}
 		v := *old.view.Load()
 		change(&v)
 		next.view.Store(&v)
@@ -125,9 +143,11 @@ func (c *copies) end(id string) {
 }
 
 func (c *copies) dropLocked(id string) {
-	if e, found := c.entries.LoadAndDelete(id); found {
-		c.outdate(e.(*entry))
-		c.size.Add(-1)
+	if e := c.get(id); e != nil {
+		c.forgetLocked(e)
+		c.outdate(e)
+	} else {
+		c.recheck(id) // a stream may have outlasted its entry
 	}
 }
 
@@ -155,13 +175,15 @@ func (c *copies) replace(all []*Record) (ended []*Record) {
 	return ended
 }
 
-func (c *copies) filter(wanted func(*Record) bool) []*Record {
-	var records []*Record
-	c.entries.Range(func(_, e any) bool {
-		if record := e.(*entry).record; wanted(record) {
+func (c *copies) each(visit func(*Record) bool) {
+	c.entries.Range(func(_, e any) bool { return visit(e.(*entry).record) })
+}
+
+func (c *copies) filter(wanted func(*Record) bool) (records []*Record) {
+	for record := range c.each {
+		if wanted(record) {
 			records = append(records, record)
 		}
-		return true
-	})
+	}
 	return records
 }

@@ -17,11 +17,11 @@ type activity struct {
 	seen  *cache.Cache[string, time.Time] // by session ID
 }
 
-func newActivity(limit time.Duration) *activity {
+func newActivity(limit time.Duration, sessions int) *activity {
 	if limit == 0 {
 		return nil
 	}
-	return &activity{limit, cache.New[string, time.Time](2 * maxSessions)}
+	return &activity{limit, cache.New[string, time.Time](2 * sessions)}
 }
 
 // storedActivity stands in for Active in a session from before there was an idle timeout.

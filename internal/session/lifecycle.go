@@ -24,17 +24,18 @@ func (s *Shared) Create(ctx context.Context, session *Session, tokens Tokens) (*
 
 	// End other people's sessions in this browser. This follows the write, so that
 	// of two sign-ins that race, at least one sees the other.
-	others := slices.DeleteFunc(s.knownOf(BrowserOf(session.ID)), func(record *Record) bool {
+	known, err := s.knownOf(ctx, BrowserOf(session.ID))
+	others := slices.DeleteFunc(known, func(record *Record) bool {
 		other, err := s.open(record)
 		return err == nil && other.Session.SamePerson(&session.Identity)
 	})
-	return &Ticket{ID: session.ID, Expires: session.Expires}, s.removeAll(ctx, others)
+	return &Ticket{ID: session.ID, Expires: session.Expires}, cmp.Or(err, s.removeAll(ctx, others))
 }
 
 // add writes a new record, within the limits.
 func (s *Shared) add(ctx context.Context, state *stored) error {
-	if s.cache.size.Load() >= maxSessions {
-		return fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", maxSessions)
+	if size := s.scope.Size(); size.Sessions >= size.MaxSessions {
+		return fmt.Errorf("the store holds its limit of %d sessions; shorten --session-lifetime", size.MaxSessions)
 	}
 	if _, err := s.write(ctx, state, nil); err != nil {
 		return err
@@ -47,7 +48,7 @@ func (s *Shared) add(ctx context.Context, state *stored) error {
 // each write, so that of sign-ins that race, the last sees them all.
 func (s *Shared) trim(ctx context.Context, user, keep string) {
 	surplus := func() []*Record {
-		own := s.cache.filter(func(r *Record) bool { return r.User == user })
+		own, _ := s.scope.OfUser(ctx, user) // after a failure, their next sign-in trims
 		count := max(0, len(own)-maxSessionsPerUser)
 		own = slices.DeleteFunc(own, func(r *Record) bool { return r.ID == keep })
 		// In an order on which replicas agree.
@@ -145,15 +146,16 @@ func (s *Shared) EndAll(ctx context.Context, selected Selector) error {
 	found, err := s.Records.Find(ctx, selected)
 	err = cmp.Or(err, s.removeAll(ctx, found))
 	// Find misses a record that was last written by an older release, which did not label it with its browser.
-	return cmp.Or(err, s.removeAll(ctx, s.knownOf(selected.Browser)))
+	known, knownErr := s.knownOf(ctx, selected.Browser)
+	return cmp.Or(err, knownErr, s.removeAll(ctx, known))
 }
 
-// knownOf returns the cached records of a browser.
-func (s *Shared) knownOf(browser string) []*Record {
+// knownOf returns the records of a browser.
+func (s *Shared) knownOf(ctx context.Context, browser string) ([]*Record, error) {
 	if browser == "" {
-		return nil
+		return nil, nil
 	}
-	return s.cache.filter(func(r *Record) bool { return BrowserOf(r.ID) == browser })
+	return s.scope.OfBrowser(ctx, browser)
 }
 
 // removeAll goes on after a failure, and returns the first.

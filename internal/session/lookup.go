@@ -13,6 +13,7 @@ var errTooManyReads = errors.New("too many unknown sessions are being looked up"
 func (s *Shared) entry(ctx context.Context, id string) (*entry, error) {
 	for {
 		if e := s.cache.get(id); e != nil {
+			e.usage.note()
 			return e, nil
 		}
 		if s.cache.ended(id) {
@@ -42,11 +43,8 @@ func (s *Shared) read(id string) error {
 
 // fetch reads a record as it is now, and tells the cache.
 func (s *Shared) fetch(ctx context.Context, id string) (*Record, error) {
-	lists := s.cache.lists.Load()
-	record, err := s.Records.Get(ctx, id)
-	if err == nil {
-		s.cache.putRead(record, lists)
-	} else if errors.Is(err, ErrEnded) {
+	record, err := s.keep(id, func() (*Record, error) { return s.Records.Get(ctx, id) })
+	if errors.Is(err, ErrEnded) {
 		s.cache.end(id)
 	}
 	return record, err
@@ -61,6 +59,7 @@ func (s *Shared) viewOf(e *entry) *view {
 			v.session = state.Session
 			v.refreshable = state.Tokens.Refresh != ""
 			v.progress = state.Progress
+			s.cache.charge(e, v.session.size())
 		}
 		e.view.Store(v)
 	}
@@ -145,6 +144,7 @@ func (s *Shared) StandsFor(session *Session) time.Duration {
 	if e == nil {
 		return 0
 	}
+	e.usage.noteStream()
 	left := session.timeLeft(s.Lifetime)
 	if o := s.outage.Load(); o != nil {
 		left = min(left, s.Grace-time.Since(o.since))

@@ -141,21 +141,16 @@ func (p *people) get(who Person) *Person {
 	return p.byID[who.ID()]
 }
 
-// count returns the number of records: of all, and of those that a subject has.
-func (p *people) count(subject string) (all, own int) {
+func (p *people) count() int {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return len(p.byID), len(p.bySubject[subject])
+	return len(p.byID)
 }
 
-// withSubject returns some record of a subject, or what would begin one.
-func (p *people) withSubject(subject string) Person {
+func (p *people) withSubject(subject string) []*Person {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	if known := p.bySubject[subject]; len(known) > 0 {
-		return Person{Name: known[0].Name, Provider: known[0].Provider, Subject: subject}
-	}
-	return Person{Subject: subject}
+	return slices.Clone(p.bySubject[subject])
 }
 
 // expired returns the IDs of the records whose time is up.

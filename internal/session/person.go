@@ -56,6 +56,9 @@ type Block struct {
 // Holds reports whether there is a block, and it has not run out.
 func (b *Block) Holds() bool { return b != nil && (b.Until.IsZero() || time.Now().Before(b.Until)) }
 
+// IsRestricted reports whether the record can refuse a request, so that each replica must have it. Everyone's counts.
+func (p *Person) IsRestricted() bool { return p.Block != nil || !p.Revoked.IsZero() || p.Name == "" }
+
 // ID returns that of the record.
 func (p *Person) ID() string {
 	key := "name " + p.Name
@@ -66,7 +69,8 @@ func (p *Person) ID() string {
 	return personPrefix + hex.EncodeToString(sum[:16])
 }
 
-func isPersonID(id string) bool { return strings.HasPrefix(id, personPrefix) }
+// IsPersonID reports whether an ID is that of a person's record.
+func IsPersonID(id string) bool { return strings.HasPrefix(id, personPrefix) }
 
 // never stands for no expiry, which a record must have.
 var never = time.Date(9000, time.January, 1, 0, 0, 0, 0, time.UTC)

@@ -23,6 +23,7 @@ type Record struct {
 	Owner   Selector // set on writing only
 	Sealed  string
 	Checked time.Time // when the provider last vouched for it; set on writing, and by Find if the record says
+	Active  time.Time // of a session, its last stored activity; set on writing only
 	Revoked bool      // an operator is about to delete it
 	// RevokedBy is that operator, by their own word. It may be empty.
 	RevokedBy string

@@ -67,6 +67,7 @@ func (s *Shared) startRefresh(e *entry, v *view) bool {
 		return false
 	}
 	s.refreshing[id] = true
+	letGo := s.cache.hold(id) // the entry may come to be the only copy of the outcome
 	claim := v.claimed()
 	s.cache.amend(id, func(v *view) { v.progress = claim })
 	provider := v.session.Provider
@@ -79,6 +80,7 @@ func (s *Shared) startRefresh(e *entry, v *view) bool {
 			defer s.mu.Unlock()
 			delete(s.refreshing, id)
 		})
+		defer letGo()
 		defer release()
 		if result := s.refresh(e.record, claim, release); result != "" {
 			s.Metrics.Refresh(result)

@@ -26,8 +26,10 @@ const (
 	maxSessionsPerUser = 500
 	// Reads of sessions that the cache lacks are limited, and wait only so long for a turn.
 	readsPerSecond = 200
-	maxReadWait    = 3 * time.Second
-	collectEvery   = time.Minute
+	// indexedReadsPerSecond is higher, since a replica reads each of those records at its first use.
+	indexedReadsPerSecond = 20_000
+	maxReadWait           = 3 * time.Second
+	collectEvery          = time.Minute
 )
 
 // SharedConfig configures a Shared store.
@@ -49,6 +51,7 @@ type SharedConfig struct {
 type Shared struct {
 	SharedConfig
 	schedule  schedule
+	scope     scope
 	cache     *copies
 	people    *people
 	outage    atomic.Pointer[outage] // nil while changes are being followed
@@ -88,11 +91,17 @@ func NewShared(config SharedConfig) *Shared {
 		refreshing:     map[string]bool{},
 		refreshes:      map[string]*queue{},
 		people:         newPeople(),
-		activity:       newActivity(config.Idle),
 		activityWrites: queue{limit: maxActivityWrites},
 		claimTurns:     make(chan struct{}, maxClaimWrites),
 		endings:        queue{limit: 1},
 	}
+	s.scope = whole{s}
+	if indexed, is := config.Records.(Indexed); is {
+		s.scope = partial{indexed, s}
+		s.cache.budget = maxCacheBytes
+		s.readLimit = rate.NewLimiter(indexedReadsPerSecond, indexedReadsPerSecond)
+	}
+	s.activity = newActivity(config.Idle, s.scope.Size().MaxSessions)
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.finishing, s.abandon = context.WithCancel(context.Background())
 	return s
@@ -104,25 +113,28 @@ func (s *Shared) Run(ctx context.Context) {
 	var collecting sync.WaitGroup
 	listed := wake.New()
 	collecting.Go(func() { s.collect(ctx, listed) })
-	count := func() { s.Metrics.SetSessions(int(s.cache.size.Load())) }
-	s.Records.Follow(ctx, Changes{
+	count := func() { s.Metrics.SetSessions(s.scope.Size().Sessions) }
+	s.scope.follow(ctx, Changes{
 		Replace: func(all []*Record) {
-			isPerson := func(r *Record) bool { return isPersonID(r.ID) }
+			isPerson := func(r *Record) bool { return IsPersonID(r.ID) }
 			s.replacePeople(slices.DeleteFunc(slices.Clone(all), func(r *Record) bool { return !isPerson(r) }))
 			s.endAgain(s.cache.replace(slices.DeleteFunc(all, isPerson)))
 			count()
 			listed.Send()
 		},
 		Put: func(record *Record) {
-			if isPersonID(record.ID) {
+			if IsPersonID(record.ID) {
 				s.notePerson(record.ID, record.Person)
 				return
+			}
+			if record.Revoked {
+				defer s.cache.hold(record.ID)() // for the audit trail, when its deletion follows
 			}
 			s.cache.put(record)
 			count()
 		},
 		Delete: func(id string) {
-			if isPersonID(id) {
+			if IsPersonID(id) {
 				s.notePerson(id, nil)
 				return
 			}
@@ -228,11 +240,25 @@ func SessionIn(ring *seal.Keyring, record *Record) (*Session, error) {
 // write seals a state into a new record, or into the next version of one.
 func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*Record, error) {
 	session := state.Session
-	lists := s.cache.lists.Load()
 	sealed, err := seal.Seal(s.Keys.Load(), "record "+session.ID, state)
 	if err != nil {
 		return nil, err
 	}
+	record := recordOf(state, sealed)
+	put := s.Records.Create
+	if replaces != nil {
+		put = s.Records.Update
+		record.Version = replaces.Version
+	}
+	written, err := s.keep(session.ID, func() (*Record, error) { return put(ctx, record) })
+	if errors.Is(err, ErrEnded) {
+		s.cache.end(session.ID)
+	}
+	return written, err
+}
+
+func recordOf(state *stored, sealed string) *Record {
+	session := state.Session
 	record := &Record{
 		ID:      session.ID,
 		User:    cmp.Or(session.User, session.ID),
@@ -245,16 +271,19 @@ func (s *Shared) write(ctx context.Context, state *stored, replaces *Record) (*R
 			Subject:         session.Subject,
 		},
 	}
-	put := s.Records.Create
-	if replaces != nil {
-		put = s.Records.Update
-		record.Version = replaces.Version
+	if _, isToken := SplitID(session.ID); !isToken {
+		record.Active = storedActivity(session, record.Checked)
 	}
-	record, err = put(ctx, record)
+	return record
+}
+
+// keep gives the cache the record that a call returns, unless a later version is reported meanwhile.
+func (s *Shared) keep(id string, call func() (*Record, error)) (*Record, error) {
+	defer s.cache.hold(id)()
+	lists := s.cache.lists.Load()
+	record, err := call()
 	if err == nil {
 		s.cache.putRead(record, lists)
-	} else if errors.Is(err, ErrEnded) {
-		s.cache.end(session.ID)
 	}
 	return record, err
 }

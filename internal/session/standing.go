@@ -57,7 +57,7 @@ func StandingIn(records []*Record, id Identity) error {
 func (s *Shared) Enroll(ctx context.Context, id *Identity) error {
 	var refusal error
 	_, err := EditPerson(ctx, s.Records, Person{Name: id.User}, func(p *Person) (err error) {
-		refusal, err = s.bind(p, id)
+		refusal, err = s.bind(ctx, p, id)
 		return err
 	})
 	if refusal != nil || errors.Is(err, errUnchanged) {
@@ -67,8 +67,7 @@ func (s *Shared) Enroll(ctx context.Context, id *Identity) error {
 }
 
 // bind is the edit for a sign-in. Even one that it refuses may have taught the record something.
-func (s *Shared) bind(p *Person, id *Identity) (refusal, err error) {
-	all, own := s.people.count(id.Subject)
+func (s *Shared) bind(ctx context.Context, p *Person, id *Identity) (refusal, err error) {
 	switch isFree := p.Subject == ""; {
 	case p.Block.Holds() && isFree && p.Block.Subject == "":
 		// It was blocked before any account had the name. This one may not escape by a new name.
@@ -81,20 +80,42 @@ func (s *Shared) bind(p *Person, id *Identity) (refusal, err error) {
 		return ErrNameTaken, errUnchanged
 	case !isFree && time.Since(p.SignedIn) < signInPrecision:
 		return nil, errUnchanged
-	case isFree && own >= maxNamesPerSubject:
-		return nil, fmt.Errorf("the account has had %d user names; free some with gateway users release", own)
-	case isFree && all >= maxPeople && p.SignedIn.IsZero():
-		return nil, fmt.Errorf("the store holds its limit of %d people; narrow who may sign in", maxPeople)
+	case isFree:
+		if err := s.checkRoom(ctx, p, id.Subject); err != nil {
+			return nil, err
+		}
 	}
 	p.Provider, p.Subject, p.SignedIn = id.Provider, id.Subject, time.Now().UTC()
 	return nil, nil
+}
+
+// checkRoom holds an account that takes a free name to the limits.
+func (s *Shared) checkRoom(ctx context.Context, p *Person, subject string) error {
+	names, err := s.scope.NamesOf(ctx, subject)
+	if len(names) >= maxNamesPerSubject {
+		return fmt.Errorf("the account has had %d user names; free some with gateway users release", len(names))
+	}
+	if size := s.scope.Size(); size.People >= size.MaxPeople && p.SignedIn.IsZero() {
+		return fmt.Errorf("the store holds its limit of %d people; narrow who may sign in", size.MaxPeople)
+	}
+	return err
+}
+
+// hasRecord reports whether a name is known to have one.
+func (s *Shared) hasRecord(ctx context.Context, name string) bool {
+	who := Person{Name: name}
+	if s.people.get(who) != nil {
+		return true
+	}
+	_, err := s.Records.Get(ctx, who.ID())
+	return err == nil
 }
 
 // enrollAfterRefresh treats a new name as a sign-in, or an account could take a name by changing to it
 // later. It also gives a record to someone whose session is older than the records.
 func (s *Shared) enrollAfterRefresh(ctx context.Context, old, next *Identity) error {
 	isRenamed := next.User != old.User
-	if !isRenamed && s.people.get(Person{Name: next.User}) != nil {
+	if !isRenamed && s.hasRecord(ctx, next.User) {
 		return nil
 	}
 	switch err := s.Enroll(ctx, next); {
@@ -118,7 +139,15 @@ func (s *Shared) revokeJWTs(ctx context.Context, selected Selector, found []*Rec
 	if subject == "" {
 		return nil
 	}
-	_, err := EditPerson(ctx, s.Records, s.people.withSubject(subject), RevokeAt(at))
+	names, err := s.scope.NamesOf(ctx, subject)
+	if err != nil {
+		return err
+	}
+	who := Person{Subject: subject}
+	if len(names) > 0 {
+		who.Name, who.Provider = names[0].Name, names[0].Provider
+	}
+	_, err = EditPerson(ctx, s.Records, who, RevokeAt(at))
 	return err
 }
 
@@ -132,7 +161,13 @@ func (s *Shared) replacePeople(all []*Record) {
 
 // notePerson takes in a change of a person's record, or with nil its removal.
 func (s *Shared) notePerson(id string, next *Person) {
-	former := s.people.set(id, next)
+	kept := next
+	if next != nil && !s.scope.mirrors(next) {
+		kept = nil
+	}
+	former := s.people.set(id, kept)
+	// A record that is not mirrored is written with no subject only to release its name.
+	hadSubject := former != nil && former.Subject != "" || former == nil && kept == nil
 	if former == nil {
 		former = &Person{}
 	}
@@ -153,7 +188,7 @@ func (s *Shared) notePerson(id string, next *Person) {
 			"actor", block.By)
 	case block == nil && former.Block.Holds():
 		s.Log.Info("a caller was unblocked", audit.Unblocked.Attr(), "user", next.Name)
-	case next.Name != "" && next.Subject == "" && former.Subject != "":
+	case next.Name != "" && next.Subject == "" && hadSubject:
 		s.Log.Info("a user name was released", audit.NameReleased.Attr(), "user", next.Name)
 	}
 }
@@ -192,10 +227,12 @@ func (s *Shared) announce(ctx context.Context) {
 		return
 	}
 	// After a failure, the next round tries again.
-	_, _ = EditPerson(ctx, s.Records, Everyone, func(p *Person) error {
-		p.SignedIn = time.Now().UTC()
-		return nil
-	})
+	_, _ = EditPerson(ctx, s.Records, Everyone, notePresence)
+}
+
+func notePresence(everyone *Person) error {
+	everyone.SignedIn = time.Now().UTC()
+	return nil
 }
 
 // collectPeople reads each record again first, since it may just have been given a block.

@@ -88,10 +88,17 @@ func (s *Shared) Spend(ctx context.Context, token *Ticket, serial int) error {
 }
 
 // TokensOf implements Store.
-func (s *Shared) TokensOf(_ context.Context, id *Identity) (tokens []Token) {
-	for _, record := range s.cache.filter(func(r *Record) bool { return r.User == id.User }) {
+func (s *Shared) TokensOf(ctx context.Context, id *Identity) (tokens []Token) {
+	records, err := s.scope.OfUser(ctx, id.User)
+	if err != nil {
+		s.Log.Warn("a user's tokens could not be listed", "user", id.User, "error", err)
+	}
+	for _, record := range records {
 		sessionID, isToken := SplitID(record.ID)
-		if !isToken || s.cache.get(sessionID) == nil || time.Now().After(record.Expires) {
+		if !isToken || time.Now().After(record.Expires) {
+			continue
+		}
+		if _, err := s.entry(ctx, sessionID); err != nil {
 			continue
 		}
 		if state, err := s.open(record); err == nil && state.Session.SamePerson(id) {

@@ -46,16 +46,18 @@ func (s *Shared) saveActivityIn(wait time.Duration, id string) {
 // saveActivity writes a session's activity once the stored one has reached an age.
 // It returns when to call it again, or zero.
 func (s *Shared) saveActivity(id string, age time.Duration) (wait time.Duration) {
-	e := s.cache.get(id)
-	if e == nil {
+	retry := min(activityRetry, s.Idle/8)
+	e, err := s.entry(s.finishing, id)
+	if errors.Is(err, ErrEnded) {
 		return 0
+	} else if err != nil {
+		return retry
 	}
 	state, err := s.open(e.record)
 	if err != nil {
 		return 0
 	}
 	stored, last := state.Session.Active, s.activity.last(state.Session, state.Progress.Checked)
-	retry := min(activityRetry, s.Idle/8)
 	switch {
 	case !last.After(stored):
 		return 0
@@ -90,18 +92,21 @@ func (s *Shared) collectIdle(ctx context.Context) {
 	if s.activity == nil || s.outage.Load() != nil {
 		return
 	}
-	for _, record := range s.cache.filter(func(r *Record) bool { _, isToken := SplitID(r.ID); return !isToken }) {
-		e := s.cache.get(record.ID)
-		if e == nil {
+	ids, _ := s.scope.MayBeIdle(ctx, time.Now().Add(-s.Idle-s.Grace)) // after a failure, the next round tries again
+	for _, id := range ids {
+		e, err := s.entry(ctx, id)
+		if errors.Is(err, ErrEnded) {
 			continue
+		} else if err != nil {
+			return
 		}
 		v := s.viewOf(e)
 		if v.session == nil || time.Since(s.activity.last(v.session, v.Checked)) < s.Idle+s.Grace {
 			continue
 		}
-		if s.remove(ctx, record.ID) != nil {
+		if s.remove(ctx, id) != nil {
 			return // until the next round
 		}
-		s.Log.Info("an idle session was removed", audit.Idle.Attr(), "user", record.User, "session", record.ID)
+		s.Log.Info("an idle session was removed", audit.Idle.Attr(), "user", e.record.User, "session", id)
 	}
 }

@@ -17,9 +17,11 @@ import (
 )
 
 const (
-	// maxTicketCacheBytes bounds the cache by the length of its cookies. Only
+	// maxTicketCacheBytes bounds the cache by its cookies and their tickets. Only
 	// cookies that opened are kept, so anonymous traffic cannot fill it.
-	maxTicketCacheBytes = 16 << 20
+	maxTicketCacheBytes = 24 << 20
+	// ticketBytes is what an entry takes beside its cookie and groups. A short cookie is the lesser part.
+	ticketBytes = 600
 	// maxTicketTries allows for a stale or planted cookie of the same name.
 	maxTicketTries = 4
 )
@@ -58,7 +60,7 @@ type openedTicket struct {
 
 func newTicketCache() *cache.Cache[cookieKey, openedTicket] {
 	return cache.NewSized(maxTicketCacheBytes, func(key cookieKey, opened openedTicket) int {
-		size := len(key.value)
+		size := ticketBytes + len(key.value)
 		for _, group := range opened.ticket.Groups {
 			size += len(group)
 		}

@@ -20,7 +20,11 @@
 {{- $missing = append $missing "networkPolicy.metricsFrom: who may read /metrics, such as [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]" -}}
 {{- end -}}
 {{- end -}}
+{{- $valkey := default dict $v.valkey -}}
+{{- if and (not $valkey.url) (or (eq $v.session.store "valkey") $v.session.moveFrom $valkey.passwordSecret $valkey.caConfigMap) }}{{ $missing = append $missing "valkey.url: the server, such as valkey://valkey.data.svc" }}{{ end -}}
 {{- if $missing }}{{ fail (printf "set these values:\n  %s" (join "\n  " $missing)) }}{{ end -}}
+{{- if regexMatch "//[^/]*:.*@" (default "" $valkey.url) }}{{ fail "valkey.url has a password, which the Deployment would show; put it in the Secret of valkey.passwordSecret" }}{{ end -}}
+{{- if and $v.session.moveFrom (has $v.session.store (list "cookie" $v.session.moveFrom)) }}{{ fail "session.moveFrom is the former store; write kubernetes in it and valkey in session.store, or the other way round" }}{{ end -}}
 {{- if and $listed $v.allow.anyone }}{{ fail "allow.anyone would undo the other allow values; remove it or them" }}{{ end -}}
 {{- if and $v.tls.secretName $v.tls.external }}{{ fail "tls.secretName and tls.external are both set; remove one" }}{{ end -}}
 {{- if and $v.tls.secretName (hasPrefix "http:" $v.url) }}{{ fail "tls.secretName is set; start url with https://" }}{{ end -}}

@@ -165,8 +165,14 @@ spec:
             - {{ quote . }}
             {{- end }}
           {{- $env := default list $v.extraEnv }}
-          {{- if eq $v.session.store "cookie" }}{{/* so that "gateway users" in the pod says why it cannot work */}}
-          {{- $env = prepend $env (dict "name" "GATEWAY_SESSION_STORE" "value" "cookie") }}
+          {{- /* These are variables, so that "gateway users" and its like find the store when they run in the pod. */}}
+          {{- $valkey := default dict $v.valkey }}
+          {{- $store := dict "GATEWAY_MOVE_SESSIONS_FROM" $v.session.moveFrom "GATEWAY_VALKEY_URL" $valkey.url }}
+          {{- if or (ne $v.session.store "kubernetes") $valkey.url }}{{ $_ := set $store "GATEWAY_SESSION_STORE" $v.session.store }}{{ end }}
+          {{- if $valkey.passwordSecret }}{{ $_ := set $store "GATEWAY_VALKEY_PASSWORD_FILE" "/etc/gateway/valkey/password" }}{{ end }}
+          {{- if $valkey.caConfigMap }}{{ $_ := set $store "GATEWAY_VALKEY_CA_FILE" "/etc/gateway/valkey-ca/ca.crt" }}{{ end }}
+          {{- range $name, $value := $store }}
+          {{- if $value }}{{ $env = prepend $env (dict "name" $name "value" $value) }}{{ end }}
           {{- end }}
           {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
@@ -203,6 +209,12 @@ spec:
             {{- if $v.oidc.caConfigMap }}
             - {name: ca, mountPath: /etc/gateway/ca, readOnly: true}
             {{- end }}
+            {{- if ($v.valkey).passwordSecret }}
+            - {name: valkey, mountPath: /etc/gateway/valkey, readOnly: true}
+            {{- end }}
+            {{- if ($v.valkey).caConfigMap }}
+            - {name: valkey-ca, mountPath: /etc/gateway/valkey-ca, readOnly: true}
+            {{- end }}
             {{- if $buffers }}
             - {name: uploads, mountPath: /var/spool/gateway}
             {{- end }}
@@ -223,6 +235,14 @@ spec:
         {{- end }}
         {{- with $v.oidc.caConfigMap }}
         - name: ca
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+        {{- with ($v.valkey).passwordSecret }}
+        - name: valkey
+          secret: {secretName: {{ quote . }}, items: [{key: password, path: password}]}
+        {{- end }}
+        {{- with ($v.valkey).caConfigMap }}
+        - name: valkey-ca
           configMap: {name: {{ quote . }}}
         {{- end }}
         {{- if $buffers }}

@@ -70,13 +70,14 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $routes }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "gateway.account" . }}, namespace: {{ .Release.Namespace | quote }}}
-{{- if or $proxies (eq .Values.session.store "kubernetes") }}
+{{- if or $proxies (ne .Values.session.store "cookie") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "gateway.metadata" . | nindent 2 }}
 rules:
-  {{- if eq .Values.session.store "kubernetes" }}
+  {{- /* With valkey too: in the last rollout of a move, the old pods still use both stores. */}}
+  {{- if ne .Values.session.store "cookie" }}
   {{- /* With patch, the sessions that a command in the pod ends are in the audit trail. */}}
   - {apiGroups: [gateway.internal], resources: [sessions], verbs: [get, list, watch, create, update, patch, delete]}
   {{- end }}

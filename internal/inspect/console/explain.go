@@ -45,7 +45,7 @@ func (c *Console) answer(v *visit, view *explainView) error {
 	who := inspect.Description{User: view.User, Email: view.Email, Groups: v.list("groups")}
 	var note string
 	if view.User != "" {
-		who.Latest, note = c.latestSession(view.User, v.viewer)
+		who.Latest, note = c.latestSession(v, view.User)
 	}
 	explainer := inspect.Explainer{Flows: c.Flows, Live: c.Live}
 	view.Answer, _ = explainer.Explain(v.ctx, r, who.Suppose(c.Flows.Decider.Providers))
@@ -56,17 +56,21 @@ func (c *Console) answer(v *visit, view *explainView) error {
 }
 
 // latestSession returns the one that the provider has vouched for last, or nil, and says which that is.
-func (c *Console) latestSession(user string, viewer *session.Session) (latest *session.Session, note string) {
+func (c *Console) latestSession(v *visit, user string) (latest *session.Session, note string) {
 	const from = "What the form leaves out is from %s, which has the groups %q."
 	roster, isShared := c.Flows.Store.(session.Roster)
 	switch {
-	case user == viewer.User:
-		return viewer, fmt.Sprintf(from, "your own session", viewer.Groups)
+	case user == v.viewer.User:
+		return v.viewer, fmt.Sprintf(from, "your own session", v.viewer.Groups)
 	case !isShared:
 		return nil, "Sessions are kept in cookies, so only what the form says is known of this person."
 	}
-	for _, record := range roster.Sessions(func(name string) bool { return name == user }) {
-		if s := roster.Peek(record); s != nil && (latest == nil || s.Checked.After(latest.Checked)) {
+	records, err := roster.SessionsOf(v.ctx, user)
+	if err != nil {
+		return nil, "The store cannot be read, so only what the form says is known of this person: " + err.Error()
+	}
+	for _, record := range records {
+		if s := roster.Peek(v.ctx, record); s != nil && (latest == nil || s.Checked.After(latest.Checked)) {
 			latest = s
 		}
 	}

@@ -4,6 +4,7 @@ package limit
 import (
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -33,9 +34,17 @@ type bucketKey struct {
 	limit routes.RateLimit
 }
 
-// Counts are those of one replica.
+// A bucket counts the requests that this replica has passed, with or without the shared one.
+type bucket struct {
+	*rate.Limiter
+	// emptyUntil is what the shared bucket last said, in Unix nanoseconds. Until then it is not asked again.
+	emptyUntil atomic.Int64
+}
+
+// Counts are those of one replica, unless they are shared.
 type Counts struct {
-	buckets *cache.Cache[bucketKey, *rate.Limiter]
+	buckets *cache.Cache[bucketKey, *bucket]
+	shared  *shared // nil for none
 
 	mu       sync.Mutex
 	underWay map[Key]int
@@ -44,20 +53,30 @@ type Counts struct {
 // New returns empty Counts.
 func New() *Counts {
 	return &Counts{
-		buckets:  cache.New[bucketKey, *rate.Limiter](maxBuckets),
+		buckets:  cache.New[bucketKey, *bucket](maxBuckets),
 		underWay: map[Key]int{},
 	}
 }
 
 // Take counts a request against a limit. If that is used up, it reports false, with how long to wait.
 func (c *Counts) Take(key Key, limit routes.RateLimit, now time.Time) (wait time.Duration, ok bool) {
-	bucket := c.buckets.GetOrAdd(bucketKey{key, limit}, func() *rate.Limiter {
-		return rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst)
+	own := c.buckets.GetOrAdd(bucketKey{key, limit}, func() *bucket {
+		return &bucket{Limiter: rate.NewLimiter(rate.Limit(limit.PerSecond), limit.Burst)}
 	})
-	if bucket.AllowN(now, 1) {
+	if c.shared != nil && own.TokensAt(now) >= 1 {
+		if wait := time.Unix(0, own.emptyUntil.Load()).Sub(now); wait > 0 {
+			return wait, false
+		}
+		if wait := c.shared.take(key, limit); wait > 0 {
+			own.emptyUntil.Store(now.Add(wait).UnixNano())
+			return wait, false
+		}
+		now = time.Now() // a time from before the call would set the limiter's clock back
+	}
+	if own.AllowN(now, 1) {
 		return 0, true
 	}
-	return time.Duration((1 - bucket.TokensAt(now)) / limit.PerSecond * float64(time.Second)), false
+	return time.Duration((1 - own.TokensAt(now)) / limit.PerSecond * float64(time.Second)), false
 }
 
 // Enter counts a request as under way, unless the caller has the most already. If it reports true, Leave must follow.
