@@ -51,7 +51,9 @@ type result struct {
 
 // compare loads each target in turn, round after round, so that a slow spell of
 // the machine falls on all of them.
-func compare(b *testing.B, targets []target) []result {
+func compare(b *testing.B, targets []target) []result { return compareIn(b, rounds, targets) }
+
+func compareIn(b *testing.B, rounds int, targets []target) []result {
 	measured := make([][]result, len(targets))
 	for _, t := range targets {
 		t.load(b) // fills pools and caches
@@ -85,8 +87,9 @@ func compare(b *testing.B, targets []target) []result {
 }
 
 // printComparison prints a table in which the first target is the yardstick.
-func printComparison(b *testing.B, targets []target) {
-	results := compare(b, targets)
+func printComparison(b *testing.B, targets []target) { printResults(b, targets, compare(b, targets)) }
+
+func printResults(b *testing.B, targets []target, results []result) {
 	report("\n%s\n| Program | Requests/s | CPU µs per request | Relative CPU | p99 ms | Peak MB |\n"+
 		"|---|--:|--:|--:|--:|--:|", b.Name())
 	for i, r := range results {

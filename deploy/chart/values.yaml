@@ -254,6 +254,17 @@ traefikMiddleware:
 # Compresses the answers of every route that does not set gateway/compress: "false".
 compress: false
 
+# OpenTelemetry traces, by OTLP over HTTP. See docs/traces.md.
+traces:
+  endpoint: "" # such as http://collector.monitoring:4318. Default: no traces
+  sampleRatio: 0.01 # the share of requests that are sampled, from 0 to 1
+  serviceName: "" # default: gateway
+  resourceAttributes: {} # such as {k8s.cluster.name: west}
+  # A Secret whose key "headers" has those for the collector, as name=value,name=value.
+  headersSecret: ""
+  # True if trustedProxies start traces, and discard the trace headers that clients send.
+  trustTraceparent: false
+
 accessLog: false
 resources:
   requests: {cpu: 100m, memory: 128Mi}

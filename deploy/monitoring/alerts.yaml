@@ -105,6 +105,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} sends many requests to other zones. A Service that prefers its zone has no pods there, or slow or failing ones."
+      - alert: GatewayLosingSpans
+        expr: rate(gateway_spans_exported_total[10m]) < 0.9 * rate(gateway_spans_ended_total[10m])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} loses spans. Check the collector, or sample fewer requests."
       - alert: GatewayEndpointFailing
         expr: sum by (cause) (rate(gateway_endpoints_set_aside_total[5m])) > 0
         for: 15m

@@ -62,6 +62,7 @@ type Network struct {
 	ProxyProtocol          bool     `help:"Those proxies send a PROXY protocol header, version 1 or 2, and not X-Forwarded- headers."`
 	TrustedForwarders      []string `placeholder:"CIDR" help:"With --proxy-protocol: proxies further out, such as a CDN, whose X-Forwarded- headers are believed."`
 	TrustedIdentityHeaders []string `placeholder:"NAME" help:"Headers such as Remote-User that a trusted proxy sets, and that may reach apps behind sign-in."`
+	TrustTraceparent       bool     `help:"Those proxies start traces, and discard their clients' trace headers, so their traceparent is followed."`
 }
 
 // Logging says what is logged, and how.
@@ -111,6 +112,9 @@ func (s *Serve) Check() error {
 			"--trusted-forwarders is only for --proxy-protocol; without it, list those addresses in --trusted-proxies"},
 		{len(s.TrustedIdentityHeaders) > 0 && len(s.TrustedProxies) == 0,
 			"--trusted-identity-headers needs --trusted-proxies; list the addresses of the proxy that sets them"},
+		{s.TrustTraceparent && (len(s.TrustedProxies) == 0 || s.ProxyProtocol && len(s.TrustedForwarders) == 0),
+			"--trust-traceparent needs --trusted-proxies, and with --proxy-protocol --trusted-forwarders; " +
+				"list the addresses of the proxy that starts traces"},
 		{!s.Proxies() && s.AuthListen == Off, "--listen is off and so is every other listener; turn one on"},
 		{s.HSTS != 0 && s.HSTS < time.Second, "--hsts must be 1s or more, such as 8760h for a year"},
 		{s.MaxConnections < 1, "--max-connections must be 1 or more"},

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/auth"
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"
@@ -39,6 +40,10 @@ type Handler struct {
 	// Traefik's dialect. This is how traefik-forward-auth behaves.
 	Rules func(*request.Request) routes.Selection
 	Log   *slog.Logger
+
+	Tracer *tracing.Tracer // nil while traces are off
+	// Forwarders are the peers whose trace the Tracer may continue.
+	Forwarders []netip.Prefix
 }
 
 var (
@@ -54,6 +59,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	pages.BoundBody(w, wire)
 	r := &request.Request{ID: request.NewID(), Scheme: h.Scheme, Header: wire.Header,
 		Client: request.ClientAddress(wire.Header["X-Forwarded-For"], h.TrustedProxies)}
+	if h.Tracer != nil {
+		h.serveInTrace(w, wire, r)
+	} else {
+		h.serve(w, wire, r, tracing.Trace{})
+	}
+}
+
+func (h *Handler) serve(w http.ResponseWriter, wire *http.Request, r *request.Request, trace tracing.Trace) {
 	c, ok := h.classify(wire)
 	if !ok {
 		h.SignIn.Brand.Write(w, r, pages.Page{Status: http.StatusNotFound, Title: "This is not the address of a check",
@@ -90,9 +103,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 			"error", "auth_request cannot relay a redirect; send /_oauth straight to the gateway", "request_id", r.ID)
 		refusal.WriteHeader(http.StatusForbidden)
 	case h.SignIn.Reserved(r.Path):
-		h.SignIn.ServeReserved(refusal, r, wire)
+		h.SignIn.ServeReserved(refusal, r, trace.Request(wire))
 	default:
-		h.answer(w, refusal, wire, r, c.dialect, h.match(r, c, table))
+		h.answer(w, refusal, wire, r, c.dialect, h.match(r, c, table), trace)
 	}
 }
 
@@ -138,13 +151,16 @@ func (h *Handler) match(r *request.Request, c check, table *routes.Table) routes
 
 func (h *Handler) answer(
 	w, refusal http.ResponseWriter, wire *http.Request, r *request.Request, dialect *dialect, selected routes.Selection,
+	trace tracing.Trace,
 ) {
 	if name := unreplacedIdentity(r); name != "" {
 		h.refuseHeader(refusal, r, &auth.Decision{Route: selected.Route}, name)
 		return
 	}
-	d := h.Decider.Decide(wire.Context(), auth.Attempt{Request: r, Who: h.SignIn.Callers, IsCheck: true}, selected)
-	h.Decider.Complete(wire.Context(), &d) // with no proxy, a pending guard refuses
+	ctx := trace.Context(wire.Context())
+	d := h.Decider.Decide(ctx, auth.Attempt{Request: r, Who: h.SignIn.Callers, IsCheck: true}, selected)
+	h.Decider.Complete(ctx, &d) // with no proxy, a pending guard refuses
+	auth.TraceDecision(trace, &selected, &d)
 	if d.Verdict() != auth.Allow {
 		auth.AllowOrigin(w.Header(), r, d.Route)
 	} else if name := cmp.Or(h.foreignIdentity(r, d.Route), h.routesIdentity(r, &d)); name != "" {
@@ -171,6 +187,9 @@ func (h *Handler) answer(
 		if h.Rules == nil {
 			returnClientHeaders(w.Header(), r, &d, dialect)
 		}
+		if trace.IsOn() {
+			w.Header().Set(tracing.Header, trace.Traceparent())
+		}
 		w.WriteHeader(http.StatusOK)
 		http1.Reuse(w) // a check starts no goroutine that has the request
 	case r.IsRead() && h.SignIn.WantsMetadata(r, &selected, &d):
@@ -181,7 +200,7 @@ func (h *Handler) answer(
 		}
 		h.SignIn.Refuse(refusal, r, &d)
 	default:
-		h.SignIn.SignInOrRefuse(wire.Context(), refusal, r, &d)
+		h.SignIn.SignInOrRefuse(ctx, refusal, r, &d)
 	}
 }
 

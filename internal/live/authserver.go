@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gateway/gateway/internal/auth/guard"
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/routes/expand"
 	"github.com/gateway/gateway/internal/wire/budget"
@@ -32,7 +33,7 @@ func (o *Outgoing) Ask(
 		fields = editFields(slices.DeleteFunc(fields, isUnlisted), arrival, values)
 	}
 	s := o.newSubrequest(cmp.Or(server.Method, o.request.Method), fields)
-	s.isCheck, s.wantsBody = true, server.Relay != nil
+	s.isCheck, s.wantsBody, s.Callee = true, server.Relay != nil, tracing.AuthServer
 	s.HeldBytes = budget.PlainWaitingBytes(budget.SizeOf(o.request.Target, o.request.Header))
 	var answer *guard.ServerAnswer
 	err := o.aim(ctx, s, &server.Subrequest)

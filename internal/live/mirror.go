@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/routes"
 )
 
@@ -65,6 +66,7 @@ func (o *Outgoing) mirror(ctx context.Context, to *routes.Mirror) {
 	}
 	s := o.newSubrequest(o.request.Method, o.appendAppFields(nil))
 	s.Host, s.timeout, s.atEnd = o.values().URL(to.HostHeader), mirrorTimeout, []func(){release}
+	s.Callee = tracing.Mirror
 	if err := o.aim(ctx, s, &to.Subrequest); err != nil {
 		s.Finish()
 		o.request.Log(o.runner.Log, slog.LevelDebug, "request not mirrored", slog.String("error", err.Error()))

@@ -106,6 +106,9 @@ func (o *Outgoing) Send(ctx context.Context) (*upstream.Response, error) {
 		defer clear(buffer[:])
 		o.Fields = o.appendIdentity(o.appendAppFields(buffer[:0]))
 	}
+	if o.Trace.IsOn() {
+		o.setTraceparent()
+	}
 	return o.Pool.RoundTrip(ctx, &o.Request)
 }
 
@@ -125,6 +128,7 @@ func (o *Outgoing) Finish() {
 // Report counts and logs a failure of one of the route's backends.
 func (o *Outgoing) Report(cause string, err error) {
 	o.plan.Series.UpstreamError(cause)
+	o.Trace.Fail(cause)
 	o.runner.Log.LogAttrs(context.Background(), slog.LevelWarn, "backend failed",
 		slog.String("route", o.selected.Route.ID.String()),
 		slog.String("cause", cause), slog.String("error", err.Error()), slog.String("request_id", o.request.ID))

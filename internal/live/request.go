@@ -151,6 +151,9 @@ func (o *Outgoing) mayPass(name string) bool {
 		"xoriginalurl", "xoriginaluri", "xoriginalmethod", "xoriginalforwardedfor", "xrewriteurl":
 		return false
 	}
+	if o.Trace.Withholds(folded) {
+		return false
+	}
 	if header.IsFraming(folded) || header.IsIdentity(folded) || o.selected.Route.Policy.SetsHeader(folded) {
 		return false
 	}

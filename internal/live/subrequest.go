@@ -39,6 +39,7 @@ type subrequest struct {
 func (o *Outgoing) newSubrequest(method string, fields []upstream.Field) *subrequest {
 	s := &subrequest{timeout: cmp.Or(o.selected.Route.Action.Timeouts.Response, time.Minute)}
 	s.Method, s.Fields, s.ConnectTimeout, s.Observer = method, fields, o.ConnectTimeout, unobserved{}
+	s.Trace = o.Trace
 	return s
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/metrics/tracing"
 )
 
 const (
@@ -63,7 +65,7 @@ func (b *backChannel) RoundTrip(request *http.Request) (*http.Response, error) {
 	if b.internal != nil {
 		b.routeInternally(request)
 	}
-	reply, err := b.next.RoundTrip(request)
+	reply, err := tracing.RoundTrip(b.next, tracing.Provider, request)
 	b.noteSite(request, reply)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return nil, fmt.Errorf("%w; supply the provider's CA with --oidc-ca-file or SSL_CERT_FILE", err)

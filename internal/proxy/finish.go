@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/gateway/gateway/internal/auth"
 )
 
 // finishOrTunnel is called as the handler returns. A tunnel goes on from a new
@@ -47,6 +49,9 @@ const maxLoggedAgent = 300
 
 func (x *exchange) record() {
 	x.series.Observe(x.status, x.latency)
+	trace := x.out.Trace
+	auth.TraceDecision(trace, &x.selected, &x.decision)
+	auth.EndTrace(trace, &x.request, x.status)
 	if x.handler.AccessLog == nil {
 		return
 	}
@@ -74,6 +79,9 @@ func (x *exchange) record() {
 		slog.Float64("seconds", now.Sub(x.start).Seconds()))
 	if client := x.decision.Client(); client != "" {
 		line.AddAttrs(slog.String("client_id", client))
+	}
+	if trace.IsOn() {
+		line.AddAttrs(slog.String("trace_id", trace.ID()), slog.Bool("trace_sampled", trace.IsSampled()))
 	}
 	_ = x.handler.AccessLog.Handler().Handle(context.Background(), line) // the log counts what it loses
 }

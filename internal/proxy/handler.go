@@ -14,6 +14,7 @@ import (
 	"github.com/gateway/gateway/internal/auth/guard"
 	"github.com/gateway/gateway/internal/live"
 	"github.com/gateway/gateway/internal/metrics"
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/request"
 	"github.com/gateway/gateway/internal/request/urlpath"
@@ -36,7 +37,8 @@ type Handler struct {
 	HSTS           []string // the value of Strict-Transport-Security; nil for none
 	Shedding       *Shedding
 	Spool          *spool.Spool
-	AccessLog      *slog.Logger // nil for none
+	AccessLog      *slog.Logger    // nil for none
+	Tracer         *tracing.Tracer // nil while traces are off
 }
 
 // An exchange is one request on its way through the proxy.
@@ -66,7 +68,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	defer x.finishOrTunnel()
 
 	r := &x.request
-	if err := r.Read(wire, h.Listener, x.assumedScheme(), h.TrustedProxies); err != nil {
+	err := r.Read(wire, h.Listener, x.assumedScheme(), h.TrustedProxies)
+	if h.Tracer != nil {
+		x.out.Trace = h.Tracer.Begin(r.Header, r.TrustedPeer)
+	}
+	if err != nil {
 		h.SignIn.Brand.Write(x.own(), r, pages.Malformed(err))
 		return
 	}
@@ -81,13 +87,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, wire *http.Request) {
 	case x.secureURL() != "":
 		x.redirect(x.secureURL())
 	default:
-		h.SignIn.ServeReserved(x.own(), r, wire)
+		w := x.own() // first, as it replaces the request's body
+		h.SignIn.ServeReserved(w, r, x.out.Trace.Request(wire))
 	}
 }
 
 // route serves a request for any path but the gateway's own.
 func (x *exchange) route(current *live.Snapshot) {
-	h, r, ctx := x.handler, &x.request, x.client.Context()
+	h, r, ctx := x.handler, &x.request, x.out.Trace.Context(x.client.Context())
 	var plan *live.Plan
 	x.selected = current.Table.Match(r)
 	if x.selected.Route != nil {

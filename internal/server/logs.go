@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
 	"k8s.io/klog/v2"
 
 	"github.com/gateway/gateway/internal/metrics"
@@ -71,6 +72,7 @@ func (e *Env) joinLogs(log *slog.Logger, m *metrics.Metrics) {
 	}
 	slog.SetDefault(log)                                // net/http's clients
 	klog.SetLogger(logr.FromSlogHandler(log.Handler())) // client-go
+	otel.SetLogger(logr.FromSlogHandler(log.Handler()))
 	m.FollowDroppedLines("access", e.stdoutQueue.Dropped)
 	m.FollowDroppedLines("main", e.stderrQueue.Dropped)
 	m.FollowDroppedLines("audit", e.stderrQueue.DroppedVital)

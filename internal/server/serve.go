@@ -17,6 +17,7 @@ import (
 	"github.com/gateway/gateway/internal/inspect/console"
 	"github.com/gateway/gateway/internal/kube"
 	"github.com/gateway/gateway/internal/live"
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/pages"
 	"github.com/gateway/gateway/internal/proxy"
 	"github.com/gateway/gateway/internal/routes"
@@ -38,16 +39,19 @@ type gateway struct {
 	wanted []listen.Listener
 	ports  *tablePorts
 
-	client    *kube.Client       // nil until something needs the cluster
-	valkey    valkeystore.Server // if --valkey-url is set
-	live      *live.State
-	pipeline  *build.Pipeline
-	signIn    *signin.Flows
-	replicas  *console.Replicas // nil with no console
-	baseTLS   *tls.Config
-	shedding  *proxy.Shedding
-	spool     *spool.Spool
-	accessLog *slog.Logger // nil for none
+	client     *kube.Client       // nil until something needs the cluster
+	valkey     valkeystore.Server // if --valkey-url is set
+	live       *live.State
+	pipeline   *build.Pipeline
+	signIn     *signin.Flows
+	replicas   *console.Replicas // nil with no console
+	baseTLS    *tls.Config
+	shedding   *proxy.Shedding
+	spool      *spool.Spool
+	accessLog  *slog.Logger    // nil for none
+	tracer     *tracing.Tracer // nil while traces are off
+	stopTraces func()
+
 	// whenListening are run once the listeners are open, as discovery is, since an issuer may be behind them.
 	whenListening []func(context.Context)
 
@@ -63,12 +67,14 @@ func Serve(ctx context.Context, flags *config.Serve, env Env) error {
 	g.ports = &tablePorts{log: g.log}
 	g.providersChanged = wake.New()
 	defer g.live.Close()
+	defer g.closeTraces()
 	if flags.AccessLog {
 		g.accessLog = slog.New(slog.NewJSONHandler(env.Stdout, nil))
 	}
 	return g.run(ctx, func() error {
 		for _, step := range []func() error{
-			g.readFlags, g.setUpValkey, g.setUpSignIn, g.setUpConsole, g.setUpRoutes, g.setUpListeners, g.openAdmin,
+			g.readFlags, g.setUpTraces, g.setUpValkey, g.setUpSignIn, g.setUpConsole,
+			g.setUpRoutes, g.setUpListeners, g.openAdmin,
 		} {
 			if err := step(); err != nil {
 				return err
@@ -152,6 +158,8 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 			TrustedProxies: slices.Concat(g.trust.ProxyProtocol, g.trust.Forwarders),
 			TrustedHeaders: g.trust.IdentityHeaders,
 			AllowUnrouted:  g.flags.AllowsUnrouted(),
+			Tracer:         g.tracer,
+			Forwarders:     g.trust.Forwarders,
 			Log:            g.log,
 		}
 	}
@@ -163,6 +171,7 @@ func (g *gateway) httpHandler(l listen.Listener) http.Handler {
 		TrustedProxies: g.trust.Forwarders,
 		Shedding:       g.shedding,
 		Spool:          g.spool,
+		Tracer:         g.tracer,
 		AccessLog:      g.accessLog,
 	}
 	if g.flags.HSTS > 0 {

@@ -27,6 +27,8 @@ import (
 type Env struct {
 	Stdout, Stderr io.Writer
 	Listen         func(address string) (net.Listener, error)
+	// Getenv gives OpenTelemetry's variables. If it is nil, there are none.
+	Getenv func(name string) string
 	// Descriptors and Memory are the process's limits. Zero is none.
 	Descriptors, Memory int64
 	// Started, if set, is told how many routes there are, each time that they have been read.
@@ -42,6 +44,7 @@ func System() Env {
 	return Env{
 		Stdout: os.Stdout,
 		Stderr: os.Stderr,
+		Getenv: os.Getenv,
 		Listen: func(address string) (net.Listener, error) {
 			return (&net.ListenConfig{}).Listen(context.Background(), "tcp", address)
 		},

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/session/audit"
 )
 
@@ -38,7 +39,7 @@ type Refresher interface {
 // awaitRefresh starts a refresh if none is under way, and may wait for it. It
 // reports whether the entry has changed, and so must be looked up again. The request first asked at began.
 func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view, began time.Time) bool {
-	if time.Now().After(v.Retry) && s.startRefresh(e, v) {
+	if time.Now().After(v.Retry) && s.startRefresh(e, v, tracing.From(ctx)) {
 		return true
 	}
 	wait := refreshWait - max(time.Since(v.Claimed), time.Since(began))
@@ -56,7 +57,8 @@ func (s *Shared) awaitRefresh(ctx context.Context, e *entry, v *view, began time
 }
 
 // startRefresh reports whether the entry is outdated, as it is once a refresh has begun.
-func (s *Shared) startRefresh(e *entry, v *view) bool {
+// The provider is called in the trace of the request that starts it.
+func (s *Shared) startRefresh(e *entry, v *view, trace tracing.Trace) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := e.record.ID
@@ -82,7 +84,7 @@ func (s *Shared) startRefresh(e *entry, v *view) bool {
 		})
 		defer letGo()
 		defer release()
-		if result := s.refresh(e.record, claim, release); result != "" {
+		if result := s.refresh(trace.Context(s.finishing), e.record, claim, release); result != "" {
 			s.Metrics.Refresh(result)
 		}
 	})
@@ -106,7 +108,7 @@ func (p progress) failed() progress {
 }
 
 // refresh returns the result for the metric, or "" if another replica changed or ended the session first.
-func (s *Shared) refresh(record *Record, claim progress, release func()) string {
+func (s *Shared) refresh(ctx context.Context, record *Record, claim progress, release func()) string {
 	state, err := s.open(record)
 	if err != nil {
 		return "" // its secret has been withdrawn, which ends it
@@ -119,7 +121,7 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 	}
 	switch {
 	case err == nil:
-		return s.redeem(state, claimed, isTakeover)
+		return s.redeem(ctx, state, claimed, isTakeover)
 	case isOvertaken(err) || s.running.Err() != nil:
 		return ""
 	}
@@ -129,8 +131,8 @@ func (s *Shared) refresh(record *Record, claim progress, release func()) string 
 }
 
 // redeem asks the provider about a session whose refresh this replica has claimed, and stores the answer.
-func (s *Shared) redeem(state *stored, claimed *Record, isTakeover bool) string {
-	ctx, cancel := context.WithTimeout(s.finishing, redeemTimeout)
+func (s *Shared) redeem(ctx context.Context, state *stored, claimed *Record, isTakeover bool) string {
+	ctx, cancel := context.WithTimeout(ctx, redeemTimeout)
 	defer cancel()
 	claim := state.Progress
 	old := state.Session

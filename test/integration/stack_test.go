@@ -72,7 +72,8 @@ type stack struct {
 	shutDown func()
 	markers  atomic.Int64 // how many sets of manifests have been settled
 
-	descriptors, memory int64 // the limits that the gateway is told of
+	descriptors, memory int64             // the limits that the gateway is told of
+	variables           map[string]string // of its environment
 }
 
 func newStack(t *testing.T) *stack {
@@ -92,6 +93,7 @@ func (s *stack) env() server.Env {
 	return server.Env{
 		Stdout: &s.log,
 		Stderr: &s.log,
+		Getenv: func(name string) string { return s.variables[name] },
 		Listen: func(address string) (net.Listener, error) { return s.sockets[address], nil },
 
 		Descriptors: s.descriptors,

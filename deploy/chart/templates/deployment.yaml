@@ -73,7 +73,7 @@ spec:
             - {{ printf "--%s=%s" $flag (include "gateway.list" $items) | quote }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "compress" $v.compress "access-log" $v.accessLog "service-accounts" (default dict $v.machines).serviceAccounts }}
+            {{- range $flag, $on := dict "allow-anyone" $v.allow.anyone "proxy-protocol" $v.proxyProtocol "compress" $v.compress "access-log" $v.accessLog "trust-traceparent" (default dict $v.traces).trustTraceparent "service-accounts" (default dict $v.machines).serviceAccounts }}
             {{- if $on }}
             - --{{ $flag }}
             {{- end }}
@@ -174,6 +174,7 @@ spec:
           {{- range $name, $value := $store }}
           {{- if $value }}{{ $env = prepend $env (dict "name" $name "value" $value) }}{{ end }}
           {{- end }}
+          {{- $env = concat (include "gateway.traceEnv" . | fromYamlArray) $env }}
           {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -3,6 +3,8 @@
 {{- $apiVersion := .Values.traefikMiddleware.apiVersion -}}
 {{- $address := printf "http://%s-private.%s.svc:4181/" $name .Release.Namespace -}}
 {{- $copied := list "X-Forwarded-User" "X-Forwarded-Email" "X-Forwarded-Groups" "X-Forwarded-Machine" "X-Forwarded-Client-Id" "X-Gateway-Token" -}}
+{{- $traces := default dict .Values.traces -}}
+{{- if and $traces.endpoint (not $traces.trustTraceparent) }}{{ $copied = concat $copied (list "Traceparent" "Tracestate") }}{{ end -}}
 {{- if include "gateway.copiesCredentials" . }}
 # A load balancer passes these on from the client, who could then choose the URL that is judged.
 apiVersion: {{ $apiVersion }}

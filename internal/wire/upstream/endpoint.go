@@ -40,6 +40,13 @@ type endpoint struct {
 func (e *endpoint) isWell() bool { return e.reach.isWell() && e.standing.isWell() }
 
 func (e *endpoint) roundTrip(ctx context.Context, request *Request) (*Response, error) {
+	if request.Trace.IsSampled() {
+		return e.roundTripInSpan(ctx, request)
+	}
+	return e.roundTripOnce(ctx, request)
+}
+
+func (e *endpoint) roundTripOnce(ctx context.Context, request *Request) (*Response, error) {
 	request.loans++
 	if e.balancer.multiplexes(request) {
 		return e.roundTripHTTP2(ctx, request)

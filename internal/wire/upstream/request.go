@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gateway/gateway/internal/metrics/tracing"
 	"github.com/gateway/gateway/internal/routes"
 	"github.com/gateway/gateway/internal/wire/http1"
 )
@@ -64,6 +65,10 @@ type Request struct {
 	Private *Private
 	Caller  Caller
 	Pin     *Pin // nil for any endpoint
+
+	// Trace, if it is sampled, gets a span for each try, which the traceparent in Fields then names.
+	Trace  tracing.Trace
+	Callee tracing.Callee
 
 	// HeldBytes is the memory that the request takes while it waits for its answer.
 	HeldBytes      int64

@@ -33,9 +33,9 @@ var differences = map[string]string{
 	"limit-rate-after":                  "responses go at full speed",
 	"relative-redirects":                "redirects name the host",
 	"use-port-in-redirects":             "redirects to HTTPS have the port of --url",
-	"enable-opentelemetry":              "no spans are made, and trace headers are passed on",
-	"opentelemetry-operation-name":      "no spans are made, and trace headers are passed on",
-	"opentelemetry-trust-incoming-span": "no spans are made, and trace headers are passed on",
+	"enable-opentelemetry":              "traces are set for the whole gateway, by OpenTelemetry's variables",
+	"opentelemetry-operation-name":      "a span is named by its method and its route's prefix",
+	"opentelemetry-trust-incoming-span": "only --trust-traceparent has a parent followed",
 }
 
 // unsupportedGuards keep someone out, or show that something was meant to.
