@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -114,6 +115,12 @@ func (r *Request) Get(name string) string {
 		return values[0]
 	}
 	return ""
+}
+
+// Parameters parses the query anew, and leaves out each pair that is malformed.
+func (r *Request) Parameters() url.Values {
+	values, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?"))
+	return values
 }
 
 // Cookies yields each cookie's name and value. Unlike net/http's reader it

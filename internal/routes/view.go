@@ -137,7 +137,7 @@ func (r requestView) queryValues(name string) []string {
 	if r.loose != nil {
 		return r.loose.query[foldParameter(name)]
 	}
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // a malformed pair passes no test
+	query := r.Parameters() // a malformed pair passes no test
 	return first(query[name])
 }
 

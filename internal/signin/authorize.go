@@ -82,7 +82,7 @@ func (f *agentFlow) authorize(ctx context.Context, w http.ResponseWriter, r *req
 	if ticket == nil {
 		return
 	}
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	query := r.Parameters()
 	client, err := f.clientOf(ctx, query.Get("client_id"))
 	redirect := f.clientHosts.Redirect(client, query.Get("redirect_uri"))
 	switch {

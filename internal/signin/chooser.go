@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/pages"
@@ -100,7 +99,7 @@ func (f *loginFlow) offerProviders(w http.ResponseWriter, r *request.Request, l 
 		f.redirect(w, r, start+query)
 		return
 	}
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	query := r.Parameters()
 	choice := func(name, title string) pages.Choice {
 		query.Set("provider", name)
 		return pages.Choice{Title: title, URL: start + "?" + query.Encode()}

@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
-	"strings"
 	"sync"
 	"weak"
 
@@ -42,7 +40,7 @@ func (f *portalPage) ServePortal(ctx context.Context, w http.ResponseWriter, r *
 		f.SignInOrRefuse(ctx, w, r, &d)
 		return
 	}
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	query := r.Parameters()
 	view := pages.Portal{
 		User:       cmp.Or(d.User(), d.Machine()),
 		SignOutURL: f.hosts.at(originAsked(r), logoutPath),

@@ -47,7 +47,7 @@ func (f *Flows) ServeReserved(w http.ResponseWriter, r *request.Request, wire *h
 		return
 	}
 	ctx := wire.Context()
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	query := r.Parameters()
 	if target, found := strings.CutPrefix(r.Target, f.Conventions.BasePath+resourcePath+"/"); found {
 		f.describeResource(w, r, "/"+target)
 		return

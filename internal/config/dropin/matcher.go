@@ -7,7 +7,6 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -133,7 +132,7 @@ func compileQuery(args []string) (matcher, error) {
 			return nil, err
 		}
 		each = append(each, func(s *subject) bool {
-			query, _ := url.ParseQuery(strings.TrimPrefix(s.Query, "?")) // keeps the pairs that are well formed
+			query := s.Parameters()
 			values := query[key]
 			if s.lastValue {
 				slices.Reverse(values)

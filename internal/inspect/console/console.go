@@ -75,7 +75,7 @@ var tabs = []tab{
 
 // Page returns the page for a path below the console's. It needs no script.
 func (c *Console) Page(ctx context.Context, r *request.Request, path string, viewer *session.Session) pages.Page {
-	query, _ := url.ParseQuery(strings.TrimPrefix(r.Query, "?")) // keeps the pairs that are well formed
+	query := r.Parameters()
 	for _, t := range tabs {
 		if t.Path != path {
 			continue
