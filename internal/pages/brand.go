@@ -48,7 +48,7 @@ func NewBrand(look Look) *Brand {
 	return &Brand{
 		name:        look.Name,
 		support:     look.Support,
-		banner:      []byte(render(bannerLayout, look)),
+		banner:      []byte(Render(bannerLayout, look)),
 		style:       template.CSS(style), //nolint:gosec // our own file, and numbers
 		styleSource: " " + digest(style),
 	}

@@ -32,7 +32,7 @@ func (c Consent) Page() Page {
 		Text: fmt.Sprintf("It will act as %s in this one app, until you end it in your list of apps, or sign out.",
 			c.User),
 		Advice:   "Go on only if you have just asked an agent to connect.",
-		Content:  render(consentLayout, c),
+		Content:  Render(consentLayout, c),
 		Lines:    []string{"Agent: " + c.Agent, "App: " + c.App + ", at " + c.Address, "Access goes to: " + c.Destination},
 		Actions:  []Action{c.Allow, {Label: "Decline", URL: c.DeclineURL}},
 		Isolated: true,

@@ -7,8 +7,6 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"html/template"
 	"net"
@@ -16,13 +14,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gateway/gateway/internal/request"
 )
-
-// bodyWait is how long a client may take to send a body that will be discarded.
-const bodyWait = 10 * time.Second
 
 var (
 	//go:embed page.html
@@ -188,47 +182,8 @@ func (p Page) text(brand *Brand, requestID string) []byte {
 	return body.Bytes()
 }
 
-// JSON answers 200 with a value.
-func JSON[T any](w http.ResponseWriter, r *request.Request, value T) {
-	JSONAs(w, r, http.StatusOK, value)
-}
-
-// JSONAs answers with any status.
-func JSONAs[T any](w http.ResponseWriter, r *request.Request, status int, value T) {
-	Private(w.Header(), r.ID)
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // the client may have left
-}
-
-// Redirect sends the browser to location, which it does not alter.
-func Redirect(w http.ResponseWriter, status int, location, requestID string) {
-	Private(w.Header(), requestID)
-	w.Header().Set("Location", location)
-	w.WriteHeader(status)
-}
-
-// BoundBody prepares to answer a request ourselves. A handler that
-// reads the body would otherwise wait for it without limit.
-func BoundBody(w http.ResponseWriter, wire *http.Request) {
-	if wire.ContentLength == 0 {
-		return
-	}
-	if wire.ProtoMajor == 1 {
-		w.Header().Set("Connection", "close")
-	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyWait)) // fails only once the client is gone
-}
-
-// Private marks an answer as the gateway's own, and as not for any cache.
-func Private(header http.Header, requestID string) {
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Request-Id", requestID)
-}
-
-// render fills in the Content of a page.
-func render[T any](layout *template.Template, view T) template.HTML {
+// Render fills in a template of the program's own, as for the Content of a page.
+func Render[T any](layout *template.Template, view T) template.HTML {
 	var content strings.Builder
 	if err := layout.Execute(&content, view); err != nil {
 		panic(err) // only a mistake in the template can fail
@@ -239,18 +194,4 @@ func render[T any](layout *template.Template, view T) template.HTML {
 func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
-
-// Malformed returns the page for a request that could not be parsed.
-func Malformed(err error) Page {
-	page := Page{
-		Status: http.StatusBadRequest,
-		Title:  "This request is not valid",
-		Detail: err.Error(),
-		Advice: "Check the address.",
-	}
-	if errors.Is(err, request.ErrTargetTooLong) {
-		page.Status = http.StatusRequestURITooLong
-	}
-	return page
 }

@@ -118,6 +118,6 @@ func (p Portal) Page() Page {
 	for _, holder := range p.Holders {
 		page.Lines = append(page.Lines, "Acts as you: "+holder.Name+", at "+holder.Address)
 	}
-	page.Content = render(portalLayout, p)
+	page.Content = Render(portalLayout, p)
 	return page
 }

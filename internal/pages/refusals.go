@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -9,6 +10,20 @@ import (
 )
 
 // This file holds the refusals that more than one package gives.
+
+// Malformed returns the page for a request that could not be parsed.
+func Malformed(err error) Page {
+	page := Page{
+		Status: http.StatusBadRequest,
+		Title:  "This request is not valid",
+		Detail: err.Error(),
+		Advice: "Check the address.",
+	}
+	if errors.Is(err, request.ErrTargetTooLong) {
+		page.Status = http.StatusRequestURITooLong
+	}
+	return page
+}
 
 // Ambiguous is the page for a path that can be read in ways that differ in effect.
 var Ambiguous = Page{Status: http.StatusBadRequest, Title: "This address is ambiguous",

@@ -33,7 +33,7 @@ func Tunnel(r *request.Request, app string) Page {
 		Title:   app + " is a tunnel",
 		Text:    "It carries a connection, such as one to a database or to SSH, and has no web pages.",
 		Advice:  "Run this in a terminal, and point your client at the address that it prints:",
-		Content: render(commandLayout, command),
+		Content: Render(commandLayout, command),
 		Lines:   []string{command},
 	}
 	if r.ActsWithCookie() {

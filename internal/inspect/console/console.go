@@ -96,13 +96,7 @@ func (c *Console) Page(ctx context.Context, r *request.Request, path string, vie
 	return pages.NotFound(r)
 }
 
-func render[T any](name string, view T) template.HTML {
-	var content strings.Builder
-	if err := layout.ExecuteTemplate(&content, name, view); err != nil {
-		panic(err) // only a mistake in the template can fail
-	}
-	return template.HTML(content.String()) //nolint:gosec // escaped by the template
-}
+func render[T any](name string, view T) template.HTML { return pages.Render(layout.Lookup(name), view) }
 
 func clip(text string) string {
 	if clipped := fmt.Sprintf("%.*s", maxText, text); len(clipped) < len(text) {
