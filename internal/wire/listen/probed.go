@@ -1,11 +1,9 @@
 package listen
 
 import (
-	"bufio"
 	"errors"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/pires/go-proxyproto"
 
@@ -36,11 +34,8 @@ type probedConn struct {
 }
 
 func (c *probedConn) skipHeader() {
-	reader := bufio.NewReader(c.Conn)
-	_ = c.SetReadDeadline(time.Now().Add(HeaderTimeout))
-	_, err := proxyproto.Read(reader)
-	_ = c.SetReadDeadline(time.Time{})
-	c.ahead, c.source = upstream.Buffered(reader), &net.TCPAddr{}
+	_, ahead, err := readProxyHeader(c.Conn)
+	c.ahead, c.source = ahead, &net.TCPAddr{}
 	switch {
 	case errors.Is(err, proxyproto.ErrNoProxyProtocol) && len(c.ahead) > 0:
 		c.source = c.Conn.RemoteAddr()
