@@ -136,7 +136,8 @@ func (c *Diff) compareFiles(ctx context.Context, old, next input, report *diffRe
 	var alone, inCluster comparison
 	var both errgroup.Group
 	report.Notes = append([]string{c.settingsNote}, report.Notes...)
-	both.Go(func() error { return alone.make(ctx, c, old, next.copy(), false) })
+	copied := next.copy() // before either begins, since each writes creation times into its own
+	both.Go(func() error { return alone.make(ctx, c, old, copied, false) })
 	both.Go(func() error { return inCluster.make(ctx, c, old, next, true) })
 	if err := both.Wait(); err != nil {
 		return err
