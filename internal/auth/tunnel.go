@@ -7,9 +7,8 @@ import (
 	"github.com/gateway/gateway/internal/session"
 )
 
-// This file has what sets a tunnel's policy apart. A plain request for its URL is judged as the handshake of
-// the same caller with a token would be, so the portal and explain need no other.
-// The proxy only answers it with a page.
+// This file has what sets a tunnel's policy apart. A plain request for a tunnel's URL gets the verdict that the same
+// caller's handshake would, so the portal and explain can ask with one. The proxy answers it with only a page.
 
 // isBrowsersTunnel reports whether a request could open a tunnel, and may come from a web page.
 // A browser names the origin in each handshake, even where it has kept a token as a password.

@@ -54,7 +54,7 @@ type Card struct {
 func (c Card) URL() string { return c.Origin + (&url.URL{Path: c.Path}).EscapedPath() }
 
 // Command returns what opens a tunnel.
-func (c Card) Command() string { return ConnectCommand(c.URL()) }
+func (c Card) Command() string { return connectCommand(c.URL()) }
 
 // Address returns that URL as a person reads it.
 func (c Card) Address() string {

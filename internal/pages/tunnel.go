@@ -16,9 +16,9 @@ var (
 	quoteEnders = strings.NewReplacer(`'`, "%27", `\`, "%5C")
 )
 
-// ConnectCommand returns the command that opens the tunnel at an escaped URL. Whoever
+// connectCommand returns the command that opens the tunnel at an escaped URL. Whoever
 // has chosen the URL, a shell takes it for one word.
-func ConnectCommand(url string) string {
+func connectCommand(url string) string {
 	if !plainWord.MatchString(url) {
 		url = "'" + quoteEnders.Replace(url) + "'"
 	}
@@ -27,7 +27,7 @@ func ConnectCommand(url string) string {
 
 // Tunnel is for someone whom a tunnel admits, and whose request is not its handshake.
 func Tunnel(r *request.Request, app string) Page {
-	command := ConnectCommand(r.URL())
+	command := connectCommand(r.URL())
 	page := Page{
 		Status:  http.StatusOK,
 		Title:   app + " is a tunnel",
@@ -47,7 +47,7 @@ func Tunnel(r *request.Request, app string) Page {
 func TunnelNeedsToken(r *request.Request) Page {
 	return Page{Status: http.StatusForbidden, Title: "A browser cannot open a tunnel",
 		Detail: "A tunnel takes a token, and never the cookie or a request with an Origin header.",
-		Advice: "Run this in a terminal: " + ConnectCommand(r.URL())}
+		Advice: "Run this in a terminal: " + connectCommand(r.URL())}
 }
 
 // TunnelNotCarried is for a request that would reach a tunnel's backend as HTTP.

@@ -26,7 +26,8 @@ import (
 // This file issues agents' tokens, and opens them. Each is sealed, and holds the ticket of its grant. The store counts
 // how many of a grant's code and refresh tokens have been spent, so that each works once.
 
-// Both begin as a terminal's token does, by which they are kept from apps. Each is also what it is sealed as.
+// The prefixes begin as a terminal's token does, which keeps these tokens from apps too.
+// Each is also the purpose that its kind of token is sealed for.
 const (
 	accessPrefix  = auth.TokenPrefix + "agent."
 	refreshPrefix = auth.TokenPrefix + "refresh."

@@ -175,8 +175,8 @@ func (f *agentFlow) resolve(resource string, from *request.Request) (*request.Re
 			visit.Listener = name
 		}
 	}
-	for _, method := range []string{http.MethodPost,
-		http.MethodGet} { // agents mostly post, and a route may take only that
+	// Agents mostly post, and a route may take only that.
+	for _, method := range []string{http.MethodPost, http.MethodGet} {
 		visit.Method = method
 		if selected := table.Match(visit); selected.Route != nil && !selected.Ambiguous {
 			visit.Method = http.MethodGet // someone who may only read can still let an agent do that

@@ -73,7 +73,7 @@ func (f *loginFlow) providerFor(r *request.Request, l *login) provider.Provider 
 	return f.provider(l.Provider)
 }
 
-// The choice is in a cookie of the home host. It needs no seal, since it only says where to go.
+// choiceCookie names a cookie of the home host. It needs no seal, since it only says where to go.
 func (f *common) choiceCookie(s scope) string { return f.cookies.loginCookie(s) + "provider" }
 
 func (f *common) rememberedChoice(r *request.Request) string {

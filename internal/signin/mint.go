@@ -20,9 +20,9 @@ import (
 	"github.com/gateway/gateway/internal/signin/terminalapi"
 )
 
-// This file mints command-line tokens. An app's script on the same host can send any request with
-// the cookie, so two things keep it out. The form that confirms goes only to a tab, on a page with
-// an origin of its own. And the code leaves only in a redirect, which a script cannot read.
+// This file mints command-line tokens, and has the steps that an agent's grant shares with them. An app's script on
+// the same host can send any request with the cookie, so two things keep it out. The form that confirms goes only to
+// a tab, on a page with an origin of its own. And the code leaves only in a redirect, which a script cannot read.
 
 // The kinds of value that are sealed on the way, each for one host.
 const (

@@ -41,7 +41,7 @@ var identityRuleKeys = append([]string{
 
 // accessKeys are all that say who may open an app.
 var accessKeys = append([]string{
-	AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey, TunnelKey,
+	AuthKey, AllowCIDRsKey, denyCIDRsKey, EnabledKey, portalKey, tunnelKey,
 }, identityRuleKeys...)
 
 // ReadPolicy reads who may use a route.

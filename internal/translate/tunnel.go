@@ -6,18 +6,18 @@ import (
 	"github.com/gateway/gateway/internal/routes"
 )
 
-// TunnelKey makes a route carry TCP inside a WebSocket.
-var TunnelKey = Define("tunnel")
+// tunnelKey makes a route carry TCP inside a WebSocket.
+var tunnelKey = Define("tunnel")
 
 // readTunnel leaves a tunnel's policy no way round sign-in, whatever the default is.
 func readTunnel(r *Reader, policy *routes.Policy) {
 	faults := len(r.RouteFaults)
-	policy.IsTunnel = Value(r, TunnelKey, false, ParseBool)
+	policy.IsTunnel = Value(r, tunnelKey, false, ParseBool)
 	r.AccessUnclear = r.AccessUnclear || len(r.RouteFaults) > faults
 	if !policy.IsTunnel {
 		return
 	}
-	tunnel, _, _ := r.Lookup(TunnelKey)
+	tunnel, _, _ := r.Lookup(tunnelKey)
 	if s, text, found := r.Lookup(AuthKey); found && policy.Open() {
 		r.Fail(s, text, fmt.Errorf("a tunnel always needs sign-in; write required, or remove %s", tunnel))
 	}
@@ -32,7 +32,7 @@ func readTunnel(r *Reader, policy *routes.Policy) {
 
 // isTunnelByName reports whether the route is one beside its Service's others.
 func isTunnelByName(r *Reader) bool {
-	s, text, _ := r.Lookup(TunnelKey)
+	s, text, _ := r.Lookup(tunnelKey)
 	is, _ := ParseBool(text) // readTunnel reports a mistake
 	return is && s.Route != ""
 }

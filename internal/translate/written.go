@@ -16,9 +16,9 @@ import (
 // MaxStacked bounds the policies that one Service, or the neighbours on one host, can stack on a route.
 const MaxStacked = 32
 
-// WrittenPolicies returns the policies that annotations ask for in so many words, with no default of sign-in.
+// writtenPolicies returns the policies that annotations ask for in so many words, with no default of sign-in.
 // If a mistake may be in one of them, it returns that instead.
-func WrittenPolicies(a *Annotations, namespace string, opts Options) (policies []*routes.Policy, fault string) {
+func writtenPolicies(a *Annotations, namespace string, opts Options) (policies []*routes.Policy, fault string) {
 	names := []string{""}
 	for _, s := range a.Settings() {
 		names = append(names, s.Route)
@@ -59,7 +59,7 @@ func serviceRules(service *corev1.Service, opts Options) *routes.ServiceRules {
 	source := SourceOf(routes.KindService, &service.ObjectMeta, opts)
 	return Remember(opts.Memo, source.Kind, source.Object, "rules", func() *routes.ServiceRules {
 		a, rules := ReadAnnotations(&service.ObjectMeta), &routes.ServiceRules{Source: source}
-		rules.Policies, rules.Fault = WrittenPolicies(a, service.Namespace, opts)
+		rules.Policies, rules.Fault = writtenPolicies(a, service.Namespace, opts)
 		if len(a.values) == 0 && rules.Fault == "" {
 			return nil
 		}
@@ -86,7 +86,7 @@ func covers(rule *routes.Rule, written *routes.ServiceRules) bool {
 func CoversCanary(rule *routes.Rule, canary *Neighbour, opts Options) bool {
 	source := canary.Source
 	return covers(rule, Remember(opts.Memo, source.Kind, source.Object, "rules", func() *routes.ServiceRules {
-		policies, fault := WrittenPolicies(ReadAnnotations(canary.CanaryMeta), source.Namespace, opts)
+		policies, fault := writtenPolicies(ReadAnnotations(canary.CanaryMeta), source.Namespace, opts)
 		return &routes.ServiceRules{Source: source, Policies: policies, Fault: fault}
 	}))
 }
@@ -107,6 +107,6 @@ func isProtected(service *corev1.Service, opts Options) bool {
 	signsIn := func(route string) bool {
 		return a.Budget().IsSpent() || Value(a.Reader(route), AuthKey, routes.AuthRequired, ParseAuth) != routes.AuthNone
 	}
-	policies, fault := WrittenPolicies(a, service.Namespace, opts)
+	policies, fault := writtenPolicies(a, service.Namespace, opts)
 	return len(policies) > 0 || fault != "" || slices.ContainsFunc(a.RouteNames(), signsIn)
 }

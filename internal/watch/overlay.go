@@ -12,7 +12,7 @@ import (
 
 // This file has the objects in some files take the place of those that were read, as if they had been applied.
 
-// LayOver leaves the other objects as they are. The cluster is not told.
+// LayOver puts the files' objects in the store, and leaves the others as they are. The cluster is not told.
 func (s *Sources) LayOver(files []*manifest.File) {
 	s.inheritAges(files)
 	for _, file := range files {
@@ -23,7 +23,7 @@ func (s *Sources) LayOver(files []*manifest.File) {
 	s.Changed.Send()
 }
 
-// ReplaceFiles deletes the other objects.
+// ReplaceFiles puts the files' objects in the store, and deletes those of the earlier files that they lack.
 func (s *Sources) ReplaceFiles(files []*manifest.File) error {
 	s.inheritAges(files)
 	return s.SetFiles(files)

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"iter"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -263,7 +264,7 @@ func covers(all, part *routes.Allow) bool {
 }
 
 // partsOf yields each item of some rules, as rules of its own.
-func partsOf(a *routes.Allow) func(yield func(Caller, *routes.Allow) bool) {
+func partsOf(a *routes.Allow) iter.Seq2[Caller, *routes.Allow] {
 	return func(yield func(Caller, *routes.Allow) bool) {
 		isOn := !a.Anyone || yield(Caller{Kind: SignedIn}, &routes.Allow{Anyone: true})
 		each := func(kind CallerKind, limit string, names []string, field func(*routes.Allow) *[]string) {

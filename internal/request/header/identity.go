@@ -9,7 +9,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// The headers that tell every app who is there. Both doors send them, and keep a client's copies from the app.
+// The headers that tell every app who is there. The proxy and forward-auth
+// both send them, and keep a client's copies from the app.
 const (
 	User    = "X-Forwarded-User"
 	Email   = "X-Forwarded-Email"

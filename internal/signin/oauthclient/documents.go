@@ -30,7 +30,7 @@ const (
 // IsDocument reports whether a client ID is the URL of a client ID metadata document.
 func IsDocument(id string) bool { return strings.Contains(id, "://") }
 
-// Documents fetches those.
+// Documents fetches client ID metadata documents, and keeps them for a while.
 type Documents struct {
 	hosts  Hosts
 	client *http.Client

@@ -4,7 +4,6 @@ package refused
 import (
 	"cmp"
 	"container/list"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -75,7 +74,7 @@ func (m *Memory) Add(class Class, r Refusal) {
 
 func clip(text string, bytes int) string {
 	if len(text) > bytes {
-		return fmt.Sprint(strings.ToValidUTF8(text[:bytes], ""), "…")
+		return strings.ToValidUTF8(text[:bytes], "") + "…"
 	}
 	return strings.Clone(text)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/gateway/gateway/internal/translate/service"
 )
 
-// SharedAnnotation puts a Gateway on the main listeners.
-const SharedAnnotation = "gateway/shared"
+// sharedAnnotation puts a Gateway on the main listeners.
+const sharedAnnotation = "gateway/shared"
 
 // A Parent is a Gateway with its ListenerSets, as routes see it. It holds nothing that a
 // write of status changes, so such a write has no route translated again.
@@ -103,25 +103,25 @@ func TranslateGateway(gateway *v1.Gateway, others Objects, opts translate.Option
 
 func (g *gatewayReader) readShared() *refusal {
 	settings := &g.opts.GatewayAPI
-	text, found := g.gateway.Annotations[SharedAnnotation]
+	text, found := g.gateway.Annotations[sharedAnnotation]
 	if !found || settings.AllShared {
 		g.parent.Shared = settings.AllShared
 		return nil
 	}
 	shared, err := translate.ParseBool(strings.TrimSpace(text))
 	if err != nil {
-		return refuse(v1.GatewayReasonInvalid, "%s is %.200q: %v", SharedAnnotation, text, err)
+		return refuse(v1.GatewayReasonInvalid, "%s is %.200q: %v", sharedAnnotation, text, err)
 	}
 	if home := settings.Service.Namespace; shared && home != "" && home != g.source.Namespace {
 		return refuse(v1.GatewayReasonInvalid, "only a Gateway in namespace %q may have %s; remove it, or move the Gateway",
-			home, SharedAnnotation)
+			home, sharedAnnotation)
 	}
 	g.parent.Shared = shared
 	return nil
 }
 
 func isOfGateway(annotation string) bool {
-	return annotation == SharedAnnotation || translate.IsFloorAnnotation(annotation)
+	return annotation == sharedAnnotation || translate.IsFloorAnnotation(annotation)
 }
 
 // readFloor returns why the floor cannot be used, or "". It leaves every other annotation to annotationFault.
