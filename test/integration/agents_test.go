@@ -38,11 +38,13 @@ func (s *stack) register(redirects ...string) kit.Reply {
 	return s.browser().Do(http.MethodPost, s.home+"/_oauth/register", strings.NewReader(metadata))
 }
 
-func (s *stack) newAgent() *oauthAgent {
+func (s *stack) newAgent() *oauthAgent { return s.newAgentAt("http://127.0.0.1/callback") }
+
+func (s *stack) newAgentAt(redirect string) *oauthAgent {
 	var client struct {
 		ID string `json:"client_id"`
 	}
-	kit.Check(json.Unmarshal([]byte(s.register("http://127.0.0.1/callback").Want(http.StatusCreated).Body), &client))
+	kit.Check(json.Unmarshal([]byte(s.register(redirect).Want(http.StatusCreated).Body), &client))
 	return &oauthAgent{s, client.ID}
 }
 
@@ -168,7 +170,8 @@ func TestWhatEndsAnAgentsGrant(t *testing.T) {
 
 	code := a.code(b, resource)
 	tokens := tokensIn(a.redeem(code))
-	for _, edit := range []string{"code_verifier=other", "code_verifier=", "client_id=" + s.otherClient(),
+	other := s.newAgentAt("http://localhost/other")
+	for _, edit := range []string{"code_verifier=other", "code_verifier=", "client_id=" + other.id,
 		"redirect_uri=http://127.0.0.1:8/callback"} {
 		a.redeem(code, edit).Want(http.StatusBadRequest, "invalid_grant")
 	}
@@ -206,14 +209,6 @@ func TestWhatEndsAnAgentsGrant(t *testing.T) {
 	out.Get(resource, bearer(control.Access)).Want(http.StatusOK)
 	b.Visit(s.home+"/_oauth/logout", "Sec-Fetch-Site: same-origin")
 	wantEnded(control)
-}
-
-func (s *stack) otherClient() string {
-	var client struct {
-		ID string `json:"client_id"`
-	}
-	kit.Check(json.Unmarshal([]byte(s.register("http://localhost/other").Body), &client))
-	return client.ID
 }
 
 func TestAnAgentsTokenEndsItsStreamAsItExpires(t *testing.T) {
