@@ -33,10 +33,7 @@ func (e *Explanation) describeRoute(r *request.Request, selected *routes.Selecti
 	route := selected.Route
 	e.Route = new(describe(route, endpoints))
 	if m, found := selected.Match(r); found {
-		e.Match = m.String()
-		if m.IsExact() {
-			e.Match += " (exact)"
-		}
+		e.Match = m.Describe()
 	}
 	if route.Broken() {
 		return

@@ -152,6 +152,14 @@ func (m Match) String() string {
 	return m.Host + path
 }
 
+// Describe is String, with a mark on an exact match.
+func (m Match) Describe() string {
+	if m.IsExact() {
+		return m.String() + " (exact)"
+	}
+	return m.String()
+}
+
 // IsExact reports whether the match takes one path alone.
 func (m Match) IsExact() bool { return m.Kind == Exact || m.Kind == Challenge }
 

@@ -49,7 +49,7 @@ func (c *Console) grid(v *visit) template.HTML {
 	decider := c.Flows.Decider.WithoutGlobalRules()
 	rows := make([]gridRow, len(shown))
 	for i, route := range shown {
-		rows[i] = gridRow{Name: route.AppName(), Address: describeMatch(route.Won[0])}
+		rows[i] = gridRow{Name: route.AppName(), Address: route.Won[0].Describe()}
 		for _, column := range columns {
 			rows[i].Cells = append(rows[i].Cells, judgeCell(v.ctx, decider, table, route, column.who))
 		}

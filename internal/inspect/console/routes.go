@@ -60,13 +60,6 @@ func firstOf[T any](items []T, describe func(T) string) (texts []string) {
 	return texts
 }
 
-func describeMatch(m routes.Match) string {
-	if m.IsExact() {
-		return m.String() + " (exact)"
-	}
-	return m.String()
-}
-
 type routeRow struct {
 	Name, Source                string
 	Addresses, Access, Problems []string
@@ -99,7 +92,7 @@ func (c *Console) routeRow(table *routes.Table, route *routes.Route) routeRow {
 	row := routeRow{
 		Name:      route.AppName(),
 		Source:    route.ID.Source.String(),
-		Addresses: firstOf(route.Won, describeMatch),
+		Addresses: firstOf(route.Won, routes.Match.Describe),
 		Access:    inspect.AccessTo(route),
 		IsPublic:  isPublic(route),
 		Health:    c.Flows.HealthOf(route),

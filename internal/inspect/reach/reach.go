@@ -130,10 +130,7 @@ func addressOf(first, second *Outcome) string {
 			}
 		}
 	}
-	text := best.String()
-	if best.IsExact() {
-		text += " (exact)"
-	}
+	text := best.Describe()
 	if first.Pinned != (routes.Object{}) {
 		return text + " behind a front proxy that names " + first.Pinned.String()
 	}
