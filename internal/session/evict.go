@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxCacheBytes is the budget for the copies of Indexed records.
-	maxCacheBytes = 80 << 20
+	maxCacheBytes = 48 << 20
 	// entryBytes is what an entry takes beside its sealed text and what is opened of that.
 	entryBytes = 1024
 	// A stream is checked at least once in each recheck.Backstop, and its session is spared for this long after.
