@@ -111,7 +111,8 @@ func (s *survey) look(path string, object metav1.Object) {
 			s.notes = append(s.notes, about("it is for no Service; add the label %s", discoveryv1.LabelServiceName))
 		}
 	case *corev1.Service:
-		if isUnused && slices.ContainsFunc(slices.Collect(maps.Keys(o.Annotations)), translate.Reads) {
+		if isUnused && s.ports[key.Object] == nil &&
+			slices.ContainsFunc(slices.Collect(maps.Keys(o.Annotations)), translate.Reads) {
 			s.notes = append(s.notes, about("its annotations publish nothing; for that it needs gateway/prefix or its like"))
 		}
 		for _, port := range s.ports[key.Object] {

@@ -87,14 +87,14 @@ func (b *Builder) stackServiceRules(c *compiled, route *Route) {
 	for _, service := range route.Services {
 		own := b.servedRulesOf(service.Source.SourceKey)
 		switch {
+		case !route.Policy.IsTunnel && route.reachesTunnelOf(service, own):
+			c.breakRoute(route, fmt.Sprintf("its backend, %s, is a tunnel; set gateway/tunnel here too", service.Source))
 		case len(own) > 0:
 			if len(route.Won) > 0 && route.isLaxerThan(own) {
 				c.report(ReasonIgnored, laxerMessage(&service.Source, &c.Source))
 			}
 		case service.Fault != "":
 			c.breakRoute(route, fmt.Sprintf("the rules of its backend, %s, cannot be read: %s", service.Source, service.Fault))
-		case !route.Policy.IsTunnel && slices.ContainsFunc(service.Policies, func(p *Policy) bool { return p.IsTunnel }):
-			c.breakRoute(route, fmt.Sprintf("its backend, %s, is a tunnel; set gateway/tunnel here too", service.Source))
 		default:
 			route.Rule = new(*route.Rule)
 			route.Stacked = slices.Clip(route.Stacked)
@@ -103,6 +103,20 @@ func (b *Builder) stackServiceRules(c *compiled, route *Route) {
 			}
 		}
 	}
+}
+
+// reachesTunnelOf is given a Service's own rules. If it has any, only a port that they publish as
+// nothing but a tunnel counts.
+func (r *Rule) reachesTunnelOf(service *ServiceRules, own []*Rule) bool {
+	if len(own) == 0 {
+		return slices.ContainsFunc(service.Policies, func(p *Policy) bool { return p.IsTunnel })
+	}
+	isAtPort := func(asTunnel bool) bool {
+		return slices.ContainsFunc(own, func(rule *Rule) bool {
+			return rule.Policy.IsTunnel == asTunnel && r.Action.sharesServiceWith(&rule.Action)
+		})
+	}
+	return isAtPort(true) && !isAtPort(false)
 }
 
 // reportLaxerRoutes tells a Service of the routes that let in more callers than its own do.

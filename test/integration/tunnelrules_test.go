@@ -231,3 +231,17 @@ func TestATunnelsCardHasItsCommandAndNoLink(t *testing.T) {
 	kit.Omits(t, page.Body, `href="`+s.home+"/ssh")
 	kit.Omits(t, s.signedIn("viewer").Visit(s.home+"/_oauth/apps").Want(http.StatusOK, "/git").Body, "gateway connect")
 }
+
+func TestNoOtherRouteSpeaksHTTPToATunnelsPort(t *testing.T) {
+	t.Parallel()
+	behind := func(name string, annotations ...string) string {
+		return app(t, name, annotations...) + kit.Ingress(name, name+".test", []string{"/"}, "auth: none")
+	}
+	s := start(t, behind("published", "subdomain: db", "tunnel: true")+behind("bare", "tunnel: true")+
+		behind("plain", "subdomain: web"))
+	s.browser().Get(s.on("plain.test") + "/").Want(http.StatusOK)
+	for _, host := range []string{"published.test", "bare.test"} {
+		kit.Equal(t, host+" is served", s.browser().Get(s.on(host)+"/").Status == http.StatusOK, false)
+	}
+	s.log.Await(t, "its backend, Service default/published, is a tunnel")
+}
