@@ -66,7 +66,7 @@ func (x *exchange) carryTCP() {
 	client, backend := tunnel.Server(x.switched), upstream.NewEnd(usedSocket{x.tunnel.backend, x.tunnel}, nil)
 	defer client.Close() //nolint:errcheck // it has nothing more to say
 	end := sync.OnceValue(func() *ending { return x.endTunnel(client) })
-	defer context.AfterFunc(x.ctx, func() { end() })()
+	defer context.AfterFunc(x.ctx, func() { _ = end() })()
 
 	var received int64
 	var receiving sync.WaitGroup

@@ -198,7 +198,7 @@ func startGoAgent(t *testing.T, document *mcpauth.ClientIDMetadataDocumentConfig
 		if err != nil {
 			return err
 		}
-		defer session.Close()
+		defer func() { _ = session.Close() }()
 		for {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "whoami"})
 			if err != nil {

@@ -91,7 +91,7 @@ func (c *cable) carry(client net.Conn, to string) {
 	}
 	go func() {
 		_, _ = io.Copy(server, client)
-		server.Close()
+		_ = server.Close()
 	}()
 	_, _ = io.Copy(client, server)
 }
@@ -99,7 +99,7 @@ func (c *cable) carry(client net.Conn, to string) {
 func (c *cable) cut() {
 	c.isCut.Store(true)
 	for conn := range c.conns.Range {
-		conn.(net.Conn).Close()
+		_ = conn.(net.Conn).Close()
 	}
 }
 
