@@ -167,6 +167,8 @@ func TestARefreshKeepsAStepUpThatRacesWithIt(t *testing.T) {
 			return err
 		}
 		time.Sleep(interval)
+		kit.Must(s.Lookup(t.Context(), ticket)) // it may go on with the step-up, before the refresh is stored
+		synctest.Wait()
 		kit.Equal(t, "the session", stateOf(s, ticket), "[refreshed]")
 		demand := &Demand{ACR: []string{"mfa"}}
 		kit.Equal(t, "it has stepped up", demand.MetBy(kit.Must(s.Lookup(t.Context(), ticket)), time.Now()) != nil, true)
