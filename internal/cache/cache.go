@@ -55,14 +55,6 @@ func (c *Cache[K, V]) Delete(key K) V {
 	return value
 }
 
-// Keys returns those that have a value, in no order.
-func (c *Cache[K, V]) Keys() (keys []K) {
-	for key := range c.entries.All() {
-		keys = append(keys, key.(K))
-	}
-	return keys
-}
-
 // Len returns the number of entries, once those past the bound have been forgotten.
 func (c *Cache[K, V]) Len() int {
 	c.entries.CleanUp()

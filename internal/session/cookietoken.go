@@ -70,12 +70,12 @@ func (c *CookieStore) Spend(ctx context.Context, token *Ticket, serial int) erro
 }
 
 // TokensOf implements Store.
-func (c *CookieStore) TokensOf(ctx context.Context, id *Identity) (tokens []Token) {
+func (c *CookieStore) TokensOf(ctx context.Context, id *Identity) (tokens []Token, _ error) {
 	listed, _ := c.tokens.listed.Get(signOut{user: id.User, subject: id.Subject})
 	for _, token := range listed {
 		if s, _ := c.Lookup(ctx, token.ticket); s != nil {
 			tokens = append(tokens, token.Token)
 		}
 	}
-	return tokens
+	return tokens, nil
 }

@@ -6,18 +6,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gateway/gateway/internal/cache"
 	"github.com/gateway/gateway/internal/session/seal"
 	"github.com/gateway/gateway/internal/wake/recheck"
 )
 
-// maxTombstones bounds the memory of ended sessions. Forgetting one costs a read.
-const maxTombstones = 100_000
-
 // copies are this replica's cache of the records. Reading them takes no lock.
 type copies struct {
 	entries    sync.Map // ID to *entry
-	tombstones *cache.Cache[string, struct{}]
+	tombstones tombstones
 	// lists counts the full lists received. If one arrives during a read, the record
 	// that was read may already be deleted, and no event would ever say so.
 	lists atomic.Int64
@@ -53,8 +49,7 @@ type view struct {
 func (v *view) needsBrowser() bool { return !v.refreshable || v.StaleGroups }
 
 func newCopies(rechecks *recheck.Set) *copies {
-	tombstones := cache.New[string, struct{}](maxTombstones)
-	return &copies{tombstones: tombstones, rechecks: rechecks, budget: math.MaxInt, held: map[string]int{}}
+	return &copies{rechecks: rechecks, budget: math.MaxInt, held: map[string]int{}}
 }
 
 // outdate tells those who rely on an entry that it has been replaced or removed.
@@ -74,10 +69,7 @@ func (c *copies) get(id string) *entry {
 	return found
 }
 
-func (c *copies) ended(id string) bool {
-	_, ended := c.tombstones.Get(id)
-	return ended
-}
+func (c *copies) ended(id string) bool { return c.tombstones.has(id) }
 
 // put keeps a record unless a later version, or its end, is known already.
 func (c *copies) put(record *Record) {
@@ -138,7 +130,7 @@ func (c *copies) amend(id string, change func(*view)) {
 func (c *copies) end(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tombstones.Set(id, struct{}{})
+	c.tombstones.add(id)
 	c.dropLocked(id)
 }
 

@@ -116,7 +116,7 @@ func (p partial) follow(ctx context.Context, to Changes) {
 
 // endRevived looks for the sessions that this replica saw end, since the store may have gone back to an older state.
 func (p partial) endRevived(ctx context.Context) error {
-	revived, err := p.GetAll(ctx, p.store.cache.tombstones.Keys())
+	revived, err := p.GetAll(ctx, p.store.cache.tombstones.all())
 	p.store.endAgain(revived)
 	return err
 }

@@ -157,7 +157,7 @@ type Store interface {
 	// Spend uses up a token's serials as far as this one. It ends the token, with ErrReused, if that one was used up.
 	Spend(ctx context.Context, token *Ticket, serial int) error
 	// TokensOf lists those of all a person's sessions.
-	TokensOf(ctx context.Context, id *Identity) []Token
+	TokensOf(ctx context.Context, id *Identity) ([]Token, error)
 
 	// Enroll notes a sign-in in the person's record. It fails with ErrBlocked or ErrNameTaken if they may not sign in.
 	Enroll(ctx context.Context, id *Identity) error

@@ -88,22 +88,35 @@ func (s *Shared) Spend(ctx context.Context, token *Ticket, serial int) error {
 }
 
 // TokensOf implements Store.
-func (s *Shared) TokensOf(ctx context.Context, id *Identity) (tokens []Token) {
+func (s *Shared) TokensOf(ctx context.Context, id *Identity) (tokens []Token, err error) {
 	records, err := s.scope.OfUser(ctx, id.User)
 	if err != nil {
-		s.Log.Warn("a user's tokens could not be listed", "user", id.User, "error", err)
+		return nil, err
 	}
 	for _, record := range records {
 		sessionID, isToken := SplitID(record.ID)
 		if !isToken || time.Now().After(record.Expires) {
 			continue
 		}
-		if _, err := s.entry(ctx, sessionID); err != nil {
+		if err := s.checkExists(ctx, sessionID); errors.Is(err, ErrEnded) {
 			continue
+		} else if err != nil {
+			return nil, err
 		}
 		if state, err := s.open(record); err == nil && state.Session.SamePerson(id) {
 			tokens = append(tokens, Token{state.Holder, record.ID, record.Created})
 		}
 	}
-	return tokens
+	return tokens, nil
+}
+
+// checkExists fails with ErrEnded if a record does not. A replica that has a copy of every record calls nothing.
+func (s *Shared) checkExists(ctx context.Context, id string) error {
+	switch {
+	case s.cache.get(id) != nil:
+		return nil
+	case s.cache.ended(id):
+		return ErrEnded
+	}
+	return s.scope.recall(ctx, id)
 }

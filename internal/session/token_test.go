@@ -15,7 +15,7 @@ func TestOfReplicasThatSpendOneSerialOneWinsAndTheTokenEnds(t *testing.T) {
 		person := kit.Must(stores[0].Lookup(t.Context(), ticket))
 		token := kit.Must(stores[0].AddToken(t.Context(), person, Holder{Agent: "helper"}))
 		kit.Check(stores[1].Spend(t.Context(), token, 0))
-		kit.Equal(t, "the holder", stores[0].TokensOf(t.Context(), &person.Identity)[0].Agent, "helper")
+		kit.Equal(t, "the holder", kit.Must(stores[0].TokensOf(t.Context(), &person.Identity))[0].Agent, "helper")
 
 		var winners atomic.Int64
 		var all sync.WaitGroup

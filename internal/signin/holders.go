@@ -22,7 +22,10 @@ func (f *portalPage) holdersOf(ctx context.Context, r *request.Request, d *auth.
 	if d.Credential != auth.Cookie {
 		return nil
 	}
-	tokens := f.Store.TokensOf(ctx, &d.Session.Identity)
+	tokens, err := f.Store.TokensOf(ctx, &d.Session.Identity)
+	if err != nil { // the apps are still worth showing
+		f.Log.Warn("a user's tokens could not be listed", "user", d.User(), "error", err)
+	}
 	slices.SortFunc(tokens, func(a, b session.Token) int {
 		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID))
 	})
@@ -47,7 +50,12 @@ func (f *portalPage) endHolder(ctx context.Context, w http.ResponseWriter, r *re
 		f.Refuse(w, r, &d)
 		return
 	}
-	for _, token := range f.Store.TokensOf(ctx, &d.Session.Identity) {
+	tokens, err := f.Store.TokensOf(ctx, &d.Session.Identity)
+	if err != nil {
+		f.Refuse(w, r, &auth.Decision{Reason: auth.Unavailable, Cause: err})
+		return
+	}
+	for _, token := range tokens {
 		if token.ID != id {
 			continue
 		}

@@ -117,6 +117,8 @@ func fixFor(err error) string {
 		return "; check --valkey-password-file, and the user in --valkey-url"
 	case code == "READONLY":
 		return "; --valkey-url must lead to the primary"
+	case code == "OOM":
+		return "; raise the server's maxmemory"
 	case errors.As(err, &x509.UnknownAuthorityError{}):
 		return "; give its CA in --valkey-ca-file"
 	}
