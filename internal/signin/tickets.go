@@ -156,7 +156,8 @@ type tooLargeError struct{ size, groups int }
 
 func (e *tooLargeError) Error() string {
 	return fmt.Sprintf("an identity with %d groups needs a cookie of %d bytes, and the limit is %d; "+
-		"use --session-store kubernetes, or have the provider send fewer groups", e.groups, e.size, maxCookieBytes)
+		"use --session-store kubernetes or valkey, or have the provider send fewer groups",
+		e.groups, e.size, maxCookieBytes)
 }
 
 func (j *cookieJar) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket) error {

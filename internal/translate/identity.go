@@ -27,7 +27,8 @@ func readIdentityHeaders(r *Reader, namespace string, opts Options) []routes.Ide
 			return h, fmt.Errorf("namespace %q may not be given the provider's tokens; "+
 				"use an assertion, or add it to --token-namespaces", namespace)
 		case h.Holds.IsProviderToken() && opts.KeepsNoTokens:
-			return h, errors.New("the cookie store keeps no tokens; use an assertion, or set --session-store kubernetes")
+			return h, errors.New("the cookie store keeps no tokens; " +
+				"use an assertion, or set --session-store kubernetes or valkey")
 		}
 		named[h.Folded] = true
 		return h, nil
