@@ -99,6 +99,10 @@ func TestDiffSaysWhoGainsOrLosesWhat(t *testing.T) {
 			"+ a gain at Ingress default/admin cannot"},
 		"a snippet that refuses more": {shop + admin(), shop +
 			admin(kit.NginxPrefix+"configuration-snippet: if ($request_method = POST) { return 403; }"), "- "},
+		"an Ingress with no class": {shop, shop + strings.Replace(admin(), "  ingressClassName: gateway\n", "", 1),
+			"gains default/admin"},
+		"a class that is not in the input": {shop, kit.SharedGateway(kit.Listener("https", "HTTPS", "443")) +
+			on("gateway/gateway"), "gains default/admin"},
 		"a title": {ledger(), ledger("title: Ledger"), noChange},
 		"a grant long past": {ledger("allow-groups: a"),
 			ledger("allow-groups: a", "grants: bob=2020-01-01T00:00:00Z"), noChange},

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
@@ -129,17 +128,20 @@ func beforeAndAfter(
 	return before, p.Live.Table(), err
 }
 
-// compareFiles judges twice, since it cannot know whether the files are all that there is.
-// First an object that they name and lack is missing, and then it is in the cluster and in order.
+// compareFiles cannot know whether the files are all that there is. So if they may name an object that they
+// lack, it judges twice: first that object is missing, and then it is in the cluster and in order.
 func (c *Diff) compareFiles(ctx context.Context, old, next input, report *diffReport) error {
 	old.stamp()
 	var alone, inCluster comparison
-	var both errgroup.Group
 	report.Notes = append([]string{c.settingsNote}, report.Notes...)
-	copied := next.copy() // before either begins, since each writes creation times into its own
-	both.Go(func() error { return alone.make(ctx, c, old, copied, false) })
-	both.Go(func() error { return inCluster.make(ctx, c, old, next, true) })
-	if err := both.Wait(); err != nil {
+	if err := alone.make(ctx, c, old, next, false); err != nil {
+		return err
+	}
+	if len(alone.before.Problems())+len(alone.after.Problems()) == 0 && !slices.Concat(old, next).hasClasslessIngress() {
+		report.Changes = alone.changes
+		return nil
+	}
+	if err := inCluster.make(ctx, c, old, next, true); err != nil {
 		return err
 	}
 	deleted := old.servicesNotIn(next)
@@ -169,6 +171,7 @@ func (m *comparison) make(ctx context.Context, c *Diff, old, next input, isParti
 		return err
 	}
 	p.Options.SecretsUnknown, p.Options.Offline, p.Options.Partial = true, isPartial, isPartial
+	p.Options.GatewayAPI.ReportsOrphans = !isPartial
 	if isPartial && !old.hasIngressClass() && !next.hasIngressClass() {
 		class := defaultClass(c.IngressClass)
 		old, next = append(slices.Clip(old), class), append(slices.Clip(next), class)
