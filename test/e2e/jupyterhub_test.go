@@ -27,8 +27,9 @@ c.SimpleLocalProcessSpawner.home_dir_template = "` + folder + `/{username}"
 c.Spawner.args = ["--allow-root"]
 c.JupyterHub.api_tokens = {"` + token + `": "viewer"}
 `
-	rig.Start(t, "env", "-C", folder, "jupyterhub", "--config", kit.WriteFile(folder, "config.py", config)).
+	process := rig.Start(t, "env", "-C", folder, "jupyterhub", "--config", kit.WriteFile(folder, "config.py", config)).
 		AwaitStatus("http://"+ip+":8000/hub/health", http.StatusOK)
+	t.Cleanup(func() { process.Stop() }) // it then ends its proxy and the user's server, which are in groups of their own
 
 	b := newChromium(t).open(hub+"/").signIn("viewer").awaitValue("location.href", hub+"/user/viewer/lab")
 	b.shows("Launcher").photograph("jupyterhub")
