@@ -31,8 +31,13 @@ func (s *Shared) Touch(session *Session) {
 func (s *Shared) saveActivityIn(wait time.Duration, id string) {
 	time.AfterFunc(wait, func() {
 		s.activityWrites.add(func() {
-			s.unsaved.Delete(id) // first, so that what happens from here on is scheduled again
-			wait := s.saveActivity(id, s.Idle/2)
+			// It stays scheduled through the write, or a request meanwhile would begin a second one.
+			if wait := s.saveActivity(id, s.Idle/2); wait > 0 {
+				s.saveActivityIn(wait, id)
+				return
+			}
+			s.unsaved.Delete(id)
+			wait := s.saveActivity(id, s.Idle/2) // for what happened during the write
 			if wait <= 0 {
 				return
 			}
