@@ -12,8 +12,10 @@ JOBS ?= 2
 build:
 	scripts/build-binary bin/gateway $(VERSION)
 
+# The integration tests take longest, and mostly wait. So they go first and four at a time, unless the race detector
+# already keeps the cores busy.
 test:
-	go test $(RACE) -pgo=off -run '$(RUN)' ./...
+	go test $(or $(RACE),-parallel 4) -pgo=off -run '$(RUN)' $(if $(RACE),,./test/integration) ./...
 
 # The linter's cache holds paths, so checkouts cannot share one.
 lint:
