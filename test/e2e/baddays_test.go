@@ -108,8 +108,7 @@ func TestTheSessionStoreSurvivesItsBadDays(t *testing.T) {
 		})
 		r := startReplicas(t, c, p, "--kubeconfig", kubeconfig)
 		crowd := onBoth(t, 120)
-		r.flags = append(r.flags, "--session-refresh", "1ms")
-		r.restart()
+		r.restart("--session-refresh", "1ms")
 		allPass(crowd, 0)
 		kit.Eventually(t, func() error {
 			return kit.Differ(fmt.Sprint("all of ", len(crowd), " refreshed"), r.refreshes("ok") >= float64(len(crowd)), true)

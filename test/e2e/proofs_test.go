@@ -67,8 +67,7 @@ func TestWhatAppsAreGiven(t *testing.T) {
 		r := startReplicas(t, c, p)
 		b := signedIn(t, "admin") // so its record has no access token, like one of the released format
 		b.Get(home+"/tokens").Want(http.StatusServiceUnavailable, "--token-namespaces")
-		r.flags = append(r.flags, "--token-namespaces", "default")
-		r.restart()
+		r.restart("--token-namespaces", "default")
 		token, given := b.MintToken(home), map[string]bool{}
 		kit.Eventually(t, func() error {
 			for _, at := range both(kit.NewBrowser(t)) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -57,11 +58,16 @@ func (r *replicas) start() {
 	r.a, r.b = serve(r.t, r.p, r.flags...), serve(r.t, r.p, append(r.flags, "--listen", addressB)...)
 }
 
-func (r *replicas) restart() {
+// restart keeps any further flags for later starts too.
+func (r *replicas) restart(flags ...string) {
 	r.a.Stop()
 	r.b.Stop()
+	r.flags = slices.Concat(r.flags, flags)
 	r.start()
 }
+
+// briefLifetime is for a restart. If it were given at first, a session could end before a slow test had used it.
+var briefLifetime = []string{"--session-lifetime", "1s"}
 
 func both(b *kit.Browser) []*kit.Browser { return []*kit.Browser{b, b.Via("80", addressB)} }
 

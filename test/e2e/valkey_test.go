@@ -23,7 +23,7 @@ func TestValkey(t *testing.T) {
 	}
 
 	t.Run("records are sealed, are read once, and leave nothing behind", func(t *testing.T) {
-		v, r := start(t, "--session-lifetime", "3s")
+		v, r := start(t)
 		b := signedIn(t, "admin")
 		r.restart()
 		wantSignedIn(b)
@@ -33,6 +33,9 @@ func TestValkey(t *testing.T) {
 		}
 		kit.Equal(t, "further reads", v.Calls("hmget")-reads, 0)
 		kit.Omits(t, rig.Run(t, "valkey-cli", "-h", v.IP, "XRANGE", "gateway:changes", "-", "+"), "staff", "example.test")
+
+		r.restart(briefLifetime...)
+		kit.Eventually(t, func() error { return kit.Differ("sessions", v.Do("ZCARD", "gateway:sessions"), any(int64(0))) })
 		r.a.AwaitMetric("gateway_sessions ", 0)
 		kit.Equal(t, "the terms that are left, of a person and of everyone", v.Do("HLEN", "gateway:terms"), any(int64(2)))
 		kit.Equal(t, "activity", v.Do("EXISTS", "gateway:activity"), any(int64(0)))
