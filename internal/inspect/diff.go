@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gateway/gateway/internal/build"
 	"github.com/gateway/gateway/internal/config"
@@ -27,6 +29,9 @@ type Diff struct {
 	Output     string   `short:"o" default:"text" enum:"text,markdown,json" help:"One of text, markdown and json."`
 }
 
+// diffGCPercent trades memory for time, as the command ends within seconds and keeps both cores busy.
+const diffGCPercent = 400
+
 // Trouble is an error of Diff. It has a status of its own, since 1 says that someone gains access.
 type Trouble struct{ Cause error }
 
@@ -39,6 +44,7 @@ func (Trouble) ExitStatus() int { return 2 }
 func (c *Diff) Run(ctx context.Context, command *kong.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	defer debug.SetGCPercent(debug.SetGCPercent(diffGCPercent))
 	report, err := c.compare(ctx, command, in)
 	if err == nil {
 		err = report.write(out, c.Output)
@@ -60,7 +66,7 @@ func (c *Diff) compare(ctx context.Context, command *kong.Context, in io.Reader)
 		return nil, err
 	}
 	// Unless it is known that the server does not read that API, a route of it may let someone in.
-	guessesAPI := c.facts == nil && !slices.Contains(config.GivenFlags(command), "gateway-api")
+	guessesAPI := c.isUnknown(command, "gateway-api")
 	inputs, err := readInputs(c.Paths, manifest.Reader{GatewayAPI: c.GatewayAPI || guessesAPI, Namespace: c.Namespace}, in)
 	if err != nil {
 		return nil, err
@@ -75,7 +81,7 @@ func (c *Diff) compare(ctx context.Context, command *kong.Context, in io.Reader)
 	} else {
 		err = c.compareFiles(ctx, inputs[0], inputs[1], report)
 	}
-	if c.facts == nil && !slices.Contains(config.GivenFlags(command), "ingress-class") {
+	if c.isUnknown(command, "ingress-class") {
 		var old input
 		if len(inputs) == 2 {
 			old = inputs[0]
@@ -128,20 +134,17 @@ func beforeAndAfter(
 	return before, p.Live.Table(), err
 }
 
-// compareFiles cannot know whether the files are all that there is. So if they may name an object that they
-// lack, it judges twice: first that object is missing, and then it is in the cluster and in order.
+// compareFiles judges twice, since it cannot know whether the files are all that there is.
+// First an object that they name and lack is missing, and then it is in the cluster and in order.
 func (c *Diff) compareFiles(ctx context.Context, old, next input, report *diffReport) error {
 	old.stamp()
 	var alone, inCluster comparison
+	var both errgroup.Group
 	report.Notes = append([]string{c.settingsNote}, report.Notes...)
-	if err := alone.make(ctx, c, old, next, false); err != nil {
-		return err
-	}
-	if len(alone.before.Problems())+len(alone.after.Problems()) == 0 && !slices.Concat(old, next).hasClasslessIngress() {
-		report.Changes = alone.changes
-		return nil
-	}
-	if err := inCluster.make(ctx, c, old, next, true); err != nil {
+	copied := next.copy() // before either begins, since each writes creation times into its own
+	both.Go(func() error { return alone.make(ctx, c, old, copied, false) })
+	both.Go(func() error { return inCluster.make(ctx, c, old, next, true) })
+	if err := both.Wait(); err != nil {
 		return err
 	}
 	deleted := old.servicesNotIn(next)
@@ -171,7 +174,6 @@ func (m *comparison) make(ctx context.Context, c *Diff, old, next input, isParti
 		return err
 	}
 	p.Options.SecretsUnknown, p.Options.Offline, p.Options.Partial = true, isPartial, isPartial
-	p.Options.GatewayAPI.ReportsOrphans = !isPartial
 	if isPartial && !old.hasIngressClass() && !next.hasIngressClass() {
 		class := defaultClass(c.IngressClass)
 		old, next = append(slices.Clip(old), class), append(slices.Clip(next), class)

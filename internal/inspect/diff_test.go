@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -187,10 +186,11 @@ func realGains(t *testing.T, before, after *routes.Table) map[string]string {
 
 var worldMetrics = metrics.New()
 
+var worldFlags = []string{"--url=https://a.test", "--gateway-api", "--host-namespaces=*=*"}
+
 func worldDiff() *Diff {
 	c := &Diff{}
-	kit.Must(kit.Must(kong.New(&c.Routing)).Parse(
-		[]string{"--url=https://a.test", "--gateway-api", "--host-namespaces=*=*"}))
+	kit.Must(kit.Must(kong.New(&c.Routing)).Parse(worldFlags))
 	return c
 }
 
@@ -259,11 +259,10 @@ func BenchmarkDiff(b *testing.B) {
 			manifests("ops,dev")),
 	}
 	for b.Loop() {
-		c, report := worldDiff(), &diffReport{}
-		inputs := kit.Must(readInputs(paths, manifest.Reader{GatewayAPI: true}, nil))
-		kit.Check(c.compareFiles(b.Context(), inputs[0], inputs[1], report))
-		report.finish()
-		kit.Check(report.write(io.Discard, "text"))
-		kit.Equal(b, "gains", report.Gains, 5000)
+		var c Diff
+		var out strings.Builder
+		command := kit.Must(kit.Must(kong.New(&c)).Parse(slices.Concat(worldFlags, paths, []string{"--settings=off"})))
+		kit.Contains(b, c.Run(b.Context(), command, nil, &out).Error(), "someone gains access")
+		kit.Equal(b, "gains", strings.Count("\n"+out.String(), "\n+ "), 5000)
 	}
 }

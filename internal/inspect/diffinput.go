@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/gateway/gateway/internal/routes"
-	"github.com/gateway/gateway/internal/translate/ingress"
 	"github.com/gateway/gateway/internal/watch/manifest"
 	"github.com/gateway/gateway/internal/watch/store"
 )
@@ -89,15 +89,6 @@ func (files input) hasIngressClass() bool {
 	return files.hasKind(func(kind string) bool { return kind == routes.KindIngressClass })
 }
 
-func (files input) hasClasslessIngress() bool {
-	for object := range files.objects {
-		if o, is := object.(*networkingv1.Ingress); is && ingress.ClassOf(o) == "" {
-			return true
-		}
-	}
-	return false
-}
-
 // defaultClass returns a file in which an Ingress that names no class is ours.
 func defaultClass(name string) *manifest.File {
 	annotations := map[string]string{networkingv1.AnnotationIsDefaultIngressClass: "true"}
@@ -113,6 +104,17 @@ func (files input) stamp() {
 			object.SetCreationTimestamp(now)
 		}
 	}
+}
+
+func (files input) copy() (copied input) {
+	for _, file := range files {
+		own := &manifest.File{Path: file.Path}
+		for _, object := range file.Objects {
+			own.Objects = append(own.Objects, object.(runtime.Object).DeepCopyObject().(metav1.Object))
+		}
+		copied = append(copied, own)
+	}
+	return copied
 }
 
 func (files input) servicesNotIn(other input) map[string]bool {

@@ -67,19 +67,25 @@ func (s *Server) read(
 	ctx context.Context, source config.Source, adjust ...func(*translate.Options),
 ) (*loadedTable, error) {
 	first, stop := context.WithCancel(ctx)
+	context.AfterFunc(ctx, stop)
 	p, err := s.readOnce(first, source, adjust)
-	if err != nil || p.Sources.All()[""].Refused() == nil {
-		context.AfterFunc(ctx, stop)
-		return p, err
+	if err != nil {
+		return nil, err
 	}
-	stop()
 	refusal := p.Sources.All()[""].Refused()
-	p, err = s.readOnce(ctx, source, append(adjust, func(o *translate.Options) { o.SecretsUnknown = true }))
-	if err == nil {
-		p.gaps = append(p.gaps,
-			fmt.Sprintf("Some Secrets or ConfigMaps are unknown, and are taken to be in order: %v.", refusal))
+	if refusal == nil {
+		return p, nil
 	}
-	return p, err
+	if !p.Options.SecretsUnknown {
+		stop()
+		p, err = s.readOnce(ctx, source, append(adjust, func(o *translate.Options) { o.SecretsUnknown = true }))
+		if err != nil {
+			return nil, err
+		}
+	}
+	p.gaps = append(p.gaps,
+		fmt.Sprintf("Some Secrets or ConfigMaps are unknown, and are taken to be in order: %v.", refusal))
+	return p, nil
 }
 
 // readOnce follows the cluster until ctx ends.

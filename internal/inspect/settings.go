@@ -56,6 +56,11 @@ func (s *Server) findSettings(ctx context.Context, command *kong.Context, source
 	return s.adopt(object, command)
 }
 
+// isUnknown reports whether a flag has only its default, where the server may have another value.
+func (s *Server) isUnknown(command *kong.Context, flag string) bool {
+	return s.facts == nil && !slices.Contains(config.GivenFlags(command), flag)
+}
+
 // noSettings is a failure that a command can do without them after.
 type noSettings struct{ error }
 
