@@ -159,10 +159,7 @@ func (f *agentFlow) spend(ctx context.Context, r *request.Request, token *agentT
 	switch {
 	case holder.Unknown == auth.Unavailable:
 		return nil, unavailable
-	case holder.Session == nil:
-		return nil, newOAuthError("invalid_grant", errGrantEnded)
-	}
-	if f.Store.Standing(holder.Session) != nil {
+	case holder.Session == nil, f.Store.Standing(holder.Session) != nil:
 		return nil, newOAuthError("invalid_grant", errGrantEnded)
 	}
 	quota := f.spending.GetOrAdd(holder.Session.User, func() *rate.Limiter {
