@@ -55,7 +55,8 @@ func NamesSomeone(folded []byte) bool {
 		return true
 	}
 	for _, family := range identityFamilies {
-		if len(name) > len(family) && string(name[:len(family)]) == family {
+		// The first byte rules out nearly every header, with no call to compare the rest.
+		if len(name) > len(family) && name[0] == family[0] && string(name[:len(family)]) == family {
 			field := name[len(family):]
 			return slices.ContainsFunc(identityFields[:], func(known string) bool { return known == string(field) })
 		}

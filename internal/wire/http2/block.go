@@ -155,7 +155,8 @@ func (c *conn) openStream(b *headerBlock) {
 	}
 	if problem == "" {
 		c.overhead.earn(overheadPerFrame) // so that a client which cancels much meets the gentler limit on resets
-		go s.run(handler)
+		s.handler = handler
+		c.server.runners.start(s)
 		return
 	}
 	s.refuse(h2.ErrCodeProtocol, problem)

@@ -55,6 +55,7 @@ func newStage(t *testing.T, handler http.HandlerFunc, limits budget.Limits) *sta
 		Log:            quiet,
 	}
 	s.Draining, s.drain = context.WithCancel(t.Context())
+	t.Cleanup(func() { time.Sleep(2 * dismissAfter) }) // a runner that is left then fails the bubble
 	return s
 }
 

@@ -41,6 +41,9 @@ type Server struct {
 	// Draining ends when each connection is to take no more requests.
 	Draining context.Context
 	Log      *slog.Logger
+
+	setUp   sync.Once
+	runners runners
 }
 
 // A Client is a connection, with the account that pays for its streams.
@@ -85,6 +88,7 @@ type conn struct {
 // Serve answers requests until the connection can carry no more. It does not close it.
 // It reports whether to close at once could reset it, and lose the last frames.
 func (s *Server) Serve(client Client) (mayBeSending bool) {
+	s.setUp.Do(func() { s.runners.next = make(chan *stream) })
 	c := s.newConn(client)
 	defer context.AfterFunc(client.Context, c.locked(func() { c.stop(errClosed) }))()
 	c.locked(c.greet)()

@@ -19,6 +19,7 @@ type stream struct {
 	conn    *conn
 	id      uint32
 	request http.Request
+	handler http.Handler
 	cancel  context.CancelFunc
 	size    budget.HeaderSize
 	charge  budget.Charge
@@ -73,11 +74,10 @@ func HeaderSize(of http.ResponseWriter) budget.HeaderSize {
 	return 0
 }
 
-// run is the stream's goroutine.
-func (s *stream) run(handler http.Handler) {
-	growStack(0)
+// run has a goroutine to itself until it returns.
+func (s *stream) run() {
 	c := s.conn
-	hasReturned := http1.Handle(handler, s, &s.request, c.server.Log)
+	hasReturned := http1.Handle(s.handler, s, &s.request, c.server.Log)
 	hasReturned = hasReturned && s.complete()
 
 	c.mu.Lock()
@@ -96,19 +96,6 @@ func (s *stream) run(handler http.Handler) {
 	if isFlusher { // no timeout has to interrupt this goroutine any more, so it saves us another
 		c.flush()
 	}
-}
-
-// growStack has a new goroutine's stack grow to 16 KiB while there is nothing on it to copy. A handler needs
-// that much, and to grow deep in one is a tenth of a request's CPU. Its caller passes zero, so no byte is touched.
-//
-//go:noinline
-func growStack(at int) byte {
-	if at == 0 {
-		return 0
-	}
-	var frame [10 << 10]byte
-	frame[at/2] = 1
-	return frame[at]
 }
 
 // leave gives back all that a closed stream holds.
