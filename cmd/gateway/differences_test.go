@@ -49,6 +49,14 @@ func TestCheckRefusesEndpointsThatAreNames(t *testing.T) {
 	kit.Contains(t, gateway(t, manifests, "check", "-", "--allow-external-name"), "ok: 1 route")
 }
 
+func TestCheckNamesAnErrorBackendThatARouteProtects(t *testing.T) {
+	manifests := kit.Service("app", "prefix: /app", "error-backend: wiki") + kit.Service("wiki")
+	wiki := func(auth string) string { return kit.Ingress("wiki", "wiki.test", []string{"/"}, "auth: "+auth) }
+	kit.Contains(t, gateway(t, manifests+wiki("required"), "check", "-"),
+		"Service default/app: gateway/error-backend has no effect", "protects Service default/wiki", "error: 1 problem")
+	kit.Contains(t, gateway(t, manifests+wiki("none"), "check", "-"), "ok: 2 routes")
+}
+
 func TestASharedSecretIsNamedWithItsNamespace(t *testing.T) {
 	manifests := kit.NginxIngress("app", "a.test", "/", "auth-type: basic", "auth-secret: common/users")
 	for _, pattern := range []string{"*", "com*", "common/*", "common/users"} {

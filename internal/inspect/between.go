@@ -28,6 +28,7 @@ func (f findings) add(route *routes.Route, reason routes.Reason, format string, 
 func findBetweenObjects(table *routes.Table, files []*manifest.File, opts translate.Options) findings {
 	f := findings(unroutedSubrequests(table))
 	f.addUnroutedSlices(table, files, opts)
+	f.addProtectedErrorBackends(table)
 	if opts.NginxDialect {
 		var ofIngresses []*routes.Route
 		for route := range table.Routes() {
@@ -57,6 +58,17 @@ func (f findings) addUnroutedSlices(table *routes.Table, files []*manifest.File,
 		for _, backend := range route.AllBackends() {
 			if err := translate.CheckAddressTypes(byService[backend.Service], opts); err != nil {
 				f.add(route, routes.ReasonBroken, "Service %s has no endpoints: %v", backend.Service, err)
+			}
+		}
+	}
+}
+
+func (f findings) addProtectedErrorBackends(table *routes.Table) {
+	for route := range table.Routes() {
+		for _, b := range route.Action.Backends {
+			if backup := b.Option().Backup; backup != nil && backup.OnlyPages && table.Protects(&b.Backend) {
+				f.add(route, routes.ReasonIgnored,
+					"gateway/error-backend has no effect, since a route protects Service %s; name another", b.Service)
 			}
 		}
 	}
