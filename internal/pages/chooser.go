@@ -3,7 +3,6 @@ package pages
 import (
 	"html/template"
 	"net/http"
-	"strings"
 )
 
 // A Choice is one provider at which to sign in.
@@ -15,13 +14,11 @@ var choices = template.Must(template.New("").Parse(`<ul class="choices">
 
 // Chooser returns the page that comes before a sign-in where there are several providers.
 func Chooser(all []Choice) Page {
-	var list strings.Builder
-	_ = choices.Execute(&list, all) // a Builder does not fail
 	page := Page{
 		Status:  http.StatusOK,
 		Title:   "Sign in",
 		Text:    "Choose where you have your account.",
-		Content: template.HTML(list.String()), //nolint:gosec // escaped by the template
+		Content: Render(choices, all),
 	}
 	for _, choice := range all {
 		page.Lines = append(page.Lines, choice.Title+": "+choice.URL)

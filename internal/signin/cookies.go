@@ -68,12 +68,11 @@ func (j *cookieJar) clearCookie(w http.ResponseWriter, s scope, name string) {
 	j.setCookie(w, s, name, "", 0)
 }
 
-// takeSealedCookie clears a cookie, and returns the text that is sealed in it, or "".
-func (j *cookieJar) takeSealedCookie(w http.ResponseWriter, r *request.Request, s scope, name, purpose string) string {
+// takeCookie clears a cookie, and returns its value, or "".
+func (j *cookieJar) takeCookie(w http.ResponseWriter, r *request.Request, s scope, name string) string {
 	value, found := r.Cookie(name)
-	if !found {
-		return ""
+	if found {
+		j.clearCookie(w, s, name)
 	}
-	j.clearCookie(w, s, name)
-	return openText(j.keys, purpose, value)
+	return value
 }

@@ -29,7 +29,8 @@ func (f *common) keepLogoutHint(w http.ResponseWriter, s scope, idToken string) 
 
 // dropLogoutHint clears what keepLogoutHint kept, and returns it.
 func (f *common) dropLogoutHint(w http.ResponseWriter, r *request.Request, s scope) string {
-	return f.cookies.takeSealedCookie(w, r, s, f.hintCookie(s), s.purpose("logout hint"))
+	sealed := f.cookies.takeCookie(w, r, s, f.hintCookie(s))
+	return openText(f.Keys, s.purpose("logout hint"), sealed)
 }
 
 func (f *logoutFlow) logoutAtProvider(
@@ -98,11 +99,7 @@ func (f *logoutFlow) sealWayOnward(r *request.Request, ended *logoutState) strin
 // takeReturnCookie clears the cookie that holds the way onward, and returns its sealed value.
 func (f *logoutFlow) takeReturnCookie(w http.ResponseWriter, r *request.Request) string {
 	s := f.hosts.scopeOf(r.Hostname)
-	sealed, found := r.Cookie(f.returnCookie(s))
-	if found {
-		f.cookies.clearCookie(w, s, f.returnCookie(s))
-	}
-	return sealed
+	return f.cookies.takeCookie(w, r, s, f.returnCookie(s))
 }
 
 // beginLoginAfterLogout is beginLogin for an answer that has cleared the request's cookies.

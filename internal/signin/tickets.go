@@ -83,8 +83,8 @@ func (j *cookieJar) Identify(ctx context.Context, r *request.Request) auth.Calle
 	return auth.Caller{Unknown: auth.Unavailable, Cause: err}
 }
 
-// liveTicket returns the request's session. It fails with errNoCookie, with
-// session.ErrEnded, or with the store's own error. With session.ErrOverdue it returns the session too.
+// liveTicket returns the request's session. It fails with an error for which isSignedOut
+// holds, or with the store's own. With session.ErrOverdue it returns the session too.
 func (j *cookieJar) liveTicket(ctx context.Context, r *request.Request) (*session.Ticket, *session.Session, error) {
 	err := errNoCookie
 	var overdueTicket *session.Ticket
@@ -151,15 +151,7 @@ func (j *cookieJar) openTicket(kind string, s scope, value string) *session.Tick
 	return ticket
 }
 
-// A tooLargeError means that a browser would drop the session cookie.
-type tooLargeError struct{ size, groups int }
-
-func (e *tooLargeError) Error() string {
-	return fmt.Sprintf("an identity with %d groups needs a cookie of %d bytes, and the limit is %d; "+
-		"use --session-store kubernetes or valkey, or have the provider send fewer groups",
-		e.groups, e.size, maxCookieBytes)
-}
-
+// setTicket fails for a session cookie that is so large that a browser would drop it.
 func (j *cookieJar) setTicket(w http.ResponseWriter, s scope, ticket *session.Ticket) error {
 	value, err := seal.Seal(j.keys.Load(), s.purpose("session"), ticket)
 	if err != nil {
@@ -167,7 +159,9 @@ func (j *cookieJar) setTicket(w http.ResponseWriter, s scope, ticket *session.Ti
 	}
 	name := j.sessionCookie(s)
 	if size := len(name) + len(value); size > maxCookieBytes {
-		return &tooLargeError{size, len(ticket.Groups)}
+		return fmt.Errorf("an identity with %d groups needs a cookie of %d bytes, and the limit is %d; "+
+			"use --session-store kubernetes or valkey, or have the provider send fewer groups",
+			len(ticket.Groups), size, maxCookieBytes)
 	}
 	j.setCookie(w, s, name, value, time.Until(ticket.Expires))
 	return nil
