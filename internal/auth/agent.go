@@ -53,7 +53,7 @@ func (t *trial) isOnRoute(key string) bool {
 	if m.Route == nil || m.Ambiguous || RouteKey(&m) != key {
 		return false
 	}
-	// That is not ambiguous if it leads to another path of the same route.
+	// The table finds nothing ambiguous in a path that climbs to another path of the same route.
 	if urlpath.Climbs(urlpath.Strip(t.Request.Path, m.Prefix)) {
 		return false
 	}

@@ -65,7 +65,7 @@ func (a *Decider) Complete(ctx context.Context, d *Decision) {
 	for _, g := range d.pending {
 		if refusal := guard.Complete(ctx, g.Guard, g.attempt); refusal != nil {
 			d.refuse(refusal)
-			d.Floor = nil // none has a guard that is slow
+			d.Floor = nil // no floor has a guard that is slow
 			break
 		}
 	}

@@ -115,7 +115,7 @@ func (t *trial) originsOf(policy *routes.Policy) []string {
 	return policy.Origins
 }
 
-// audiencesOf is the like for audiences. The policy may be nil.
+// audiencesOf returns the route's own for a floor that lists none. The policy may be nil.
 func (t *trial) audiencesOf(policy *routes.Policy) []string {
 	switch {
 	case policy == nil:

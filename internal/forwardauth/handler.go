@@ -178,7 +178,7 @@ func (h *Handler) answer(
 				Text: "The proxy in front refused it, though the gateway would now admit it.", Advice: "Send it again."})
 	case d.Verdict() == auth.Allow:
 		listen.ClientOf(wire.Context()).Account.Trust()
-		// Each of them, even if empty, so that the front proxy replaces the client's.
+		// Each identity header is sent, even if empty, so that the front proxy replaces the client's.
 		values := make([]string, 0, 8) // one allocation for all
 		h.Decider.TellApp(r, &d, func(name, value string) {
 			values = append(values, value)

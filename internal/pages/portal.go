@@ -56,7 +56,7 @@ func (c Card) URL() string { return c.Origin + (&url.URL{Path: c.Path}).EscapedP
 // Command returns what opens a tunnel.
 func (c Card) Command() string { return connectCommand(c.URL()) }
 
-// Address returns that URL as a person reads it.
+// Address returns the card's URL as a person reads it.
 func (c Card) Address() string {
 	readable := c.Origin + c.Path
 	if !utf8.ValidString(readable) || strings.ContainsFunc(readable, func(r rune) bool { return !unicode.IsPrint(r) }) {

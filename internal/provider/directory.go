@@ -21,7 +21,8 @@ type Further struct {
 	Audiences []string // of its JWTs
 }
 
-// A Directory has the providers of people. Its methods that only ask take a nil one for one with no further provider.
+// A Directory has the providers of people. A nil one has none, and may be asked
+// for a provider by name or by issuer, or to vet an identity.
 type Directory struct {
 	own        *OIDC // nil in a tool that signs no one in
 	ownDomains []string

@@ -16,7 +16,7 @@ type Record struct {
 	Version    string // for Update to compare
 	Generation int64  // grows with each Update
 	// User is the ID itself in a record that is no session or token. Every release
-	// deletes a user's oldest records past a limit, and the first takes "" for a user.
+	// deletes a user's oldest records past a limit, and the first release takes "" for a user.
 	User    string
 	Created time.Time
 	Expires time.Time

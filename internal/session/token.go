@@ -16,7 +16,7 @@ import (
 // ErrReused means that a code or a refresh token has been used before. Its grant has been ended.
 var ErrReused = errors.New("it has been used before")
 
-// A Holder says who has a token, for the person who may want to end it. The last release's tokens have none.
+// A Holder says who has a token, for the person who may want to end it. A token that an older release made has none.
 type Holder struct {
 	Agent   string `json:"agent,omitempty"` // its name; empty for a terminal
 	Address string `json:"address"`         // that the token opens

@@ -139,7 +139,8 @@ func (f *agentFlow) openGrant(r *request.Request, form url.Values, client string
 	return token, nil
 }
 
-// checkClient fetches nothing. It ends the grants of a client whose host the operator has since withdrawn.
+// checkClient fails for a client that is unknown, or that --oauth-clients no longer accepts at all. It fetches nothing.
+// A client that passes may still have a grant for a host that has been withdrawn, which openGrant refuses.
 func (f *agentFlow) checkClient(id string) error {
 	if oauthclient.IsDocument(id) {
 		return f.documents.Check(id)

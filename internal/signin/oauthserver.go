@@ -155,7 +155,7 @@ func (f *agentFlow) register(w http.ResponseWriter, r *request.Request, wire *ht
 	if allowAnyOrigin(w, r) {
 		return
 	}
-	text, _ := io.ReadAll(io.LimitReader(wire.Body, oauthclient.MaxMetadataBytes+1)) // a part of it is no JSON
+	text, _ := io.ReadAll(io.LimitReader(wire.Body, oauthclient.MaxMetadataBytes+1)) // Parse refuses what is cut short
 	client, err := f.clientHosts.Parse(text)
 	switch {
 	case errors.Is(err, oauthclient.ErrRedirect):

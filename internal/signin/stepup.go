@@ -53,7 +53,7 @@ func (f *loginFlow) demandOf(l *login) session.Demand {
 
 var errStaleSignIn = errors.New("the provider ignored max_age, and did not have the person sign in afresh")
 
-// checkFresh holds a new session to that demand.
+// checkFresh refuses a new session whose sign-in is older than the idle timeout that demandOf has asked for.
 func (f *loginFlow) checkFresh(l *login, how session.Authentication) error {
 	const rounding = time.Second
 	earliest := time.UnixMilli(l.Begun).Add(-f.Idle - rounding)

@@ -32,7 +32,7 @@ const checkedAnnotation = "gateway.internal/checked"
 // revokedByAnnotation names the operator who set revokedLabel.
 const revokedByAnnotation = "gateway.internal/revoked-by"
 
-// personAnnotation holds a person's record as JSON, for the same reason.
+// personAnnotation holds a person's record as JSON. Like checkedAnnotation, it needs no new field.
 const personAnnotation = "gateway.internal/person"
 
 // Records implements session.Records in one namespace.

@@ -14,7 +14,7 @@ import (
 )
 
 // deriveSigningKey gives every replica and every release the same key for a secret. It takes the
-// first of a few candidates that is on the curve's scale, as in FIPS 186-5, A.2.2.
+// first of a few candidates that is a valid private key, as in FIPS 186-5, A.2.2.
 func deriveSigningKey(secret string) (jose.JSONWebKey, error) {
 	const keyBytes, tries = 32, 4
 	key := jose.JSONWebKey{Algorithm: string(jose.ES256), Use: "sig"}

@@ -142,7 +142,7 @@ func (r *Records) People(ctx context.Context) ([]*session.Record, error) {
 	return r.find(ctx, peopleTerm)
 }
 
-// Restricted returns those of the people who are.
+// Restricted returns the records of the people for whom IsRestricted holds.
 func (r *Records) Restricted(ctx context.Context) ([]*session.Record, error) {
 	return r.find(ctx, restrictedTerm)
 }
