@@ -138,7 +138,7 @@ func (g *gateway) bearers(people *provider.Directory, roots *x509.CertPool) (*pr
 	return provider.NewBearers(people, cluster, others), nil
 }
 
-// discoverSoon is only so that a mistake shows in the log before anyone tries to get in.
+// discoverSoon runs discovery once the listeners are open, so that a mistake is logged before anyone tries to get in.
 func (g *gateway) discoverSoon(warning string, discover func(context.Context) error) {
 	g.whenListening = append(g.whenListening, g.warnIfFails(warning, discover))
 }
@@ -154,18 +154,11 @@ func (g *gateway) warnIfFails(warning string, discover func(context.Context) err
 func (g *gateway) oidc(settings provider.OIDCConfig) (*provider.OIDC, error) {
 	settings.Machines = g.flags.ProviderMachines()
 	g.addSessionSettings(&settings)
-	var secret atomic.Pointer[string]
-	err := g.keepLoaded(func() error {
-		text, err := g.flags.ClientSecret()
-		if err == nil {
-			secret.Store(&text)
-		}
-		return err
-	}, g.flags.OIDCClientSecretFile)
+	secret, err := g.followSecret(g.flags.ClientSecret, g.flags.OIDCClientSecretFile)
 	if err != nil {
 		return nil, err
 	}
-	settings.ClientSecret = func() string { return *secret.Load() }
+	settings.ClientSecret = secret
 	oidc, err := provider.NewOIDC(settings)
 	if err != nil {
 		return nil, err
@@ -202,6 +195,19 @@ func (g *gateway) cookieKeys() (*seal.Keys, error) {
 		current = secrets
 		return nil
 	}, g.flags.CookieSecretFile...)
+}
+
+// followSecret returns a function that gives the last secret which read has returned. The path may be empty.
+func (s *server) followSecret(read func() (string, error), path string) (func() string, error) {
+	var secret atomic.Pointer[string]
+	err := s.keepLoaded(func() error {
+		text, err := read()
+		if err == nil {
+			secret.Store(&text)
+		}
+		return err
+	}, path)
+	return func() string { return *secret.Load() }, err
 }
 
 // keepLoaded calls load now, and again whenever one of the files may have changed.

@@ -2,12 +2,11 @@ package server
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/gateway/gateway/internal/session/valkeystore"
 )
 
-// setUpValkey reads its flags, and has it count the rate limits.
+// setUpValkey reads the --valkey- flags. If they name a server, the rate limits are counted there.
 func (g *gateway) setUpValkey() (err error) {
 	if err := g.flags.CheckStores(g.flags.SessionStore, g.flags.MoveSessionsFrom); err != nil || !g.flags.HasValkey() {
 		return err
@@ -16,18 +15,10 @@ func (g *gateway) setUpValkey() (err error) {
 	if err != nil {
 		return err
 	}
-	var password atomic.Pointer[string]
-	err = g.keepLoaded(func() error {
-		text, err := g.flags.ValkeyPassword()
-		if err == nil {
-			password.Store(&text)
-		}
-		return err
-	}, g.flags.ValkeyPasswordFile)
+	g.valkey.Password, err = g.followSecret(g.flags.ValkeyPassword, g.flags.ValkeyPasswordFile)
 	if err != nil {
 		return err
 	}
-	g.valkey.Password = func() string { return *password.Load() }
 	g.shareRateLimits()
 	return nil
 }
