@@ -26,7 +26,8 @@ func (f findings) add(route *routes.Route, reason routes.Reason, format string, 
 }
 
 func findBetweenObjects(table *routes.Table, files []*manifest.File, opts translate.Options) findings {
-	f := findings(unroutedSubrequests(table))
+	f := findings{}
+	f.addUnroutedSubrequests(table)
 	f.addUnroutedSlices(table, files, opts)
 	f.addProtectedErrorBackends(table)
 	if opts.NginxDialect {
@@ -42,6 +43,23 @@ func findBetweenObjects(table *routes.Table, files []*manifest.File, opts transl
 		f.addUnshared(ofIngresses, "affinity", hasAffinity)
 	}
 	return f
+}
+
+// addUnroutedSubrequests names the URLs that only a route may take, and whose host has none.
+func (f findings) addUnroutedSubrequests(table *routes.Table) {
+	for route := range table.Routes() {
+		for to, isCheck := range route.Subrequests {
+			if to.Backend != nil || to.Host == nil || !to.Host.IsFixed() || table.Serves(to.Host.Head()) {
+				continue
+			}
+			what, reason := "mirror", routes.ReasonIgnored
+			if isCheck {
+				what, reason = "auth server", routes.ReasonBroken
+			}
+			f.add(route, reason, "its %s is on %s, which is neither a Service nor a host of this gateway; "+
+				"name one, or set --ingress-dialect nginx", what, to.Host.Head())
+		}
+	}
 }
 
 func (f findings) addUnroutedSlices(table *routes.Table, files []*manifest.File, opts translate.Options) {

@@ -30,7 +30,7 @@ type Report struct {
 	Ingresses []Finding `json:"ingresses"`
 	// Services are only those of which there is something to say.
 	Services []Finding `json:"services"`
-	// GatewayAPI is the like for the objects of that API.
+	// GatewayAPI has the objects of that API of which there is something to say.
 	GatewayAPI []Finding `json:"gatewayAPI"`
 	// Unserved tells of what was not read, or would not be served.
 	Unserved []string `json:"unserved"`
@@ -107,31 +107,6 @@ func newReport(table *routes.Table, files []*manifest.File, failures []error, fo
 		}
 	}
 	return r
-}
-
-// unroutedSubrequests finds the URLs that only a route may take, and whose host has none.
-func unroutedSubrequests(table *routes.Table) map[routes.SourceKey][]routes.Outcome {
-	found := map[routes.SourceKey][]routes.Outcome{}
-	check := func(source routes.Source, what string, to *routes.Subrequest, reason routes.Reason) {
-		if to.Backend != nil || to.Host == nil || !to.Host.IsFixed() || table.Serves(to.Host.Head()) {
-			return
-		}
-		problem := routes.Outcome{Source: source, Reason: reason, Message: fmt.Sprintf("its %s is on %s, which is "+
-			"neither a Service nor a host of this gateway; name one, or set --ingress-dialect nginx", what, to.Host.Head())}
-		if !slices.Contains(found[source.SourceKey], problem) {
-			found[source.SourceKey] = append(found[source.SourceKey], problem)
-		}
-	}
-	for route := range table.Routes() {
-		for to, isCheck := range route.Subrequests {
-			if isCheck {
-				check(route.ID.Source, "auth server", to, routes.ReasonBroken)
-			} else {
-				check(route.ID.Source, "mirror", to, routes.ReasonIgnored)
-			}
-		}
-	}
-	return found
 }
 
 func (r *Report) findingOf(key routes.SourceKey, outcomes []routes.Outcome) Finding {
