@@ -13,7 +13,7 @@ import (
 // controllerName is the API's own pattern, less the odd characters that it allows in the path.
 var controllerName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[-A-Za-z0-9/._~]+$`)
 
-// gatewayAPI returns the settings for a command that only looks. It supposes that both main listeners are on.
+// gatewayAPI returns the settings of that API. It takes both main listeners to be on, until AddFacts corrects that.
 func (r *Routing) gatewayAPI(named []listen.Listener) (settings translate.GatewayAPI, err error) {
 	if !r.GatewayAPI {
 		return settings, nil

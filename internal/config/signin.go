@@ -255,7 +255,7 @@ func (s *Secrets) CookieSecrets() ([]string, error) {
 
 // CookieDomains returns --cookie-domain, checked against the home host.
 func (s *Sessions) CookieDomains(home string) ([]string, error) {
-	domains, err := parseAll("--cookie-domain", s.CookieDomain, ParseCookieDomain)
+	domains, err := parseAll("--cookie-domain", s.CookieDomain, parseCookieDomain)
 	coversHome := slices.ContainsFunc(domains, func(domain string) bool { return urlpath.InDomain(home, domain) })
 	if len(domains) > 0 && !coversHome {
 		return nil, fmt.Errorf("--cookie-domain is %q, which %s, the host of --url, is not in; "+
@@ -264,8 +264,8 @@ func (s *Sessions) CookieDomains(home string) ([]string, error) {
 	return domains, err
 }
 
-// ParseCookieDomain reads a domain on which browsers would accept a shared cookie.
-func ParseCookieDomain(text string) (string, error) {
+// parseCookieDomain reads a domain on which browsers would accept a shared cookie.
+func parseCookieDomain(text string) (string, error) {
 	domain, err := urlpath.ParseHost(strings.TrimPrefix(text, "."))
 	_, addressErr := netip.ParseAddr(domain)
 	isAddress := addressErr == nil

@@ -54,7 +54,7 @@ type listSessions struct {
 	Output
 }
 
-// sessionReader returns what opens a record, and gives nil where the secrets, if any, do not.
+// sessionReader returns a function that opens a record. That gives nil if no cookie secret in the flags opens it.
 func (s *stored) sessionReader(
 	ctx context.Context, flags *config.Secrets,
 ) (func(*session.Record) *session.Session, error) {

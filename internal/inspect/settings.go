@@ -61,7 +61,7 @@ func (s *Server) isUnknown(command *kong.Context, flag string) bool {
 	return s.facts == nil && !slices.Contains(config.GivenFlags(command), flag)
 }
 
-// noSettings is a failure that a command can do without them after.
+// noSettings says why the server's settings are unknown. The command may go on with its own flags.
 type noSettings struct{ error }
 
 func (s *Server) adopt(object *corev1.ConfigMap, command *kong.Context) error {

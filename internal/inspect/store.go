@@ -169,7 +169,7 @@ func (s *stored) readRestricted(ctx context.Context, valkey *valkeystore.Records
 	return nil
 }
 
-// readPeople follows read.
+// readPeople, called after read, adds everyone's record. From Valkey, read takes only a few.
 func (s *stored) readPeople(ctx context.Context) error {
 	valkey, isLarge := s.Revocable.(*valkeystore.Records)
 	if !isLarge {

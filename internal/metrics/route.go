@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// MaxRoutes is how many routes get series of their own. Those that have their
+// maxRoutes is how many routes get series of their own. Those that have their
 // first request after that many others count together, under the route "other".
-const MaxRoutes = 5000
+const maxRoutes = 5000
 
 // A Route holds one route's series. They come into being on first use, so a
 // route with no traffic costs no series, and later uses look nothing up.
@@ -112,7 +112,7 @@ func (r *Route) extend(change func(*routeSeries)) *routeSeries {
 
 func (r *Route) takeLabel() string {
 	own := r.id.String()
-	if own != noRoute && r.metrics.labelled.Add(1) > MaxRoutes {
+	if own != noRoute && r.metrics.labelled.Add(1) > maxRoutes {
 		r.metrics.labelled.Add(-1)
 		return otherRoutes
 	}

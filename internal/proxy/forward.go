@@ -35,7 +35,7 @@ type forwarding struct {
 	body         *clientBody   // nil if the request has none
 	endless      atomic.Bool   // the exchange is a stream, with no stated length
 
-	// hints guards w against a 1xx that HTTP/2 delivers late.
+	// hints guards answered, which keeps a 1xx that an HTTP/2 backend delivers late from the client's writer.
 	hints    sync.Mutex
 	answered bool
 }

@@ -74,7 +74,7 @@ func (v vital) Write(line []byte) (int, error) {
 // Dropped counts the lines, other than vital ones, that found no room or could not be written.
 func (q *Queue) Dropped() int64 { return q.dropped.Load() }
 
-// DroppedVital is the like for vital ones.
+// DroppedVital counts the vital lines that found no room or could not be written.
 func (q *Queue) DroppedVital() int64 { return q.droppedVital.Load() }
 
 // Flush waits until all lines have been written, but not past the deadline.

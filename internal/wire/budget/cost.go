@@ -100,7 +100,7 @@ func ChargeOf(size HeaderSize) Charge {
 	return charge
 }
 
-// ChargeOfStream is the like for one over HTTP/2, which has yet to be built.
+// ChargeOfStream is ChargeOf for a request over HTTP/2, which has yet to be built.
 func ChargeOfStream(size HeaderSize, hasBody bool) Charge {
 	charge := ChargeOf(size)
 	charge.bytes += streamBytes

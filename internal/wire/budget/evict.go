@@ -107,7 +107,7 @@ func (b *Budget) enforceUnadmitted(grown *Account) {
 	}
 }
 
-// enforceAdmitted is the like for the other part. All that is left then is to close a connection, or run out of memory.
+// enforceAdmitted is enforceUnadmitted for the admitted part. It must close a connection, or memory would run out.
 func (b *Budget) enforceAdmitted(grown *Account) {
 	for b.admitted.isPast(wholeShare) && grown.admitted > 0 {
 		unread := &b.byRank[anonymousNotReading]

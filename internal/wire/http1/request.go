@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// MaxTrailerBytes is for a request's.
+// MaxTrailerBytes bounds a request's trailer.
 const MaxTrailerBytes = 4 << 10
 
 // A refusal is why a request cannot be read, and the status that says so.

@@ -17,7 +17,7 @@ type room struct {
 	head                 []hpack.HeaderField
 }
 
-// Reuse is the like of http1.Reuse. It covers the request's body too.
+// Reuse is http1.Reuse for a stream. It covers the request's body too.
 func Reuse(to http.ResponseWriter) {
 	if s, isOurs := to.(*stream); isOurs {
 		s.isReusable = true

@@ -15,7 +15,7 @@ func NewAdminServer(ctx context.Context, handler http.Handler, log *slog.Logger)
 		Protocols:                    new(http.Protocols),
 		DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes:               maxHeaderBytes,
-		ReadTimeout:                  HeaderTimeout,
+		ReadTimeout:                  headerTimeout,
 		IdleTimeout:                  idleTimeout,
 		HTTP2: &http.HTTP2Config{
 			MaxReadFrameSize: 16 << 10, // a connection keeps a buffer as large as its largest frame

@@ -14,7 +14,7 @@ import (
 // readProxyHeader waits for a PROXY header. Whether or not one comes, it returns the other bytes that it has read.
 func readProxyHeader(conn net.Conn) (header *proxyproto.Header, ahead []byte, err error) {
 	reader := bufio.NewReader(conn)
-	_ = conn.SetReadDeadline(time.Now().Add(HeaderTimeout))
+	_ = conn.SetReadDeadline(time.Now().Add(headerTimeout))
 	header, err = proxyproto.Read(reader)
 	_ = conn.SetReadDeadline(time.Time{})
 	return header, upstream.Buffered(reader), err

@@ -16,8 +16,8 @@ import (
 
 const (
 	maxHeaderBytes = 64 << 10
-	// HeaderTimeout is how long a client may take over a request's header, or a PROXY header.
-	HeaderTimeout = 10 * time.Second
+	// headerTimeout is how long a client may take over a request's header, or a PROXY header.
+	headerTimeout = 10 * time.Second
 	// idleTimeout outlasts that of cloud load balancers, so it is they who close.
 	idleTimeout      = 620 * time.Second
 	http2Stall       = time.Minute
@@ -78,7 +78,7 @@ func (k *socket) makeServers(handler http.Handler) {
 	k.http1 = &http1.Server{
 		Handler:        charging(handler),
 		MaxHeaderBytes: maxHeaderBytes,
-		HeaderTimeout:  HeaderTimeout,
+		HeaderTimeout:  headerTimeout,
 		IdleTimeout:    idleTimeout,
 		Draining:       draining,
 		Signature:      k.set.Signature,
@@ -87,7 +87,7 @@ func (k *socket) makeServers(handler http.Handler) {
 	k.http2 = &http2.Server{
 		Handler:        handler,
 		MaxHeaderBytes: maxHeaderBytes,
-		HeaderTimeout:  HeaderTimeout,
+		HeaderTimeout:  headerTimeout,
 		IdleTimeout:    idleTimeout,
 		StallTimeout:   http2Stall,
 		Draining:       draining,

@@ -79,7 +79,7 @@ func Offering(base *tls.Config, certificates []*tls.Certificate) *tls.Config {
 }
 
 func handshake(ctx context.Context, conn *tls.Conn) error {
-	_ = conn.SetDeadline(time.Now().Add(HeaderTimeout)) // fails only once the connection is closed
+	_ = conn.SetDeadline(time.Now().Add(headerTimeout)) // fails only once the connection is closed
 	err := conn.HandshakeContext(ctx)
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		_, _ = io.WriteString(plain.Conn, "HTTP/1.0 400 Bad Request\r\n\r\nClient sent an HTTP request to an HTTPS server.\n")

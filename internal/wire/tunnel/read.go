@@ -7,8 +7,8 @@ import (
 	"github.com/gobwas/ws"
 )
 
-// ErrBroken means that the stream has ended with no close frame.
-var ErrBroken = errors.New("the connection was lost")
+// errBroken means that the stream has ended with no close frame.
+var errBroken = errors.New("the connection was lost")
 
 const errText = ws.ProtocolError("a tunnel takes only binary messages")
 
@@ -123,7 +123,7 @@ func (c *Conn) readControl(header ws.Header) error {
 // brokenIfEOF keeps a lost connection from passing for the end of the bytes.
 func brokenIfEOF(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return ErrBroken
+		return errBroken
 	}
 	return err
 }

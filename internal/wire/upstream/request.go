@@ -92,8 +92,8 @@ func (r *Request) isUploaded() bool { return r.Body != nil && r.Whole == nil }
 type Observer interface {
 	// Sent says that all of the request has been written.
 	Sent()
-	// Informational passes on a 1xx reply other than 100 and 101. It is called
-	// before RoundTrip returns.
+	// Informational passes on a 1xx reply other than 100 and 101. Over HTTP/2, a call
+	// may come after RoundTrip has failed.
 	Informational(status int, header Fields)
 	// BodyFailed reports whether the request's body could not be read, which is no fault of the backend's.
 	BodyFailed() bool
