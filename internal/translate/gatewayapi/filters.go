@@ -174,7 +174,7 @@ func (d *ruleReader) readRedirect(spec *v1.HTTPRequestRedirectFilter) {
 		escaped, isPrefix := d.readPath(spec.Path)
 		path = expand.Fixed(escaped)
 		if isPrefix {
-			path[0].Source = expand.Rebased
+			path = expand.Text{{Source: expand.Rebased, Text: escaped}}
 		}
 	}
 	answer.Location = slices.Concat(scheme, expand.Fixed("://"), host, port, path)
