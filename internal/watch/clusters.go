@@ -17,7 +17,7 @@ type clusterFolder struct {
 	path    string
 	reader  livefile.Reader
 	members map[string]*member // by cluster name
-	failure string             // the last one logged
+	failure string             // of the last read, which has been logged
 }
 
 type member struct {
@@ -40,7 +40,9 @@ func (s *Sources) AddClusterFolder(ctx context.Context, path string) (follow fun
 			}
 		}()
 		livefile.Watch(ctx, func() {
-			if err := f.read(ctx); err != nil && err.Error() != f.failure {
+			if err := f.read(ctx); err == nil {
+				f.failure = ""
+			} else if err.Error() != f.failure {
 				f.failure = err.Error()
 				s.Log.Error("the clusters stay as they are", "error", err)
 			}
