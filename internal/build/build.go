@@ -35,8 +35,8 @@ type Config struct {
 	Report func(routes.SourceKey, []routes.Outcome)
 	// Published, if set, is given each table once it is in force, before anything in it is reported.
 	Published func(*routes.Table)
-	// ReportResults, if set, is the like of Report for the status of objects of Gateway API.
-	// It is called after each build, even with none. A result is nil for an object that is no longer ours.
+	// ReportResults, if set, is given what the status of objects of Gateway API should say.
+	// It is called after each build, even with no result. A result is nil for an object that is no longer ours.
 	ReportResults func(map[routes.SourceKey]*gatewayapi.Result)
 }
 
@@ -152,7 +152,8 @@ func (p *Pipeline) prepare(own *watch.Source) {
 	p.Live.Prepare(p.rules.Prepare(), p.endpoints)
 }
 
-// noteObstacle makes the pipeline ready if there is none, and else logs it once.
+// noteObstacle logs, once, why the record keeps the pipeline unready. Given nil, it makes the pipeline
+// ready unless Secrets are still to be read.
 func (p *Pipeline) noteObstacle(err error) {
 	former := p.obstacle.Swap(&err)
 	if err == nil {

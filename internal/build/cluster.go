@@ -77,7 +77,7 @@ func newCluster(source *watch.Source, options translate.Options, rules *routes.B
 func (c *cluster) translate() {
 	// First, so that a Secret which arrives from here on counts as pending until it has been translated.
 	c.pending = c.source.Pending()
-	secrets := map[store.Key]bool{} // that may have gained or lost their last reader
+	secrets := map[store.Key]bool{} // and ConfigMaps, that may have gained a first reader or lost the last
 	c.source.Store.Read(func(view store.View) {
 		c.findStale(view)
 		// Gateways come first, as they may make their routes stale.

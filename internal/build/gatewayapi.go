@@ -50,7 +50,7 @@ type apiState struct {
 	parents     map[store.Key]*gatewayapi.Parent // by the parentKey of a Gateway, and of each of its ListenerSets
 	results     map[routes.SourceKey]*gatewayapi.Result
 	lastParents []gatewayapi.ParentResult
-	// changed are the objects whose result has, since takeChanged.
+	// changed are the objects whose result has changed since the last takeChanged.
 	changed map[routes.SourceKey]bool
 
 	// These are the lists that were read, by listKey, each until one of its objects changes.

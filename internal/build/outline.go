@@ -1,7 +1,6 @@
 package build
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -128,7 +127,7 @@ var (
 
 // outlineAnnotations keeps those that are misspelt, since they may mark out a match.
 func outlineAnnotations(meta *metav1.ObjectMeta, level detail) {
-	for name := range maps.Clone(meta.Annotations) {
+	for name := range meta.Annotations {
 		_, key, _ := strings.Cut(name, "/")
 		key, _, _ = strings.Cut(key, ".") // a route's name follows
 		var isKept bool

@@ -101,7 +101,7 @@ func (r Resource[T, P]) Update(ctx context.Context, object P) (P, error) {
 	return r.call(ctx, request, "update", "", object.GetNamespace())
 }
 
-// UpdateStatus is the like of Update for an object's status. The rest of the object is ignored.
+// UpdateStatus is Update for an object's status. The rest of the object is ignored.
 func (r Resource[T, P]) UpdateStatus(ctx context.Context, object P) error {
 	request := r.request("PUT", object.GetNamespace()).Name(object.GetName()).Suffix("status").Body(object)
 	_, err := r.call(ctx, request, "update", "status", object.GetNamespace())

@@ -35,7 +35,7 @@ type caller struct {
 	isOnHost bool
 }
 
-// eachSubrequest yields the checks and mirrors of a declaration, which may be nil.
+// eachSubrequest calls do for each check and mirror of a declaration, which may be nil.
 func eachSubrequest(declaration *Declaration, do func(rule *Rule, to *Subrequest, isCheck bool)) {
 	if declaration == nil {
 		return

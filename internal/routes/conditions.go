@@ -43,7 +43,7 @@ func (t Test) passes(value string) bool {
 	return value == t.Value
 }
 
-// String is the same for conditions that are, and empty for none.
+// String is empty for no conditions. It leaves out only Order, so the contest uses it as a key.
 func (c *Conditions) String() string {
 	if c == nil {
 		return ""
@@ -106,7 +106,7 @@ func (c candidate) compare(other candidate) int {
 	)
 }
 
-// TrueFirst compares two truths for sorting.
+// TrueFirst compares two booleans so that true sorts first.
 func TrueFirst(a, b bool) int {
 	switch {
 	case a == b:

@@ -35,6 +35,8 @@ type result struct {
 
 func (b *bid) won() bool { return b.result == result{} }
 
+func (b *bid) namespace() string { return b.rule.ID.Source.Namespace }
+
 // A contest holds all bids by match, and those of one match by precedence.
 type contest struct {
 	bids      *btree.BTreeG[*bid]
@@ -64,7 +66,7 @@ func (p matchKey) hasVirtualHostOf(m *Match) bool {
 	return m.Listener == p.listener && m.Host == p.host
 }
 
-func (b *bid) claim() Claim { return keyOf(b.match).claimBy(b.rule.ID.Source.Namespace) }
+func (b *bid) claim() Claim { return keyOf(b.match).claimBy(b.namespace()) }
 
 func newContest(s *seniority) contest {
 	return contest{
@@ -83,7 +85,7 @@ func (c *contest) ranked(b *bid) rankedEntry {
 
 // compare puts first the bid whose namespace came first, and then the older.
 func (c *contest) compare(a, b *bid) int {
-	if a.rule.ID.Source.Namespace == b.rule.ID.Source.Namespace {
+	if a.namespace() == b.namespace() {
 		return a.rule.ID.Precedence(&b.rule.ID)
 	}
 	return compareClaims(c.ranked(a), c.ranked(b))
@@ -237,11 +239,11 @@ func (c *contest) rankRivals(rivals []*bid) {
 	p := keyOf(rivals[0].match)
 	since := map[string]uint32{}
 	for _, b := range rivals {
-		namespace := b.rule.ID.Source.Namespace
+		namespace := b.namespace()
 		since[namespace] = cmp.Or(since[namespace], b.servedSince, c.withdrawn[b.claim()])
 	}
 	for _, b := range rivals {
-		b.servedSince = since[b.rule.ID.Source.Namespace]
+		b.servedSince = since[b.namespace()]
 	}
 	delete(c.contested, p)
 	if len(since) > 1 {
@@ -253,11 +255,11 @@ func (c *contest) rankRivals(rivals []*bid) {
 func (c *contest) noteServed(rivals []*bid) {
 	isServed := map[string]bool{}
 	for _, b := range rivals {
-		isServed[b.rule.ID.Source.Namespace] = isServed[b.rule.ID.Source.Namespace] || b.won()
+		isServed[b.namespace()] = isServed[b.namespace()] || b.won()
 	}
 	for _, b := range rivals {
 		b.servedSince = cmp.Or(b.servedSince, c.seniority.table)
-		if !isServed[b.rule.ID.Source.Namespace] {
+		if !isServed[b.namespace()] {
 			b.servedSince = 0
 		}
 	}
@@ -285,7 +287,7 @@ func settleMatch(rivals []*bid, otherConflict func(*bid) string, changed func(*b
 		default:
 			results[i].conflict = fmt.Sprintf("is already routed to %s, which has precedence; choose another host or path",
 				holder.rule.ID.Source)
-			results[i].toOthers = holder.rule.ID.Source.Namespace != b.rule.ID.Source.Namespace
+			results[i].toOthers = holder.namespace() != b.namespace()
 		}
 		if results[i] == (result{}) {
 			owner = cmp.Or(owner, b)
@@ -315,7 +317,7 @@ func guardConflict(b *bid, others []*bid) result {
 		if b.match.When.narrow(other.match.When) && !b.rule.keepsOut(other.rule) {
 			conflict := fmt.Sprintf("would let any caller get round the rules of %s by adding to a request; "+
 				"give it the same rules, or stricter ones", other.rule.ID)
-			return result{conflict: conflict, toOthers: other.rule.ID.Source.Namespace != b.rule.ID.Source.Namespace}
+			return result{conflict: conflict, toOthers: other.namespace() != b.namespace()}
 		}
 	}
 	return result{}
@@ -326,7 +328,7 @@ func guardConflict(b *bid, others []*bid) result {
 func (c *contest) nestingConflict(b *bid) string {
 	var nearest, earlier *bid
 	for parent := range c.prefixesOver(keyOf(b.match)) {
-		if parent.rule.ID.Source.Namespace != b.rule.ID.Source.Namespace {
+		if parent.namespace() != b.namespace() {
 			c.contested[keyOf(b.match)] = true
 		}
 		nearest = cmp.Or(nearest, parent)
@@ -338,7 +340,7 @@ func (c *contest) nestingConflict(b *bid) string {
 		return ""
 	}
 	return fmt.Sprintf("lies under %s of %s; choose another path, or have it add %q to gateway/share-with",
-		nearest.match.Path, nearest.rule.ID.Source, b.rule.ID.Source.Namespace)
+		nearest.match.Path, nearest.rule.ID.Source, b.namespace())
 }
 
 // prefixesOver yields the holder of each prefix that a match lies under, the nearest first. That leaves out "/".

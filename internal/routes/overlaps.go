@@ -43,8 +43,6 @@ func (c *contest) overlapping(host matchKey) (found []*bid) {
 	return found
 }
 
-func (b *bid) namespace() string { return b.rule.ID.Source.Namespace }
-
 // isShared reports whether several namespaces bid on a virtual host.
 func (c *contest) isShared(host matchKey) bool {
 	var first *bid

@@ -42,7 +42,7 @@ type Guard interface {
 	String() string
 }
 
-// GuardsOf yields those of a policy's guards, and of their alternatives, that are a T.
+// GuardsOf returns those of a policy's guards, and of their alternatives, that are a T.
 func GuardsOf[T any](guards []Guard) (found []T) {
 	for _, g := range guards {
 		if wanted, is := g.(T); is {
@@ -126,7 +126,7 @@ func (r *Rule) keepsOut(other *Rule) bool {
 	return !other.AnyPolicy(func(wanted *Policy) bool { return !r.Implies(wanted) })
 }
 
-// hasPoliciesOf reports whether two rules have the same, stacked ones too.
+// hasPoliciesOf reports whether two rules have equal policies, stacked ones included.
 func (r *Rule) hasPoliciesOf(other *Rule) bool {
 	return reflect.DeepEqual(slices.Collect(r.Policies), slices.Collect(other.Policies))
 }

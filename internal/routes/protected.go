@@ -12,7 +12,7 @@ import (
 // key names a backend's port, however that is spoken to.
 func (b *Backend) key() string { return b.Cluster + "/" + b.Service.String() + ":" + b.PortName }
 
-// Protects reports whether a route's backends take callers to have passed a guard, or believe whom they are told of.
+// Protects reports whether the rule's backends may rely on it to keep callers out, or to say who is calling.
 func (r *Rule) Protects() bool { return r.Restricts() || r.Policy.Auth != AuthNone }
 
 // countProtected is called with 1 for a route that enters the table, and -1 for one that leaves.

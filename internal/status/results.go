@@ -13,7 +13,8 @@ import (
 // settleTime lets the other replicas take in a change before its status says so, and a burst of edits get one write.
 const settleTime = 100 * time.Millisecond
 
-// results are those of the objects of Gateway API in the table in force, with what follows from the routes' together.
+// results are those of the objects of Gateway API in the table in force, with counts of the routes by listener
+// and by policy.
 type results struct {
 	// Gateways have a queue of their own, so that none waits for thousands of routes.
 	gateways, others *queue[routes.SourceKey]

@@ -52,8 +52,7 @@ func ReadFloor(kind string, meta *metav1.ObjectMeta, opts Options) *Floor {
 		}
 	}
 	a.values = slices.DeleteFunc(a.values, func(v settingValue) bool { return !slices.Contains(floorKeys, v.Key) })
-	policy := readWrittenPolicy(r, "", opts)
-	policy.IsFloor = true
+	policy := readFloorPolicy(r, opts)
 	floor.Fault = cmp.Or(a.Budget().Excess(), cmp.Or(r.RouteFaults...), cmp.Or(a.ObjectFaults...))
 	floor.Warnings = a.Warnings
 	if policy.Restricts() && floor.Fault == "" {
@@ -68,14 +67,11 @@ func ReadFloor(kind string, meta *metav1.ObjectMeta, opts Options) *Floor {
 	return floor
 }
 
-// readWrittenPolicy reads a policy that is stacked on others, and so asks for nothing by default: sign-in
-// only with a rule that needs it, and then of any provider's people and of machines, unless it names some.
-func readWrittenPolicy(r *Reader, namespace string, opts Options) *routes.Policy {
-	auth := routes.AuthNone
-	if slices.ContainsFunc(identityRuleKeys, r.Has) {
-		auth = routes.AuthRequired
-	}
-	policy := ReadPolicy(r, auth, namespace, opts)
+// readFloorPolicy reads a floor's policy. If that needs sign-in and names no one, it admits the people of
+// every provider, and every machine.
+func readFloorPolicy(r *Reader, opts Options) *routes.Policy {
+	policy := ReadPolicy(r, impliedAuth(r), "", opts)
+	policy.IsFloor = true
 	if allow := &policy.Allow; !policy.Open() && !slices.ContainsFunc(namingKeys, r.Has) {
 		allow.Providers, allow.Machines = []string{routes.AnyProvider}, []string{"*"}
 		if s, text, found := r.Lookup(grantsKey); found && len(allow.Grants) > 0 {

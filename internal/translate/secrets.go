@@ -50,7 +50,7 @@ func SecretCA(secret *corev1.Secret, opts Options) (string, error) {
 	return ParseOnce(opts.Memo, secret, CAKey, func() (string, error) { return checkCA(string(secret.Data[CAKey])) })
 }
 
-// ConfigMapCA is the like for a ConfigMap.
+// ConfigMapCA returns the PEM of a ConfigMap's CA bundle.
 func ConfigMapCA(from *corev1.ConfigMap, opts Options) (string, error) {
 	return ParseOnce(opts.Memo, from, CAKey, func() (string, error) { return checkCA(from.Data[CAKey]) })
 }

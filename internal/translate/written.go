@@ -16,6 +16,14 @@ import (
 // MaxStacked bounds the policies that one Service, or the neighbours on one host, can stack on a route.
 const MaxStacked = 32
 
+// impliedAuth is the default of gateway/auth in a policy that is stacked on others: sign-in only if a rule needs it.
+func impliedAuth(r *Reader) routes.Auth {
+	if slices.ContainsFunc(identityRuleKeys, r.Has) {
+		return routes.AuthRequired
+	}
+	return routes.AuthNone
+}
+
 // writtenPolicies returns the policies that annotations ask for in so many words, with no default of sign-in.
 // If a mistake may be in one of them, it returns that instead.
 func writtenPolicies(a *Annotations, namespace string, opts Options) (policies []*routes.Policy, fault string) {
@@ -28,11 +36,8 @@ func writtenPolicies(a *Annotations, namespace string, opts Options) (policies [
 	a.CheckEmptyRules(names[1:])
 
 	for _, name := range names {
-		r, auth := a.Reader(name), routes.AuthNone
-		if slices.ContainsFunc(identityRuleKeys, r.Has) {
-			auth = routes.AuthRequired
-		}
-		policy := ReadPolicy(r, auth, namespace, opts)
+		r := a.Reader(name)
+		policy := ReadPolicy(r, impliedAuth(r), namespace, opts)
 		fault = cmp.Or(fault, cmp.Or(r.RouteFaults...))
 		isSame := func(other *routes.Policy) bool { return reflect.DeepEqual(policy, other) }
 		if policy.Restricts() && !slices.ContainsFunc(policies, isSame) {
@@ -91,7 +96,7 @@ func CoversCanary(rule *routes.Rule, canary *Neighbour, opts Options) bool {
 	}))
 }
 
-// CoversService is the like for a Service, which may be nil.
+// CoversService reports whether a rule keeps out everyone whom a Service's annotations would. The Service may be nil.
 func CoversService(rule *routes.Rule, service *corev1.Service, opts Options) bool {
 	return covers(rule, serviceRules(service, opts))
 }

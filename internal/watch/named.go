@@ -63,7 +63,7 @@ func (s *namedFeeds) optionsFor(scope store.Key) (fields string, throttle *rate.
 }
 
 // Use says whether some route uses a Secret or a ConfigMap. It reports whether this one is yet to be read.
-func (s *Source) Use(name store.Key, used bool) (begun bool) {
+func (s *Source) Use(name store.Key, used bool) (isPending bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.cluster

@@ -24,7 +24,7 @@ const (
 	recordKey = "claims.json"
 	// maxRecordBytes is within the 1 MiB of a ConfigMap. Past it, the latest claims are left out.
 	maxRecordBytes = 900 << 10
-	// These follow a write, and one that failed.
+	// The pauses after a write that succeeded, and after one that failed.
 	writePause, failurePause = 100 * time.Millisecond, 2 * time.Second
 )
 
@@ -41,7 +41,7 @@ type Record struct {
 	due     wake.Signal // tells the writer
 
 	mu        sync.Mutex
-	isSettled bool  // it has been read once, or may not be
+	isSettled bool  // it has been read once, or the API server has refused that
 	failure   error // of the last try to read it
 	// latest is the ConfigMap as it now is, and read as Read last gave it. Each is nil for none.
 	latest, read *corev1.ConfigMap

@@ -25,7 +25,7 @@ import (
 // installLabel marks what one controller has made.
 const installLabel = "gateway.internal/install"
 
-// ErrWaiting means that a step has been taken, or something is yet to be read. Changed is called when it has.
+// ErrWaiting means that a step has been taken, or something is yet to be read. Changed is called once there is news.
 var ErrWaiting = errors.New("its Service is being set up")
 
 // Config configures a Provisioner.
@@ -72,7 +72,7 @@ func Start(ctx context.Context, running *sync.WaitGroup, c Config) *Provisioner 
 	}
 }
 
-// MainService returns it, or nil if there is none.
+// MainService returns the Service that selects the gateway's pods, or nil. It fails until that has been read.
 func (p *Provisioner) MainService() (*corev1.Service, error) {
 	return p.main.get(p.Main), p.main.unread()
 }

@@ -29,8 +29,8 @@ type ruleReader struct {
 	traffic routes.Traffic
 	// onlyPrefixes says that each of its matches is of a prefix, which a filter may then replace.
 	onlyPrefixes bool
-	// followsToHTTPS says that its visitors are sent there to sign in,
-	// so it holds there too if it is attached to HTTP alone.
+	// followsToHTTPS says that its visitors are redirected to HTTPS to sign in,
+	// so the rule holds on HTTPS too, even if it is attached to HTTP alone.
 	followsToHTTPS bool
 	// solves says that it is an ACME solver's.
 	solves bool
@@ -79,10 +79,7 @@ func (d *ruleReader) advise(spec v1.HTTPRouteRule) {
 	if spec.SessionPersistence != nil {
 		d.settings.Warn("%s.sessionPersistence has no effect; set gateway/affinity: cookie", d.field)
 	}
-	if policy.Auth != routes.AuthRequired {
-		return
-	}
-	if d.traffic.CORS != nil && len(policy.Origins) == 0 {
+	if policy.Auth == routes.AuthRequired && d.traffic.CORS != nil && len(policy.Origins) == 0 {
 		d.settings.Warn("%s has a CORS filter, but sign-in comes first and refuses other origins; "+
 			"list them in gateway/allow-origins too", d.field)
 	}

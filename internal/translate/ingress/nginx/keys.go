@@ -16,7 +16,7 @@ import (
 	"github.com/gateway/gateway/internal/translate"
 )
 
-// legacyPrefix, with "nginx." before it, is the present one.
+// The old and the present prefix of ingress-nginx's annotations.
 const (
 	legacyPrefix = "ingress.kubernetes.io/"
 	prefix       = "nginx." + legacyPrefix

@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/gateway/gateway/internal/request/urlpath"
 	"github.com/gateway/gateway/internal/routes"
@@ -121,7 +120,7 @@ func (r *Reader) MakesRegexp(p networkingv1.HTTPIngressPath) bool {
 
 // IsHeldWithSlash reports whether ingress-nginx holds a plain path twice: as it is, and with a final slash.
 func IsHeldWithSlash(p networkingv1.HTTPIngressPath) bool {
-	return ptr.Deref(p.PathType, "") != networkingv1.PathTypeExact && p.Path != "" && !strings.HasSuffix(p.Path, "/")
+	return !isExact(p) && p.Path != "" && !strings.HasSuffix(p.Path, "/")
 }
 
 // Expression compiles a path as ingress-nginx does: in any case, and anchored only at the start.
