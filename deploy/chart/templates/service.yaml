@@ -63,7 +63,9 @@ metadata:
   name: {{ include "gateway.ingressClass" . | quote }}
   labels: {{- include "gateway.labels" . | nindent 4 }}
   {{- $default := .Values.ingressClass.default | ternary (dict "ingressclass.kubernetes.io/is-default-class" "true") dict }}
-  {{- with merge $default (default dict .Values.ingressClass.annotations) }}
+  {{- /* Annotations may be a floor, which pods that are still draining would lose if Helm deleted the class. */}}
+  {{- $keep := empty .Values.ingressClass.annotations | ternary dict (dict "helm.sh/resource-policy" "keep") }}
+  {{- with merge $default $keep (default dict .Values.ingressClass.annotations) }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
