@@ -45,15 +45,13 @@ func TestTheConsoleWorksInATabAndNoAppCanReadIt(t *testing.T) {
 	}))
 	rendered := rig.Run(t, rig.HelmTemplate("--namespace", "default", "--set", "url="+origin+",existingSecret=s,"+
 		"tls.secretName=tls,allow.groups={staff},adminGroups={ops},oidc.clientID=gateway,oidc.issuer="+p.Issuer)...)
-	const peers = "--admin-peers=gateway-peers.default.svc:9090"
-	kit.Contains(t, rendered, peers, "name: gateway-peers", "clusterIP: None")
+	kit.Contains(t, rendered, "--admin-peers=gateway-peers.default.svc:9090", "name: gateway-peers", "clusterIP: None")
 	c.Apply(rendered + kit.Service("game", "prefix: /game") + kit.Endpoints("game", pod) +
 		app(t, "pay", "prefix: /pay", "title: Payroll", "allow-groups: ops", "read-only-groups: audit") +
 		app(t, "status", "prefix: /status", "auth: none") + app(t, "typo", "prefix: /typo", "timeout: soon") +
 		kit.Service("lab", "subdomain: lab", "allow-groups: staff", "allow-cidrs: 10.0.0.0/8",
 			"title: "+strings.Repeat("A long title ", 6)))
-	// There is no cluster DNS here. Nothing listens at the second address.
-	g := runPod(t, c, "default", strings.Replace(rendered, peers, "--admin-peers=127.0.0.1:9090,127.0.0.1:9091", 1))
+	g := runPod(t, c, "default", rendered)
 	viewer := kit.NewBrowser(t)
 	refusal := viewer.SignIn(origin+"/pay", "viewer").Want(http.StatusForbidden).Header.Get("X-Request-Id")
 
@@ -69,7 +67,7 @@ func TestTheConsoleWorksInATabAndNoAppCanReadIt(t *testing.T) {
 	to("/explain").do(chromedp.SendKeys("[name=url]", "/pay"), chromedp.SendKeys("[name=user]", "viewer\n")).
 		shows("deny (not_admitted)", `has the groups ["staff"]`).everyLook("console-explain")
 	to("/sessions").shows("Sessions 1 to 2 of 2", "ops, staff").everyLook("console-sessions")
-	b.click(`a[href$="q=viewer"]`).shows(refusal, "127.0.0.1:9091 did not answer").everyLook("console-refusals")
+	b.click(`a[href$="q=viewer"]`).shows(refusal, rig.LostPeer+":9090 did not answer").everyLook("console-refusals")
 
 	const account = "system:serviceaccount:default:gateway"
 	rig.Run(t, binary, "users", "block", "viewer", "--reason", "Laptop stolen",

@@ -52,6 +52,7 @@ func TestTunnelsCarryRealClients(t *testing.T) {
 	for name, start := range map[string]func(*testing.T){"directly": s.startAlone, "behind nginx": s.startBehindNginx} {
 		t.Run(name, func(t *testing.T) {
 			start(t)
+			idle := s.startIdlePsql(t)
 			t.Run("psql copies a large table both ways", s.copyATable)
 			t.Run("psql on a Unix socket", s.useAUnixSocket)
 			t.Run("ssh and scp", s.useSSH)
@@ -59,6 +60,7 @@ func TestTunnelsCarryRealClients(t *testing.T) {
 			t.Run("someone outside the group is told why", s.refuseAnOutsider)
 			t.Run("a sign-out on the other replica ends psql", s.endBySignOut)
 			t.Run("a block ends psql and ssh", s.endByBlock)
+			idle.Log.Await(t, "awake")
 		})
 	}
 }
@@ -104,6 +106,7 @@ func (s *tunnelSite) startBehindNginx(t *testing.T) {
     location / {
       proxy_pass https://gateway;
       proxy_http_version 1.1;
+      proxy_read_timeout 26s;
       proxy_set_header Host $host;
       proxy_set_header Upgrade $http_upgrade;
       proxy_set_header Connection $http_connection;
@@ -168,6 +171,13 @@ func (u tunnelUser) logIn(sites ...string) tunnelUser {
 func (u tunnelUser) connect(flags string) *rig.Process {
 	command := u.start("exec gateway connect " + dbTunnel + " " + flags)
 	return command.Await(func() error { return kit.Lacks(command.Log.String(), "Listening on") })
+}
+
+// startIdlePsql sends and gets nothing for longer than nginx allows, so only pings keep its tunnel open.
+func (s *tunnelSite) startIdlePsql(t *testing.T) *rig.Process {
+	u := s.newUser(t, "ops").logIn(dbTunnel)
+	u.connect("--listen 5433")
+	return u.start(localPsql + ` -p 5433 -c 'select pg_sleep(28)' -c "select 'awa' || 'ke'"`)
 }
 
 func (s *tunnelSite) logs() string { return s.replicas[0].Log.String() + s.replicas[1].Log.String() }

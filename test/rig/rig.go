@@ -22,10 +22,15 @@ import (
 // AppAddress is where app.default.svc is, the app of the recipes in deploy.
 const AppAddress = "10.244.0.80:8080"
 
+// LostPeer is the second address of the chart's headless Service. The namespace has no route to it.
+const LostPeer = "10.245.0.9"
+
 // hosts lets programs use the very names that the files in deploy do.
 const hosts = `127.0.0.1 localhost apps.example.com id.example.com platform.example.com ` +
 	`db.apps.example.com build.apps.example.com gateway.gateway.svc gateway.gateway.svc.cluster.local
 10.244.0.80 app.default.svc
+127.0.0.1 gateway-peers.default.svc
+` + LostPeer + ` gateway-peers.default.svc
 `
 
 // Main runs the tests, having given the namespace its own host names.
