@@ -115,9 +115,10 @@ func checkLifeOfAgent(browser tab, agent *kit.Log, photograph string, texts ...s
 	kit.Omits(t, agent.String(), "stopped: ", "token=true")
 	browser.click(".holders button").awaitValue(countOfHolders, "0 listed")
 	agent.Await(t, "stopped: ")
-	// The TypeScript agent tells of the refused refresh, and the Go agent asks for the person again.
+	// The TypeScript agent tells of the refused refresh. The Go agent asks for the person again, and what it then
+	// stops with depends on whether its call or its stream was refused first.
 	kit.Equal(t, "it stopped for want of a grant: "+agent.String(),
-		regexp.MustCompile(`stopped: .*(invalid_grant|asked_again)`).MatchString(agent.String()), true)
+		regexp.MustCompile(`stopped: .*invalid_grant|(?s)asked again, .*stopped: `).MatchString(agent.String()), true)
 }
 
 func addressFor(t *testing.T, agent *kit.Log) string {
