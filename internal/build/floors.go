@@ -73,11 +73,7 @@ func (c *cluster) addFloors(l *lookups, declaration *routes.Declaration) {
 	if source.Namespace == "" {
 		return
 	}
-	own := c.floors[namespaceKey(source.Namespace)]
-	if c.awaitsNamespace(l, source.Namespace) {
-		own = translate.UnreadFloor(routes.SourceKey{Kind: routes.KindNamespace,
-			Object: routes.Object{Name: source.Namespace}})
-	}
+	own := c.floorAbove(l, source.Namespace)
 	own.AddToPinned(declaration)
 	for _, rule := range declaration.Rules {
 		own.AddTo(declaration, rule)
@@ -85,24 +81,38 @@ func (c *cluster) addFloors(l *lookups, declaration *routes.Declaration) {
 			c.floors[c.classKey()].AddTo(declaration, rule)
 		}
 		for _, backend := range rule.AllBackends() {
-			for _, namespace := range []string{backend.Service.Namespace, namespaceIn(backend.External)} {
-				if namespace != "" && namespace != source.Namespace {
-					l.note(namespaceKey(namespace))
-					c.floors[namespaceKey(namespace)].AddTo(declaration, rule)
-				}
+			if service := backend.Service; service.Namespace != "" && service.Namespace != source.Namespace {
+				c.floorOfService(l, service).AddTo(declaration, rule)
+			}
+			if namespace := namespaceIn(backend.External); namespace != "" && namespace != source.Namespace {
+				l.note(namespaceKey(namespace))
+				c.floors[namespaceKey(namespace)].AddTo(declaration, rule)
 			}
 		}
 	}
 }
 
-// awaitsNamespace reports whether an object has arrived ahead of its Namespace, as the two watches are not in step.
-func (c *cluster) awaitsNamespace(l *lookups, name string) bool {
-	key := namespaceKey(name)
-	if !c.source.IsCluster() || l.view.Has(key) || !l.view.HasAny(routes.KindNamespace) {
-		return false
+// floorOfService is for a Service of another namespace, which need not exist.
+func (c *cluster) floorOfService(l *lookups, service routes.Object) *translate.Floor {
+	key := store.Key{Kind: routes.KindService, Object: service}
+	l.note(key)
+	l.note(namespaceKey(service.Namespace))
+	if !l.view.Has(key) {
+		return c.floors[namespaceKey(service.Namespace)]
+	}
+	return c.floorAbove(l, service.Namespace)
+}
+
+// floorAbove returns the floor of a namespace that has an object. That may have arrived
+// ahead of its Namespace, as the two watches are not in step. The floor then closes routes.
+func (c *cluster) floorAbove(l *lookups, namespace string) *translate.Floor {
+	key := namespaceKey(namespace)
+	isWatched := c.source.IsCluster() && !c.options.IsSnapshot
+	if !isWatched || l.view.Has(key) || !l.view.HasAny(routes.KindNamespace) {
+		return c.floors[key]
 	}
 	l.note(key)
-	return true
+	return translate.UnreadFloor(routes.SourceKey{Kind: key.Kind, Object: key.Object})
 }
 
 // namespaceIn returns the namespace that the cluster's DNS could find a host:port in, or "". A

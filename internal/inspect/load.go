@@ -49,6 +49,7 @@ func newPipeline(routing config.Routing, facts *config.Facts, namespaces []strin
 	}
 	watching.Log = slog.New(slog.DiscardHandler)
 	watching.Metrics = metrics.New()
+	building.Options.IsSnapshot = true
 	building.Sources = watch.New(watching)
 	building.Live = live.Offline(watching.Metrics)
 	return build.New(building), nil

@@ -30,6 +30,8 @@ type Options struct {
 	IngressClass      string
 	// SecretsUnknown says that a Secret that is not to be found may exist all the same.
 	SecretsUnknown bool
+	// IsSnapshot says that no more objects are on their way, as for a command.
+	IsSnapshot bool
 	// Offline says that the objects are a file's, to be checked. With Partial, it need not hold all that they name.
 	Offline, Partial bool
 	NginxDialect     bool

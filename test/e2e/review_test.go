@@ -67,6 +67,8 @@ func TestAnAuditorAndAReviewerNeedNoFlagsAndNoSecrets(t *testing.T) {
 	kit.Contains(t, change(ledger("allow-groups: finance", "title: Books")+old), "No one gains or loses", "exit 0")
 	kit.Contains(t, change(kit.Service("a/app", "host: old.test")), "No one gains or loses",
 		`belongs to namespace "default"`)
+	kit.Contains(t, change(kit.Service("absent/app", "host: new.test", "auth: none")), "new.test/ becomes public",
+		"exit 1")
 	kit.Contains(t, change("kind: Service"), "exit 2")
 	kit.Contains(t, c.Get("/api/v1/namespaces/default/services/ledger"), `allow-groups":"finance"`)
 
