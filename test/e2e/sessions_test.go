@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -66,8 +67,14 @@ func (r *replicas) restart(flags ...string) {
 	r.start()
 }
 
-// briefLifetime is for a restart. If it were given at first, a session could end before a slow test had used it.
-var briefLifetime = []string{"--session-lifetime", "1s"}
+// signInBriefly is for a --session-lifetime of a few seconds. It tries until a sign-in and then the check are quicker.
+func signInBriefly(t *testing.T, check func() error) (b *kit.Browser) {
+	kit.Eventually(t, func() error {
+		b = kit.NewBrowser(t)
+		return cmp.Or(b.SignIn(home+"/", "admin").Unless(http.StatusOK, `"Backend"`), check())
+	})
+	return b
+}
 
 func both(b *kit.Browser) []*kit.Browser { return []*kit.Browser{b, b.Via("80", addressB)} }
 

@@ -109,10 +109,8 @@ func TestSignOutAcrossReplicas(t *testing.T) {
 	})
 
 	t.Run("expired records are collected", func(t *testing.T) {
-		r := startReplicas(t, c, p)
-		b := signedIn(t, "admin")
-		kit.Contains(t, c.Get(sessionsPath), `"user":"admin"`)
-		r.restart(briefLifetime...)
+		startReplicas(t, c, p, "--session-lifetime", "2s")
+		b := signInBriefly(t, func() error { return kit.Lacks(c.Get(sessionsPath), `"user":"admin"`) })
 		awaitSignedOut(b)
 		kit.Eventually(t, func() error { return kit.Lacks(c.Get(onlySessions), `"items":[]`) })
 		kit.Contains(t, c.Get(onlyPeople), `\"name\":\"admin\"`)

@@ -22,7 +22,7 @@ func TestValkey(t *testing.T) {
 		return v, storeContract{valkeyStore(v), p}.start(t, flags...)
 	}
 
-	t.Run("records are sealed, are read once, and leave nothing behind", func(t *testing.T) {
+	t.Run("records are sealed, and are read once", func(t *testing.T) {
 		v, r := start(t)
 		b := signedIn(t, "admin")
 		r.restart()
@@ -33,9 +33,13 @@ func TestValkey(t *testing.T) {
 		}
 		kit.Equal(t, "further reads", v.Calls("hmget")-reads, 0)
 		kit.Omits(t, rig.Run(t, "valkey-cli", "-h", v.IP, "XRANGE", "gateway:changes", "-", "+"), "staff", "example.test")
+	})
 
-		r.restart(briefLifetime...)
-		kit.Eventually(t, func() error { return kit.Differ("sessions", v.Do("ZCARD", "gateway:sessions"), any(int64(0))) })
+	t.Run("records leave nothing behind", func(t *testing.T) {
+		v, r := start(t, "--session-lifetime", "3s")
+		sessions := func() int64 { return v.Do("ZCARD", "gateway:sessions").(int64) }
+		signInBriefly(t, func() error { return kit.Differ("a session is stored", sessions() > 0, true) })
+		kit.Eventually(t, func() error { return kit.Differ("sessions", sessions(), 0) })
 		r.a.AwaitMetric("gateway_sessions ", 0)
 		kit.Equal(t, "the terms that are left, of a person and of everyone", v.Do("HLEN", "gateway:terms"), any(int64(2)))
 		kit.Equal(t, "activity", v.Do("EXISTS", "gateway:activity"), any(int64(0)))
