@@ -1,7 +1,9 @@
 package terminal
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -55,7 +57,7 @@ func (s origin) probe(ctx context.Context) error {
 	if isRefusal(err, http.StatusBadRequest) {
 		return nil
 	}
-	return fmt.Errorf("cannot log in there: %w", err)
+	return fmt.Errorf("cannot log in there: %w", cmp.Or(err, errors.New("it takes an empty code, so it is no gateway")))
 }
 
 // A login is one attempt to get a token.
