@@ -14,6 +14,9 @@ import (
 	"github.com/gateway/gateway/test/kit"
 )
 
+// manyGroups fill a cookie to about 100 bytes below its limit. That leaves room for chance in how well it compresses.
+const manyGroups = 97
+
 // startTwoOverHTTPS starts two replicas for https://apps.localhost. Its port is that of a balancer, which
 // takes each connection to the next of those that it is given. The account "many" almost fills a cookie.
 func startTwoOverHTTPS(t *testing.T, balanced func(a, b *stack) []string) (a, b *stack) {
@@ -33,7 +36,7 @@ func startTwoOverHTTPS(t *testing.T, balanced func(a, b *stack) []string) (a, b 
 		_, _ = io.Copy(replica, from)
 	})
 	var groups []string
-	for range 100 {
+	for range manyGroups - 1 {
 		groups = append(groups, rand.Text())
 	}
 	a.idp.SetAccounts(account("viewer", "staff"), account("many", append(groups, "last")...))
@@ -89,7 +92,7 @@ func TestAPastedCodeFitsALineHoweverManyGroups(t *testing.T) {
 		token := sh.start("token", a.home).exits(0)
 		for _, s := range []*stack{a, b} {
 			seen := s.through(s.browser()).Get(a.home+"/last", bearer(token)).Seen()
-			kit.Equal(t, "groups", strings.Count(seen.Header.Get("X-Forwarded-Groups"), ",")+1, 101)
+			kit.Equal(t, "groups", strings.Count(seen.Header.Get("X-Forwarded-Groups"), ",")+1, manyGroups)
 		}
 	}
 }
