@@ -53,7 +53,7 @@ func TestOurPagesLeadOnInChromium(t *testing.T) {
 func TestLoggingInATerminalInChromium(t *testing.T) {
 	p, sh := newProvider(t), newShell(t)
 	var groups []string
-	for range 100 {
+	for range 94 { // nearly a full cookie, with room for chance in how well it compresses
 		groups = append(groups, rand.Text())
 	}
 	p.SetAccount("admin", rig.Claims{"groups": groups})
