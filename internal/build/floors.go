@@ -81,12 +81,10 @@ func (c *cluster) addFloors(l *lookups, declaration *routes.Declaration) {
 			c.floors[c.classKey()].AddTo(declaration, rule)
 		}
 		for _, backend := range rule.AllBackends() {
-			if service := backend.Service; service.Namespace != "" && service.Namespace != source.Namespace {
-				c.floorOfService(l, service).AddTo(declaration, rule)
-			}
-			if namespace := namespaceIn(backend.External); namespace != "" && namespace != source.Namespace {
-				l.note(namespaceKey(namespace))
-				c.floors[namespaceKey(namespace)].AddTo(declaration, rule)
+			for _, service := range []routes.Object{backend.Service, serviceAt(backend.External)} {
+				if service.Namespace != "" && service.Namespace != source.Namespace {
+					c.floorOfService(l, service).AddTo(declaration, rule)
+				}
 			}
 		}
 	}
@@ -115,18 +113,19 @@ func (c *cluster) floorAbove(l *lookups, namespace string) *translate.Floor {
 	return translate.UnreadFloor(routes.SourceKey{Kind: key.Kind, Object: key.Object})
 }
 
-// namespaceIn returns the namespace that the cluster's DNS could find a host:port in, or "". A
+// serviceAt returns the Service that the cluster's DNS could find a host:port at, or one with no namespace. A
 // Service is NAME.NAMESPACE, which may go on with .svc, and a pod's name may come before that.
-func namespaceIn(address string) string {
+// In ADDRESS.NAMESPACE.pod, only the namespace is real.
+func serviceAt(address string) routes.Object {
 	host, _, _ := strings.Cut(strings.ToLower(address), ":")
 	labels := strings.Split(strings.TrimSuffix(host, "."), ".")
 	for i, label := range labels {
 		if i >= 2 && (label == "svc" || label == "pod") {
-			return labels[i-1]
+			return routes.Object{Namespace: labels[i-1], Name: labels[i-2]}
 		}
 	}
-	if len(labels) == 2 || len(labels) == 3 {
-		return labels[len(labels)-1]
+	if n := len(labels); n == 2 || n == 3 {
+		return routes.Object{Namespace: labels[n-1], Name: labels[n-2]}
 	}
-	return ""
+	return routes.Object{}
 }

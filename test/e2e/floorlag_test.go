@@ -36,7 +36,8 @@ func TestAServiceThatArrivesAheadOfItsNamespaceIsNotServedWithoutItsFloor(t *tes
 	})
 	c.Apply(rig.Namespace("gateway") + kit.GatewayClass + kit.SharedGateway(kit.Listener("http", "HTTP", "80")) +
 		app(t, "site"))
-	serve(t, newProvider(t), "--kubeconfig", kubeconfig, "--gateway-api", "--host-namespaces", "*=*")
+	serve(t, newProvider(t), "--kubeconfig", kubeconfig, "--gateway-api", "--host-namespaces", "*=*",
+		"--allow-external-name")
 
 	namespaces.Lock()
 	release := sync.OnceFunc(namespaces.Unlock)
@@ -46,8 +47,12 @@ func TestAServiceThatArrivesAheadOfItsNamespaceIsNotServedWithoutItsFloor(t *tes
 			"from: [{group: gateway.networking.k8s.io, kind: HTTPRoute, namespace: default}]"))
 	const foreign = "{matches: [{path: {value: /foreign}}], backendRefs: [{namespace: finance, name: ledger, port: 80}]}"
 	c.Apply(kit.HTTPRoute("reach", "apps.example.com", kit.Rule("/control", "site")+", "+foreign, "auth: none"))
+	// There is no cluster DNS here, so the alias shows a maintenance page in place of its app.
+	c.Apply("{apiVersion: v1, kind: Service, metadata: {name: alias, annotations: " +
+		kit.Annotations("prefix: /alias", "auth: none", "maintenance: Later") +
+		"}, spec: {type: ExternalName, externalName: ledger.finance.svc.cluster.local, ports: [{port: 80}]}}\n")
 	admin, stranger := signedIn(t, "admin"), kit.NewBrowser(t)
-	for _, path := range []string{"/own", "/foreign"} {
+	for _, path := range []string{"/own", "/foreign", "/alias"} {
 		admin.Await(home+path, http.StatusServiceUnavailable, "Namespace finance", "has not been read yet")
 	}
 	stranger.Get(home + "/control").Want(http.StatusOK)
@@ -57,4 +62,6 @@ func TestAServiceThatArrivesAheadOfItsNamespaceIsNotServedWithoutItsFloor(t *tes
 		admin.Await(home+path, http.StatusOK, `"ledger"`)
 		stranger.Get(home + path).Want(http.StatusSeeOther)
 	}
+	admin.Await(home+"/alias", http.StatusServiceUnavailable, "Later")
+	stranger.Get(home + "/alias").Want(http.StatusSeeOther)
 }
