@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"runtime/debug"
 	"slices"
 
@@ -44,7 +45,9 @@ func (Trouble) ExitStatus() int { return 2 }
 func (c *Diff) Run(ctx context.Context, command *kong.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer debug.SetGCPercent(debug.SetGCPercent(diffGCPercent))
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(diffGCPercent))
+	}
 	report, err := c.compare(ctx, command, in)
 	if err == nil {
 		err = report.write(out, c.Output)
