@@ -50,7 +50,7 @@ func (o *Outgoing) askErrorBackend(ctx context.Context, from *routes.WeightedBac
 		return nil, fmt.Errorf("a route protects Service %s; name another in gateway/error-backend", from.Service)
 	}
 	fields := []upstream.Field{
-		{Name: from.Options.Backup.StatusHeader, Value: strconv.Itoa(status)},
+		{Name: statusHeader, Value: strconv.Itoa(status)},
 		{Name: "X-Request-Id", Value: o.request.ID},
 	}
 	for _, name := range []string{"Accept", "Accept-Language"} {

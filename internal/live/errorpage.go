@@ -11,9 +11,12 @@ import (
 	"github.com/gateway/gateway/internal/wire/upstream"
 )
 
+// statusHeader has the status whose page is wanted, under the name that ingress-nginx's error backends read.
+const statusHeader = "X-Code"
+
 // tellBackup says which page is wanted.
 func (o *Outgoing) tellBackup(fields []upstream.Field, backup *routes.BackendOptions, status int) []upstream.Field {
-	code := routes.HeaderEdit{Name: backup.Backup.StatusHeader, Value: expand.Fixed(strconv.Itoa(status))}
+	code := routes.HeaderEdit{Name: statusHeader, Value: expand.Fixed(strconv.Itoa(status))}
 	return editFields(fields, append(slices.Clip(backup.Request.Headers), code), o.values())
 }
 

@@ -47,8 +47,6 @@ type ErrorPages struct {
 	Statuses []int
 	// SparesBackend leaves the backend's own answers as they are.
 	SparesBackend bool
-	// StatusHeader tells the backup which page is wanted.
-	StatusHeader string
 	// OnlyPages is for gateway/error-backend, which never gets a client's request, and whose status does not count.
 	OnlyPages bool
 }

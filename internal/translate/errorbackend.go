@@ -15,9 +15,8 @@ import (
 var errorBackendKey = Define("error-backend")
 
 var errorBackendOptions = &routes.BackendOptions{Backup: &routes.ErrorPages{
-	Statuses:     []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout},
-	StatusHeader: "X-Code",
-	OnlyPages:    true,
+	Statuses:  []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout},
+	OnlyPages: true,
 }}
 
 // AddErrorBackend gives a rule, which has all its regular backends, that of gateway/error-backend.

@@ -121,7 +121,7 @@ func (r *Reader) readBackup() *routes.WeightedBackend {
 		}
 		backend, err := translate.BackendOf(service, port, r.opts)
 		backend.Protocol = routes.HTTP
-		pages := &routes.ErrorPages{Statuses: statuses, SparesBackend: spares, StatusHeader: "X-Code"}
+		pages := &routes.ErrorPages{Statuses: statuses, SparesBackend: spares}
 		return &routes.WeightedBackend{Backend: backend, Options: &routes.BackendOptions{Backup: pages}}, err
 	}, r.warn)
 }
