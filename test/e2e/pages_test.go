@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,10 +51,7 @@ func TestOurPagesLeadOnInChromium(t *testing.T) {
 
 func TestLoggingInATerminalInChromium(t *testing.T) {
 	p, sh := newProvider(t), newShell(t)
-	var groups []string
-	for range 94 { // nearly a full cookie, with room for chance in how well it compresses
-		groups = append(groups, rand.Text())
-	}
+	groups := kit.RandomGroups(94) // nearly a full cookie, with room for chance in how well it compresses
 	p.SetAccount("admin", rig.Claims{"groups": groups})
 	serve(t, p, "--manifests", kit.WriteFile(t.TempDir(), "apps.yaml", editor(t)))
 

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -63,20 +62,12 @@ func TestUserTextStaysText(t *testing.T) {
 	kit.Omits(t, closed.log.String(), "\nX-Admin")
 }
 
-func randomGroups(n int) []string {
-	groups := make([]string, n)
-	for i := range groups {
-		groups[i] = rand.Text() + rand.Text()
-	}
-	return groups
-}
-
 func TestAnIdentityTooLargeForACookieSaysSo(t *testing.T) {
 	t.Parallel()
 	s := start(t, app(t, "site", "prefix: /"))
-	s.signInWith(devidp.Claims{"groups": randomGroups(150)}, nil).
-		Want(http.StatusInternalServerError, "150 groups", "--session-store kubernetes")
-	kit.Contains(t, s.log.String(), "150 groups", "--session-store kubernetes")
+	s.signInWith(devidp.Claims{"groups": kit.RandomGroups(300)}, nil).
+		Want(http.StatusInternalServerError, "300 groups", "--session-store kubernetes")
+	kit.Contains(t, s.log.String(), "300 groups", "--session-store kubernetes")
 }
 
 func TestBearerTokens(t *testing.T) {

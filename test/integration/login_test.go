@@ -2,7 +2,6 @@ package integration
 
 import (
 	"bufio"
-	"crypto/rand"
 	"io"
 	"net"
 	"net/http"
@@ -35,10 +34,7 @@ func startTwoOverHTTPS(t *testing.T, balanced func(a, b *stack) []string) (a, b 
 		}()
 		_, _ = io.Copy(replica, from)
 	})
-	var groups []string
-	for range manyGroups - 1 {
-		groups = append(groups, rand.Text())
-	}
+	groups := kit.RandomGroups(manyGroups - 1)
 	a.idp.SetAccounts(account("viewer", "staff"), account("many", append(groups, "last")...))
 	a.home = "https://apps.localhost:" + kit.Port(front.Addr().String())
 	b.idp, b.home = a.idp, a.home

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"crypto/rand"
 	"net/http"
 	"net/url"
 	"strings"
@@ -114,10 +113,7 @@ func atProvider(t *testing.T, b *kit.Browser, address string) url.Values {
 func TestALargeIDTokenIsLeftOutOfTheSignOutURL(t *testing.T) {
 	t.Parallel()
 	s, wiki := startWithWiki(t, "--oidc-logout-url", logoutURL, "--groups-claim", "none")
-	var groups []string
-	for range 600 {
-		groups = append(groups, rand.Text())
-	}
+	groups := kit.RandomGroups(600)
 	s.idp.SetAccounts(account("few", groups[:2]...), account("many", groups[:200]...), account("most", groups...))
 	for user, hinted := range map[string]bool{"few": true, "many": false, "most": false} {
 		for _, origin := range []string{s.home, wiki} {

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
@@ -49,4 +50,13 @@ func Payload(token string) string {
 	parts := append(strings.Split(token, "."), "")
 	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
 	return string(payload)
+}
+
+// RandomGroups returns names that compress badly, to fill a cookie or a token.
+func RandomGroups(n int) []string {
+	groups := make([]string, n)
+	for i := range groups {
+		groups[i] = rand.Text()
+	}
+	return groups
 }
