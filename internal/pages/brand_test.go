@@ -1,6 +1,11 @@
 package pages
 
 import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/jpeg"
+	"image/png"
 	"math"
 	"regexp"
 	"testing"
@@ -26,10 +31,7 @@ func TestAnyBrandColorGivesReadableLinksAndButtons(t *testing.T) {
 func TestALogoIsKnownByItsContent(t *testing.T) {
 	const svg = `<svg xmlns="http://www.w3.org/2000/svg"/>`
 	for image, want := range map[string]string{
-		"\x89PNG\r\n\x1a\n":            "data:image/png;",
-		"\xff\xd8\xff\xe0":             "data:image/jpeg;",
-		"RIFF\x00\x00\x00\x00WEBPVP8 ": "data:image/webp;",
-		svg:                            SVGScheme,
+		svg: SVGScheme,
 		"\ufeff<?xml version='1.0'?>\r\n<!-- saved on Windows -->\r\n" + svg:            SVGScheme,
 		`<!DOCTYPE svg [<!ENTITY ns "http://www.w3.org/2000/svg">]><svg xmlns="&ns;"/>`: SVGScheme,
 	} {
@@ -38,6 +40,22 @@ func TestALogoIsKnownByItsContent(t *testing.T) {
 	for _, other := range []string{"", "GIF89a", "<html><svg/></html>", "<svg><g>"} {
 		_, err := ParseLogo([]byte(other))
 		kit.Equal(t, other+" is refused", err != nil, true)
+	}
+}
+
+func TestALogoMustBeWhole(t *testing.T) {
+	const webp = "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00\x2f\x00\x00\x00\x10\x07\x10\x11\x11\x88\x88\xfe\x07\x00"
+	picture := image.NewGray(image.Rect(0, 0, 72, 72))
+	var asPNG, asJPEG bytes.Buffer
+	kit.Equal(t, "the error of encoding a PNG", png.Encode(&asPNG, picture), nil)
+	kit.Equal(t, "the error of encoding a JPEG", jpeg.Encode(&asJPEG, picture, nil), nil)
+	for kind, whole := range map[string][]byte{"png": asPNG.Bytes(), "jpeg": asJPEG.Bytes(), "webp": []byte(webp)} {
+		kit.Contains(t, string(kit.Must(ParseLogo(whole))), "data:image/"+kind+";")
+		const enoughToTellTheType = 14
+		for length := enoughToTellTheType; length < len(whole); length++ {
+			_, err := ParseLogo(whole[:length])
+			kit.Contains(t, fmt.Sprintf("%d bytes of a %s: %v", length, kind, err), "cut short")
+		}
 	}
 }
 

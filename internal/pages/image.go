@@ -3,9 +3,13 @@ package pages
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"html/template"
+	"image/jpeg"
+	"image/png"
 	"io"
 	"net/http"
 )
@@ -27,14 +31,34 @@ func ParseLogo(image []byte) (Logo, error) {
 	if len(image) > MaxLogoBytes {
 		return "", errors.New("the image is larger than 16 KiB; use an SVG, or scale it down to a height of 72 pixels")
 	}
-	switch kind := http.DetectContentType(image); kind {
-	case "image/png", "image/jpeg", "image/webp":
-		return Logo("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(image)), nil
+	var err error
+	kind := http.DetectContentType(image)
+	switch kind {
+	case "image/png":
+		_, err = png.Decode(bytes.NewReader(image))
+	case "image/jpeg":
+		_, err = jpeg.Decode(bytes.NewReader(image))
+	case "image/webp":
+		err = checkWebPLength(image)
+	default:
+		if url, isSVG := SVGURL(image); isSVG {
+			return Logo(url), nil
+		}
+		return "", errors.New("it is not a PNG, JPEG, WebP or SVG image; save it as one of those, an SVG in UTF-8")
 	}
-	if url, isSVG := SVGURL(image); isSVG {
-		return Logo(url), nil
+	if err != nil {
+		return "", fmt.Errorf("the image is cut short or damaged (%w); copy or export it again", err)
 	}
-	return "", errors.New("it is not a PNG, JPEG, WebP or SVG image; save it as one of those, an SVG in UTF-8")
+	return Logo("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(image)), nil
+}
+
+// checkWebPLength holds a file to the length in its RIFF header. Go's WebP decoder would refuse a sound animation.
+func checkWebPLength(image []byte) error {
+	const headerBytes = 8
+	if int64(binary.LittleEndian.Uint32(image[4:])) > int64(len(image)-headerBytes) {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
 }
 
 // SVGURL returns the data: URL of an SVG image, and false for anything else.

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"regexp"
 	"strings"
@@ -16,7 +18,9 @@ import (
 
 func TestEveryPageHasTheBrandOfItsOwnServer(t *testing.T) {
 	t.Parallel()
-	largest := "\x89PNG\r\n\x1a\n" + strings.Repeat("x", 16<<10-8)
+	var logo strings.Builder
+	kit.Equal(t, "the error of encoding a logo", png.Encode(&logo, image.NewGray(image.Rect(0, 0, 72, 72))), nil)
+	largest := logo.String() + strings.Repeat("x", 16<<10-logo.Len())
 	manifests := app(t, "pay", "prefix: /pay", "allow-groups: finance") +
 		kit.Service("down", "prefix: /down", "auth: none")
 	s := start(t, manifests, "--brand-name", "R&D <Acme>", "--brand-color", "#0A7D55", "--admin-groups", "ops",
