@@ -5,6 +5,7 @@ package e2e
 import (
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -66,6 +67,11 @@ func TestAHugeFileIsRefusedUnread(t *testing.T) {
 }
 
 func TestCtrlCStopsACommandThatIsReading(t *testing.T) {
+	// A suite that a script starts with & ignores SIGINT, and so would the command. Handling it here prevents that.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+
 	pipe := filepath.Join(t.TempDir(), "app.yaml")
 	kit.Check(syscall.Mkfifo(pipe, 0o600))
 	check := rig.Start(t, binary, "check", pipe)
