@@ -47,8 +47,8 @@ func TestALogoMustBeWhole(t *testing.T) {
 	const webp = "RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00\x2f\x00\x00\x00\x10\x07\x10\x11\x11\x88\x88\xfe\x07\x00"
 	picture := image.NewGray(image.Rect(0, 0, 72, 72))
 	var asPNG, asJPEG bytes.Buffer
-	kit.Equal(t, "the error of encoding a PNG", png.Encode(&asPNG, picture), nil)
-	kit.Equal(t, "the error of encoding a JPEG", jpeg.Encode(&asJPEG, picture, nil), nil)
+	kit.Check(png.Encode(&asPNG, picture))
+	kit.Check(jpeg.Encode(&asJPEG, picture, nil))
 	for kind, whole := range map[string][]byte{"png": asPNG.Bytes(), "jpeg": asJPEG.Bytes(), "webp": []byte(webp)} {
 		kit.Contains(t, string(kit.Must(ParseLogo(whole))), "data:image/"+kind+";")
 		const enoughToTellTheType = 14

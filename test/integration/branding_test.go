@@ -19,7 +19,7 @@ import (
 func TestEveryPageHasTheBrandOfItsOwnServer(t *testing.T) {
 	t.Parallel()
 	var logo strings.Builder
-	kit.Equal(t, "the error of encoding a logo", png.Encode(&logo, image.NewGray(image.Rect(0, 0, 72, 72))), nil)
+	kit.Check(png.Encode(&logo, image.NewGray(image.Rect(0, 0, 72, 72))))
 	largest := logo.String() + strings.Repeat("x", 16<<10-logo.Len())
 	manifests := app(t, "pay", "prefix: /pay", "allow-groups: finance") +
 		kit.Service("down", "prefix: /down", "auth: none")
